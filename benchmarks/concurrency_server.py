@@ -1,15 +1,21 @@
 """An OpenAI-compatible server that waits before each reply, and shops by a fixed script.
 
 It prints its port. When its input ends, it prints the seconds from the first request to the last reply.
+It is kept light, since it shares the cores with the run that is measured.
 """
 
 import argparse
 import asyncio
-import json
 import re
 import sys
+import time
+
+import httptools
+import msgspec
+import uvloop
 
 PRODUCT = re.compile(r"click\[[a-z0-9]{10}\]")
+HEAD = b"HTTP/1.1 200 OK\r\nContent-Type: application/json\r\nContent-Length: %d\r\n\r\n"
 
 
 def next_action(messages, turns):
@@ -22,32 +28,43 @@ def next_action(messages, turns):
     return "click[buy now]" if turn >= turns else "click[features]" if turn % 2 else "click[< prev]"
 
 
+class Conversation(asyncio.Protocol):
+    def __init__(self, wait, turns, moments):
+        self.wait, self.turns, self.moments = wait, turns, moments
+        self.request = bytearray()
+        self.on_body = self.request.extend
+        self.data_received = httptools.HttpRequestParser(self).feed_data
+
+    def connection_made(self, transport):
+        self.transport = transport
+
+    def on_message_complete(self):
+        self.moments.append(arrival := time.perf_counter())
+        action = next_action(msgspec.json.decode(self.request)["messages"], self.turns)
+        choice = {"message": {"role": "assistant", "content": action}, "finish_reason": "stop"}
+        usage = {"prompt_tokens": len(self.request) // 4, "completion_tokens": 8}
+        self.request.clear()
+        self.reply_at(arrival + self.wait, msgspec.json.encode({"choices": [choice], "usage": usage}))
+
+    def reply_at(self, moment, body):
+        # The loop's timers count whole milliseconds, and no reply may leave early.
+        if (left := moment - time.perf_counter()) > 0:
+            asyncio.get_running_loop().call_later(left + 0.001, self.reply_at, moment, body)
+        else:
+            self.transport.write(HEAD % len(body) + body)
+            self.moments.append(time.perf_counter())
+
+
 async def serve(wait, turns):
-    loop, arrivals = asyncio.get_running_loop(), []
-
-    async def converse(reader, writer):
-        try:
-            while True:
-                head = await reader.readuntil(b"\r\n\r\n")
-                request = await reader.readexactly(int(re.search(rb"(?i)content-length: (\d+)", head)[1]))
-                arrivals.append(loop.time())
-                message = {"role": "assistant", "content": next_action(json.loads(request)["messages"], turns)}
-                usage = {"prompt_tokens": len(request) // 4, "completion_tokens": 8}
-                body = json.dumps({"choices": [{"message": message, "finish_reason": "stop"}], "usage": usage}).encode()
-                await asyncio.sleep(arrivals[-1] + wait - loop.time())
-                writer.write(b"HTTP/1.1 200 OK\r\nContent-Type: application/json\r\n")
-                writer.write(b"Content-Length: %d\r\n\r\n%s" % (len(body), body))
-        except (asyncio.IncompleteReadError, ConnectionError, asyncio.CancelledError):
-            writer.close()
-
-    server = await asyncio.start_server(converse, "127.0.0.1", 0, backlog=1024)
+    loop, moments = asyncio.get_running_loop(), []
+    server = await loop.create_server(lambda: Conversation(wait, turns, moments), "127.0.0.1", 0, backlog=1024)
     print(server.sockets[0].getsockname()[1], flush=True)
     await asyncio.to_thread(sys.stdin.read)
-    print(arrivals[-1] + wait - arrivals[0] if arrivals else 0)
+    print(moments[-1] - moments[0] if moments else 0)
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("wait", type=float, help="seconds")
     parser.add_argument("turns", type=int)
-    asyncio.run(serve(**vars(parser.parse_args())))
+    uvloop.run(serve(**vars(parser.parse_args())))
