@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-import importlib
+import importlib.util
 import weakref
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import partial
 from types import ModuleType
 from typing import Any
+from urllib.request import getproxies
 
 from shopfloor.agents.backend import encodable
 from shopfloor.agents.service import RequestError
@@ -27,14 +28,17 @@ class OfficialClient:
         # Certificates are slow to load, so the clients share them. Versions differ in their HTTP package.
         http = importlib.import_module(library.DefaultHttpxClient.__mro__[-2].__module__.partition(".")[0])
         self._make_connections = partial(library.DefaultHttpxClient, verify=http.create_ssl_context())
+        self._make_mounts = _light_mounts(http, address)
         self._idle = [self._new_client()]
+        # The clients take longer to join a path to their address than to read a whole one.
+        self._base = str(self._idle[0].base_url).rstrip("/")
         weakref.finalize(self, _close_all, self._idle)
 
     def post(self, path: str, body: Mapping[str, Any], seconds: float) -> Any:
         library = self._library
         try:
             with self._borrowed() as client:
-                return client.post(path, body=body, cast_to=object, options={"timeout": seconds})
+                return client.post(self._base + path, body=body, cast_to=object, options={"timeout": seconds})
         except library.APIStatusError as error:
             raise RequestError(error.response.text, error.status_code, error.response.headers) from None
         except library.APITimeoutError:
@@ -50,7 +54,7 @@ class OfficialClient:
             raise RequestError(f"its answer cannot be read: {error}") from None
 
     def _new_client(self) -> Any:
-        return self._make_client(http_client=self._make_connections())
+        return self._make_client(http_client=self._make_connections(mounts=self._make_mounts()))
 
     @contextmanager
     def _borrowed(self) -> Iterator[Any]:
@@ -62,6 +66,16 @@ class OfficialClient:
             yield client
         finally:
             self._idle.append(client)
+
+
+def _light_mounts(http: ModuleType, address: str) -> Callable[[], dict[str, Any]]:
+    """Our transport serves a plain HTTP address. TLS and proxies are left to the client's own."""
+    url = http.URL(address)
+    if url.scheme != "http" or getproxies().keys() & {"http", "all"} or not importlib.util.find_spec("httptools"):
+        return dict
+    from shopfloor.agents.plain_transport import PlainTransport
+
+    return lambda: {f"http://{url.netloc.decode()}": PlainTransport(http)}
 
 
 def _close_all(clients: list[Any]) -> None:
