@@ -6,7 +6,7 @@ import json
 import os
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, closing, contextmanager
 from dataclasses import asdict, dataclass, field, replace
 from datetime import datetime, timezone
 from pathlib import Path
@@ -17,6 +17,7 @@ from filelock import FileLock, Timeout
 
 from shopfloor.errors import DataError, UsageError
 from shopfloor.evaluation.episode import Episode
+from shopfloor.evaluation.episode_writer import EpisodeWriter
 from shopfloor.evaluation.settings import RunSettings
 from shopfloor.pack.pack import Pack
 from shopfloor.pack.verifying import official_profile
@@ -27,7 +28,6 @@ RUN_VERSION = 1
 HEADER_FILE, EPISODES_FILE = "run.json", "episodes.jsonl"
 _RESULT_FILES = "webshop-*.json"
 _FORMAT = "shopfloor-run"
-_BLOCK_BYTES = 1 << 16
 
 
 @dataclass(frozen=True)
@@ -123,14 +123,13 @@ class RunFolder:
         del saved["settings"]["connection"]
         with replacing(self.path / HEADER_FILE) as file:
             file.write(json.dumps({"format": _FORMAT, "version": RUN_VERSION, **saved}, indent=2).encode() + b"\n")
-            _flush(file)
+            file.flush()
+            os.fsync(file.fileno())
 
     def append(self, episode: Episode) -> None:
-        line = json.dumps(msgspec.to_builtins(episode, enc_hook=repr), default=repr).encode() + b"\n"
-        with self.writing(), (self.path / EPISODES_FILE).open("a+b") as file:
-            _mend_last_line(file)
-            file.write(line)
-            _flush(file)
+        with self.writing(), closing(EpisodeWriter(self.path / EPISODES_FILE)) as writer:
+            writer.append(episode)
+            writer.sync()
 
     def read_episodes(self) -> list[Episode]:
         """In order of task and trial. Of two records of one trial, the later counts."""
@@ -155,11 +154,11 @@ class RunFolder:
         return self._lock(".writing")
 
     @contextmanager
-    def running(self) -> Iterator[None]:
-        """Held by the one process that plays this run."""
+    def running(self) -> Iterator[EpisodeWriter]:
+        """Held by the one process that plays this run, and so alone writes its episodes."""
         try:
-            with self._lock(".running").acquire(timeout=0):
-                yield
+            with self._lock(".running").acquire(timeout=0), closing(EpisodeWriter(self.path / EPISODES_FILE)) as writer:
+                yield writer
         except Timeout as error:
             raise UsageError(f"Another process is playing the run in {self.path}. Let it end, or stop it.") from error
 
@@ -183,24 +182,3 @@ class RunFolder:
                             f"{path}, line {number}, is not an episode ({error}). Delete that line; "
                             "`shopfloor run --resume` then plays the episode again."
                         ) from error
-
-
-def _flush(file: IO[bytes]) -> None:
-    file.flush()
-    os.fsync(file.fileno())
-
-
-def _mend_last_line(file: IO[bytes]) -> None:
-    """Drop what a killed writer left of a line, or end the line if it is whole."""
-    start, tail = file.seek(0, os.SEEK_END), b""
-    while start and b"\n" not in tail:
-        size = min(start, _BLOCK_BYTES if tail else 1)
-        start = file.seek(start - size)
-        tail = file.read(size) + tail
-    if unended := tail.rpartition(b"\n")[2]:
-        try:
-            json.loads(unended)
-        except ValueError:
-            file.truncate(start + len(tail) - len(unended))
-        else:
-            file.write(b"\n")

@@ -44,7 +44,7 @@ def judge(suite: Suite[Any], state: Any, steps: Sequence[Step]) -> Judged:
         parts=dict(outcome.parts),
         failure=None if outcome.success else failure,
         purchased=state.asin if isinstance(suite, Shop) and state.done else None,
-        explanation=explain_reward(suite, state) if state.done else [],
+        explanation=explain_reward(suite, state, verdict) if state.done else [],
         classic_reward=_classic_reward(suite, state) if isinstance(suite, Shop) and suite.reward != "classic" else None,
     )
 

@@ -8,6 +8,7 @@ import threading
 from collections.abc import Callable, Iterable
 from dataclasses import asdict, dataclass, replace
 from datetime import datetime
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +18,7 @@ from shopfloor.agents.backend import without_none
 from shopfloor.agents.failures import ServiceError
 from shopfloor.errors import DataError, UsageError
 from shopfloor.evaluation.episode import TIMEOUT, Episode
+from shopfloor.evaluation.episode_writer import EpisodeWriter
 from shopfloor.evaluation.executors import Executor
 from shopfloor.evaluation.folder import EPISODES_FILE, HEADER_FILE, Header, RunFolder
 from shopfloor.evaluation.options import RunOptions
@@ -41,6 +43,10 @@ class Tally:
     tokens: int = 0
     service_failures: int = 0
     failures_in_a_row: int = 0
+
+    @property
+    def played(self) -> int:
+        return self.scored + self.service_failures
 
     def add(self, episode: Episode) -> None:
         self.tokens += episode.tokens
@@ -79,7 +85,7 @@ class Evaluation:
         """However this ends, each finished episode is on disk, and the result files show those so far."""
         folder, plan = self.folder, self.header.plan
         assert plan is not None
-        with folder.running():
+        with folder.running() as writer:
             kept = self._take_up()
             tally = Tally(plan.task_count * plan.trials)
             for episode in kept:
@@ -90,7 +96,7 @@ class Evaluation:
             try:
                 if tally.scored < tally.planned:
                     jobs = (job for job in plan.jobs() if job not in played)
-                    executor(self.header.settings, jobs, lambda episode: self._record(episode, tally, watch))
+                    executor(self.header.settings, jobs, partial(self._record, writer, tally, watch))
             finally:
                 with self._recording:
                     self._finished.set()
@@ -102,18 +108,20 @@ class Evaluation:
                     (folder.path / HEADER_FILE).unlink()
         return run
 
-    def _record(self, episode: Episode, tally: Tally, watch: Callable[[Tally], None]) -> None:
+    def _record(self, writer: EpisodeWriter, tally: Tally, watch: Callable[[Tally], None], episode: Episode) -> None:
         with self._recording:
             if self._finished.is_set():
                 return
-            self.folder.append(episode)
+            writer.append(episode)
             tally.add(episode)
             watch(tally)
-            if tally.failures_in_a_row >= _FAILURES_IN_A_ROW and tally.scored + tally.service_failures < tally.planned:
+            if tally.failures_in_a_row >= _FAILURES_IN_A_ROW and tally.played < tally.planned:
                 raise ServiceError(
                     f"The service failed in {tally.failures_in_a_row} episodes in a row, so the run stops. When it is "
                     f"back, run: shopfloor run --resume {self.folder.path}. The last failure: {episode.error}"
                 )
+        # Outside the lock, or a slow disk would make the episodes queue.
+        writer.sync()
 
     def _take_up(self) -> list[Episode]:
         """Write the header, and give the episodes that need not be played again."""

@@ -17,9 +17,9 @@ _TYPE_REASONS = {
 }
 
 
-def explain_reward(shop: Suite[Any], state: Any) -> list[str]:
-    """Lines that explain the reward of a finished episode, in either suite."""
-    verdict = shop.verdict(state)
+def explain_reward(shop: Suite[Any], state: Any, verdict: Any = None) -> list[str]:
+    """Lines that explain the reward of a finished episode, in either suite. `verdict` is its own, if at hand."""
+    verdict = shop.verdict(state) if verdict is None else verdict
     result = "passed" if verdict.passed else "failed"
     reward = f"Reward: {state.reward:.4g}"
     if not isinstance(shop, Shop):
@@ -33,7 +33,7 @@ def explain_reward(shop: Suite[Any], state: Any) -> list[str]:
     if shop.reward == "classic":
         strict = ", ".join([result, *(f"missed {failure}" for failure in verdict.failures)])
         return [*lines, *_classic_lines(shop, state), f"Strict verdict: {strict}"]
-    checks = [_check_line(each.met, str(each)) for each in shop.verdict(state).requirements]
+    checks = [_check_line(each.met, str(each)) for each in verdict.requirements]
     return [*lines, *checks, f"Strict verdict: {result}", reward]
 
 
