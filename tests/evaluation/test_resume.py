@@ -9,12 +9,14 @@ import threading
 import time
 from collections import Counter
 
+import psutil
 import pytest
 
 from shopfloor.agents import ServiceError, SetupError
 from shopfloor.errors import DataError, UsageError
 from shopfloor.evaluation.folder import RunFolder
 from shopfloor.evaluation.results import read_run
+from shopfloor.pack.parallel import default_workers
 from tests.agents.services import HANG, error, shopper
 from tests.evaluation.runs import play, play_model, read_lines, untimed
 from tests.support import needs, run_cli
@@ -76,6 +78,36 @@ def test_a_model_s_run_over_several_processes_is_stopped_and_resumed(tmp_path, s
     resumed = play(broken, resume=True, concurrency=4)
     assert len(service.requests) == 3 * left
     assert [each.steps for each in resumed.episodes] == [each.steps for each in whole.episodes]
+
+
+@pytest.mark.skipif(default_workers() < 2, reason="needs two cores")
+def test_a_run_keeps_its_folder_over_several_processes_and_says_when_one_is_killed(tmp_path, service):
+    needs("openai")
+    service.policy = lambda _: HANG
+    flags = ["--model", "tiny", "--base-url", f"{service.address}/v1", "--timeout", 900_000, "--concurrency", 34]
+    process = start_and_wait([*flags, tmp_path], lambda: len(service.requests) == 34)
+    with pytest.raises(UsageError, match="Another process"):
+        play(tmp_path, resume=True, agent=None, max_tasks=None)
+    for child in psutil.Process(process.pid).children():
+        child.kill()
+    assert "was killed" in process.communicate(timeout=120)[1]
+    assert process.returncode == 1
+
+
+def test_a_line_that_a_full_disk_cut_short_is_not_built_upon(tmp_path):
+    resource = pytest.importorskip("resource")
+    episodes, path = play(tmp_path / "run").episodes, tmp_path / "episodes.jsonl"
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    with RunFolder(tmp_path).running() as writer:
+        writer.append(episodes[0])
+        resource.setrlimit(resource.RLIMIT_FSIZE, (path.stat().st_size + 100, limits[1]))
+        try:
+            with pytest.raises(OSError, match="too large"):
+                writer.append(episodes[1])
+        finally:
+            resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+        writer.append(episodes[2])
+    assert RunFolder(tmp_path).read_episodes() == [episodes[0], episodes[2]]
 
 
 def test_ctrl_c_keeps_the_finished_episodes_and_says_how_to_go_on(tmp_path):

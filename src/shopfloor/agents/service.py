@@ -58,7 +58,8 @@ class Service:
         self._was_reached = self._has_answered = False
         # Set when an episode gives up before a `Retry-After` is over, so that the next ones wait for the rest.
         self._not_before = 0.0
-        self._jitter = random.Random()
+        # Forks of this process must not all draw the same waits.
+        self._jitter = random.SystemRandom()
 
     def call(self, request: Callable[[float], Result]) -> Result:
         """`request` takes its timeout in seconds, and raises `RequestError`."""

@@ -4,23 +4,19 @@ from __future__ import annotations
 
 import shlex
 import sys
-import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, redirect_stdout
+from contextlib import redirect_stdout
 
 import typer
-from rich import progress
-from rich.console import Console
 
 from shopfloor.cli.output import print_json, print_table, say
+from shopfloor.cli.run_progress import run_progress
 from shopfloor.evaluation import wording
 from shopfloor.evaluation.executors import Executor
 from shopfloor.evaluation.results import Run
-from shopfloor.evaluation.running import Evaluation, Tally
+from shopfloor.evaluation.running import Evaluation
 
 # Apart from 1 and 2, so that a script can resume after this and give up after those.
 _SERVICE_FAILED, _INTERRUPTED = 3, 130
-_SECONDS_BETWEEN_LOG_LINES = 30
 
 
 def play_and_print(evaluation: Evaluation, executor: Executor, *, details: bool, as_json: bool) -> None:
@@ -30,7 +26,7 @@ def play_and_print(evaluation: Evaluation, executor: Executor, *, details: bool,
         with redirect_stdout(sys.stderr if as_json else sys.stdout):
             say(f"{wording.describe_run(evaluation.header)}.")
             sys.stdout.flush()
-            with _progress() as watch:
+            with run_progress() as watch:
                 run = evaluation.play(executor, watch, details=details)
     except KeyboardInterrupt:
         saved = f"The finished episodes are saved. To go on: {resume}" if evaluation.folder.exists() else ""
@@ -65,29 +61,3 @@ def _print_figures(run: Run) -> None:
         say(f"The agent failed in {wording.counted(len(errors), 'episode')}, scored 0. The first: {errors[0]}")
     if differences := results["protocol"]["differences"]:
         say("\n  - ".join(["This protocol differs from the published set-up:", *differences]))
-
-
-@contextmanager
-def _progress() -> Iterator[Callable[[Tally], None]]:
-    """A live bar in a terminal, and now and then a line in a log."""
-    console = Console(file=sys.stderr)
-    columns = [
-        progress.BarColumn(),
-        progress.MofNCompleteColumn(),
-        progress.TextColumn("{task.description}", markup=False),
-        progress.TimeRemainingColumn(),
-    ]
-    last_line = time.monotonic()
-    is_live = console.is_terminal
-    with progress.Progress(*columns, console=console, redirect_stdout=False, disable=not is_live) as bar:
-        task = bar.add_task("")
-
-        def watch(tally: Tally) -> None:
-            nonlocal last_line
-            done = tally.scored + tally.service_failures
-            bar.update(task, completed=done, total=tally.planned, description=str(tally))
-            if not is_live and time.monotonic() - last_line > _SECONDS_BETWEEN_LOG_LINES:
-                last_line = time.monotonic()
-                print(f"{done}/{tally.planned}  {tally}", file=sys.stderr)
-
-        yield watch

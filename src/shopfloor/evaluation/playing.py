@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ctypes
+import gc
 import hashlib
 import math
 import threading
@@ -43,12 +44,16 @@ def prepare(settings: RunSettings) -> tuple[Suite[Any], Agent]:
 
 def forget_prepared() -> None:
     _prepared.cache_clear()
+    gc.unfreeze()
 
 
 @lru_cache(maxsize=1)
 def _prepared(settings: RunSettings) -> tuple[Suite[Any], Agent]:
     suite = settings.shop.open()
-    return suite, make_agent(settings, suite)
+    agent = make_agent(settings, suite)
+    # Or else each full collection walks the libraries' objects while every episode waits.
+    gc.freeze()
+    return suite, agent
 
 
 def episode_seed(seed: int, task: int, trial: int) -> int:

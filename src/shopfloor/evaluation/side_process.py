@@ -5,6 +5,7 @@ from __future__ import annotations
 import multiprocessing
 import os
 import signal
+import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -13,7 +14,7 @@ from typing import Any
 
 from shopfloor.errors import ShopfloorError
 from shopfloor.evaluation.episode import Episode
-from shopfloor.evaluation.playing import play_episode
+from shopfloor.evaluation.playing import play_episode, prepare
 from shopfloor.evaluation.settings import RunSettings
 
 # Plays a task's trial.
@@ -23,7 +24,11 @@ Player = Callable[[int, int], Episode]
 @contextmanager
 def side_process(settings: RunSettings, players: int) -> Iterator[list[Player]]:
     """Each player is for one thread. The process ends with the block, or with this process."""
-    context = multiprocessing.get_context("spawn")
+    context: Any = multiprocessing.get_context("spawn")
+    # A fork has the client library loaded, which takes a second, but is safe only where no other thread holds a lock.
+    if sys.platform == "linux" and threading.active_count() == 1:
+        prepare(settings)
+        context = multiprocessing.get_context("fork")
     ours, theirs = zip(*(context.Pipe() for _ in range(players)), strict=True)
     process = context.Process(target=_serve, args=(settings, theirs), daemon=True)
     with _deaf_to_ctrl_c():
@@ -62,6 +67,8 @@ def _ask(pipe: Any, task: int, trial: int) -> Episode:
 
 
 def _serve(settings: RunSettings, pipes: Sequence[Any]) -> None:
+    # A fork's copy leads to its copy of the progress bar.
+    sys.stderr = sys.__stderr__
     for pipe in pipes:
         threading.Thread(target=_answer, args=(settings, pipe), daemon=True).start()
     if parent := multiprocessing.parent_process():
