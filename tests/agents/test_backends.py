@@ -116,8 +116,9 @@ def test_an_address_where_nothing_listens(backend_class, service):
 def test_a_missing_key_or_a_malformed_address_is_refused_before_any_request(backend_class, service):
     with pytest.raises(SetupError, match="no key"):
         backend_class("tiny")
-    with pytest.raises(UsageError, match="not an HTTP address"):
-        backend_class("tiny", KEY, service.address.removeprefix("http://"))
+    for address in (service.address.removeprefix("http://"), "http://127.0.0.999/v1", "http://local..host/v1"):
+        with pytest.raises(UsageError, match="not an HTTP address"):
+            backend_class("tiny", KEY, address)
 
 
 def test_the_newer_name_of_the_token_limit_is_used_where_it_is_demanded(service):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ipaddress
 import math
 import random
 import re
@@ -24,6 +25,7 @@ _QUOTED_CHARACTERS = 400
 # Servers without keys are given placeholders such as `x`, which would blot out every message.
 _SHORTEST_SECRET = 6
 
+_FOUR_NUMBERS = re.compile(r"\d+(\.\d+){3}")
 _TOO_LONG = re.compile(r"context.(length|size|window)|maximum context|prompt is too long|too many tokens", re.I)
 _MODERATED = re.compile(r"content.(filter|policy|management)|moderation|flagged", re.I)
 _NO_CREDIT = re.compile(r"insufficient_quota|credit balance", re.I)
@@ -58,8 +60,7 @@ class Service:
         self._was_reached = self._has_answered = False
         # Set when an episode gives up before a `Retry-After` is over, so that the next ones wait for the rest.
         self._not_before = 0.0
-        # Forks of this process must not all draw the same waits.
-        self._jitter = random.SystemRandom()
+        self._jitter = random.Random()
 
     def call(self, request: Callable[[float], Result]) -> Result:
         """`request` takes its timeout in seconds, and raises `RequestError`."""
@@ -124,7 +125,10 @@ def public_address(address: str) -> str:
     """A service's address, checked, and without the parts that may hold a key."""
     try:
         parts = urlsplit(address)
-        is_sound = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0 and address.isprintable()
+        host = (parts.hostname or "").encode("idna").decode()
+        if _FOUR_NUMBERS.fullmatch(host):
+            ipaddress.IPv4Address(host)
+        is_sound = parts.scheme in ("http", "https") and host and parts.port != 0 and address.isprintable()
     except ValueError:
         is_sound = False
     if not is_sound:
