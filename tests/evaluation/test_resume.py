@@ -17,7 +17,7 @@ from shopfloor.errors import DataError, UsageError
 from shopfloor.evaluation.folder import RunFolder
 from shopfloor.evaluation.results import read_run
 from shopfloor.pack.parallel import default_workers
-from tests.agents.services import HANG, error, shopper
+from tests.agents.services import HANG, Says, error, shopper
 from tests.evaluation.runs import play, play_model, read_lines, untimed
 from tests.support import needs, run_cli
 
@@ -92,6 +92,16 @@ def test_a_run_keeps_its_folder_over_several_processes_and_says_when_one_is_kill
         child.kill()
     assert "was killed" in process.communicate(timeout=120)[1]
     assert process.returncode == 1
+
+
+def test_the_processes_of_a_run_share_no_connection(tmp_path, service):
+    """The bridge has one open before they start. Requests that shared it could not all be under way at once."""
+    needs("httpx")
+    everyone = threading.Barrier(34, timeout=60)
+    service.policy = lambda _: Says(f"search[mug {everyone.wait()}]")
+    flags = ["--base-url", service.address, "--max-tasks", 34, "--max-turns", 1, "--retries", 0, "--concurrency", 34]
+    run_cli("run", "--bridge", *flags, tmp_path)
+    assert len({episode.steps[0].action for episode in read_run(tmp_path).episodes}) == 34
 
 
 def test_a_line_that_a_full_disk_cut_short_is_not_built_upon(tmp_path):

@@ -14,7 +14,7 @@ from typing import Any
 
 from shopfloor.errors import ShopfloorError
 from shopfloor.evaluation.episode import Episode
-from shopfloor.evaluation.playing import play_episode, prepare
+from shopfloor.evaluation.playing import forget_prepared, play_episode, prepare
 from shopfloor.evaluation.settings import RunSettings
 
 # Plays a task's trial.
@@ -67,7 +67,8 @@ def _ask(pipe: Any, task: int, trial: int) -> Episode:
 
 
 def _serve(settings: RunSettings, pipes: Sequence[Any]) -> None:
-    # A fork's copy leads to its copy of the progress bar.
+    # A fork must use neither its parent's connections nor its progress bar.
+    forget_prepared()
     sys.stderr = sys.__stderr__
     for pipe in pipes:
         threading.Thread(target=_answer, args=(settings, pipe), daemon=True).start()
