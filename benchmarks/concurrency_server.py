@@ -50,7 +50,7 @@ class Conversation(asyncio.Protocol):
         # The loop's timers count whole milliseconds, and no reply may leave early.
         if (left := moment - time.perf_counter()) > 0:
             asyncio.get_running_loop().call_later(left + 0.001, self.reply_at, moment, body)
-        else:
+        elif not self.transport.is_closing():
             self.transport.write(HEAD % len(body) + body)
             self.moments.append(time.perf_counter())
 
