@@ -127,3 +127,21 @@ def test_the_newer_name_of_the_token_limit_is_used_where_it_is_demanded(service)
     backend = OpenAIBackend("tiny", base_url=service.address)
     assert [backend.complete(MESSAGES, SamplingParams()).text for _ in range(2)] == ["one", "two"]
     assert ["max_completion_tokens" in request.body for request in service.requests] == [False, True, True]
+
+
+def test_a_lone_surrogate_is_sent_as_json(backend_class, service):
+    service.script.append(Says("ok"))
+    backend_class("tiny", KEY, service.address).complete([{"role": "user", "content": "é \ud83d"}], SamplingParams())
+    (request,) = service.requests
+    assert request.headers["content-type"] == "application/json"
+    assert "é " in str(request.body["messages"])
+
+
+def test_a_value_that_only_the_client_can_encode_is_left_to_it(service):
+    library = needs("openai")
+    if not hasattr(library._base_client, "openapi_dumps"):
+        pytest.skip("this version encodes no more than JSON's types")
+    service.script.append(Says("ok"))
+    earlier = library.types.chat.ChatCompletionMessage(role="assistant", content="search[mug]")
+    OpenAIBackend("tiny", base_url=service.address).complete([earlier], SamplingParams())
+    assert service.requests[0].body["messages"] == [{"role": "assistant", "content": "search[mug]"}]

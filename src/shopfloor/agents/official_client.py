@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 import importlib.util
+import inspect
 import weakref
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import partial
 from types import ModuleType
 from typing import Any
 from urllib.request import getproxies
+
+import msgspec
 
 from shopfloor.agents.backend import encodable
 from shopfloor.agents.service import RequestError
@@ -32,13 +35,14 @@ class OfficialClient:
         self._idle = [self._new_client()]
         # The clients take longer to join a path to their address than to read a whole one.
         self._base = str(self._idle[0].base_url).rstrip("/")
+        self._takes_bytes = "content" in inspect.signature(self._idle[0].post).parameters
         weakref.finalize(self, _close_all, self._idle)
 
     def post(self, path: str, body: Mapping[str, Any], seconds: float) -> Any:
         library = self._library
         try:
             with self._borrowed() as client:
-                return client.post(self._base + path, body=body, cast_to=object, options={"timeout": seconds})
+                return client.post(self._base + path, cast_to=object, options={"timeout": seconds}, **self._sent(body))
         except library.APIStatusError as error:
             raise RequestError(error.response.text, error.status_code, error.response.headers) from None
         except library.APITimeoutError:
@@ -52,6 +56,13 @@ class OfficialClient:
             return self.post(path, sendable, seconds)
         except (library.APIError, ValueError) as error:
             raise RequestError(f"its answer cannot be read: {error}") from None
+
+    def _sent(self, body: Mapping[str, Any]) -> dict[str, Any]:
+        """The clients' encoder is slow on a long history, but knows more types, such as their own messages."""
+        if self._takes_bytes:
+            with suppress(TypeError):
+                return {"content": msgspec.json.encode(body)}
+        return {"body": body}
 
     def _new_client(self) -> Any:
         return self._make_client(http_client=self._make_connections(mounts=self._make_mounts()))
