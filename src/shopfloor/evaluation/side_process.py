@@ -16,6 +16,7 @@ from shopfloor.errors import ShopfloorError
 from shopfloor.evaluation.episode import Episode
 from shopfloor.evaluation.playing import forget_prepared, play_episode, prepare
 from shopfloor.evaluation.settings import RunSettings
+from shopfloor.search import tokenizer
 
 # Plays a task's trial.
 Player = Callable[[int, int], Episode]
@@ -28,6 +29,7 @@ def side_process(settings: RunSettings, players: int) -> Iterator[list[Player]]:
     # A fork has the client library loaded, which takes a second, but is safe only where no other thread holds a lock.
     if sys.platform == "linux" and threading.active_count() == 1:
         prepare(settings)
+        tokenizer.compile_ahead()
         context = multiprocessing.get_context("fork")
     ours, theirs = zip(*(context.Pipe() for _ in range(players)), strict=True)
     process = context.Process(target=_serve, args=(settings, theirs), daemon=True)
