@@ -20,7 +20,7 @@ import shopfloor
 from benchmarks.contenders import Original, Shopfloor, catalogue_of
 from benchmarks.probes import recorded
 from benchmarks.server_load import Load, apply_load
-from shopfloor.shop.addresses import site_path
+from shopfloor.suites.classic.addresses import site_path
 
 PARTS = ["steps", "growth", "pages"]
 CLIENTS = 256
@@ -64,7 +64,7 @@ def our_server(pack, work, goals="synthetic"):
             yield server
 
 
-def read_episodes():
+def read_trajectories():
     """Each task with its actions, up to the purchase."""
     for episode in recorded("episodes"):
         if episode["source"] != "walk" and episode["goals"] == "synthetic":
@@ -187,7 +187,7 @@ def main():
     ours = Shopfloor(work, catalogue_of(work, 1000))
     if not ours.pack.exists():
         ours.build()
-    episodes = list(read_episodes())
+    episodes = list(read_trajectories())
     for part, measure in (("steps", measure_steps), ("growth", measure_growth)):
         if part in args.parts:
             with our_server(ours.pack, work) as server:

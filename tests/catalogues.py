@@ -2,11 +2,11 @@
 
 import json
 
-from shopfloor.catalog.reader import CatalogueReader, SourceFiles
-from shopfloor.pack.builder import building, write_pack
-from shopfloor.pack.importing import origin
-from shopfloor.pack.pack import open_pack
-from shopfloor.pack.tagger import Tagger
+from shopfloor.data.builder import building, write_pack
+from shopfloor.data.importing import origin
+from shopfloor.data.pack import open_pack
+from shopfloor.data.sources.webshop import CatalogueReader, SourceFiles
+from shopfloor.data.tagger import Tagger
 from shopfloor.progress import silent
 
 REQUEST = {"attributes": ["lead free"], "instruction": "Find me a mug", "instruction_attributes": ["lead free"]}

@@ -8,9 +8,9 @@ from filelock import FileLock
 from hypothesis import HealthCheck, settings
 
 import shopfloor
-from shopfloor.catalog.reader import SourceFiles
-from shopfloor.pack.home import pack_path
-from shopfloor.pack.importing import import_files
+from shopfloor.data.home import pack_path
+from shopfloor.data.importing import import_files
+from shopfloor.data.sources.webshop import SourceFiles
 from tests.support import TAGGER, shared
 
 settings.register_profile(

@@ -13,13 +13,15 @@ SOURCE = ROOT / "src" / "shopfloor"
 LAYERS = [
     "errors progress version",
     "storage",
-    "catalog search",
-    "scoring tasks",
-    "pack",
-    "shop",
-    "adapters agents chat client server tools",
-    "checks evaluation training",
-    "hosts",
+    "search",
+    "data",
+    "core",
+    "suites",
+    "agents",
+    "evaluation",
+    "server training",
+    "integrations",
+    "api chat checks client hosts tools",
     "cli",
 ]
 HEIGHTS = {name: height for height, names in enumerate(LAYERS) for name in names.split()}

@@ -3,8 +3,8 @@ import json
 import pytest
 from hypothesis import given, strategies
 
+from shopfloor.core.actions import split_action
 from shopfloor.errors import UsageError
-from shopfloor.shop.actions import split_action
 from shopfloor.tools import action_from_tool_call, tool_schemas
 
 

@@ -1,14 +1,36 @@
 """WebShop, rebuilt: the same pages, rankings and rewards from a mapped catalogue and a pure step."""
 
-from shopfloor.adapters.import_hooks import when_imported as _when_imported
-from shopfloor.adapters.registration import register_envs as _register_envs
+from shopfloor.api import evaluate
+from shopfloor.core.episode import Episode
+from shopfloor.core.page import Page, TextPage
+from shopfloor.core.results import Failure, Result, TaskInfo
+from shopfloor.core.rules import Rules
+from shopfloor.core.spec import ShopSpec
+from shopfloor.core.suite import Suite, SuiteState
 from shopfloor.errors import ShopfloorError
-from shopfloor.shop.loading import load
-from shopfloor.shop.page import Page
-from shopfloor.shop.shop import Shop
-from shopfloor.shop.state import State
+from shopfloor.integrations.gymnasium import register_envs as _register_envs
+from shopfloor.integrations.import_hooks import when_imported as _when_imported
+from shopfloor.suites.classic.state import State
+from shopfloor.suites.classic.suite import Shop, load
 from shopfloor.version import __version__
 
-__all__ = ["Page", "Shop", "ShopfloorError", "State", "__version__", "load"]
+__all__ = [
+    "Episode",
+    "Failure",
+    "Page",
+    "Result",
+    "Rules",
+    "Shop",
+    "ShopSpec",
+    "ShopfloorError",
+    "State",
+    "Suite",
+    "SuiteState",
+    "TaskInfo",
+    "TextPage",
+    "__version__",
+    "evaluate",
+    "load",
+]
 
 _when_imported("gymnasium", _register_envs)

@@ -44,5 +44,6 @@ def require_extra(module: str, extra: str) -> ModuleType:
         return importlib.import_module(module)
     except ImportError as error:
         raise MissingExtraError(
-            f"This needs {module}, which cannot be imported ({error}). Run: pip install 'shopfloor[{extra}]'"
+            f"This needs {module}, which cannot be imported ({error}). In shopfloor's clone, run: "
+            f'pip install ".[{extra}]"'
         ) from error

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
-from shopfloor.catalog.product import Product
-from shopfloor.tasks.goal import Goal
+from shopfloor.data.goal import Goal
+from shopfloor.data.product import Product
 
 _BLANK = Product("", "", (), "", (), "", "", "", (), (), "", (), ())
 

@@ -7,9 +7,9 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
+from shopfloor.data.home import home
+from shopfloor.data.pack import Pack
 from shopfloor.errors import DataError, require_extra
-from shopfloor.pack.home import home
-from shopfloor.pack.pack import Pack
 
 _FEATURES, _ADDRESSES = "feat_conv.pt", "feat_ids.pt"
 _SOURCE = (

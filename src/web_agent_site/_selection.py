@@ -11,10 +11,10 @@ from typing import Any
 
 import numpy as np
 
-from shopfloor.adapters.arguments import is_whole_number
+from shopfloor.core.settings import is_whole_number
+from shopfloor.data.draws import draw_words, unit_floats
 from shopfloor.errors import TaskIndexError, UsageError
-from shopfloor.shop.shop import Shop
-from shopfloor.tasks.draws import draw_words, unit_floats
+from shopfloor.suites.classic.suite import Shop
 from web_agent_site._views import GoalList
 
 GoalFilter = Callable[[int, dict[str, Any]], Any]

@@ -7,11 +7,11 @@ import random
 import string
 from typing import Any, ClassVar
 
+from shopfloor.data.draws import DEFAULT_SEED
+from shopfloor.data.profiles import find_pack
 from shopfloor.errors import UsageError
-from shopfloor.pack.profiles import find_pack
-from shopfloor.shop.loading import load
 from shopfloor.storage.tables import to_bytes
-from shopfloor.tasks.draws import DEFAULT_SEED
+from shopfloor.suites.classic.suite import load
 from web_agent_site._packs import PathName, default_pack, note_in_use, pack_of_files
 from web_agent_site._selection import GoalFilter, Selection
 from web_agent_site._sessions import Session, UserSessions

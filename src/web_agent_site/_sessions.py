@@ -7,8 +7,8 @@ from collections.abc import Callable, Iterator, Mapping, MutableMapping
 from typing import Any
 from weakref import WeakValueDictionary
 
-from shopfloor.shop.shop import Shop
-from shopfloor.shop.state import DONE, ITEM, RESULTS, START, State
+from shopfloor.suites.classic.state import DONE, ITEM, RESULTS, START, State
+from shopfloor.suites.classic.suite import Shop
 from web_agent_site._dicts import goal_dict
 
 _KEYS = ("goal", "done", "keywords", "page", "asin", "asins", "options", "actions", "reward")

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, TypeVar, overload
 
 from shopfloor.errors import TaskIndexError
-from shopfloor.shop.shop import Shop
+from shopfloor.suites.classic.suite import Shop
 from web_agent_site._dicts import goal_dict, product_dict
 
 Item = TypeVar("Item")

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+from shopfloor.data.profiles import FETCHED_PROFILES
 from shopfloor.errors import require_choice
-from shopfloor.pack.profiles import FETCHED_PROFILES
 from web_agent_site.utils import DEFAULT_FILE_PATH
 from webshop_minimal.env import SimServer
 

@@ -37,13 +37,13 @@ def bridge(service, monkeypatch):
 def test_each_shape_of_reply(tmp_path, service):
     answers = (Raw(200, answer) for answer, _ in SHAPES)
     service.policy = lambda _: next(answers)
-    (episode,) = play(tmp_path, agent="bridge", max_tasks=1, max_turns=len(SHAPES)).episodes
+    (episode,) = play(tmp_path, agent="bridge", max_tasks=1, max_turns=len(SHAPES)).trajectories
     assert actions(episode) == [action for _, action in SHAPES]
     assert [reply.raw for reply in episode.replies] == [answer for answer, _ in SHAPES]
 
 
 def test_what_the_server_is_sent(tmp_path, service):
-    first, second = play(tmp_path, agent="bridge", max_tasks=1, trials=2).episodes
+    first, second = play(tmp_path, agent="bridge", max_tasks=1, trials=2).trajectories
     paths = [request.path.removeprefix("/api/benchmark/") for request in service.requests]
     assert paths == ["health", *["reset", "message", "message", "message"] * 2]
     assert {request.headers["Authorization"] for request in service.requests} == {"Bearer a-made-up-token"}
@@ -67,4 +67,4 @@ def test_a_wrong_token_stops_the_run(tmp_path, service):
 
 def test_a_failing_server_is_not_the_agent_s_fault(tmp_path, service):
     service.policy = lambda _: error(500)
-    assert play(tmp_path, agent="bridge", retries=1).results["endings"] == {"service_error": 3}
+    assert play(tmp_path, agent="bridge", retries=1).metrics["endings"] == {"service_error": 3}

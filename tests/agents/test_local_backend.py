@@ -28,7 +28,7 @@ def model(tmp_path_factory):
 
 def test_sampled_runs_repeat_exactly(tmp_path, model):
     options = {"model": model, "provider": "local", "max_turns": 2, "max_tokens": 6, "temperature": 1.0}
-    first, second = (play(tmp_path / name, max_tasks=1, trials=2, **options).episodes for name in "ab")
+    first, second = (play(tmp_path / name, max_tasks=1, trials=2, **options).trajectories for name in "ab")
     assert [each.steps for each in first] == [each.steps for each in second]
     assert first[0].steps != first[1].steps
     assert {(each.completion_tokens, each.finish_reason) for each in first[0].replies} == {(6, "length")}
@@ -48,6 +48,6 @@ def test_what_a_model_cannot_do_is_named(tmp_path, model):
 def test_a_trained_model_answers(tmp_path):
     needs("transformers")
     options = {"provider": "local", "max_tasks": 1, "max_turns": 1, "max_tokens": 16}
-    (episode,) = play(tmp_path, model="HuggingFaceTB/SmolLM2-135M-Instruct", **options).episodes
+    (episode,) = play(tmp_path, model="HuggingFaceTB/SmolLM2-135M-Instruct", **options).trajectories
     assert (episode.ended, episode.error) == ("turn_limit", None)
     assert episode.replies[0].text.strip()

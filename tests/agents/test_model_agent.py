@@ -19,12 +19,12 @@ def provider(request):
 @pytest.mark.parametrize("style", ["actions", "react", "tools"])
 def test_a_model_that_plays_like_the_rule_scores_like_it(tmp_path, service, provider, style):
     run = play_model(tmp_path / "model", service, provider, style=style)
-    assert [each.judged for each in run.episodes] == [each.judged for each in play(tmp_path / "rule").episodes]
-    assert run.results["tokens"] == {"prompt": 90, "completion": 18, "total": 108}
-    assert all(reply.raw["usage"] for episode in run.episodes for reply in episode.replies)
+    assert [each.result for each in run.trajectories] == [each.result for each in play(tmp_path / "rule").trajectories]
+    assert run.metrics["tokens"] == {"prompt": 90, "completion": 18, "total": 108}
+    assert all(reply.raw["usage"] for episode in run.trajectories for reply in episode.replies)
     sent = str([request.body for request in service.requests[:1]])
-    assert run.episodes[0].instruction in sent
-    assert run.episodes[0].target.lower() not in sent.lower()
+    assert run.trajectories[0].instruction in sent
+    assert run.trajectories[0].target.lower() not in sent.lower()
 
 
 def test_useless_replies_spend_a_turn_and_the_conversation_stays_well_formed(tmp_path, service, provider):
@@ -37,9 +37,9 @@ def test_useless_replies_spend_a_turn_and_the_conversation_stays_well_formed(tmp
         Says(calls=(("teleport", "{}"),)),
     ]
     run = play_model(tmp_path, service, provider, style="tools", max_tasks=1)
-    assert actions(run.episodes[0])[:6] == ["__invalid__"] * 6
-    assert (run.episodes[0].ended, run.results["invalid_action_rate"]) == ("done", 6 / 9)
-    assert run.results["finish_reasons"] == {"stop": 4, "tool_calls": 3, "length": 1, "refusal": 1}
+    assert actions(run.trajectories[0])[:6] == ["__invalid__"] * 6
+    assert (run.trajectories[0].ended, run.metrics["invalid_action_rate"]) == ("done", 6 / 9)
+    assert run.metrics["finish_reasons"] == {"stop": 4, "tool_calls": 3, "length": 1, "refusal": 1}
     messages = [each for each in service.requests[-1].body["messages"] if each["role"] != "system"]
     assert [each["role"] == "assistant" for each in messages] == [False, True] * 8 + [False]
     assert all(each["content"] or each["tool_calls"] for each in messages)
@@ -48,7 +48,7 @@ def test_useless_replies_spend_a_turn_and_the_conversation_stays_well_formed(tmp
 
 def test_a_lone_surrogate_in_a_title_does_not_stop_the_request(tmp_path, service, provider):
     pack = make_pack(tmp_path, [record(name="Mug \ud83d")])
-    assert play_model(tmp_path / "run", service, provider, profile=str(pack.path)).results["endings"] == {"done": 1}
+    assert play_model(tmp_path / "run", service, provider, profile=str(pack.path)).metrics["endings"] == {"done": 1}
     assert "Mug ?" in last_page(service.requests[1].body)
 
 
@@ -58,7 +58,7 @@ def test_the_prompt_and_the_history_window_can_be_set(tmp_path, service):
     third = service.requests[2].body
     assert [message["role"] for message in third["messages"]] == ["system", "user", "assistant", "user"]
     assert (third["messages"][0]["content"], third["temperature"], third["max_tokens"]) == ("Be brief.", 0.5, 9)
-    assert run.results["settings"]["system_prompt"] == "Be brief."
+    assert run.metrics["settings"]["system_prompt"] == "Be brief."
 
 
 @pytest.mark.parametrize(

@@ -8,15 +8,15 @@ import time
 
 import pytest
 
+from shopfloor.data import official
+from shopfloor.data.home import pack_path
+from shopfloor.data.importing import import_files
+from shopfloor.data.installing import install
+from shopfloor.data.profiles import find_pack, pack_for_files
+from shopfloor.data.verifying import verify_pack
 from shopfloor.errors import PackError
-from shopfloor.pack import official
-from shopfloor.pack.home import pack_path
-from shopfloor.pack.importing import import_files
-from shopfloor.pack.installing import install
-from shopfloor.pack.profiles import find_pack, pack_for_files
-from shopfloor.pack.verifying import verify_pack
 from tests.catalogues import flags, record, write_files
-from tests.pack.mirror_server import serving
+from tests.data.mirror_server import serving
 from tests.support import run_cli
 
 pytestmark = pytest.mark.usefixtures("empty_home")
@@ -71,7 +71,7 @@ def test_killed_and_doubled_imports_leave_a_whole_pack(files, tmp_path):
 
 
 def test_workers_build_the_same_pack(files, tmp_path, monkeypatch):
-    monkeypatch.setattr("shopfloor.catalog.reader.BATCH_RECORDS", 7)
+    monkeypatch.setattr("shopfloor.data.sources.webshop.BATCH_RECORDS", 7)
     many = write_files(tmp_path / "many", [record(f"P{number}", name=f"Mug {number % 9}") for number in range(60)])
     alone, together = (import_files(f"by-{workers}", many, workers=workers) for workers in (1, 2))
     assert (alone.info.digest, alone.container.sections) == (together.info.digest, together.container.sections)

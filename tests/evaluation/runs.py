@@ -2,9 +2,7 @@
 
 import json
 
-from shopfloor.evaluation.executors import Threads
-from shopfloor.evaluation.options import RunOptions
-from shopfloor.evaluation.running import Evaluation
+from shopfloor import evaluate
 
 _TIMINGS = ("duration_ms", "average_duration_ms", "timestamp")
 
@@ -12,7 +10,7 @@ _TIMINGS = ("duration_ms", "average_duration_ms", "timestamp")
 def play(folder, *, concurrency=1, resume=False, **options):
     """What `shopfloor run` does, in this process. By default, on the sample's first three tasks."""
     defaults = {} if resume else {"max_tasks": 3}
-    return Evaluation(RunOptions(**defaults | options), folder, resume=resume).play(Threads(concurrency))
+    return evaluate(**defaults | options, output=folder, resume=resume, concurrency=concurrency, quiet=True)
 
 
 def play_model(folder, service, provider="openai", **options):

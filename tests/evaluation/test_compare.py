@@ -8,7 +8,7 @@ from tests.support import needs
 
 
 def one_task_a_product(run):
-    return replace(run, episodes=list({episode.target: episode for episode in run.episodes}.values()))
+    return replace(run, episodes=list({episode.target: episode for episode in run.trajectories}.values()))
 
 
 def warnings_of(comparison):
@@ -17,13 +17,13 @@ def warnings_of(comparison):
 
 def test_the_difference_is_scipy_s_paired_test(tmp_path):
     a, b = (one_task_a_product(play(tmp_path / name, agent=name, max_tasks=40)) for name in ("rule", "mock"))
-    expected = needs("scipy.stats").ttest_rel(*([each.judged.reward for each in run.episodes] for run in (b, a)))
+    expected = needs("scipy.stats").ttest_rel(*([each.result.reward for each in run.trajectories] for run in (b, a)))
     comparison = compare_runs(a, b)
     score = comparison["average_reward"]
-    assert score["difference"] == pytest.approx(b.results["average_reward"] - a.results["average_reward"])
+    assert score["difference"] == pytest.approx(b.metrics["average_reward"] - a.metrics["average_reward"])
     assert score["interval"] == pytest.approx(list(expected.confidence_interval()))
     assert score["p_value"] == pytest.approx(expected.pvalue)
-    assert (comparison["paired_tasks"], warnings_of(comparison)) == (len(a.episodes), [])
+    assert (comparison["paired_tasks"], warnings_of(comparison)) == (len(a.trajectories), [])
 
 
 def test_other_settings_and_other_tasks_are_warned_of(tmp_path):

@@ -2,12 +2,12 @@ import csv
 import json
 
 import pytest
+from shopfloor.evaluation.recording import Recorder
 
 from shopfloor.errors import UsageError
 from shopfloor.evaluation.exporting import export_run
-from shopfloor.evaluation.recording import Recorder
 from shopfloor.evaluation.results import read_run
-from shopfloor.shop.loading import load_cart
+from shopfloor.suites.cart.suite import load_cart
 from tests.agents.services import error
 from tests.evaluation.runs import actions, play, play_model, read_lines
 from tests.support import needs
@@ -25,14 +25,14 @@ def exported(run, form, **options):
 @pytest.mark.parametrize("split", ["test", "eval", "train"])
 def test_the_oracle_s_chats_replay_to_their_rewards(tmp_path, sample_shop, split):
     run = play(tmp_path, agent="oracle", split=split)
-    for task, episode, chat in zip(sample_shop.split(split)[:3], run.episodes, exported(run, "chat"), strict=True):
+    for task, episode, chat in zip(sample_shop.split(split)[:3], run.trajectories, exported(run, "chat"), strict=True):
         system, *messages = chat["messages"]
         state = sample_shop.reset(task)
         for page, answer in zip(messages[::2], messages[1::2], strict=True):
             assert (system["role"], page["role"], answer["role"]) == ("system", "user", "assistant")
             assert page["content"].startswith(sample_shop.page(state).text)
             state = sample_shop.step(state, answer["content"])
-        assert (state.done, state.reward) == (True, episode.judged.reward)
+        assert (state.done, state.reward) == (True, episode.result.reward)
 
 
 def test_a_scripted_agent_s_actions_can_be_exported_as_tool_calls(tmp_path):
@@ -53,7 +53,7 @@ def test_trajectories_and_their_groups(tmp_path):
     run = play(tmp_path, agent="random", trials=2)
     trajectories, groups = exported(run, "art"), exported(run, "grpo")
     assert [list(each) for each in trajectories] == [["messages", "reward", "metadata", "metrics"]] * 6
-    assert [each["reward"] for each in trajectories] == [each.judged.reward for each in run.episodes]
+    assert [each["reward"] for each in trajectories] == [each.result.reward for each in run.trajectories]
     assert {type(value) for each in trajectories for value in each["metrics"].values()} == {float}
     assert [group["trajectories"] for group in groups] == [trajectories[n : n + 2] for n in (0, 2, 4)]
 
@@ -69,7 +69,7 @@ def test_a_failure_of_the_service_is_no_training_data_but_stays_in_the_table(tmp
 
 def test_poor_episodes_can_be_left_out(tmp_path):
     run = play(tmp_path, agent="mock", max_tasks=20)
-    assert len(exported(run, "chat", min_reward=1)) == round(20 * run.results["success_rate"]) < 20
+    assert len(exported(run, "chat", min_reward=1)) == round(20 * run.metrics["success_rate"]) < 20
     with pytest.raises(UsageError, match="Lower --min-reward"):
         exported(play(tmp_path / "idle", max_turns=1), "chat", min_reward=0.1)
 
@@ -98,4 +98,4 @@ def test_an_export_never_replaces_the_run(tmp_path):
     for name in ("episodes.jsonl", "run.json", "webshop-results.json", "."):
         with pytest.raises(UsageError, match="another name"):
             export_run(run, "chat", tmp_path / name)
-    assert read_run(tmp_path).episodes == run.episodes
+    assert read_run(tmp_path).trajectories == run.trajectories

@@ -1,9 +1,9 @@
 """Protocols, lists of tasks, and flags that do not go together."""
 
 import pytest
+from shopfloor.evaluation.inputs import read_indices
 
 from shopfloor.errors import DataError, ShopfloorError, UsageError
-from shopfloor.evaluation.inputs import read_indices
 from shopfloor.evaluation.options import RunOptions
 from shopfloor.evaluation.planning import plan_run
 from tests.evaluation import own_agents
@@ -30,7 +30,7 @@ def test_a_protocol_refuses_another_pack(small, protocol):
 
 
 def test_a_result_names_each_departure_from_its_protocol(tmp_path):
-    results = play(tmp_path, protocol="paper", profile="sample", allow_other_pack=True, max_turns=9).results
+    results = play(tmp_path, protocol="paper", profile="sample", allow_other_pack=True, max_turns=9).metrics
     overrides = results["protocol"]["overrides"]
     assert "the pack is sample, not the official full" in overrides
     assert "the step limit is 9, not 100" in overrides
@@ -45,8 +45,8 @@ def test_react_shows_three_products_forbids_paging_and_counts_the_reset_and_thou
     script = [f"search[{query}]", "click[next >]", f"click[{fourth}]", "search[mug]", f"click[{first}]"]
     monkeypatch.setattr(own_agents.Scripted, "script", script + ["think[so]"] * 20)
     options = {"protocol": "react", "profile": "sample", "allow_other_pack": True, "max_tasks": 1}
-    (episode,) = play(tmp_path, agent=SCRIPTED, **options).episodes
-    results, *refused, item, thought = (step.screen for step in episode.steps[:6])
+    (episode,) = play(tmp_path, agent=SCRIPTED, **options).trajectories
+    results, *refused, item, thought = (step.observation for step in episode.steps[:6])
     assert f"\n[{first}] " in results.text
     assert fourth not in results.text
     assert [screen.text for screen in refused] == ["Invalid action!"] * 3
@@ -56,7 +56,7 @@ def test_react_shows_three_products_forbids_paging_and_counts_the_reset_and_thou
 
 def test_elsewhere_thoughts_are_free_but_not_endless(tmp_path, monkeypatch):
     monkeypatch.setattr(own_agents.Scripted, "script", ["think[so]"] * 20)
-    (episode,) = play(tmp_path, agent=SCRIPTED, max_tasks=1, max_turns=4).episodes
+    (episode,) = play(tmp_path, agent=SCRIPTED, max_tasks=1, max_turns=4).trajectories
     assert (len(episode.steps), episode.turns) == (8, 4)
 
 

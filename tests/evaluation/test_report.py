@@ -37,18 +37,18 @@ def open_report(browser):
 
 def test_five_hundred_episodes_can_be_browsed(tmp_path, open_report):
     run = play(tmp_path, agent="mock", split="all", max_tasks=500)
-    page = open_report(run, place=f"#{run.episodes[77].task_id}/1")
-    assert page.locator(".headline strong").first.inner_text() == f"{run.results['average_reward']:.4f}"
+    page = open_report(run, place=f"#{run.trajectories[77].task_id}/1")
+    assert page.locator(".headline strong").first.inner_text() == f"{run.metrics['average_reward']:.4f}"
     assert "not WebShop scores" in page.inner_text("header")
     assert sum(map(int, page.locator("figure").first.locator("b").all_inner_texts())) == 500
-    assert (page.locator(".row").count(), page.inner_text(".instruction")) == (500, run.episodes[77].instruction)
+    assert (page.locator(".row").count(), page.inner_text(".instruction")) == (500, run.trajectories[77].instruction)
 
-    failed = [episode for episode in run.episodes if episode.judged.failure == "wrong_product"]
+    failed = [episode for episode in run.trajectories if episode.result.reason == "wrong_product"]
     page.select_option("#outcome", "wrong product")
     assert page.inner_text("#count") == f"{len(failed)} of 500"
     page.locator(".row").first.click()
     page.keyboard.press("ArrowDown")
-    assert page.locator(".missed li").all_inner_texts() == [miss.text for miss in failed[1].judged.misses]
+    assert page.locator(".missed li").all_inner_texts() == [miss.text for miss in failed[1].result.failures]
     assert page.locator(".steps code").all_inner_texts() == [step.action for step in failed[1].steps]
     page.click("text=Open all pages")
     assert "Buy Now" in page.inner_text("#episode")
@@ -61,7 +61,7 @@ def test_markup_shows_as_text(tmp_path, service, open_report):
     pack = make_pack(tmp_path, [record(name=f"Mug {MARKUP}", category=MARKUP)])
     service.script.append(Says(f"{MARKUP} \ud800 search[mug]"))
     run = play(tmp_path / "run", profile=str(pack.path), model=MARKUP, base_url=service.address, system_prompt=MARKUP)
-    assert run.results["complete"]
+    assert run.metrics["complete"]
     page = open_report(run)
     page.click("text=Open all pages")
     for place in ("h1", "#figures", ".reply", ".steps .page", "#episode > pre", "#setup pre"):

@@ -2,13 +2,13 @@ import json
 from dataclasses import replace
 
 import pytest
+from shopfloor.evaluation.recording import Recorder
 
 from shopfloor.errors import PackError
-from shopfloor.evaluation.recording import Recorder
 from shopfloor.evaluation.rescoring import rescore_run
 from shopfloor.evaluation.results import read_run
 from shopfloor.progress import silent
-from shopfloor.shop.loading import load_cart
+from shopfloor.suites.cart.suite import load_cart
 from tests.evaluation.runs import edit_first_episode, play
 
 
@@ -22,7 +22,7 @@ def rescore(folder, **options):
     ids=str,
 )
 def test_an_honest_run_matches(tmp_path, options):
-    results = play(tmp_path, agent="random", max_tasks=8, seed=3, **options).results
+    results = play(tmp_path, agent="random", max_tasks=8, seed=3, **options).metrics
     checked = rescore(tmp_path)
     assert (checked["matches"], checked["episodes"], checked["average_reward"]) == (True, 8, results["average_reward"])
 
@@ -32,7 +32,7 @@ def test_a_log_of_visits_to_both_suites_matches(tmp_path, sample_shop):
     for session in ("one", "two"):
         recorder.record(sample_shop, 4, ["search[mug]", "click[nothing]"], session=session)
     recorder.record(cart, 4, cart.oracle(4))
-    assert [(each.suite, each.trial) for each in read_run(tmp_path).episodes] == [
+    assert [(each.suite, each.trial) for each in read_run(tmp_path).trajectories] == [
         ("cart", 1),
         ("classic", 1),
         ("classic", 2),
@@ -58,7 +58,7 @@ def test_a_log_of_visits_to_both_suites_matches(tmp_path, sample_shop):
     ],
 )
 def test_an_edited_episode_is_found(tmp_path, edit, problem):
-    first = play(tmp_path).episodes[0]
+    first = play(tmp_path).trajectories[0]
     edit_first_episode(tmp_path, edit)
     checked = rescore(tmp_path)
     (mismatch,) = checked["mismatches"]
@@ -67,7 +67,7 @@ def test_an_edited_episode_is_found(tmp_path, edit, problem):
 
 
 def test_edited_figures_are_found(tmp_path):
-    results = play(tmp_path).results
+    results = play(tmp_path).metrics
     (tmp_path / "webshop-results.json").write_text(json.dumps(results | {"average_reward": 0.99}))
     checked = rescore(tmp_path)
     assert (checked["matches"], checked["mismatches"], len(checked["results_file"])) == (False, [], 1)
@@ -76,7 +76,7 @@ def test_edited_figures_are_found(tmp_path):
 def test_a_run_is_scored_again_under_another_reward(tmp_path):
     _, graded = (play(tmp_path / name, max_tasks=10, reward=name) for name in ("classic", "strict-graded"))
     checked = rescore(tmp_path / "classic", reward="strict-graded")
-    assert (checked["matches"], checked["average_reward"]) == (True, graded.results["average_reward"])
+    assert (checked["matches"], checked["average_reward"]) == (True, graded.metrics["average_reward"])
 
 
 def test_a_run_on_own_cart_tasks_keeps_them(tmp_path):

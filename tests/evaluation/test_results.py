@@ -6,10 +6,10 @@ from pathlib import Path
 
 import msgspec
 import pytest
+from shopfloor.evaluation.recording import Recorder
 
 import shopfloor
-from shopfloor.evaluation.figures import compute_figures
-from shopfloor.evaluation.recording import Recorder
+from shopfloor.evaluation.metrics import compute_figures
 from shopfloor.evaluation.results import read_run
 from tests.catalogues import REQUEST, make_pack, record
 from tests.evaluation.runs import play, read_lines
@@ -35,15 +35,19 @@ def test_each_reason_for_a_failure(tmp_path):
     for query, *clicks in routes.values():
         recorder.record(shop, 0, [f"search[{query}]", *(f"click[{name}]" for name in clicks)])
     run = read_run(tmp_path / "run")
-    assert [episode.judged.failure for episode in run.episodes] == list(routes)
-    assert [[miss.kind for miss in each.judged.misses] for each in run.episodes[:3]] == [[], ["option"], ["price"]]
-    assert run.results["failure_reasons"] == dict.fromkeys(filter(None, routes), 1)
-    assert (run.results["pass_at_k"]["6"], run.results["pass_hat_k"]["2"]) == (1, 0)
-    assert run.results["pass_at_k"]["1"] == pytest.approx(run.results["success_rate"]) == 1 / 6
+    assert [episode.result.reason for episode in run.trajectories] == list(routes)
+    assert [[miss.kind for miss in each.result.failures] for each in run.trajectories[:3]] == [
+        [],
+        ["option"],
+        ["price"],
+    ]
+    assert run.metrics["failure_reasons"] == dict.fromkeys(filter(None, routes), 1)
+    assert (run.metrics["pass_at_k"]["6"], run.metrics["pass_hat_k"]["2"]) == (1, 0)
+    assert run.metrics["pass_at_k"]["1"] == pytest.approx(run.metrics["success_rate"]) == 1 / 6
 
 
 def test_repeating_a_deterministic_agent_does_not_narrow_the_interval(tmp_path):
-    episodes = play(tmp_path, max_tasks=30).episodes
+    episodes = play(tmp_path, max_tasks=30).trajectories
     once, often = (compute_figures([replace(e, trial=t) for e in episodes for t in range(n)]) for n in (1, 10))
     assert often["intervals"]["average_reward"] == pytest.approx(once["intervals"]["average_reward"])
     assert often["clusters"] == len({episode.target for episode in episodes})
@@ -51,7 +55,7 @@ def test_repeating_a_deterministic_agent_does_not_narrow_the_interval(tmp_path):
 
 @pytest.mark.parametrize("reward", ["strict", "strict-graded"])
 def test_a_strict_run_gives_the_classic_figures_beside_its_own(tmp_path, reward):
-    classic, strict = (play(tmp_path / r, agent="mock", max_tasks=30, reward=r).results for r in ("classic", reward))
+    classic, strict = (play(tmp_path / r, agent="mock", max_tasks=30, reward=r).metrics for r in ("classic", reward))
     assert classic["classic"] is None
     assert strict["classic"] == {name: classic[name] for name in strict["classic"]}
     assert strict["success_rate"] == strict["strict_success_rate"] == classic["strict_success_rate"]
@@ -61,8 +65,8 @@ def test_a_strict_run_gives_the_classic_figures_beside_its_own(tmp_path, reward)
 
 def test_the_cart_suite(tmp_path):
     oracle, mock = (play(tmp_path / name, suite="cart", agent=name, max_tasks=21) for name in ("oracle", "mock"))
-    assert (oracle.results["success_rate"], len(oracle.results["by_category"])) == (1, 7)
-    assert 0 < mock.results["success_rate"] == mock.results["strict_success_rate"] < 1
+    assert (oracle.metrics["success_rate"], len(oracle.metrics["by_category"])) == (1, 7)
+    assert 0 < mock.metrics["success_rate"] == mock.metrics["strict_success_rate"] < 1
     details = json.loads((tmp_path / "mock/webshop-detailed.json").read_text())["results"]
     assert all(bool(trial["strict_failures"]) != trial["success"] for trial in details)
 
@@ -70,9 +74,9 @@ def test_the_cart_suite(tmp_path):
 def test_a_run_of_the_first_version_opens_whole():
     folder = Path(__file__).with_name("version1")
     run = read_run(folder)
-    (saved,), (episode,) = read_lines(folder / "episodes.jsonl"), json.loads(msgspec.json.encode(run.episodes))
+    (saved,), (episode,) = read_lines(folder / "episodes.jsonl"), json.loads(msgspec.json.encode(run.trajectories))
     assert {name: episode[name] for name in saved} == saved
-    assert (run.results["complete"], run.results["tokens"]["total"], run.results["settings"]["model"]) == (
+    assert (run.metrics["complete"], run.metrics["tokens"]["total"], run.metrics["settings"]["model"]) == (
         True,
         36,
         "tiny",

@@ -13,10 +13,10 @@ import psutil
 import pytest
 
 from shopfloor.agents import ServiceError, SetupError
+from shopfloor.data.parallel import default_workers
 from shopfloor.errors import DataError, UsageError
 from shopfloor.evaluation.folder import RunFolder
 from shopfloor.evaluation.results import read_run
-from shopfloor.pack.parallel import default_workers
 from tests.agents.services import HANG, Says, error, shopper
 from tests.evaluation.runs import play, play_model, read_lines, untimed
 from tests.support import needs, run_cli
@@ -77,7 +77,7 @@ def test_a_model_s_run_over_several_processes_is_stopped_and_resumed(tmp_path, s
     service.requests.clear()
     resumed = play(broken, resume=True, concurrency=4)
     assert len(service.requests) == 3 * left
-    assert [each.steps for each in resumed.episodes] == [each.steps for each in whole.episodes]
+    assert [each.steps for each in resumed.trajectories] == [each.steps for each in whole.trajectories]
 
 
 @pytest.mark.skipif(default_workers() < 2, reason="needs two cores")
@@ -101,12 +101,12 @@ def test_the_processes_of_a_run_share_no_connection(tmp_path, service):
     service.policy = lambda _: Says(f"search[mug {everyone.wait()}]")
     flags = ["--base-url", service.address, "--max-tasks", 34, "--max-turns", 1, "--retries", 0, "--concurrency", 34]
     run_cli("run", "--bridge", *flags, tmp_path)
-    assert len({episode.steps[0].action for episode in read_run(tmp_path).episodes}) == 34
+    assert len({episode.steps[0].action for episode in read_run(tmp_path).trajectories}) == 34
 
 
 def test_a_line_that_a_full_disk_cut_short_is_not_built_upon(tmp_path):
     resource = pytest.importorskip("resource")
-    episodes, path = play(tmp_path / "run").episodes, tmp_path / "episodes.jsonl"
+    episodes, path = play(tmp_path / "run").trajectories, tmp_path / "episodes.jsonl"
     limits = resource.getrlimit(resource.RLIMIT_FSIZE)
     with RunFolder(tmp_path).running() as writer:
         writer.append(episodes[0])
@@ -117,7 +117,7 @@ def test_a_line_that_a_full_disk_cut_short_is_not_built_upon(tmp_path):
         finally:
             resource.setrlimit(resource.RLIMIT_FSIZE, limits)
         writer.append(episodes[2])
-    assert RunFolder(tmp_path).read_episodes() == [episodes[0], episodes[2]]
+    assert RunFolder(tmp_path).read_trajectories() == [episodes[0], episodes[2]]
 
 
 def test_ctrl_c_keeps_the_finished_episodes_and_says_how_to_go_on(tmp_path):
@@ -130,11 +130,11 @@ def test_ctrl_c_keeps_the_finished_episodes_and_says_how_to_go_on(tmp_path):
 
 @pytest.mark.parametrize("kept_bytes", [-1, -2, -900])
 def test_a_line_that_was_cut_is_mended(tmp_path, kept_bytes):
-    whole = play(tmp_path).episodes
+    whole = play(tmp_path).trajectories
     path = tmp_path / "episodes.jsonl"
     lines = path.read_bytes().splitlines(keepends=True)
     path.write_bytes(lines[0] + lines[1][:kept_bytes])
-    assert [each.steps for each in play(tmp_path, resume=True).episodes] == [each.steps for each in whole]
+    assert [each.steps for each in play(tmp_path, resume=True).trajectories] == [each.steps for each in whole]
     assert len(read_lines(path)) == 3
 
 
@@ -142,14 +142,14 @@ def test_failures_of_the_service_are_counted_apart_and_played_again(tmp_path, se
     needs("openai")
     service.script += [error(500), error(429), HANG]
     run = play_model(tmp_path, service, max_tasks=5, retries=0, request_timeout=2000)
-    results, scored = run.results, [each for each in run.episodes if each.is_scored]
-    assert [each.ended for each in run.episodes[:3]] == ["service_error"] * 3
+    results, scored = run.metrics, [each for each in run.trajectories if each.is_scored]
+    assert [each.ended for each in run.trajectories[:3]] == ["service_error"] * 3
     assert (results["total_trials"], results["service_failures"], results["agent_failures"]) == (5, 5 - len(scored), 0)
-    assert results["average_reward"] * len(scored) == pytest.approx(sum(each.judged.reward for each in scored))
+    assert results["average_reward"] * len(scored) == pytest.approx(sum(each.result.reward for each in scored))
     assert not results["complete"]
     assert any("HTTP 500" in notice and "--resume" in notice for notice in results["notices"])
     service.requests.clear()
-    resumed = play(tmp_path, resume=True, request_timeout=100_000).results
+    resumed = play(tmp_path, resume=True, request_timeout=100_000).metrics
     assert (resumed["complete"], resumed["scored_trials"], len(service.requests)) == (True, 5, 3 * (5 - len(scored)))
 
 
@@ -158,7 +158,7 @@ def test_a_service_that_stays_down_stops_the_run(tmp_path, service):
     service.policy = lambda _: error(503)
     with pytest.raises(ServiceError, match="100 episodes in a row"):
         play_model(tmp_path, service, max_tasks=60, trials=5, retries=0)
-    assert read_run(tmp_path).results["service_failures"] == 100
+    assert read_run(tmp_path).metrics["service_failures"] == 100
 
 
 def test_a_wrong_key_stops_the_run_at_once_and_leaves_the_folder_usable(tmp_path, service):
@@ -168,7 +168,7 @@ def test_a_wrong_key_stops_the_run_at_once_and_leaves_the_folder_usable(tmp_path
         play_model(tmp_path, service, max_tasks=60, concurrency=4)
     assert len(service.requests) <= 4
     service.policy = shopper
-    assert play_model(tmp_path, service).results["complete"]
+    assert play_model(tmp_path, service).metrics["complete"]
 
 
 @pytest.mark.parametrize(

@@ -6,8 +6,8 @@ import pytest
 from bs4 import BeautifulSoup
 
 import shopfloor
-from shopfloor.scoring.classic import match_options
 from shopfloor.search.analyzer import analyze, chunks_of
+from shopfloor.suites.classic.reward import match_options
 from tests.support import recorded, shared
 
 CATALOGUES = [("small", "reference"), ("odd", "odd")]

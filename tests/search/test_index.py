@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from shopfloor.catalog import reader
+from shopfloor.data.sources import webshop as reader
 from shopfloor.search import index as index_module
 from shopfloor.search import writing
 from tests.catalogues import make_pack, record

@@ -1,6 +1,6 @@
 import pytest
 
-from shopfloor.shop.loading import load_cart
+from shopfloor.suites.cart.suite import load_cart
 from tests.server.serving import served
 
 

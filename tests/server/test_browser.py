@@ -7,7 +7,7 @@ import gymnasium
 import pytest
 
 import shopfloor
-from shopfloor.adapters.browser import BrowserError
+from shopfloor.integrations.browser.driver import BrowserError
 from tests.catalogues import make_pack, record
 from tests.server.serving import PATIENCE, ordering_tasks, purchase, served, task_with_options
 from tests.support import needs, needs_program

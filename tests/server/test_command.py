@@ -7,13 +7,13 @@ import sqlite3
 from contextlib import closing
 
 import pytest
+from shopfloor.evaluation.visit_log import RunLog
 
 from shopfloor.errors import DataError, UsageError
 from shopfloor.evaluation.folder import RunFolder
-from shopfloor.evaluation.visit_log import RunLog
 from shopfloor.server.running import check_access, prepare
 from shopfloor.server.settings import Settings
-from shopfloor.shop.addresses import site_path
+from shopfloor.suites.classic.addresses import site_path
 from tests.server.serving import (
     PATIENCE,
     command,
@@ -95,10 +95,10 @@ def test_logged_visits_are_a_run(sample_shop, tmp_path):
             assert http.get(site_path(state)).text == http.get(site_path(state)).text
         left = play(http, 1, ["search[mug]"])[-1]
         http.delete(f"/api/episodes/{left['id']}")
-    visits = {visit.task: visit for visit in RunFolder(log).read_episodes()}
-    assert len(RunFolder(log).read_episodes()) == 2
+    visits = {visit.task: visit for visit in RunFolder(log).read_trajectories()}
+    assert len(RunFolder(log).read_trajectories()) == 2
     assert [each.action for each in visits[task].steps] == [action.lower() for action in actions]
-    assert (visits[task].judged.reward, visits[1].ended) == (state.reward, "left")
+    assert (visits[task].result.reward, visits[1].ended) == (state.reward, "left")
     run_cli("report", log)
     run_cli("rescore", log)
     run_cli("export", log, "--format", "chat", "--min-reward", state.reward, "--output", tmp_path / "chats.jsonl")
@@ -112,7 +112,7 @@ def test_jumps_and_the_back_button_are_logged_as_actions(sample_shop, tmp_path):
     with served(sample_shop, tmp_path, log=RunLog(tmp_path / "log", sample_shop, None)) as http:
         for path in paths:
             http.get(path).raise_for_status()
-    (visit,) = RunFolder(tmp_path / "log").read_episodes()
+    (visit,) = RunFolder(tmp_path / "log").read_trajectories()
     clicks = [f"click[{name.lower()}]" for name in (first, "< prev", second, "buy now")]
     assert [each.action for each in visit.steps] == ["search[mug]", *clicks]
 
@@ -131,5 +131,5 @@ def test_a_visit_is_logged_once_whatever_fails(cart_shop, tmp_path):
     with served(cart_shop, tmp_path, log=FailingLog(folder.path, cart_shop, None)) as http:
         assert [play(http, task, cart_shop.oracle(task))[-1]["reward"] for task in (0, 1)] == [1.0, 1.0]
     with served(cart_shop, tmp_path, log=RunLog(folder.path, cart_shop, None)):
-        wait_until(lambda: len(folder.read_episodes()) > 1)
-    assert [(visit.task, visit.judged.reward) for visit in folder.read_episodes()] == [(0, 1.0), (1, 1.0)]
+        wait_until(lambda: len(folder.read_trajectories()) > 1)
+    assert [(visit.task, visit.result.reward) for visit in folder.read_trajectories()] == [(0, 1.0), (1, 1.0)]

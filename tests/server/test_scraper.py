@@ -7,7 +7,7 @@ import pytest
 from bs4 import BeautifulSoup, Comment, Doctype
 
 import shopfloor
-from shopfloor.shop.actions import read_action
+from shopfloor.core.actions import read_action
 from tests.server.serving import SLOW, served
 from tests.support import recorded
 

@@ -8,8 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from shopfloor.server.paths import read_address
-from shopfloor.shop.addresses import site_path
-from shopfloor.shop.state import DONE, ITEM, RESULTS, State
+from shopfloor.suites.classic.addresses import site_path
+from shopfloor.suites.classic.state import DONE, ITEM, RESULTS, State
 from tests.server.serving import ordering_tasks, served, task_with_options
 
 AWKWARD = st.text(st.sampled_from("#/?%'\"\\{}[],: +&.é\ud800") | st.characters(), max_size=12)

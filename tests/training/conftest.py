@@ -7,7 +7,7 @@ import pytest
 @pytest.fixture(scope="session")
 def course(sample_shop):
     """The sample, with so few tasks to evaluate on that a training takes a moment."""
-    from shopfloor.training.course import open_course
+    from shopfloor.training.config import open_course
 
     whole = open_course("sample")
     return replace(whole, eval_tasks=whole.eval_tasks[:6])

@@ -7,8 +7,9 @@ from tests.support import needs, run_python
 
 needs("torch")
 
-from shopfloor.errors import UsageError  # noqa: E402
 from shopfloor.evaluation.recording import Recorder  # noqa: E402
+
+from shopfloor.errors import UsageError  # noqa: E402
 from shopfloor.training.demonstrations import open_demonstrations  # noqa: E402
 
 QUICK = ("--profile", "sample", "--protocol", "holdout", "--tasks-per-update", 16)
@@ -46,7 +47,7 @@ def test_only_the_best_purchase_of_each_training_task_is_taken_from_a_run(course
 
     def buy(task, asin):
         search = f"search[{shop.pack.product(asin).title}]"
-        return recorder.record(shop, task, [search, f"click[{asin.lower()}]", "click[buy now]"]).judged.reward
+        return recorder.record(shop, task, [search, f"click[{asin.lower()}]", "click[buy now]"]).result.reward
 
     buy(0, shop.tasks[0].asin)
     with pytest.raises(UsageError, match="Make the run with --split train"):

@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import shopfloor
-from shopfloor.shop.nodes import OPTION, PRODUCT
+from shopfloor.core.nodes import OPTION, PRODUCT
 from shopfloor.training.features import FEATURES
 from shopfloor.training.memory import Memory
 from shopfloor.training.pages import Item, Results, View, read_page

@@ -9,9 +9,9 @@ from tests.support import needs
 torch = needs("torch")
 
 from shopfloor.errors import DataError, UsageError  # noqa: E402
-from shopfloor.tasks.protocols import PROTOCOLS  # noqa: E402
+from shopfloor.suites.classic.protocols import PROTOCOLS  # noqa: E402
 from shopfloor.training.checkpoint import POLICY_FILE, read_checkpoint  # noqa: E402
-from shopfloor.training.course import open_course  # noqa: E402
+from shopfloor.training.config import open_course  # noqa: E402
 from shopfloor.training.demonstrations import open_demonstrations  # noqa: E402
 from shopfloor.training.folder import CURVE_FILE, STATE_FILE, claiming, save  # noqa: E402
 from shopfloor.training.learner import Learner  # noqa: E402

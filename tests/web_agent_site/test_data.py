@@ -6,8 +6,8 @@ import shutil
 
 import pytest
 
+from shopfloor.data.home import installed_packs, pack_path
 from shopfloor.errors import DataError, PackError
-from shopfloor.pack.home import installed_packs, pack_path
 from tests.support import needs, run_python
 from web_agent_site.envs import WebAgentTextEnv
 

@@ -4,7 +4,7 @@ import pickle
 
 import pytest
 
-from tests.adapters.interfaces import right_purchase
+from tests.integrations.interfaces import right_purchase
 from tests.support import needs, run_python
 from web_agent_site.envs import WebAgentTextEnv
 

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from shopfloor.errors import UsageError
-from tests.adapters.interfaces import right_purchase
+from tests.integrations.interfaces import right_purchase
 from tests.support import run_python, shared
 from web_agent_site import utils
 from web_agent_site.engine.engine import parse_action

@@ -7,7 +7,7 @@ import pytest
 
 import webshop_minimal
 from shopfloor.errors import PackError, UsageError
-from tests.adapters.interfaces import right_purchase
+from tests.integrations.interfaces import right_purchase
 from web_agent_site.envs import WebAgentTextEnv
 from webshop_minimal.engine import parse_action
 from webshop_minimal.utils import DEFAULT_FILE_PATH

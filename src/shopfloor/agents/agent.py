@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
+import sys
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Protocol
 
 from shopfloor.agents.backend import Reply
-from shopfloor.shop.page import Page
-
-# Run when a reply holds no action. The shop does not know it, so the turn is spent.
-NO_ACTION = "__invalid__"
+from shopfloor.core.episode import Episode
+from shopfloor.core.page import Page
 
 
 class Decision(NamedTuple):
@@ -48,6 +47,27 @@ class Observation:
     # The agent's own notes: one dict for the whole episode, empty at its start.
     memory: dict[str, Any] = field(default_factory=dict, repr=False)
 
+    @classmethod
+    def of(
+        cls, episode: Episode[Any], history: tuple[Turn, ...], trial: int, seed: int, memory: dict[str, Any]
+    ) -> Observation:
+        """The observation on which an episode's next action is to be chosen."""
+        last, limit = episode.observation, episode.rules.max_steps
+        return cls(
+            instruction=episode.instruction,
+            page=episode.page,
+            text=last.text,
+            clickables=last.clickables,
+            has_search_bar=last.has_search_bar,
+            valid=last.valid,
+            history=history,
+            turns_left=sys.maxsize if limit is None else limit - episode.steps,
+            task=episode.task,
+            trial=trial,
+            seed=seed,
+            memory=memory,
+        )
+
     @property
     def turn(self) -> int:
         """The number of earlier turns."""
@@ -55,6 +75,9 @@ class Observation:
 
 
 class Agent(Protocol):
-    """One object may play several episodes at once, in threads, so an episode's notes go in `observation.memory`."""
+    """Chooses actions. A plain `act` runs in a thread, and an `async def act` on the run's event loop.
+
+    One object may play several episodes at once, so an episode's notes go in `observation.memory`.
+    """
 
     def act(self, observation: Observation) -> str | Decision: ...

@@ -7,12 +7,14 @@ import re
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from shopfloor.agents.agent import NO_ACTION, Decision, Observation
+from shopfloor.agents.agent import Decision, Observation
 from shopfloor.agents.backend import Reply, ToolCall, encodable, token_count
 from shopfloor.agents.failures import ServiceError, SetupError
-from shopfloor.agents.model_agent import action_element, moves_in
+from shopfloor.agents.model_agent import action_element
 from shopfloor.agents.prompts import Prompting, available_actions
 from shopfloor.agents.service import RequestError, Service
+from shopfloor.core.actions import NO_ACTION
+from shopfloor.core.tools import SHOP_TOOLS
 from shopfloor.errors import require_extra
 
 _KEY_ADVICE = "Set ELIZA_BENCH_TOKEN to the agent server's token."
@@ -139,7 +141,7 @@ def _commands(answer: dict[str, Any]) -> Iterator[Any]:
     for name in ("WEBSHOP_ACTION", "action"):
         yield from (_field(params, name), _field(_field(params, name), "action"))
     yield action_element(text)
-    yield from (move for move in moves_in(text) if not move.startswith("think"))
+    yield from (move for move in SHOP_TOOLS.actions_in(text) if not move.startswith("think"))
     yield from (found[0] for found in _SELECT_OPTION.finditer(text))
     yield text if text.strip().lower() in _SHORT_COMMANDS else None
 

@@ -1,55 +1,51 @@
-"""A user's own agent, named as `module:Class`."""
+"""A user's own agent."""
 
 from __future__ import annotations
 
-import importlib
 import inspect
-import sys
-from pathlib import Path
+from collections.abc import Callable
 from typing import Any
 
-from shopfloor.agents.agent import Decision, Observation
+from shopfloor.agents.agent import Observation
 from shopfloor.agents.failures import SetupError
+from shopfloor.core.imports import find_object
+from shopfloor.errors import UsageError
 
 
-class CustomAgent:
-    """A class is made anew for each episode, so it may keep state on itself. An object is shared by all."""
-
-    def __init__(self, name: str) -> None:
-        self._found = _find(name)
-        if not callable(getattr(self._found, "act", None)):
-            raise SetupError(f"The agent {name} has no method act(observation). Add one that returns an action.")
-        self._name = name
-        if inspect.iscoroutinefunction(self._found.act):
-            raise SetupError(f"The act method of {name} is async. Make it a plain method: episodes run in threads.")
-
-    def act(self, observation: Observation) -> str | Decision:
-        if not observation.history:
-            observation.memory[__name__] = self._make()
-        action: str | Decision = observation.memory[__name__].act(observation)
-        return action
-
-    def _make(self) -> Any:
-        try:
-            return self._found() if inspect.isclass(self._found) else self._found
-        except Exception as error:
-            raise SetupError(
-                f"The agent {self._name} cannot be made ({error!r}). Its constructor must work with no arguments."
-            ) from error
-
-
-def _find(name: str) -> Any:
-    module, _, attribute = name.rpartition(":")
-    folder = Path.cwd()
-    if module.endswith(".py"):
-        folder, module = Path(module).absolute().parent, Path(module).stem
-    # An installed command, unlike `python -m`, does not look in the current folder.
-    if str(folder) not in sys.path:
-        sys.path.insert(0, str(folder))
+def own_agents(name: str, given: object = None) -> Callable[[], Any]:
+    """What gives each episode its agent. A class is made anew each time, so it may keep state on itself."""
     try:
-        return getattr(importlib.import_module(module), attribute)
+        found = find_object("agent", name) if given is None else given
+    except UsageError as error:
+        raise SetupError(str(error)) from error
+    act = getattr(found, "act", None)
+    if not callable(act):
+        raise SetupError(f"The agent {name} has no method act(observation). Add one that returns an action.")
+    if not inspect.isclass(found):
+        return lambda: found
+    if inspect.iscoroutinefunction(act):
+        return lambda: _make(name, found)
+    return lambda: _MadeOnFirstTurn(name, found)
+
+
+class _MadeOnFirstTurn:
+    """A blocking agent is made in the thread in which it acts, since its constructor may block or bind to it."""
+
+    def __init__(self, name: str, agent_class: type) -> None:
+        self._name = name
+        self._class = agent_class
+        self._agent: Any = None
+
+    def act(self, observation: Observation) -> Any:
+        if self._agent is None:
+            self._agent = _make(self._name, self._class)
+        return self._agent.act(observation)
+
+
+def _make(name: str, agent_class: type) -> Any:
+    try:
+        return agent_class()
     except Exception as error:
         raise SetupError(
-            f"The agent {name} cannot be loaded ({error!r}). Name it as module:Class or file.py:Class, with the "
-            "module installed or in the current folder."
+            f"The agent {name} cannot be made ({error!r}). Its constructor must work with no arguments."
         ) from error

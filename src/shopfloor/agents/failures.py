@@ -1,5 +1,7 @@
 """Whose fault it is when an agent gives no action."""
 
+import traceback
+
 from shopfloor.errors import ShopfloorError
 
 
@@ -13,3 +15,11 @@ class ServiceError(ShopfloorError):
 
 class SetupError(ShopfloorError):
     """No episode can succeed, as with a wrong key or model. The run stops."""
+
+
+def describe_error(error: BaseException) -> str:
+    """An agent's error in one line, with the place where it was raised."""
+    if isinstance(error, AgentError):
+        return str(error)
+    place = traceback.extract_tb(error.__traceback__)[-1]
+    return f"{type(error).__name__}: {error} (in {place.name}, line {place.lineno})"

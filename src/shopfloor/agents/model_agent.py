@@ -2,15 +2,13 @@
 
 from __future__ import annotations
 
-import re
 from dataclasses import replace
 
-from shopfloor.agents.agent import NO_ACTION, Decision, Observation
+from shopfloor.agents.agent import Decision, Observation
 from shopfloor.agents.backend import Backend, Reply, SamplingParams
 from shopfloor.agents.prompts import Prompting
-from shopfloor.tools import action_from_tool_call
-
-_MOVE = re.compile(r"\b(search|click|think)\[((?:[^\[\]]|\[[^\[\]]*\])+)\]", re.IGNORECASE)
+from shopfloor.core.actions import NO_ACTION
+from shopfloor.core.tools import SHOP_TOOLS, Toolset
 
 
 class ModelAgent:
@@ -28,25 +26,20 @@ class ModelAgent:
         messages = self._prompting.messages(observation.instruction, shown, decisions)
         params = replace(self._params, seed=observation.seed + observation.turn) if self._seeded else self._params
         reply = self._backend.complete(messages, params, self._prompting.tools)
-        return Decision(action_in_reply(reply, self._prompting.style) or NO_ACTION, reply)
+        return Decision(action_in_reply(reply, self._prompting.style, self._prompting.toolset) or NO_ACTION, reply)
 
 
-def action_in_reply(reply: Reply, style: str) -> str | None:
+def action_in_reply(reply: Reply, style: str, toolset: Toolset = SHOP_TOOLS) -> str | None:
     if reply.finish_reason == "refusal":
         return None
     if style == "tools" and reply.tool_calls:
-        return next(filter(None, (action_from_tool_call(call.name, call.arguments) for call in reply.tool_calls)), None)
+        return next(filter(None, (toolset.action(call.name, call.arguments) for call in reply.tool_calls)), None)
     # What a reasoning model only considers is not its answer, nor is an observation that it makes up.
     text = reply.text.rpartition("</think>")[2].partition("<think>")[0].partition("\nObservation:")[0]
     if style == "react":
-        return next(iter(moves_in(text)), None)
-    actions = [move for move in moves_in(action_element(text) or text) if not move.startswith("think")]
+        return next(iter(toolset.actions_in(text)), None)
+    actions = [move for move in toolset.actions_in(action_element(text) or text) if not move.startswith("think")]
     return actions[-1] if actions else None
-
-
-def moves_in(text: str) -> list[str]:
-    """Each `search[...]`, `click[...]` and `think[...]`, on one line and with its verb in lower case."""
-    return [f"{verb.lower()}[{' '.join(argument.splitlines())}]" for verb, argument in _MOVE.findall(text)]
 
 
 def action_element(text: str) -> str:

@@ -7,44 +7,19 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol
 
-from shopfloor.agents.agent import NO_ACTION, Decision
+from shopfloor.agents.agent import Decision
 from shopfloor.agents.backend import ToolCall
-from shopfloor.shop.actions import split_action
-from shopfloor.tools import action_from_tool_call, tool_schemas
+from shopfloor.core.actions import NO_ACTION
+from shopfloor.core.suite import Suite
+from shopfloor.core.tools import SHOP_TOOLS, Toolset
 
 STYLES = ("actions", "react", "tools")
 
-_ROLE = "You are shopping in an online shop, to carry out the instruction that its first page shows."
-_CLASSIC = (
-    "Find a product that meets every part of it, within the price limit. Open the product by clicking its id, "
-    "click each option that the instruction asks for, then click Buy Now, which ends the episode."
-)
-_VERBS = (
-    "There are two actions:\n"
-    "search[words] looks for products.\n"
-    "click[name] clicks a button, a product id or an option on the current page."
-)
-_FORMATS = {
-    "actions": f"{_VERBS}\nReply with exactly one action and nothing else, such as search[steel water bottle].",
-    "react": (
-        f"{_VERBS}\nYou may also reply think[your reasoning], which changes nothing and is answered with OK. "
-        "Think when you compare results or check a product against the instruction. Reply with exactly one "
-        "think, search or click, and nothing else. For a one-litre green steel bottle under 30 dollars, your "
-        "replies might be, one a turn:\n"
-        "search[green steel bottle one litre]\n"
-        "think[The second result is steel and costs 19 dollars. The first is plastic.]\n"
-        "click[the second result's id]\n"
-        "think[It comes in green and in 1 litre, so I choose both.]\n"
-        "click[green]\n"
-        "click[1 litre]"
-    ),
-    "tools": "Call exactly one tool in each turn: search looks for products, and click clicks what the page offers.",
-}
 _REACT_RULES = "You see the first three results only, and cannot page. To search again, first click Back to Search."
 _NOT_ACCEPTED = "That was not an action that this page accepts, so nothing changed."
 
 
-class Shown(Protocol):
+class Observed(Protocol):
     """What an agent was shown in one turn."""
 
     @property
@@ -57,20 +32,19 @@ class Shown(Protocol):
     def valid(self) -> bool: ...
 
 
-def system_prompt(style: str, view: str, turns: int | None, actions_help: str | None = None) -> str:
-    """`actions_help` describes a suite other than the classic one."""
-    rules = [_ROLE, actions_help or _CLASSIC]
+def system_prompt(suite: Suite[Any] | type[Suite[Any]], style: str, view: str, turns: int | None) -> str:
+    rules = [part for part in (suite.role, suite.help) if part]
     if view == "react":
         rules.append(_REACT_RULES)
     if turns is not None:
         rules.append(f"You have {turns} turns.")
-    return f"{' '.join(rules)}\n\n{_FORMATS[style]}"
+    return f"{' '.join(rules)}\n\n{suite.tools.instructions(style)}"
 
 
-def available_actions(shown: Shown) -> list[str]:
+def available_actions(observed: Observed) -> list[str]:
     # The search button is listed as clickable, but a click on it does nothing.
-    clicks = [f"click[{name}]" for name in shown.clickables if name != "search"]
-    return ["search[<query>]", *clicks] if shown.has_search_bar else clicks
+    clicks = [f"click[{name}]" for name in observed.clickables if name != "search"]
+    return ["search[<query>]", *clicks] if observed.has_search_bar else clicks
 
 
 @dataclass(frozen=True)
@@ -80,18 +54,21 @@ class Prompting:
     view: str = "text"
     # How many earlier turns are sent; None for all.
     history: int | None = None
+    toolset: Toolset = SHOP_TOOLS
 
     @property
     def tools(self) -> list[dict[str, Any]]:
-        return tool_schemas() if self.style == "tools" else []
+        return self.toolset.schemas() if self.style == "tools" else []
 
-    def messages(self, instruction: str, shown: Sequence[Shown], decisions: Sequence[Decision]) -> list[dict[str, Any]]:
+    def messages(
+        self, instruction: str, observed: Sequence[Observed], decisions: Sequence[Decision]
+    ) -> list[dict[str, Any]]:
         """Each page with the decision made on it. The last page may still be waiting for its own."""
-        first = 0 if self.history is None else max(0, len(shown) - 1 - self.history)
+        first = 0 if self.history is None else max(0, len(observed) - 1 - self.history)
         messages: list[dict[str, Any]] = [{"role": "system", "content": self.system}] if self.system else []
         speaker = {"role": "user"}
-        for turn in range(first, len(shown)):
-            text = self.page_message(shown[turn])
+        for turn in range(first, len(observed)):
+            text = self.page_message(observed[turn])
             if turn == first > 0 and instruction not in text:
                 text = f"Instruction: {instruction}\n{text}"
             messages.append({**speaker, "content": text})
@@ -101,15 +78,17 @@ class Prompting:
                 speaker = {"role": "tool", "tool_call_id": calls[0]["id"]} if calls else {"role": "user"}
         return messages
 
-    def page_message(self, shown: Shown) -> str:
+    def page_message(self, observed: Observed) -> str:
         if self.view == "react":
-            return shown.text
-        page = f"{shown.text}\n\nAvailable actions: {', '.join(available_actions(shown))}"
-        return page if shown.valid else f"{_NOT_ACCEPTED}\n\n{page}"
+            return observed.text
+        if not (actions := available_actions(observed)):
+            return observed.text
+        page = f"{observed.text}\n\nAvailable actions: {', '.join(actions)}"
+        return page if observed.valid else f"{_NOT_ACCEPTED}\n\n{page}"
 
     def _answer(self, decision: Decision, turn: int) -> dict[str, Any]:
         action, reply = decision
-        if self.style == "tools" and (call := _call_that_ran(decision, turn)):
+        if self.style == "tools" and (call := _call_that_ran(self.toolset, decision, turn)):
             function = {"name": call.name, "arguments": call.arguments}
             calls = [{"id": call.id, "type": "function", "function": function}]
             return {"role": "assistant", "content": reply.text if reply else "", "tool_calls": calls}
@@ -121,13 +100,10 @@ class Prompting:
         return {"role": "assistant", "content": "\n".join(written).strip() or "(no reply)"}
 
 
-def _call_that_ran(decision: Decision, turn: int) -> ToolCall | None:
+def _call_that_ran(toolset: Toolset, decision: Decision, turn: int) -> ToolCall | None:
     """The model's own call, or else the one that an action in text stands for."""
     for call in decision.reply.tool_calls if decision.reply else ():
-        if action_from_tool_call(call.name, call.arguments) == decision.action:
+        if toolset.action(call.name, call.arguments) == decision.action:
             return call
-    name, argument = split_action(decision.action)
-    for function in (tool["function"] for tool in tool_schemas()):
-        if function["name"] == name and argument is not None:
-            return ToolCall(f"call_{turn}", name, json.dumps({function["parameters"]["required"][0]: argument}))
-    return None
+    written = toolset.call(decision.action)
+    return written and ToolCall(f"call_{turn}", written.name, json.dumps(written.arguments))

@@ -1,22 +1,21 @@
-"""Agents that follow a script and read only the pages."""
+"""Agents that follow a script. All but the oracle read only the pages."""
 
 from __future__ import annotations
 
 import random
 import re
+from typing import Any
 
-from shopfloor.agents.agent import NO_ACTION, Observation
-from shopfloor.shop.nodes import OPTION, PRODUCT
-from shopfloor.tools import action_from_tool_call
+from shopfloor.agents.agent import Observation
+from shopfloor.core.actions import NO_ACTION, search_for
+from shopfloor.core.nodes import OPTION, PRODUCT
+from shopfloor.core.rules import Rules
+from shopfloor.core.suite import Suite
+from shopfloor.core.tools import Toolset
 
 _WORD = re.compile(r"\w+")
 _RANDOM_QUERY_WORDS = 3
 _CART_LINE = re.compile(r'(?:(?P<count>\d+) of )?"(?P<title>[^"]+)"(?: \((?P<options>[^)]*)\))?')
-
-
-def search_for(words: str) -> str:
-    """The action that searches for any text, even one with brackets or line feeds."""
-    return action_from_tool_call("search", {"query": words}) or NO_ACTION
 
 
 def _offered(observation: Observation, role: str) -> list[str]:
@@ -33,15 +32,33 @@ class RuleAgent:
 
 
 class RandomAgent:
-    """Searches for a few words of the instruction, and clicks anything."""
+    """Searches for a few words of the instruction and clicks anything. With nothing to click, it calls any tool."""
+
+    def __init__(self, tools: Toolset) -> None:
+        self._tools = tools
 
     def act(self, observation: Observation) -> str:
         generator: random.Random = observation.memory.setdefault("generator", random.Random(observation.seed))
+        if not observation.clickables:
+            return self._tools.random_action(generator, observation.text)
         choice = generator.choice(observation.clickables)
         if not (observation.has_search_bar and choice == "search"):
             return f"click[{choice}]"
         words = _WORD.findall(observation.instruction)
         return search_for(" ".join(generator.sample(words, min(_RANDOM_QUERY_WORDS, len(words)))))
+
+
+class OracleAgent:
+    """Plays the suite's oracle. It is the one agent that knows what is hidden from the others."""
+
+    def __init__(self, suite: Suite[Any], rules: Rules) -> None:
+        self._suite = suite
+        self._rules = rules
+
+    def act(self, observation: Observation) -> str:
+        if "plan" not in observation.memory:
+            observation.memory["plan"] = self._suite.oracle_under(observation.task, self._rules)
+        return next(iter(observation.memory["plan"][observation.turn :]), NO_ACTION)
 
 
 class MockAgent:

@@ -1,24 +1,53 @@
-"""The `shopfloor` command. Each command has one file, and imports what is heavy only when it runs."""
+"""The `shopfloor` command. Each subcommand has one file, which is imported only when it runs."""
 
 from __future__ import annotations
 
+import importlib
 import io
 import sys
 
+import click
+
 from shopfloor.errors import ShopfloorError, UsageError
+from shopfloor.version import __version__
 
 __all__ = ["main"]
 
+_COMMANDS = ("audit", "compare", "data", "export", "import-logs", "play", "report", "rescore", "run", "serve", "train")
+_INTERRUPTED = 130
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(_COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in _COMMANDS:
+            return None
+        name = cmd_name.replace("-", "_")
+        command: click.Command = getattr(importlib.import_module(f"{__name__}.{name}"), name)
+        return command
+
+    def invoke(self, ctx: click.Context) -> object:
+        try:
+            return super().invoke(ctx)
+        except KeyboardInterrupt:
+            sys.exit(_INTERRUPTED)
+
+
+@click.group(cls=_Commands, context_settings={"max_content_width": 120})
+@click.version_option(__version__, message="shopfloor %(version)s", help="Print the version.")
+def _shopfloor() -> None:
+    """WebShop, rebuilt: evaluate and train shopping agents."""
+
 
 def main() -> None:
-    from shopfloor.cli.app import app
-
     # Product text may hold a lone surrogate, or a character that the terminal's encoding lacks.
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
     try:
-        app(prog_name="shopfloor")
+        _shopfloor(prog_name="shopfloor")
     except ShopfloorError as error:
         print(f"Error: {error}", file=sys.stderr)
         sys.exit(2 if isinstance(error, UsageError) else 1)

@@ -2,13 +2,33 @@
 
 from __future__ import annotations
 
-from typing import Annotated
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any, TypeVar
 
-import typer
+import click
 
-Profile = Annotated[
-    str | None, typer.Option(help="A pack's name or path. Default: SHOPFLOOR_PROFILE, or else the built-in sample.")
-]
-Goals = Annotated[str | None, typer.Option(help="human or synthetic. Default: human for `full`, else synthetic.")]
-Seed = Annotated[int, typer.Option(help="Freezes prices, price caps and the order of tasks.")]
-AsJson = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
+from shopfloor.core.settings import Setting, flag_of
+from shopfloor.core.spec import SHOP_SETTINGS
+
+Command = TypeVar("Command", bound=Callable[..., Any])
+
+PATH = click.Path(path_type=Path)
+json_flag = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
+
+
+def flags(settings: Mapping[str, Setting]) -> Callable[[Command], Command]:
+    """A flag for each setting. The command gets them as keywords, with None for one that was not given."""
+
+    def decorate(command: Command) -> Command:
+        for name, setting in reversed(list(settings.items())):
+            form: dict[str, Any] = {"is_flag": True} if setting.kind is bool else {"type": setting.kind}
+            command = click.option(flag_of(name), help=setting.help, default=None, **form)(command)
+        return command
+
+    return decorate
+
+
+def shop_flags(*, without: tuple[str, ...] = ()) -> Callable[[Command], Command]:
+    """The settings of `ShopSpec`. A command that is about one suite leaves out those that the suite does not take."""
+    return flags({name: setting for name, setting in SHOP_SETTINGS.items() if name not in without})

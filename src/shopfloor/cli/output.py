@@ -3,18 +3,11 @@
 from __future__ import annotations
 
 import json
-import re
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 
-from shopfloor.progress import Progress
-
-_CONTROL_CHARACTER = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
-
-
-def say(text: str = "") -> None:
-    print(_CONTROL_CHARACTER.sub(" ", text))
+from shopfloor.progress import Progress, say
 
 
 def print_json(value: object) -> None:

@@ -2,56 +2,67 @@
 
 from __future__ import annotations
 
+import pkgutil
+from collections.abc import Callable
 from typing import Any
 
 from shopfloor.agents.agent import Agent
 from shopfloor.agents.anthropic_backend import AnthropicBackend
 from shopfloor.agents.backend import Backend, SamplingParams
 from shopfloor.agents.bridge import BridgeAgent, bridge_address
-from shopfloor.agents.custom import CustomAgent
+from shopfloor.agents.custom import own_agents
 from shopfloor.agents.failures import SetupError
 from shopfloor.agents.local_backend import TransformersBackend
 from shopfloor.agents.model_agent import ModelAgent
 from shopfloor.agents.openai_backend import OpenAIBackend
-from shopfloor.agents.oracle import OracleAgent
-from shopfloor.agents.scripted import MockAgent, RandomAgent, RuleAgent
+from shopfloor.agents.scripted import MockAgent, OracleAgent, RandomAgent, RuleAgent
 from shopfloor.agents.service import DEFAULT_REQUEST_SECONDS
-from shopfloor.evaluation.judging import describe_task
-from shopfloor.evaluation.react_view import SHOWN_PRODUCTS
+from shopfloor.core.suite import Suite
 from shopfloor.evaluation.settings import RunSettings
-from shopfloor.shop.suite import Suite
 
-_SCRIPTED: dict[str, type[Agent]] = {"rule": RuleAgent, "random": RandomAgent, "mock": MockAgent}
-SCRIPTED_KINDS = (*_SCRIPTED, "oracle")
+SCRIPTED_KINDS = ("rule", "random", "mock", "oracle")
 
 
-def make_agent(settings: RunSettings, suite: Suite[Any]) -> Agent:
+def agent_name(agent: object) -> str:
+    """How a run records a class or an object. An object cannot be made again from its name."""
+    if isinstance(agent, type):
+        return f"{agent.__module__}:{agent.__qualname__}"
+    return f"{agent_name(type(agent))} object"
+
+
+def make_agent(settings: RunSettings, suite: Suite[Any], given: object = None) -> Callable[[], Any]:
+    """What gives each episode its agent. `given` is the user's own class or object, if it was handed over."""
+    if settings.agent.kind == "custom":
+        return own_agents(settings.agent.model or "", given)
+    shared = _built_in_agent(settings, suite)
+    return lambda: shared
+
+
+def _built_in_agent(settings: RunSettings, suite: Suite[Any]) -> Any:
     kind, model = settings.agent.kind, settings.agent.model or ""
-    if kind in _SCRIPTED:
-        return _SCRIPTED[kind]()
-    if kind == "oracle":
-        return OracleAgent(suite, SHOWN_PRODUCTS) if settings.view == "react" else OracleAgent(suite)
-    if kind == "custom":
-        return CustomAgent(model)
+    if kind in SCRIPTED_KINDS:
+        scripted: dict[str, Agent] = {
+            "rule": RuleAgent(),
+            "random": RandomAgent(suite.tools),
+            "mock": MockAgent(),
+            "oracle": OracleAgent(suite, settings.rules),
+        }
+        return scripted[kind]
     if kind == "checkpoint":
-        return _checkpoint_agent(model, settings.agent.checkpoint_sha256)
+        agent = load_checkpoint(model)
+        if agent.digest != settings.agent.checkpoint_sha256:
+            raise SetupError(f"The checkpoint {model} has changed since the run began. Evaluate a copy of it.")
+        return agent
     if kind == "bridge":
         address = bridge_address(settings.connection.address)
-        return BridgeAgent(
-            address, settings.prompting, lambda task: describe_task(suite, task).task_id, **_patience(settings)
-        )
+        return BridgeAgent(address, settings.prompting, lambda task: suite.describe(task).id, **_patience(settings))
     params = SamplingParams(settings.agent.temperature, settings.agent.max_tokens or SamplingParams.max_tokens)
     return ModelAgent(_make_backend(settings, model), settings.prompting, params, seeded=kind == "local")
 
 
-def _checkpoint_agent(path: str, digest: str | None) -> Agent:
-    from shopfloor.training.agent import LearnedAgent
-    from shopfloor.training.checkpoint import read_checkpoint
-
-    checkpoint = read_checkpoint(path)
-    if checkpoint.digest != digest:
-        raise SetupError(f"The checkpoint {path} has changed since the run began. Evaluate a copy of it.")
-    return LearnedAgent(checkpoint)
+def load_checkpoint(path: str) -> Any:
+    """The learned agent of a checkpoint, which has the checkpoint's `digest`. Like a suite, it is found by name."""
+    return pkgutil.resolve_name("shopfloor.training:checkpoint_agent")(path)
 
 
 def _make_backend(settings: RunSettings, model: str) -> Backend:

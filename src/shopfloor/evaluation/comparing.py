@@ -7,22 +7,22 @@ from statistics import fmean
 from typing import Any
 
 from shopfloor.errors import UsageError
-from shopfloor.evaluation.episode import Episode
-from shopfloor.evaluation.figures import by_task
+from shopfloor.evaluation.metrics import by_task
 from shopfloor.evaluation.results import Run
 from shopfloor.evaluation.settings import PROMPTED_KINDS, describe_changes
 from shopfloor.evaluation.statistics import Mean, clustered_mean
+from shopfloor.evaluation.trajectory import Trajectory
 
-_VALUES: dict[str, Callable[[Episode], float]] = {
-    "average_reward": lambda episode: episode.judged.reward,
-    "success_rate": lambda episode: episode.judged.success,
-    "strict_success_rate": lambda episode: episode.judged.strict,
+_VALUES: dict[str, Callable[[Trajectory], float]] = {
+    "average_reward": lambda episode: episode.result.reward,
+    "success_rate": lambda episode: episode.result.success,
+    "strict_success_rate": lambda episode: episode.result.strict,
 }
 # Two runs are expected to differ in these.
 _AGENT = ("agent", "model", "checkpoint_sha256")
 _PROMPTING = ("style", "system_prompt", "history", "temperature", "max_tokens")
 
-Tasks = Sequence[Sequence[Episode]]
+Tasks = Sequence[Sequence[Trajectory]]
 
 
 def compare_runs(a: Run, b: Run) -> dict[str, Any]:
@@ -48,9 +48,9 @@ def compare_runs(a: Run, b: Run) -> dict[str, Any]:
     }
 
 
-def _scored_tasks(run: Run) -> dict[tuple[str, str], list[Episode]]:
+def _scored_tasks(run: Run) -> dict[tuple[str, str], list[Trajectory]]:
     """By id and instruction, since an index names another task under another seed or pack."""
-    tasks = by_task(episode for episode in run.episodes if episode.is_scored).values()
+    tasks = by_task(episode for episode in run.trajectories if episode.is_scored).values()
     if not tasks:
         raise UsageError(f"The run in {run.folder.path} has no scored episode. Play some first, or resume it.")
     return {(trials[0].task_id, trials[0].instruction): trials for trials in tasks}
@@ -67,7 +67,7 @@ def _describe(run: Run, tasks: Tasks) -> dict[str, Any]:
     return {"run": str(run.folder.path), "agent": run.header.settings.agent.label, "tasks": len(tasks)}
 
 
-def _difference(first: Tasks, second: Tasks, value: Callable[[Episode], float], *, paired: bool) -> dict[str, Any]:
+def _difference(first: Tasks, second: Tasks, value: Callable[[Trajectory], float], *, paired: bool) -> dict[str, Any]:
     a, b = ([fmean(map(value, trials)) for trials in tasks] for tasks in (first, second))
     gains = [after - before for before, after in zip(a, b, strict=True)] if paired else []
     difference = _mean(gains, first) if paired else _mean(b, second).minus(_mean(a, first))

@@ -12,12 +12,10 @@ from pathlib import Path
 from statistics import fmean
 from typing import Any, NamedTuple
 
-from shopfloor.agents.prompts import Prompting, system_prompt
 from shopfloor.errors import UsageError, require_choice
-from shopfloor.evaluation.episode import Episode
-from shopfloor.evaluation.figures import REWARD_PARTS, by_task
+from shopfloor.evaluation.metrics import REWARD_PARTS, by_task
 from shopfloor.evaluation.results import Run
-from shopfloor.shop.cart.suite import CartShop
+from shopfloor.evaluation.trajectory import Trajectory
 
 FILE_NAMES = {"chat": "chat.jsonl", "art": "art.jsonl", "grpo": "grpo.jsonl", "csv": "episodes.csv"}
 # Readers built on Arrow refuse a lone surrogate, and Python 3.10's CSV writer a NUL.
@@ -40,10 +38,10 @@ def export_run(
     path = path or run.folder.path / FILE_NAMES[form]
     if per_turn and form != "chat":
         raise UsageError("--per-turn is for --format chat. Leave it out.")
-    usable = [each for each in run.episodes if form == "csv" or (each.is_scored and each.steps)]
-    if not (episodes := [each for each in usable if each.judged.reward >= min_reward]):
+    usable = [each for each in run.trajectories if form == "csv" or (each.is_scored and each.steps)]
+    if not (episodes := [each for each in usable if each.result.reward >= min_reward]):
         raise UsageError(
-            f"Of the {len(run.episodes):,} episodes in {run.folder.path}, none can be exported. "
+            f"Of the {len(run.trajectories):,} episodes in {run.folder.path}, none can be exported. "
             + (f"Lower --min-reward from {min_reward:g}." if usable else "Play some first, or resume the run.")
         )
     lines = 0
@@ -51,10 +49,10 @@ def export_run(
         for line in _lines(run, form, episodes, per_turn):
             file.write(_UNWRITABLE.sub("\ufffd", line).encode())
             lines += 1
-    return Exported(str(path), lines, len(episodes), len(run.episodes) - len(episodes))
+    return Exported(str(path), lines, len(episodes), len(run.trajectories) - len(episodes))
 
 
-def _lines(run: Run, form: str, episodes: Sequence[Episode], per_turn: bool) -> Iterable[str]:
+def _lines(run: Run, form: str, episodes: Sequence[Trajectory], per_turn: bool) -> Iterable[str]:
     if form == "csv":
         return _csv_lines(episodes)
     records: Iterable[dict[str, Any]]
@@ -74,25 +72,18 @@ def _json_line(record: dict[str, Any]) -> str:
     return re.sub("[\x85\u2028\u2029]", lambda m: f"\\u{ord(m[0]):04x}", json.dumps(record, ensure_ascii=False)) + "\n"
 
 
-def _chat(run: Run, episode: Episode, turns: int | None = None) -> dict[str, Any]:
+def _chat(run: Run, episode: Trajectory, turns: int | None = None) -> dict[str, Any]:
     """The whole conversation; or, with `turns`, that turn's request as it was sent, and its answer."""
-    prompting = _prompting(run, episode) if turns else replace(_prompting(run, episode), history=None)
+    prompting = run.header.settings.prompting
+    if not turns:
+        prompting = replace(prompting, history=None)
     steps = episode.steps[:turns]
-    shown = [episode.start, *(step.screen for step in steps[:-1])]
-    messages = prompting.messages(episode.instruction, shown, [step.decision for step in steps])
+    observed = [episode.start, *(step.observation for step in steps[:-1])]
+    messages = prompting.messages(episode.instruction, observed, [step.decision for step in steps])
     return {"messages": messages, "tools": prompting.tools} if prompting.tools else {"messages": messages}
 
 
-def _prompting(run: Run, episode: Episode) -> Prompting:
-    settings = run.header.settings
-    if settings.agent.system_prompt is not None:
-        return settings.prompting
-    # A log of visits has no prompt of its own.
-    actions_help = CartShop.actions_help if episode.suite == "cart" else None
-    return replace(settings.prompting, system=system_prompt(settings.agent.style, settings.view, None, actions_help))
-
-
-def _trajectory(run: Run, episode: Episode) -> dict[str, Any]:
+def _trajectory(run: Run, episode: Trajectory) -> dict[str, Any]:
     settings = run.header.settings
     metadata = {
         **_identity(episode),
@@ -103,11 +94,11 @@ def _trajectory(run: Run, episode: Episode) -> dict[str, Any]:
         "seed": settings.shop.seed,
     }
     metrics = {name: float(value) for name, value in _measures(episode).items() if value is not None}
-    return {**_chat(run, episode), "reward": episode.judged.reward, "metadata": metadata, "metrics": metrics}
+    return {**_chat(run, episode), "reward": episode.result.reward, "metadata": metadata, "metrics": metrics}
 
 
-def _group(run: Run, trials: Sequence[Episode]) -> dict[str, Any]:
-    rewards = [episode.judged.reward for episode in trials]
+def _group(run: Run, trials: Sequence[Trajectory]) -> dict[str, Any]:
+    rewards = [episode.result.reward for episode in trials]
     return {
         "task_id": trials[0].task_id,
         "instruction": trials[0].instruction,
@@ -117,16 +108,16 @@ def _group(run: Run, trials: Sequence[Episode]) -> dict[str, Any]:
     }
 
 
-def _identity(episode: Episode) -> dict[str, Any]:
+def _identity(episode: Trajectory) -> dict[str, Any]:
     return {name: getattr(episode, name) for name in ("task_id", "suite", "task", "trial", "category", "ended")}
 
 
-def _measures(episode: Episode) -> dict[str, float | None]:
-    judged = episode.judged
+def _measures(episode: Trajectory) -> dict[str, float | None]:
+    result = episode.result
     return {
-        "success": int(judged.success),
-        "strict_success": int(judged.strict),
-        **{name: float(judged.parts[name]) if name in judged.parts else None for name in REWARD_PARTS},
+        "success": int(result.success),
+        "strict_success": int(result.strict),
+        **{name: float(result.parts[name]) if name in result.parts else None for name in REWARD_PARTS},
         "turns": episode.turns,
         "invalid_actions": episode.invalid_actions,
         "tokens": episode.tokens,
@@ -134,7 +125,7 @@ def _measures(episode: Episode) -> dict[str, float | None]:
     }
 
 
-def _csv_lines(episodes: Sequence[Episode]) -> Iterator[str]:
+def _csv_lines(episodes: Sequence[Trajectory]) -> Iterator[str]:
     for number, episode in enumerate(episodes):
         row = _row(episode)
         if not number:
@@ -143,18 +134,18 @@ def _csv_lines(episodes: Sequence[Episode]) -> Iterator[str]:
         yield _csv_line(row.values())
 
 
-def _row(episode: Episode) -> dict[str, Any]:
-    judged = episode.judged
-    scores = {"reward": judged.reward, **_measures(episode), "failure_reason": judged.failure}
+def _row(episode: Trajectory) -> dict[str, Any]:
+    result = episode.result
+    scores = {"reward": result.reward, **_measures(episode), "failure_reason": result.reason}
     if not episode.is_scored:
-        # Blank, so that a column's mean is the run's figure.
+        # Blank, so that a column's mean is the run's metric.
         scores = dict.fromkeys(scores)
     return {
         **_identity(episode),
         **scores,
-        "strict_failures": "; ".join(miss.text for miss in judged.misses) if episode.is_scored else None,
+        "strict_failures": "; ".join(failure.text for failure in result.failures) if episode.is_scored else None,
         "target": episode.target,
-        "purchased": judged.purchased,
+        "purchased": result.purchased,
         "instruction": episode.instruction,
         "last_action": episode.steps[-1].action if episode.steps else None,
         "session": episode.session,

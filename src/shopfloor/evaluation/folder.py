@@ -4,23 +4,26 @@ from __future__ import annotations
 
 import json
 import os
+import shlex
+import time
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, closing, contextmanager
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import dataclass, field
 from datetime import datetime, timezone
+from io import FileIO
 from pathlib import Path
 from typing import IO, Any
 
 import msgspec
 from filelock import FileLock, Timeout
 
+from shopfloor.core.suite import SAMPLE_NOTICE, Suite
+from shopfloor.data.pack import Pack
+from shopfloor.data.verifying import official_profile
 from shopfloor.errors import DataError, UsageError
-from shopfloor.evaluation.episode import Episode
-from shopfloor.evaluation.episode_writer import EpisodeWriter
 from shopfloor.evaluation.settings import RunSettings
-from shopfloor.pack.pack import Pack
-from shopfloor.pack.verifying import official_profile
+from shopfloor.evaluation.trajectory import Trajectory
 from shopfloor.storage.files import replacing
 from shopfloor.version import __version__
 
@@ -28,6 +31,8 @@ RUN_VERSION = 1
 HEADER_FILE, EPISODES_FILE = "run.json", "episodes.jsonl"
 _RESULT_FILES = "webshop-*.json"
 _FORMAT = "shopfloor-run"
+_BLOCK_BYTES = 1 << 16
+_SECONDS_BETWEEN_SYNCS = 1.0
 
 
 @dataclass(frozen=True)
@@ -81,8 +86,9 @@ def spans_of(indices: Sequence[int]) -> list[tuple[int, int]]:
 @dataclass(frozen=True)
 class Header:
     settings: RunSettings
-    pack: PackFacts
-    # A log of visits has no plan.
+    # None for a suite that has no catalogue.
+    pack: PackFacts | None
+    # A log has no plan.
     plan: Plan | None = None
     # The options that started the run, which `--resume` falls back on.
     options: dict[str, Any] = field(default_factory=dict)
@@ -90,15 +96,31 @@ class Header:
     services: list[str] = field(default_factory=list)
     created: str = field(default_factory=lambda: datetime.now(timezone.utc).isoformat(timespec="seconds"))
     shopfloor_version: str = __version__
+    # The suite's notices. Early runs did not record them.
+    notices: list[str] | None = None
+
+    @classmethod
+    def of(cls, settings: RunSettings, suite: Suite[Any], **more: Any) -> Header:
+        return cls(settings, PackFacts.of(suite.pack) if suite.pack else None, notices=suite.notices, **more)
+
+    @property
+    def suite_notices(self) -> list[str]:
+        if self.notices is None:
+            return [SAMPLE_NOTICE] if self.pack and self.pack.is_sample else []
+        return self.notices
 
 
 class RunFolder:
-    """Several threads and processes may append at once, and a reader needs no lock."""
+    """A run's folder. Several threads and processes may append at once, and a reader needs no lock."""
 
     def __init__(self, path: str | os.PathLike[str]) -> None:
         self.path = Path(path)
         if self.path.name in (HEADER_FILE, EPISODES_FILE) or self.path.match(_RESULT_FILES):
             self.path = self.path.parent
+
+    @property
+    def resume_command(self) -> str:
+        return f"shopfloor run --resume {shlex.quote(str(self.path))}"
 
     def exists(self) -> bool:
         return (self.path / HEADER_FILE).exists()
@@ -118,7 +140,7 @@ class RunFolder:
             raise DataError(f"{path} is damaged or is not shopfloor's ({error}). Restore it from a copy.") from error
 
     def write_header(self, header: Header) -> None:
-        saved = asdict(header)
+        saved = msgspec.to_builtins(header)
         # An address may hold a password.
         del saved["settings"]["connection"]
         with replacing(self.path / HEADER_FILE) as file:
@@ -126,20 +148,19 @@ class RunFolder:
             file.flush()
             os.fsync(file.fileno())
 
-    def append(self, episode: Episode) -> None:
-        with self.writing(), closing(EpisodeWriter(self.path / EPISODES_FILE)) as writer:
+    def append(self, episode: Trajectory) -> None:
+        with self.writing(), closing(TrajectoryWriter(self.path / EPISODES_FILE)) as writer:
             writer.append(episode)
-            writer.sync()
 
-    def read_episodes(self) -> list[Episode]:
+    def read_trajectories(self) -> list[Trajectory]:
         """In order of task and trial. Of two records of one trial, the later counts."""
-        episodes: dict[tuple[str, int, int], Episode] = {}
+        episodes: dict[tuple[str, int, int], Trajectory] = {}
         trials: Counter[tuple[str, int]] = Counter()
         for episode in self._records():
             task = (episode.suite, episode.task)
             trial = episode.trial or trials[task] + 1
             trials[task] = max(trials[task], trial)
-            episodes[(*task, trial)] = replace(episode, trial=trial)
+            episodes[(*task, trial)] = msgspec.structs.replace(episode, trial=trial)
         return [episodes[key] for key in sorted(episodes)]
 
     def creating(self, path: Path) -> AbstractContextManager[IO[bytes]]:
@@ -154,10 +175,13 @@ class RunFolder:
         return self._lock(".writing")
 
     @contextmanager
-    def running(self) -> Iterator[EpisodeWriter]:
+    def running(self) -> Iterator[TrajectoryWriter]:
         """Held by the one process that plays this run, and so alone writes its episodes."""
         try:
-            with self._lock(".running").acquire(timeout=0), closing(EpisodeWriter(self.path / EPISODES_FILE)) as writer:
+            with (
+                self._lock(".running").acquire(timeout=0),
+                closing(TrajectoryWriter(self.path / EPISODES_FILE)) as writer,
+            ):
                 yield writer
         except Timeout as error:
             raise UsageError(f"Another process is playing the run in {self.path}. Let it end, or stop it.") from error
@@ -166,7 +190,7 @@ class RunFolder:
         self.path.mkdir(parents=True, exist_ok=True)
         return FileLock(self.path / name)
 
-    def _records(self) -> Iterator[Episode]:
+    def _records(self) -> Iterator[Trajectory]:
         path = self.path / EPISODES_FILE
         if not path.exists():
             return
@@ -174,7 +198,7 @@ class RunFolder:
             for number, line in enumerate(file, 1):
                 try:
                     if line.strip():
-                        yield msgspec.convert(json.loads(line), Episode)
+                        yield msgspec.convert(json.loads(line), Trajectory)
                 except (ValueError, RecursionError, msgspec.ValidationError) as error:
                     # A line without its end is still being written, or its writer was killed.
                     if line.endswith(b"\n"):
@@ -182,3 +206,49 @@ class RunFolder:
                             f"{path}, line {number}, is not an episode ({error}). Delete that line; "
                             "`shopfloor run --resume` then plays the episode again."
                         ) from error
+
+
+class TrajectoryWriter:
+    """Appends to `episodes.jsonl`, which the first line creates. It must be the only writer until it is closed."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._file: FileIO | None = None
+        self._ends_with_a_line = False
+        self._synced = time.monotonic()
+
+    def append(self, episode: Trajectory) -> None:
+        """The line then outlasts a kill, and after the next sync a power cut."""
+        rest = json.dumps(msgspec.to_builtins(episode, enc_hook=repr), default=repr).encode() + b"\n"
+        file = self._file = self._file or FileIO(self._path, "a+")
+        if not self._ends_with_a_line:
+            _fix_last_line(file)
+        # A full disk may take only a part.
+        self._ends_with_a_line = False
+        while rest:
+            rest = rest[file.write(rest) :]
+        self._ends_with_a_line = True
+        if time.monotonic() - self._synced > _SECONDS_BETWEEN_SYNCS:
+            os.fsync(file.fileno())
+            self._synced = time.monotonic()
+
+    def close(self) -> None:
+        if self._file:
+            os.fsync(self._file.fileno())
+            self._file.close()
+
+
+def _fix_last_line(file: FileIO) -> None:
+    """Drop what a killed writer left of a line, or end the line if it is whole."""
+    start, tail = file.seek(0, os.SEEK_END), b""
+    while start and b"\n" not in tail:
+        size = min(start, _BLOCK_BYTES if tail else 1)
+        start = file.seek(start - size)
+        tail = file.read(size) + tail
+    if unended := tail.rpartition(b"\n")[2]:
+        try:
+            json.loads(unended)
+        except ValueError:
+            file.truncate(start + len(tail) - len(unended))
+        else:
+            file.write(b"\n")

@@ -1,41 +1,64 @@
-"""What a user asks of a run."""
+"""What a user asks of a run: the keywords of `evaluate`, which are also the flags of `shopfloor run`."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass, field
+from typing import Annotated, Any
+
+from shopfloor.core.imports import name_of
+from shopfloor.core.settings import Setting, check_settings, settings_of
+from shopfloor.core.spec import SHOP_SETTINGS
+
+_PROTOCOLS = "paper, react, agentbench, eliza, verl-agent or holdout. Sets the pack, goals, tasks and step limit."
+_THOUGHTS = "What think[...] does: free (the default; up to --max-turns do not count as turns), counted or invalid."
+_PROVIDERS = "openai (any compatible server), anthropic (the default for claude-*) or local."
+_TIMEOUT = "Milliseconds for each trial. Default: 120000; more where the step limit is over 20."
 
 
 @dataclass(frozen=True)
 class RunOptions:
-    """The flags of `shopfloor run`. None leaves the choice to the protocol, or to the run that is resumed."""
+    """None leaves the choice to the protocol, the suite, or the run that is resumed."""
 
-    protocol: str | None = None
-    allow_other_pack: bool | None = None
-    profile: str | None = None
-    goals: str | None = None
-    suite: str | None = None
-    reward: str | None = None
-    seed: int | None = None
+    agent: Annotated[str | None, Setting("rule (the default), random, oracle, module:Class, or a checkpoint.")] = None
+    model: Annotated[str | None, Setting("A language model's name.")] = None
+    provider: Annotated[str | None, Setting(_PROVIDERS)] = None
+    base_url: Annotated[str | None, Setting("The service's address, such as http://localhost:8000/v1.")] = None
+    style: Annotated[str | None, Setting("How the model answers: actions, react or tools. Default: the suite's.")] = (
+        None
+    )
+    system_prompt: Annotated[str | None, Setting("Replaces the built-in system prompt.")] = None
+    history: Annotated[int | None, Setting("How many earlier turns the model sees. Default: all.", 0, 10**4)] = None
+    temperature: Annotated[float | None, Setting("Default: 0; for Anthropic, its own.")] = None
+    max_tokens: Annotated[int | None, Setting("The longest reply. Default: 512.", 1, 10**7)] = None
+    retries: Annotated[int | None, Setting("Retries of a failed request. Default: 5.", 0, 1000)] = None
+    request_timeout: Annotated[int | None, Setting("In milliseconds. Default: half of --timeout.", 1, 10**9)] = None
 
-    split: str | None = None
-    # A file's path.
-    tasks: str | None = None
-    max_tasks: int | None = None
-    trials: int | None = None
-    max_turns: int | None = None
-    # In milliseconds, for each trial.
-    timeout: int | None = None
-    observation_mode: str | None = None
+    protocol: Annotated[str | None, Setting(_PROTOCOLS)] = None
+    allow_other_pack: Annotated[bool | None, Setting("Run a protocol on a pack that it is not defined on.")] = None
+    split: Annotated[str | None, Setting("test (the default), eval, train or all.")] = None
+    tasks: Annotated[str | None, Setting("A file that lists the tasks to play.")] = None
+    max_tasks: Annotated[int | None, Setting("Play only the first tasks.", 1, 10**9)] = None
+    trials: Annotated[int | None, Setting("Episodes for each task. Default: 1.", 1, 10**4)] = None
+    max_turns: Annotated[int | None, Setting("Default: the protocol's, the suite's, or else 20.", 1, 10**4)] = None
+    timeout: Annotated[int | None, Setting(_TIMEOUT, 1, 10**9)] = None
+    observation_mode: Annotated[str | None, Setting("text (the default), text_rich, html or react.")] = None
+    thoughts: Annotated[str | None, Setting(_THOUGHTS)] = None
 
-    agent: str | None = None
-    model: str | None = None
-    provider: str | None = None
-    style: str | None = None
-    system_prompt: str | None = None
-    history: int | None = None
-    temperature: float | None = None
-    max_tokens: int | None = None
+    # The settings of `ShopSpec` that were given.
+    shop: dict[str, Any] = field(default_factory=dict)
 
-    base_url: str | None = None
-    retries: int | None = None
-    request_timeout: int | None = None
+    @classmethod
+    def from_keywords(cls, **keywords: Any) -> RunOptions:
+        if isinstance(keywords.get("suite"), type):
+            keywords["suite"] = name_of(keywords["suite"])
+        checked = check_settings(keywords, RUN_SETTINGS)
+        shop = {name: checked.pop(name) for name in SHOP_SETTINGS if name in checked}
+        return cls(**checked, shop=shop)
+
+    def keywords(self) -> dict[str, Any]:
+        """The options that were given."""
+        given = {name: value for name, value in asdict(self).items() if value is not None}
+        return given.pop("shop") | given  # type: ignore[no-any-return]
+
+
+RUN_SETTINGS = settings_of(RunOptions) | SHOP_SETTINGS

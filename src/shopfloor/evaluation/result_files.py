@@ -13,9 +13,9 @@ import msgspec
 from shopfloor.agents.bridge import page_type
 from shopfloor.agents.prompts import available_actions
 from shopfloor.evaluation import wording
-from shopfloor.evaluation.episode import Episode, Step
 from shopfloor.evaluation.folder import RUN_VERSION
 from shopfloor.evaluation.results import Run
+from shopfloor.evaluation.trajectory import Step, Trajectory
 from shopfloor.storage.files import remove_drafts, replacing
 
 RESULTS_FILE, DETAILS_FILE, SUMMARY_FILE = "webshop-results.json", "webshop-detailed.json", "webshop-summary.md"
@@ -31,7 +31,7 @@ def write_result_files(run: Run, *, details: bool = True) -> None:
         # One from before a resume would no longer agree with the other two.
         (folder / DETAILS_FILE).unlink(missing_ok=True)
     _write(folder / SUMMARY_FILE, _summary(run))
-    _write(folder / RESULTS_FILE, [json.dumps(run.results, indent=2)])
+    _write(folder / RESULTS_FILE, [json.dumps(run.metrics, indent=2)])
 
 
 def _write(path: Path, lines: Iterable[str]) -> None:
@@ -43,49 +43,49 @@ def _write(path: Path, lines: Iterable[str]) -> None:
 def _details(run: Run) -> Iterator[str]:
     """One trial a line, so that the whole is never in memory twice."""
     yield f'{{"version": {RUN_VERSION}, "notices": {json.dumps(run.notices)}, "results": ['
-    for number, episode in enumerate(run.episodes, 1):
-        yield json.dumps(_trial(episode)) + "," * (number < len(run.episodes))
+    for number, episode in enumerate(run.trajectories, 1):
+        yield json.dumps(_trial(episode)) + "," * (number < len(run.trajectories))
     yield "]}"
 
 
-def _trial(episode: Episode) -> dict[str, Any]:
-    judged, replies = episode.judged, episode.replies
+def _trial(episode: Trajectory) -> dict[str, Any]:
+    result, replies = episode.result, episode.replies
     return {
         "task_id": episode.task_id,
         "trial_number": episode.trial,
-        "success": judged.success,
-        "purchased_product_id": judged.purchased,
-        "reward": judged.reward,
+        "success": result.success,
+        "purchased_product_id": result.purchased,
+        "reward": result.reward,
         "turns_used": episode.turns,
         "duration_ms": episode.duration_ms,
-        "steps": [_step(step, judged.parts if step.done else {}) for step in episode.steps],
+        "steps": [_step(step, result.parts if step.done else {}) for step in episode.steps],
         "final_response": replies[-1].text if replies else "".join(step.action for step in episode.steps[-1:]),
         "error": episode.error,
         "tokens_used": episode.tokens,
         "instruction": episode.instruction,
         "category": episode.category,
         "ended": episode.ended,
-        "failure_reason": judged.failure if episode.is_scored else None,
-        "strict_success": judged.strict,
-        "strict_failures": msgspec.to_builtins(judged.misses),
+        "failure_reason": result.reason if episode.is_scored else None,
+        "strict_success": result.strict,
+        "strict_failures": msgspec.to_builtins(result.failures),
     }
 
 
 def _step(step: Step, parts: dict[str, Any]) -> dict[str, Any]:
-    screen = step.screen
-    observation = {
-        "page_type": page_type(screen.kind),
-        "message": screen.text if screen.page_text is None else screen.page_text,
-        "available_actions": available_actions(screen),
+    observation = step.observation
+    page = {
+        "page_type": page_type(observation.kind),
+        "message": observation.text if observation.page_text is None else observation.page_text,
+        "available_actions": available_actions(observation),
     }
-    info = {"valid": screen.valid, **parts}
+    info = {"valid": observation.valid, **parts}
     if step.reply:
         info |= {"reply": step.reply.text, "tool_calls": step.reply.tool_calls, "finish": step.reply.finish_reason}
-    return {"action": step.action, "observation": observation, "reward": step.reward, "done": step.done, "info": info}
+    return {"action": step.action, "observation": page, "reward": step.reward, "done": step.done, "info": info}
 
 
 def _summary(run: Run) -> Iterator[str]:
-    results = run.results
+    results = run.metrics
     yield f"# WebShop results\n\n{_plain(wording.describe_run(run.header))}."
     yield from (f"\n> {_plain(notice)}" for notice in results["notices"])
     rows = [*map(list, wording.headline(results)), ["Status", results["summary"]["status"], ""]]

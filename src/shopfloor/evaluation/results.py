@@ -1,18 +1,18 @@
-"""A run as it stands, finished or not: its episodes, its figures and what a reader must know about them."""
+"""A run as it stands, finished or not: its episodes, its metrics and what a reader must know about them."""
 
 from __future__ import annotations
 
 import os
 from dataclasses import asdict, dataclass
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
-from shopfloor.evaluation.episode import Episode
-from shopfloor.evaluation.figures import compute_figures
 from shopfloor.evaluation.folder import RUN_VERSION, Header, RunFolder
+from shopfloor.evaluation.metrics import compute_metrics
 from shopfloor.evaluation.settings import PROMPTED_KINDS
+from shopfloor.evaluation.trajectory import Trajectory
 from shopfloor.evaluation.wording import counted
-from shopfloor.shop.explain import SAMPLE_NOTICE
 
 _ORACLE_NOTICE = "The oracle is handed the hidden goal: its results are a ceiling, not an agent's score."
 _STATUSES = ((0.7, "success"), (0.4, "partial"), (0.0, "needs_improvement"))
@@ -20,20 +20,38 @@ _STATUSES = ((0.7, "success"), (0.4, "partial"), (0.0, "needs_improvement"))
 
 @dataclass(frozen=True)
 class Run:
+    """A run, with its metrics and trajectories. `evaluate` returns one."""
+
     folder: RunFolder
     header: Header
-    episodes: list[Episode]
+    trajectories: list[Trajectory]
+
+    def __repr__(self) -> str:
+        return f"<Run in {self.path}: Score {self.score:.4f}, SR {self.success_rate:.1%}>"
+
+    @property
+    def path(self) -> Path:
+        return self.folder.path
+
+    @property
+    def score(self) -> float:
+        """The mean reward."""
+        return float(self.metrics["average_reward"])
+
+    @property
+    def success_rate(self) -> float:
+        return float(self.metrics["success_rate"])
 
     @cached_property
-    def results(self) -> dict[str, Any]:
+    def metrics(self) -> dict[str, Any]:
         """The content of `webshop-results.json`: elizaOS's keys, and ours beside them."""
-        header, plan, figures = self.header, self.header.plan, compute_figures(self.episodes)
-        status = next(name for least, name in _STATUSES if figures["success_rate"] >= least)
+        header, plan, metrics = self.header, self.header.plan, compute_metrics(self.trajectories)
+        status = next(name for least, name in _STATUSES if metrics["success_rate"] >= least)
         return {
             "version": RUN_VERSION,
-            **figures,
+            **metrics,
             "summary": {"status": status, "timestamp": header.created, "mode": header.settings.agent.kind},
-            "complete": not figures["service_failures"] and not self.unplayed,
+            "complete": not metrics["service_failures"] and not self.unplayed,
             "notices": self.notices,
             "protocol": {
                 "name": header.settings.protocol,
@@ -46,23 +64,23 @@ class Run:
     @property
     def unplayed(self) -> int:
         plan = self.header.plan
-        return max(0, plan.task_count * plan.trials - len(self.episodes)) if plan else 0
+        return max(0, plan.task_count * plan.trials - len(self.trajectories)) if plan else 0
 
     @property
     def notices(self) -> list[str]:
         notices = standing_notices(self.header)
-        if failed := [episode for episode in self.episodes if not episode.is_scored]:
+        if failed := [episode for episode in self.trajectories if not episode.is_scored]:
             slow = " A longer --timeout may help." if any("timeout" in (each.error or "") for each in failed) else ""
             notices.append(
-                f"The service failed in {len(failed):,} of {len(self.episodes):,} episodes, which are in no average. "
-                f"--resume plays them again.{slow} The first: {failed[0].error}"
+                f"The service failed in {len(failed):,} of {len(self.trajectories):,} episodes, which are in no "
+                f"average. --resume plays them again.{slow} The first: {failed[0].error}"
             )
         if self.unplayed:
             notices.append(f"The run is unfinished, with {counted(self.unplayed, 'episode')} left for --resume.")
         return notices
 
     def _settings(self) -> dict[str, Any]:
-        settings, plan = self.header.settings, self.header.plan
+        settings, plan, pack = self.header.settings, self.header.plan, self.header.pack
         flat = settings.flat()
         return {
             **flat,
@@ -70,8 +88,8 @@ class Run:
             "system_prompt": flat["system_prompt"] if settings.agent.kind in PROMPTED_KINDS else None,
             "sees_hidden_goal": settings.agent.kind == "oracle",
             "services": self.header.services,
-            "pack": asdict(self.header.pack),
-            "tagger": self.header.pack.tagger,
+            "pack": pack and asdict(pack),
+            "tagger": pack and pack.tagger,
             "split": plan and plan.split,
             "trials": plan and plan.trials,
             "shopfloor_version": self.header.shopfloor_version,
@@ -80,12 +98,12 @@ class Run:
 
 def read_run(path: str | os.PathLike[str]) -> Run:
     folder = RunFolder(path)
-    return Run(folder, folder.read_header(), folder.read_episodes())
+    return Run(folder, folder.read_header(), folder.read_trajectories())
 
 
 def standing_notices(header: Header) -> list[str]:
     """What holds of a run before any episode is played."""
-    notices = [SAMPLE_NOTICE] if header.pack.is_sample else []
+    notices = list(header.suite_notices)
     if header.settings.agent.kind == "oracle":
         notices.append(_ORACLE_NOTICE)
     if header.plan and header.plan.overrides:

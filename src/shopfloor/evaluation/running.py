@@ -1,31 +1,26 @@
-"""Starting a run, or taking one up again, and playing it to its end."""
+"""Starting a run, or resuming one, and playing it to its end."""
 
 from __future__ import annotations
 
 import hashlib
 import json
-import threading
 from collections.abc import Callable, Iterable
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-import msgspec
-
-from shopfloor.agents.backend import without_none
 from shopfloor.agents.failures import ServiceError
 from shopfloor.errors import DataError, UsageError
-from shopfloor.evaluation.episode import TIMEOUT, Episode
-from shopfloor.evaluation.episode_writer import EpisodeWriter
-from shopfloor.evaluation.executors import Executor
-from shopfloor.evaluation.folder import EPISODES_FILE, HEADER_FILE, Header, RunFolder
+from shopfloor.evaluation.folder import EPISODES_FILE, HEADER_FILE, Header, RunFolder, TrajectoryWriter
 from shopfloor.evaluation.options import RunOptions
 from shopfloor.evaluation.planning import plan_run
+from shopfloor.evaluation.playing import Executor
 from shopfloor.evaluation.result_files import RESULTS_FILE, write_result_files
 from shopfloor.evaluation.results import Run, read_run
 from shopfloor.evaluation.settings import describe_changes
+from shopfloor.evaluation.trajectory import TIMEOUT, Trajectory
 
 RESULTS_ROOT = Path("benchmark_results", "webshop")
 # After this many failures of the service with nothing scored between them, it is taken to be down.
@@ -34,7 +29,7 @@ _FAILURES_IN_A_ROW = 100
 
 @dataclass
 class Tally:
-    """The running figures."""
+    """The metrics of a run in progress."""
 
     planned: int
     scored: int = 0
@@ -48,12 +43,12 @@ class Tally:
     def played(self) -> int:
         return self.scored + self.service_failures
 
-    def add(self, episode: Episode) -> None:
+    def add(self, episode: Trajectory) -> None:
         self.tokens += episode.tokens
         if episode.is_scored:
             self.scored += 1
-            self.reward += episode.judged.reward
-            self.successes += episode.judged.success
+            self.reward += episode.result.reward
+            self.successes += episode.result.success
             self.failures_in_a_row = 0
         else:
             self.service_failures += 1
@@ -78,15 +73,13 @@ class Evaluation:
         self.header = plan_run(options)
         self.folder = RunFolder(output or _new_folder())
         self._resume = resume
-        self._finished = threading.Event()
-        self._recording = threading.Lock()
 
     def play(self, executor: Executor, watch: Callable[[Tally], None] = lambda _: None, *, details: bool = True) -> Run:
         """However this ends, each finished episode is on disk, and the result files show those so far."""
         folder, plan = self.folder, self.header.plan
         assert plan is not None
         with folder.running() as writer:
-            kept = self._take_up()
+            kept = self._begin()
             tally = Tally(plan.task_count * plan.trials)
             for episode in kept:
                 tally.add(episode)
@@ -98,37 +91,32 @@ class Evaluation:
                     jobs = (job for job in plan.jobs() if job not in played)
                     executor(self.header.settings, jobs, partial(self._record, writer, tally, watch))
             finally:
-                with self._recording:
-                    self._finished.set()
                 run = read_run(folder.path)
-                if run.episodes:
+                if run.trajectories:
                     write_result_files(run, details=details)
                 else:
                     # The same command, corrected, must be able to use this folder.
                     (folder.path / HEADER_FILE).unlink()
         return run
 
-    def _record(self, writer: EpisodeWriter, tally: Tally, watch: Callable[[Tally], None], episode: Episode) -> None:
-        with self._recording:
-            if self._finished.is_set():
-                return
-            writer.append(episode)
-            tally.add(episode)
-            watch(tally)
-            if tally.failures_in_a_row >= _FAILURES_IN_A_ROW and tally.played < tally.planned:
-                raise ServiceError(
-                    f"The service failed in {tally.failures_in_a_row} episodes in a row, so the run stops. When it is "
-                    f"back, run: shopfloor run --resume {self.folder.path}. The last failure: {episode.error}"
-                )
-        # Outside the lock, or a slow disk would make the episodes queue.
-        writer.sync()
+    def _record(
+        self, writer: TrajectoryWriter, tally: Tally, watch: Callable[[Tally], None], episode: Trajectory
+    ) -> None:
+        writer.append(episode)
+        tally.add(episode)
+        watch(tally)
+        if tally.failures_in_a_row >= _FAILURES_IN_A_ROW and tally.played < tally.planned:
+            raise ServiceError(
+                f"The service failed in {tally.failures_in_a_row} episodes in a row, so the run stops. When it is "
+                f"back, run: {self.folder.resume_command}. The last failure: {episode.error}"
+            )
 
-    def _take_up(self) -> list[Episode]:
+    def _begin(self) -> list[Trajectory]:
         """Write the header, and give the episodes that need not be played again."""
         folder, header, kept = self.folder, self.header, []
         if self._resume and folder.exists():
             saved = folder.read_header()
-            kept = [episode for episode in folder.read_episodes() if episode.is_scored]
+            kept = [episode for episode in folder.read_trajectories() if episode.is_scored]
             _refuse_changes(saved, header, kept, folder.path)
             header = replace(header, created=saved.created, services=sorted({*saved.services, *header.services}))
         elif any((folder.path / name).exists() for name in (EPISODES_FILE, RESULTS_FILE)):
@@ -142,14 +130,14 @@ class Evaluation:
 def _fall_back(options: RunOptions, folder: RunFolder) -> RunOptions:
     saved = folder.read_header()
     if saved.plan is None:
-        raise UsageError(f"{folder.path} is a log of visits, which has no tasks to resume. Use another folder.")
+        raise UsageError(f"{folder.path} is a log, which has no tasks to resume. Use another folder.")
     try:
-        return msgspec.convert({**saved.options, **without_none(asdict(options))}, RunOptions)
-    except msgspec.ValidationError as error:
+        return RunOptions.from_keywords(**saved.options | options.keywords())
+    except UsageError as error:
         raise DataError(f"The options in {folder.path / HEADER_FILE} are damaged ({error}). Restore it.") from error
 
 
-def _refuse_changes(saved: Header, asked: Header, kept: Iterable[Episode], path: Path) -> None:
+def _refuse_changes(saved: Header, asked: Header, kept: Iterable[Trajectory], path: Path) -> None:
     before, after = _deciding(saved), _deciding(asked)
     # More time changes no episode that has ended within the old limit.
     if after["timeout_ms"] > before["timeout_ms"] and all(episode.ended != TIMEOUT for episode in kept):

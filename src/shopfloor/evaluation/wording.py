@@ -1,4 +1,4 @@
-"""A run and its figures in words and tables, for the terminal, the summary and the report."""
+"""A run and its metrics in words and tables, for the terminal, the summary and the report."""
 
 from __future__ import annotations
 
@@ -19,9 +19,9 @@ class Table(NamedTuple):
 
 def describe_run(header: Header) -> str:
     settings, plan, pack = header.settings, header.plan, header.pack
-    goals = f"{settings.shop.goals} goals" if settings.shop.suite == "classic" else "cart tasks"
-    parts = [f"Agent {settings.agent.label} on {pack.name} ({pack.products:,} products)", goals]
-    if settings.shop.reward != "classic":
+    catalogue = f" on {pack.name} ({pack.products:,} products)" if pack else ""
+    parts = [f"Agent {settings.agent.label}{catalogue}", settings.shop.tasks_label]
+    if settings.shop.reward not in (None, "classic"):
         parts.append(f"{settings.shop.reward} reward")
     if settings.protocol:
         parts.append(f"protocol {settings.protocol}")
@@ -71,7 +71,7 @@ def overview(results: Mapping[str, Any]) -> Table:
         "Tokens": f"{tokens['total']:,} ({tokens['prompt']:,} in, {tokens['completion']:,} out)",
         **{f"Reward part: {_PARTS[name]}": f"{value:.3f}" for name, value in results["reward_parts"].items()},
     }
-    return Table("Figures", ["Figure", "Value"], [list(row) for row in rows.items()])
+    return Table("Metrics", ["Metric", "Value"], [list(row) for row in rows.items()])
 
 
 def pass_rates(results: Mapping[str, Any]) -> Table:
@@ -84,14 +84,11 @@ def failures(results: Mapping[str, Any]) -> Table:
 
 
 def strict_failures(results: Mapping[str, Any]) -> Table:
-    is_cart = results["settings"]["suite"] == "cart"
-    title, column = ("Differences in the final state", "Kind") if is_cart else ("Strict failures", "Requirement")
-    return _count_table(title, column, results["strict_failures"])
+    return _count_table("Failed checks", "Check", results["strict_failures"])
 
 
 def categories(results: Mapping[str, Any]) -> Table:
-    is_cart = results["settings"]["suite"] == "cart"
-    return _group_table("Kind of task" if is_cart else "Category", results["by_category"])
+    return _group_table("Category", results["by_category"])
 
 
 def levels(results: Mapping[str, Any]) -> Table:
@@ -108,7 +105,7 @@ def settings_table(results: Mapping[str, Any]) -> Table:
     settings = dict(results["settings"])
     pack = settings.pop("pack")
     settings |= {"system_prompt": None, "services": ", ".join(settings["services"]) or None}
-    shown = {"pack": f"{pack['name']} ({pack['products']:,} products)", **settings}
+    shown = {"pack": pack and f"{pack['name']} ({pack['products']:,} products)", **settings}
     rows = [[name.replace("_", " "), str(value)] for name, value in shown.items() if value is not None]
     return Table("Settings", ["Setting", "Value"], rows)
 

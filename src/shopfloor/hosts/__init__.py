@@ -1,1 +1,1 @@
-"""The shop inside other people's frameworks: Ray, TRL and Inspect."""
+"""Import paths of the TRL and Inspect integrations."""

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from sqlite3 import Connection
 from typing import Any
 
-from shopfloor.tasks.cart.account import Account, Line, Order
+from shopfloor.suites.cart.account import Account, Line, Order
 
 _LINE = "asin, title, options, quantity, unit_cents"
 

@@ -13,7 +13,7 @@ from shopfloor.server.bodies import convert, decode, json_reply, read_body
 from shopfloor.server.episodes import Episodes
 from shopfloor.server.refusal import RefusalError
 from shopfloor.server.store import Saved
-from shopfloor.shop.state import DONE, START
+from shopfloor.suites.classic.state import DONE, START
 
 _AGENTGYM = "agentgym"
 

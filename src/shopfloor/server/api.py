@@ -12,6 +12,7 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
 
+from shopfloor.core.suite import Suite
 from shopfloor.errors import ShopfloorError
 from shopfloor.server import models
 from shopfloor.server.bodies import convert, decode, json_reply, read_body
@@ -20,7 +21,6 @@ from shopfloor.server.openapi import Operation, openapi_document
 from shopfloor.server.refusal import RefusalError, status_of
 from shopfloor.server.settings import shop_settings
 from shopfloor.server.store import Saved
-from shopfloor.shop.suite import Suite
 from shopfloor.version import __version__
 
 _API = "api"

@@ -12,19 +12,17 @@ from contextlib import suppress
 from functools import reduce
 from typing import Any
 
+from shopfloor.core.actions import MAX_ACTION_LENGTH
+from shopfloor.data.goals import Goals
 from shopfloor.errors import DataError, UsageError
-from shopfloor.pack.goals import Goals
 from shopfloor.server.database import Database
 from shopfloor.server.limits import MAX_STEPS
 from shopfloor.server.refusal import RefusalError
 from shopfloor.server.settings import Settings, identity
 from shopfloor.server.store import Saved, Store
-from shopfloor.shop.actions import MAX_ACTION_LENGTH
-from shopfloor.shop.shop import expect_episodes
 
 _LONGEST_PAUSE_SECONDS = 30.0
 _REMEMBERED_EPISODES = 2048
-_USUAL_CLIENTS = 256
 _logger = logging.getLogger("shopfloor.server")
 
 
@@ -41,9 +39,8 @@ class Episodes:
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
         self.suite = settings.suite
-        expect_episodes(self.suite, _USUAL_CLIENTS)
         # Only the cart suite has a step limit of its own.
-        self.max_steps: int = settings.max_steps or getattr(self.suite, "max_steps", MAX_STEPS)
+        self.max_steps: int = settings.max_steps or self.suite.max_steps or MAX_STEPS
         self._log = settings.log
         self._latest: dict[tuple[str, str], Saved] = {}
         self.database = Database(settings.store, identity(self.suite))

@@ -12,14 +12,13 @@ from starlette.requests import Request
 from starlette.responses import RedirectResponse, Response
 from starlette.routing import Route
 
+from shopfloor.core.suite import SAMPLE_NOTICE, SPLITS
 from shopfloor.errors import UsageError
 from shopfloor.server import models
 from shopfloor.server.bodies import convert, html_reply, read_form
 from shopfloor.server.episodes import Episodes
 from shopfloor.server.refusal import RefusalError
 from shopfloor.server.site import PERSON
-from shopfloor.shop.explain import SAMPLE_NOTICE, explain_reward
-from shopfloor.tasks.splits import SPLITS
 
 _TASKS_SHOWN = 10
 _templates = jinja2.Environment(
@@ -81,7 +80,7 @@ class FrontPage:
             instruction=self._suite.tasks[state.task].instruction,
             reward=state.reward,
             steps=episode.steps,
-            lines=cut_off if episode.truncated else explain_reward(self._suite, state),
+            lines=cut_off if episode.truncated else self._suite.result(state).explanation,
         )
 
     def _has_split(self, name: str) -> bool:

@@ -4,8 +4,8 @@ from typing import Annotated, Any, Literal
 
 from msgspec import Meta, Struct
 
+from shopfloor.core.actions import MAX_ACTION_LENGTH
 from shopfloor.server.limits import MAX_BATCH, MAX_LISTED_TASKS, MAX_REQUEST_ID_LENGTH, MAX_STEPS
-from shopfloor.shop.actions import MAX_ACTION_LENGTH
 
 Mode = Literal["text", "text_rich", "html", "url"]
 Split = Literal["test", "eval", "train", "all"]

@@ -8,9 +8,9 @@ from starlette.requests import Request
 from starlette.responses import RedirectResponse, Response
 from starlette.routing import Route
 
-from shopfloor.pack.pack import Pack
+from shopfloor.core.markup import placeholder_path
+from shopfloor.data.pack import Pack
 from shopfloor.server.refusal import RefusalError
-from shopfloor.shop.addresses import placeholder_path
 
 _NAME = re.compile(r"([0-9]{1,9})-([A-Z0-9]{0,2})\.svg")
 _KEEP = {"cache-control": "max-age=3600"}

@@ -4,27 +4,18 @@ from __future__ import annotations
 
 import hashlib
 import json
-from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any
 
+from shopfloor.core.suite import Suite
+from shopfloor.data.home import home
 from shopfloor.errors import UsageError
-from shopfloor.pack.home import home
+from shopfloor.evaluation.run_log import RunLog
 from shopfloor.server.limits import DEFAULT_IDLE_SECONDS, DEFAULT_MAX_EPISODES
-from shopfloor.shop.cart.suite import CartShop
-from shopfloor.shop.shop import Shop
-from shopfloor.shop.suite import Suite
-from shopfloor.tasks.cart.generator import TASKS_VERSION, GeneratedTasks
-
-
-class VisitLog(Protocol):
-    """Where ended episodes go. One worker writes at a time, and after a crash it may bring an episode again."""
-
-    @property
-    def folder(self) -> Path: ...
-    def size(self) -> int: ...
-    def record(self, visit: Mapping[str, Any]) -> None: ...
+from shopfloor.suites.cart.generator import TASKS_VERSION, GeneratedTasks
+from shopfloor.suites.cart.suite import CartShop
+from shopfloor.suites.classic.suite import Shop
 
 
 @dataclass(frozen=True)
@@ -32,7 +23,7 @@ class Settings:
     suite: Suite[Any]
     store: Path
     token: str | None = field(default=None, repr=False)
-    log: VisitLog | None = None
+    log: RunLog | None = None
     max_episodes: int = DEFAULT_MAX_EPISODES
     idle_seconds: float = DEFAULT_IDLE_SECONDS
     front_page: bool = True

@@ -11,19 +11,19 @@ from dataclasses import dataclass
 from starlette.requests import Request
 from starlette.responses import RedirectResponse, Response
 
+from shopfloor.core.actions import MAX_ACTION_LENGTH
+from shopfloor.core.markup import render_html
 from shopfloor.server.bodies import html_reply, read_form
 from shopfloor.server.episodes import Episodes
 from shopfloor.server.paths import checked_query, read_address, task_in_name
 from shopfloor.server.refusal import RefusalError
 from shopfloor.server.store import Saved
 from shopfloor.server.trail import find_actions, is_same_place
-from shopfloor.shop.actions import MAX_ACTION_LENGTH
-from shopfloor.shop.addresses import path_part, site_path
-from shopfloor.shop.markup import render_html
-from shopfloor.shop.navigation import after_search
-from shopfloor.shop.shop import Shop
-from shopfloor.shop.state import DONE, ITEM, START, State
 from shopfloor.storage.caches import Memo
+from shopfloor.suites.classic.addresses import path_part, site_path
+from shopfloor.suites.classic.rules import after_search
+from shopfloor.suites.classic.state import DONE, ITEM, START, State
+from shopfloor.suites.classic.suite import Shop
 
 # A session that was started on the front page is a person's, and only such a one may have its reward explained.
 SITE, PERSON = "site", "person"

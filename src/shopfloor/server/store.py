@@ -10,14 +10,14 @@ from typing import Any, NamedTuple
 
 from msgspec import defstruct
 
+from shopfloor.core.suite import Suite
 from shopfloor.errors import ShopfloorError
+from shopfloor.evaluation.run_log import RunLog
 from shopfloor.server.accounts import read_account, write_account
 from shopfloor.server.bodies import encode
 from shopfloor.server.database import Database
-from shopfloor.server.settings import VisitLog
-from shopfloor.shop.state import STATE_VERSION, State
-from shopfloor.shop.suite import Suite
-from shopfloor.tasks.cart.account import Account
+from shopfloor.suites.cart.account import Account
+from shopfloor.suites.classic.state import STATE_VERSION, State
 
 _COLUMNS = "number, interface, id, mode, max_steps, steps, state, started, touched"
 _EXPIRED_AT_ONCE = 500
@@ -52,7 +52,7 @@ class Saved(NamedTuple):
 class Store:
     """A write names the step count that it builds on, and gives None if another write came first."""
 
-    def __init__(self, database: Database, suite: Suite[Any], max_episodes: int, log: VisitLog | None) -> None:
+    def __init__(self, database: Database, suite: Suite[Any], max_episodes: int, log: RunLog | None) -> None:
         self.database = database
         self.max_episodes = max_episodes
         self._execute = database.connection.execute
@@ -143,14 +143,22 @@ class Store:
 
         return self.database.write(change)
 
-    def hand_over_unlogged(self, log: VisitLog) -> Awaitable[None]:
+    def hand_over_unlogged(self, log: RunLog) -> Awaitable[None]:
         """Pass on the episodes that wait for the log. The store's lock keeps other workers out meanwhile."""
 
         def change() -> None:
             query = "SELECT number, episode FROM unlogged WHERE folder = ? ORDER BY number"
-            for number, visit in self._execute(query, (str(log.folder),)).fetchall():
+            for number, visit in self._execute(query, (str(log.folder.path),)).fetchall():
                 try:
-                    log.record(json.loads(visit))
+                    queued = json.loads(visit)
+                    # A worker may have been killed after it wrote the line, and before the store learnt of that.
+                    if not log.holds(queued["session"], queued["log_size"]):
+                        log.record(
+                            queued["task"],
+                            queued["actions"],
+                            session=queued["session"],
+                            duration_ms=queued["seconds"] * 1000,
+                        )
                 except (OSError, ShopfloorError) as error:
                     # This must not undo the other requests' changes in the same commit.
                     _logger.warning("An episode stays in the store until the log can be written: %s", error)
@@ -196,5 +204,5 @@ class Store:
                 "actions": self.actions(episode),
                 "seconds": episode.touched - episode.started,
             }
-            row = (episode.number, str(self._log.folder), json.dumps(visit))
+            row = (episode.number, str(self._log.folder.path), json.dumps(visit))
             self._execute("INSERT INTO unlogged VALUES (?, ?, ?)", row)

@@ -8,10 +8,10 @@ from __future__ import annotations
 from collections.abc import Iterator
 from functools import reduce
 
-from shopfloor.shop.finder import find_products
-from shopfloor.shop.layout import RESULTS_PER_PAGE
-from shopfloor.shop.shop import Shop
-from shopfloor.shop.state import DONE, ITEM, RESULTS, START, SUB_PAGES, State
+from shopfloor.suites.classic.finder import find_products
+from shopfloor.suites.classic.pages import RESULTS_PER_PAGE
+from shopfloor.suites.classic.state import DONE, ITEM, RESULTS, START, SUB_PAGES, State
+from shopfloor.suites.classic.suite import Shop
 
 _FARTHEST_PAGE = 100
 

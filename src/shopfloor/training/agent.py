@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from shopfloor.agents.agent import NO_ACTION, Observation
+from shopfloor.agents.agent import Observation
+from shopfloor.core.actions import NO_ACTION
 from shopfloor.training.checkpoint import Checkpoint
 from shopfloor.training.memory import Memory
 from shopfloor.training.network import Scorer
@@ -14,6 +15,7 @@ class LearnedAgent:
 
     def __init__(self, checkpoint: Checkpoint) -> None:
         self.checkpoint = checkpoint
+        self.digest = checkpoint.digest
         self._scorer = Scorer(checkpoint.weights)
 
     def act(self, observation: Observation) -> str:

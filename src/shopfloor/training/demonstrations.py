@@ -9,11 +9,11 @@ from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
-from shopfloor.agents.oracle import oracle_plan
 from shopfloor.errors import UsageError
 from shopfloor.evaluation.folder import RunFolder
-from shopfloor.shop.state import State
-from shopfloor.training.course import Course
+from shopfloor.suites.classic.oracle import oracle_plan
+from shopfloor.suites.classic.state import State
+from shopfloor.training.config import Course
 from shopfloor.training.teacher import Purchase
 
 
@@ -49,17 +49,17 @@ def _from_run(course: Course, run: Path, min_reward: float) -> Demonstrations:
     saved = header.settings.shop
     if (saved.pack_digest, saved.goals, saved.seed) != (shop.pack.info.digest, shop.goals, shop.seed):
         raise UsageError(
-            f"The run in {run} has other tasks: it was made on {header.pack.name} with {saved.goals or 'cart'} goals "
+            f"The run in {run} has other tasks: it was made on {saved.profile} with {saved.goals or 'cart'} goals "
             f"and seed {saved.seed}, and this training is on {shop.pack.name} with {shop.goals} goals and seed "
             f"{shop.seed}. Use the run's --profile and --goals, or another run."
         )
     allowed = course.train_tasks if isinstance(course.train_tasks, range) else set(course.train_tasks)
-    episodes = folder.read_episodes()
+    episodes = folder.read_trajectories()
     usable = [episode for episode in episodes if episode.suite == "classic" and episode.task in allowed]
     # Of several trials of a task, the best is written last.
     purchases = {
         episode.task: purchase
-        for episode in sorted(usable, key=lambda episode: episode.judged.reward)
+        for episode in sorted(usable, key=lambda episode: episode.result.reward)
         if (purchase := _purchase(State.from_json(episode.state), min_reward))
     }
     if not purchases:

@@ -12,7 +12,7 @@ from statistics import fmean
 import numpy as np
 
 from shopfloor.training.checkpoint import Checkpoint
-from shopfloor.training.course import Course
+from shopfloor.training.config import Course
 from shopfloor.training.folder import Point, claiming, save, saved_state
 from shopfloor.training.learner import Learner
 from shopfloor.training.methods import Method

@@ -9,7 +9,7 @@ from typing import Any, Protocol
 import numpy as np
 
 from shopfloor.errors import UsageError
-from shopfloor.training.course import Course, TaskPool
+from shopfloor.training.config import Course, TaskPool
 from shopfloor.training.demonstrations import Demonstrations
 from shopfloor.training.network import Weights
 from shopfloor.training.rollouts import Job, Rollout

@@ -5,8 +5,8 @@ from __future__ import annotations
 import re
 from typing import NamedTuple
 
-from shopfloor.shop.layout import RESULTS_PER_PAGE
-from shopfloor.shop.nodes import SEPARATOR
+from shopfloor.core.nodes import SEPARATOR
+from shopfloor.suites.classic.pages import RESULTS_PER_PAGE
 
 BACK, PREVIOUS, NEXT, BUY = "back to search", "< prev", "next >", "buy now"
 DESCRIPTION, FEATURES = "description", "features"

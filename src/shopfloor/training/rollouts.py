@@ -8,8 +8,8 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import NDArray
 
-from shopfloor.adapters.gym_vector import WebShopVectorEnv
-from shopfloor.shop.loading import load
+from shopfloor.integrations.gymnasium.vector import WebShopVectorEnv
+from shopfloor.suites.classic.suite import load
 from shopfloor.training.memory import Memory, Rows
 from shopfloor.training.network import Scorer, Weights, one_thread
 from shopfloor.training.pages import View

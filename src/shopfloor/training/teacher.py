@@ -8,9 +8,9 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from shopfloor.shop.finder import find_products
-from shopfloor.shop.layout import RESULTS_PER_PAGE
-from shopfloor.shop.shop import Shop
+from shopfloor.suites.classic.finder import find_products
+from shopfloor.suites.classic.pages import RESULTS_PER_PAGE
+from shopfloor.suites.classic.suite import Shop
 from shopfloor.training import pages
 from shopfloor.training.memory import Memory
 from shopfloor.training.pages import Item, Results, Start

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from shopfloor.shop.actions import split_action
+from shopfloor.core.actions import split_action
 
 __all__ = ["parse_action"]
 

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from shopfloor.errors import UsageError
-from shopfloor.scoring.classic import match_purchase
+from shopfloor.suites.classic.reward import match_purchase
 from web_agent_site._dicts import goal_from_dict, product_from_dict, target_from_goal_dict
 from web_agent_site._packs import title_nouns
 

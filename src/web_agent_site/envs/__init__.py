@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING, Any
 
-from shopfloor.adapters.import_hooks import when_imported
+from shopfloor.integrations.import_hooks import when_imported
 from web_agent_site._old_gym import register_envs
 from web_agent_site.envs.web_agent_text_env import WebAgentTextEnv
 

@@ -9,11 +9,11 @@ import warnings
 from typing import Any
 from urllib.parse import urlsplit
 
-from shopfloor.adapters.browser import Browser
-from shopfloor.adapters.browser_site import PrivateSite
 from shopfloor.errors import require_choice
-from shopfloor.shop.addresses import path_part
-from shopfloor.shop.loading import load
+from shopfloor.integrations.browser.driver import Browser
+from shopfloor.integrations.browser.env import PrivateSite
+from shopfloor.suites.classic.addresses import path_part
+from shopfloor.suites.classic.suite import load
 from web_agent_site._old_gym import OldGymEnv
 from web_agent_site._packs import default_pack
 

@@ -7,12 +7,13 @@ from collections import deque
 from itertools import zip_longest
 from typing import Any, ClassVar
 
-from shopfloor.adapters.arguments import argument_names, require_count
-from shopfloor.adapters.infos import available_actions
+from shopfloor.core.nodes import SEPARATOR, Node
+from shopfloor.core.page import OBSERVATION_MODES, Page
+from shopfloor.core.settings import require_count
 from shopfloor.errors import UsageError, require_choice
-from shopfloor.shop.nodes import SEPARATOR, Node
-from shopfloor.shop.page import OBSERVATION_MODES, Page
-from shopfloor.shop.state import DONE, ITEM, START
+from shopfloor.integrations.arguments import argument_names
+from shopfloor.integrations.infos import available_actions
+from shopfloor.suites.classic.state import DONE, ITEM, START
 from web_agent_site._old_gym import OldGymEnv
 from web_agent_site._packs import PathName
 from web_agent_site._selection import GoalFilter

@@ -12,17 +12,18 @@ from typing import Any
 
 import jinja2
 
+from shopfloor.core.page import Observation
 from shopfloor.evaluation import wording
-from shopfloor.evaluation.episode import Episode, Screen, Step
 from shopfloor.evaluation.report.plots import make_plots
 from shopfloor.evaluation.results import Run
+from shopfloor.evaluation.trajectory import Step, Trajectory
 
 REPORT_FILE = "report.html"
 
 
 def write_report(run: Run, path: Path | None, max_episodes: int) -> Path:
     path = path or run.folder.path / REPORT_FILE
-    results, shown = run.results, run.episodes[:max_episodes]
+    results, shown = run.metrics, run.trajectories[:max_episodes]
     script, style = _source("browser.js"), _source("report.css")
     environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True)
     html = environment.from_string(_source("report.html")).render(
@@ -54,42 +55,42 @@ def _digest(source: str) -> str:
     return f"sha256-{base64.b64encode(hashlib.sha256(source.encode()).digest()).decode()}"
 
 
-def _browsable(episodes: Sequence[Episode]) -> dict[str, Any]:
+def _browsable(episodes: Sequence[Trajectory]) -> dict[str, Any]:
     """Each page's text is stored once, since most are seen many times."""
     pages: dict[str, int] = {}
 
-    def page(screen: Screen) -> int:
-        return pages.setdefault(screen.text, len(pages))
+    def page(observation: Observation) -> int:
+        return pages.setdefault(observation.text, len(pages))
 
     listed = [
         {
             **_facts(episode),
             "start": page(episode.start),
-            "steps": [{**_step(step), "page": page(step.screen)} for step in episode.steps],
+            "steps": [{**_step(step), "page": page(step.observation)} for step in episode.steps],
         }
         for episode in episodes
     ]
     return {"episodes": listed, "pages": list(pages)}
 
 
-def _facts(episode: Episode) -> dict[str, Any]:
-    judged = episode.judged
-    outcome = (judged.failure or "success") if episode.is_scored else "service failed"
+def _facts(episode: Trajectory) -> dict[str, Any]:
+    result = episode.result
+    outcome = (result.reason or "success") if episode.is_scored else "service failed"
     return {
         **{name: getattr(episode, name) for name in ("task_id", "task", "trial", "instruction", "category", "turns")},
-        "reward": judged.reward if episode.is_scored else None,
+        "reward": result.reward if episode.is_scored else None,
         "outcome": outcome.replace("_", " "),
-        "strict": judged.strict,
+        "strict": result.strict,
         "ended": episode.ended.replace("_", " "),
         "error": episode.error,
         "tokens": episode.tokens,
-        "misses": [miss.text for miss in judged.misses],
-        "explanation": judged.explanation,
+        "misses": [failure.text for failure in result.failures],
+        "explanation": result.explanation,
     }
 
 
 def _step(step: Step) -> dict[str, Any]:
-    shown: dict[str, Any] = {"action": step.action, "valid": step.screen.valid, "kind": step.screen.kind}
+    shown: dict[str, Any] = {"action": step.action, "valid": step.observation.valid, "kind": step.observation.kind}
     if reply := step.reply:
         calls = (f"{call.name}({call.arguments})" for call in reply.restored().tool_calls)
         shown |= {"reply": "\n".join([reply.text, *calls]).strip(), "finish": reply.finish_reason}

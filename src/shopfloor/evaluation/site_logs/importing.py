@@ -9,14 +9,15 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
+from msgspec import structs
 
+from shopfloor.core.spec import ShopSpec
 from shopfloor.errors import DataError, UsageError
 from shopfloor.evaluation.folder import RunFolder
-from shopfloor.evaluation.recording import Recorder
+from shopfloor.evaluation.run_log import RunLog
+from shopfloor.evaluation.site_logs.inferring import LostError, retrace
 from shopfloor.evaluation.site_logs.reading import LoggedGoal, read_sessions
-from shopfloor.evaluation.site_logs.retracing import LostError, retrace
-from shopfloor.shop.loading import load
-from shopfloor.shop.shop import Shop
+from shopfloor.suites.classic.suite import Shop
 
 # The original draws its price caps anew at each launch, so this ending does not tell a goal.
 _PRICE_ENDING = re.compile(r", and price lower than [0-9.]+ dollars$")
@@ -32,16 +33,14 @@ class Imported:
     other_rewards: list[dict[str, str | float]] = field(default_factory=list)
 
 
-def import_logs(
-    paths: Sequence[Path], output: Path, profile: str | None, goals: str | None, seed: int, split: str = "all"
-) -> Imported:
+def import_logs(paths: Sequence[Path], output: Path, spec: ShopSpec, split: str = "all") -> Imported:
     """Nothing is written unless every line can be read."""
     if RunFolder(output).exists():
         raise UsageError(f"{output} already holds a run. Use another folder, and name all the logs at once.")
     sessions = read_sessions(paths)
     # The site has that page only if it was started with --attrs.
-    show_attrs = any(stop.view == "attributes" for session in sessions for stop in session.stops)
-    shop = load(profile, goals=goals or sessions[0].goal.kind, seed=seed, show_attrs=show_attrs)
+    show_attrs = spec.show_attrs or any(stop.view == "attributes" for session in sessions for stop in session.stops)
+    shop = structs.replace(spec, goals=spec.goals or sessions[0].goal.kind, show_attrs=show_attrs).open()
     finder, wanted, imported, routes = _TaskFinder(shop), shop.split(split), Imported(), []
     for session in sessions:
         try:
@@ -60,13 +59,13 @@ def import_logs(
             f"No session can be played on the pack {shop.pack.name}. The first is at {sessions[0].place}: "
             f"{imported.skipped[0]['reason']}. Name the site's catalogue with --profile; the published logs need full."
         )
-    recorder = Recorder(output, shop)
+    log = RunLog(output, shop)
     for session, task, actions in routes:
-        judged = recorder.record(shop, task, actions, session=session.name).judged
+        result = log.record(task, actions, session=session.name).result
         imported.episodes += 1
-        imported.purchases += judged.purchased is not None
-        if session.reward is not None and not math.isclose(session.reward, judged.reward, abs_tol=1e-6):
-            rewards = {"logged": session.reward, "reward": judged.reward}
+        imported.purchases += result.purchased is not None
+        if session.reward is not None and not math.isclose(session.reward, result.reward, abs_tol=1e-6):
+            rewards = {"logged": session.reward, "reward": result.reward}
             imported.other_rewards.append({"session": session.name, "place": session.place, **rewards})
     return imported
 

@@ -11,10 +11,10 @@ from pathlib import Path
 from typing import Any, NamedTuple
 from urllib.parse import unquote, urlsplit
 
+from shopfloor.core.actions import MAX_ACTION_LENGTH
 from shopfloor.errors import DataError, UsageError
-from shopfloor.evaluation.inputs import read_text
-from shopfloor.shop.actions import MAX_ACTION_LENGTH
-from shopfloor.shop.state import DONE, ITEM, RESULTS, START, SUB_PAGES
+from shopfloor.storage.text import read_text
+from shopfloor.suites.classic.state import DONE, ITEM, RESULTS, START, SUB_PAGES
 
 _VIEWS = {"index": START, "search_results": RESULTS, "item_page": ITEM, "item_sub_page": ITEM, "done": DONE}
 _SUB_PAGE = re.compile(rf"/\d+/({'|'.join(SUB_PAGES)})/", re.IGNORECASE)

@@ -1,1 +1,0 @@
-"""Other people's interfaces, each a thin layer over the shop's `step`."""

@@ -1,0 +1,57 @@
+"""Evaluating an agent from Python."""
+
+from __future__ import annotations
+
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from shopfloor.core.settings import Setting
+
+if TYPE_CHECKING:
+    from shopfloor.evaluation.playing import Executor
+    from shopfloor.evaluation.results import Run
+
+_CONCURRENCY = Setting("", 1, 1024, int)
+
+
+def evaluate(
+    agent: object = None,
+    *,
+    output: str | os.PathLike[str] | None = None,
+    resume: bool = False,
+    concurrency: int = 1,
+    ray: str | None = None,
+    no_details: bool = False,
+    quiet: bool = False,
+    **settings: Any,
+) -> Run:
+    """Play an agent on a suite's tasks, write the run to `output`, and return it with its metrics and trajectories.
+
+    `agent` is a name, as for `--agent`, or a class or an object with a method `act(observation)`. A class is made
+    anew for each episode, and an object is shared by all. The keywords are the flags of `shopfloor run`.
+    """
+    # Imported on use, so that a worker that only steps a shop starts quickly.
+    from shopfloor.evaluation.agents import agent_name
+    from shopfloor.evaluation.options import RunOptions
+    from shopfloor.evaluation.progress import showing_progress
+    from shopfloor.evaluation.running import Evaluation
+
+    is_named = isinstance(agent, str | os.PathLike | None)
+    executor = _executor(None if is_named else agent, _CONCURRENCY.check("concurrency", concurrency), ray)
+    options = RunOptions.from_keywords(agent=agent if is_named else agent_name(agent), **settings)
+    evaluation = Evaluation(options, None if output is None else Path(output), resume=resume)
+    if quiet:
+        return evaluation.play(executor, details=not no_details)
+    with showing_progress(evaluation) as watch:
+        return evaluation.play(executor, watch, details=not no_details)
+
+
+def _executor(agent: object, concurrency: int, ray: str | None) -> Executor:
+    if ray is not None:
+        from shopfloor.integrations.ray.episodes import RayExecutor
+
+        return RayExecutor(ray, concurrency, agent)
+    from shopfloor.evaluation.playing import Player
+
+    return lambda settings, jobs, record: Player(settings, agent).play_all(jobs, record, concurrency)

@@ -1,1 +1,0 @@
-"""Product records and their reader."""

@@ -1,0 +1,38 @@
+"""The shop as a conversation, with the shape and the names of llenvs."""
+
+from shopfloor.agents.backend import Backend, Reply, SamplingParams
+from shopfloor.agents.openai_backend import OpenAIBackend
+from shopfloor.integrations.llenvs.environment import WebShopEnvironment
+from shopfloor.integrations.llenvs.extractors import (
+    AnswerExtractor,
+    CodeBlockExtractor,
+    CompositeExtractor,
+    LastLineExtractor,
+    RegexExtractor,
+    TagBasedExtractor,
+)
+from shopfloor.integrations.llenvs.registry import WebShopAdapter, environment_registry
+from shopfloor.integrations.llenvs.runner import BatchResult, TrajectoryResult, TrajectoryRunner
+from shopfloor.integrations.llenvs.states import Action, State, StepResult
+
+__all__ = [
+    "Action",
+    "AnswerExtractor",
+    "Backend",
+    "BatchResult",
+    "CodeBlockExtractor",
+    "CompositeExtractor",
+    "LastLineExtractor",
+    "OpenAIBackend",
+    "RegexExtractor",
+    "Reply",
+    "SamplingParams",
+    "State",
+    "StepResult",
+    "TagBasedExtractor",
+    "TrajectoryResult",
+    "TrajectoryRunner",
+    "WebShopAdapter",
+    "WebShopEnvironment",
+    "environment_registry",
+]

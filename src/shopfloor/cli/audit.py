@@ -1,0 +1,153 @@
+"""`shopfloor audit`: test the evaluators, the rewards and the tasks."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import click
+
+from shopfloor.cli.options import PATH, json_flag, shop_flags
+from shopfloor.cli.output import print_json, print_table, progress_bars
+from shopfloor.core.spec import ShopSpec
+from shopfloor.core.suite import Suite
+from shopfloor.errors import UsageError
+from shopfloor.progress import Progress, say, tracked
+from shopfloor.storage.files import replacing
+from shopfloor.suites.cart.checks.confusion import CELLS, audit_checks
+from shopfloor.suites.cart.checks.evaluators import find_evaluator
+from shopfloor.suites.cart.checks.figure import render_figure
+from shopfloor.suites.cart.checks.selection import select_cases
+from shopfloor.suites.cart.suite import CartShop
+from shopfloor.suites.classic.reward_audit import audit_rewards
+
+_SHOWN_DISAGREEMENTS = 20
+# Every human goal of the full catalogue fits below the first; its millions of synthetic ones do not.
+_AUDITED_WHOLE = 20_000
+_AUDITED_OTHERWISE = 1_000
+_split = click.option("--split", default="all", help="test, eval, train or all.")
+_max_tasks = click.option(
+    "--max-tasks", type=click.IntRange(1), help="Audit the split's first tasks. Default: all, or 1,000 of over 20,000."
+)
+
+
+@click.group()
+def audit() -> None:
+    """Test the evaluators, the rewards and the tasks."""
+
+
+@audit.command()
+@shop_flags(without=("suite", "goals", "reward"))
+@click.option("--check", multiple=True, help="Add your own, as file.py:function. May be repeated.")
+@click.option("--cases", type=PATH, help="A file of your own labelled cases.")
+@click.option("--near-misses", is_flag=True, help="Derive the cases from every cart task.")
+@click.option("--split", help="With --near-misses: test (default), eval, train or all.")
+@click.option("--max-tasks", type=click.IntRange(1), help="With --near-misses: the split's first tasks.")
+@click.option("--figure", type=click.Path(dir_okay=False, path_type=Path), help="Write the SVG figure here.")
+@json_flag
+def checks(
+    check: tuple[str, ...],
+    cases: Path | None,
+    near_misses: bool,
+    split: str | None,
+    max_tasks: int | None,
+    figure: Path | None,
+    as_json: bool,
+    **settings: Any,
+) -> None:
+    """Test evaluators against labelled end states. By default: 20 episodes that ask for two blue mugs."""
+    if not near_misses and (split or max_tasks or (settings["task_file"] and not cases)):
+        raise UsageError(
+            "--split, --max-tasks and --task-file choose the tasks of the larger audit. Add --near-misses."
+        )
+    own = {name: find_evaluator(name) for name in check}
+    shop = CartShop.from_spec(ShopSpec.from_settings(**settings))
+    tasks = shop.split(split or "test")[:max_tasks] if near_misses else ()
+    with progress_bars() as progress:
+        audit = audit_checks(select_cases(shop, cases, tasks, progress), own)
+    if figure:
+        with replacing(figure) as file:
+            file.write(render_figure(audit).encode())
+    if as_json:
+        print_json(audit.as_dict() | _about(shop))
+        return
+    say(f"{len(audit.cases):,} labelled episodes on {shop.pack.name}. A positive is a pass.")
+    say(f"The first one asks: {audit.cases[0].instruction}\n")
+    print_table(["Check", *CELLS.values()], [[name, *audit.matrix(name).values()] for name in audit.checks])
+    disputed = audit.disagreements
+    say(f"\nThe checks and the label disagree on {len(disputed):,} cases.")
+    if disputed:
+        words = {True: "pass", False: "fail"}
+        rows = [[case.name, words[case.right], *map(words.get, case.passed.values())] for case in disputed]
+        print_table(["Case", "Label", *audit.checks], rows[:_SHOWN_DISAGREEMENTS])
+    if len(disputed) > _SHOWN_DISAGREEMENTS:
+        say("--json lists them all.")
+    say(f"\nThe figure is in {figure}." if figure else "\n--figure FILE.svg draws this.")
+
+
+@audit.command()
+@shop_flags(without=("suite", "reward", "task_file"))
+@_split
+@_max_tasks
+@json_flag
+def reward(split: str, max_tasks: int | None, as_json: bool, **settings: Any) -> None:
+    """Count, for both rewards, the exact purchases denied and the wrong options accepted."""
+    shop = ShopSpec.from_settings(**settings).open()
+    with progress_bars() as progress:
+        result = audit_rewards(shop, _audited(shop.split(split), max_tasks, progress))
+    if as_json:
+        print_json(result | _about(shop) | {"goals": shop.goals, "split": split})
+        return
+    faults = [
+        ("Exact purchases denied full marks", "exact_denied", "exact_purchases"),
+        ("Wrong options given full option credit", "wrong_option_accepted", "wrong_option_purchases"),
+        ("Goals that accept a wrong option", "goals_accepting_wrong_option", "exact_purchases"),
+    ]
+    rows = [[words, result["classic"][key], result["strict"][key], result[total]] for words, key, total in faults]
+    print_table(["Fault", "classic", "strict", "Out of"], rows)
+    _say_scope(shop, result["exact_purchases"])
+
+
+@audit.command()
+@shop_flags()
+@_split
+@_max_tasks
+@json_flag
+def tasks(split: str, max_tasks: int | None, as_json: bool, **settings: Any) -> None:
+    """Check that each task can be solved, and give its best reachable score."""
+    suite = ShopSpec.from_settings(**settings).open()
+    with progress_bars() as progress:
+        found = suite.audit(_audited(suite.split(split), max_tasks, progress))
+    if as_json:
+        scope = {"suite": suite.name, "reward": suite.spec.reward, "split": split}
+        print_json(_about(suite) | scope | {"summary": found.summary, "tasks": found.tasks})
+        return
+    print_table(list(found.columns.values()), [[_cell(row[key]) for key in found.columns] for row in found.tasks])
+    say(f"\n{found.conclusion}")
+    _say_scope(suite, len(found.tasks))
+
+
+def _audited(split: Sequence[int], max_tasks: int | None, progress: Progress) -> Iterator[int]:
+    """The first tasks of a split. They are shuffled, so these are a fair sample."""
+    if max_tasks is None and len(split) > _AUDITED_WHOLE:
+        max_tasks = _AUDITED_OTHERWISE
+    return tracked(split[:max_tasks], "Auditing tasks", progress)
+
+
+def _cell(value: object) -> str:
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    if isinstance(value, float):
+        return f"{value:.3f}"
+    return "-" if value is None else str(value)
+
+
+def _about(suite: Suite[Any]) -> dict[str, Any]:
+    pack = suite.pack
+    return {"pack": pack and {"name": pack.name, "digest": pack.info.digest, "seed": suite.seed}}
+
+
+def _say_scope(suite: Suite[Any], audited: int) -> None:
+    place = f" in {suite.pack.name}" if suite.pack else ""
+    say("\n".join([f"Audited {audited:,} of the {len(suite.tasks):,} tasks{place}.", *suite.notices]))

@@ -1,1 +1,0 @@
-"""One file for each command. Each has a Typer `app`, whose commands join the `shopfloor` command."""

@@ -1,0 +1,35 @@
+"""`shopfloor export`: a run's episodes as training data, or as a table."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+import click
+
+from shopfloor.cli.options import PATH, json_flag
+from shopfloor.cli.output import print_json
+from shopfloor.evaluation.exporting import export_run
+from shopfloor.evaluation.results import read_run
+from shopfloor.evaluation.wording import counted
+from shopfloor.progress import say
+
+
+@click.command()
+@click.argument("run", type=PATH)
+@click.option("--format", "form", help="chat, art, grpo or csv. Default: chat; csv for *.csv.")
+@click.option("--output", type=PATH, help="The file to write. Default: one in the run's folder.")
+@click.option("--min-reward", type=click.FloatRange(0, 1), default=0.0, help="Leave out the episodes that earned less.")
+@click.option("--per-turn", is_flag=True, help="A chat for each turn, cut to the run's --history.")
+@json_flag
+def export(run: Path, form: str | None, output: Path | None, min_reward: float, per_turn: bool, as_json: bool) -> None:
+    """Write a run's episodes as chat JSONL, ART trajectories, groups for GRPO, or CSV."""
+    form = form or ("csv" if output and output.suffix.lower() == ".csv" else "chat")
+    saved = read_run(run)
+    exported = export_run(saved, form, output, min_reward=min_reward, per_turn=per_turn)
+    if as_json:
+        print_json({**exported._asdict(), "notices": saved.notices})
+        return
+    left_out = f", and left out {exported.left_out:,}" if exported.left_out else ""
+    say(f"Wrote {counted(exported.episodes, 'episode')} to {exported.path}{left_out}.")
+    for notice in saved.notices:
+        say(notice)

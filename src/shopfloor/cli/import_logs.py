@@ -1,0 +1,46 @@
+"""`shopfloor import-logs`: the original site's logs as a run."""
+
+from __future__ import annotations
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import click
+
+from shopfloor.cli.options import PATH, json_flag, shop_flags
+from shopfloor.cli.output import print_json
+from shopfloor.core.spec import ShopSpec
+from shopfloor.evaluation.site_logs import importing
+from shopfloor.evaluation.wording import counted
+from shopfloor.progress import say
+
+_LISTED = 10
+
+
+@click.command("import-logs")
+@click.argument("logs", type=PATH, nargs=-1, required=True)
+@click.option("--output", type=PATH, required=True, help="The new run's folder.")
+@shop_flags(without=("suite", "task_file"))
+@click.option("--split", default="all", help="Keep only the sessions of test, eval or train tasks.")
+@json_flag
+def import_logs(logs: tuple[Path, ...], output: Path, split: str, as_json: bool, **settings: Any) -> None:
+    """Read the logs of people who shopped on the original WebShop site into a run.
+
+    LOGS are the site's .jsonl files, or folders that hold them. The goals default to the first session's kind.
+    """
+    imported = importing.import_logs(logs, output, ShopSpec.from_settings(**settings), split)
+    if as_json:
+        print_json(asdict(imported))
+        return
+    say(f"Wrote {counted(imported.episodes, 'episode')} to {output}, {imported.purchases:,} with a purchase.")
+    if imported.in_other_splits:
+        say(f"Left out {counted(imported.in_other_splits, 'session')} of other splits.")
+    if others := imported.other_rewards:
+        say(f"The reward is not the logged one in {counted(len(others), 'episode')}: prices and caps are drawn anew.")
+    if imported.skipped:
+        say(f"Skipped {counted(len(imported.skipped), 'session')}:")
+    for skipped in imported.skipped[:_LISTED]:
+        say(f"  {skipped['place']}: {skipped['reason']}")
+    if others or len(imported.skipped) > _LISTED:
+        say("With --json, all of them are listed.")

@@ -1,0 +1,69 @@
+"""`shopfloor serve`: the site and the HTTP interfaces."""
+
+from __future__ import annotations
+
+import sys
+from pathlib import Path
+from typing import Any
+
+import click
+
+from shopfloor.cli.options import PATH, shop_flags
+from shopfloor.core.spec import ShopSpec
+from shopfloor.errors import require_extra
+from shopfloor.progress import say
+from shopfloor.server import SERVE_MODULES
+from shopfloor.server.limits import DEFAULT_IDLE_SECONDS, DEFAULT_MAX_EPISODES
+
+
+@click.command()
+@shop_flags()
+@click.option("--host", default="127.0.0.1", help="Any address but loopback needs a token.")
+@click.option("--port", type=click.IntRange(0, 65535), default=3000, help="0 takes a free port.")
+@click.option("--workers", type=click.IntRange(1, 256), default=1, help="Processes that share the port and the store.")
+@click.option("--token", envvar="SHOPFLOOR_TOKEN", help="Every request must carry it.")
+@click.option("--no-token", is_flag=True, help="Let anyone in, on any address.")
+@click.option("--store", type=PATH, help="The SQLite file. Default: one for each shop.")
+@click.option("--log", type=PATH, help="Record the episodes in this run folder.")
+@click.option("--max-episodes", default=DEFAULT_MAX_EPISODES, help="How many may be live at once.")
+@click.option("--idle-timeout", type=float, default=DEFAULT_IDLE_SECONDS, help="Seconds until an episode expires.")
+@click.option("--front-page/--no-front-page", default=True, help="The pages for people, which explain rewards.")
+def serve(
+    host: str,
+    port: int,
+    workers: int,
+    token: str | None,
+    no_token: bool,
+    store: Path | None,
+    log: Path | None,
+    max_episodes: int,
+    idle_timeout: float,
+    front_page: bool,
+    **shop_settings: Any,
+) -> None:
+    """Serve the shop to people, browser agents and remote workers."""
+    for module in SERVE_MODULES:
+        require_extra(module, "serve")
+    from shopfloor.evaluation.run_log import RunLog
+    from shopfloor.server import running
+    from shopfloor.server.settings import Settings, default_store
+
+    running.check_access(host, token, no_token=no_token)
+    shop = ShopSpec.from_settings(**shop_settings).open()
+    with running.listen(host, port) as listener:
+        settings = Settings(
+            shop,
+            store or default_store(shop),
+            token=token,
+            log=RunLog(log, shop, "visitors") if log else None,
+            max_episodes=max_episodes,
+            idle_seconds=idle_timeout,
+            front_page=front_page,
+        )
+        running.prepare(settings)
+        say(f"Serving {len(shop.tasks):,} {shop.name} tasks of {shop.pack.name} at {running.address_of(listener)}")
+        say(f"Episodes are stored in {settings.store}. Press Ctrl-C to stop.")
+        for notice in shop.notices:
+            say(notice)
+        sys.stdout.flush()
+        running.serve(settings, listener, workers)

@@ -1,0 +1,133 @@
+"""`shopfloor train`: learn a baseline."""
+
+from __future__ import annotations
+
+import shlex
+import sys
+from collections.abc import Callable
+from contextlib import ExitStack
+from dataclasses import replace
+from functools import reduce
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from shopfloor.cli.options import PATH, Command, json_flag, shop_flags
+from shopfloor.cli.output import print_json, progress_bars
+from shopfloor.progress import say
+
+if TYPE_CHECKING:
+    from shopfloor.training.folder import Point
+    from shopfloor.training.loop import Training
+
+_PROTOCOL = "Whose goals and splits to use, such as holdout. Default: the standard splits."
+_BATCH = "The tasks of a batch. Default: 64 for imitation, 16 for rl."
+_SEED = "Seeds the weights, the batches and the actions. Tasks stay the same."
+_RAY = "Collect episodes on a Ray cluster: HOST:PORT, ray://HOST:PORT or auto."
+
+
+def _training_flags(updates: int) -> Callable[[Command], Command]:
+    options = [
+        click.option(
+            "--output", type=PATH, required=True, help="The folder for the checkpoint and the learning curve."
+        ),
+        shop_flags(without=("suite", "task_file", "seed", "num_products", "show_attrs")),
+        click.option("--protocol", help=_PROTOCOL),
+        click.option("--init", type=PATH, help="Start from this checkpoint, or training folder."),
+        click.option("--max-turns", type=click.IntRange(3, 1000), help="The turns of an episode. Default: 15."),
+        click.option(
+            "--updates", type=click.IntRange(1, 10**6), default=updates, help="Batches to learn from, in all."
+        ),
+        click.option("--tasks-per-update", type=click.IntRange(1, 4096), help=_BATCH),
+        click.option("--learning-rate", type=float, help="Adam's rate at the start. Default: the method's own."),
+        click.option("--eval-every", type=click.IntRange(1), default=20, help="Updates between evaluations and saves."),
+        click.option("--seed", type=click.IntRange(0), default=0, help=_SEED),
+        click.option("--ray", help=_RAY),
+        click.option("--resume", is_flag=True, help="Go on from the last save in --output, up to --updates."),
+        json_flag,
+    ]
+    return lambda command: reduce(lambda decorated, option: option(decorated), reversed(options), command)
+
+
+@click.group()
+def train() -> None:
+    """Learn a baseline, by imitation or by policy gradient."""
+
+
+@train.command()
+@_training_flags(updates=100)
+@click.option("--demonstrations", type=PATH, help="A saved run to learn from. Default: the oracle's episodes.")
+@click.option("--min-reward", type=click.FloatRange(0, 1), default=0.0, help="Skip demonstrations that earn less.")
+def imitation(demonstrations: Path | None, min_reward: float, **given: Any) -> None:
+    """Learn to make the purchases of the oracle, or of a saved run."""
+    from shopfloor.training.demonstrations import open_demonstrations
+    from shopfloor.training.methods import IMITATION, Imitation
+
+    schedule = IMITATION.changed(given["tasks_per_update"], given["learning_rate"])
+    _train(lambda course: Imitation(course, open_demonstrations(course, demonstrations, min_reward), schedule), given)
+
+
+@train.command()
+@_training_flags(updates=150)
+@click.option("--group-size", type=click.IntRange(2, 256), default=8, help="The episodes of each task in a batch.")
+def rl(group_size: int, **given: Any) -> None:
+    """Learn from the reward by policy gradient, from scratch or from a checkpoint."""
+    from shopfloor.training.methods import RL_FROM_CHECKPOINT, RL_FROM_SCRATCH, PolicyGradient
+
+    usual = RL_FROM_CHECKPOINT if given["init"] else RL_FROM_SCRATCH
+    schedule = usual.changed(given["tasks_per_update"], given["learning_rate"])
+    _train(lambda course: PolicyGradient(course, group_size, schedule), given)
+
+
+def _train(make_method: Callable[[Any], Any], given: dict[str, Any]) -> None:
+    from shopfloor.training.checkpoint import read_checkpoint
+    from shopfloor.training.config import open_course
+    from shopfloor.training.loop import Training
+
+    start = read_checkpoint(given["init"]) if given["init"] else None
+    course = open_course(**{name: given[name] for name in ("profile", "protocol", "goals", "reward", "max_turns")})
+    training = Training(
+        course, make_method(course), given["output"], given["updates"], given["seed"], start, given["eval_every"]
+    )
+    _run(training, given["ray"], given["resume"], given["as_json"])
+
+
+def _run(training: Training, ray: str | None, resume: bool, as_json: bool) -> None:
+    with ExitStack() as stack:
+        if ray is not None:
+            from shopfloor.integrations.ray.rollouts import ray_collector
+
+            training = replace(training, collect=stack.enter_context(ray_collector(ray)))
+        progress = stack.enter_context(progress_bars())
+
+        def watch(done: int, point: Point | None) -> None:
+            progress("Training", done, max(done, training.updates))
+            if point:
+                print(f"Update {done}: {_figures(point)}", file=sys.stderr)
+
+        try:
+            curve = training.run(resume=resume, watch=watch)
+        except KeyboardInterrupt:
+            print("Stopped. Run the same command with --resume to go on from the last save.", file=sys.stderr)
+            raise
+    _report(training, curve, as_json)
+
+
+def _report(training: Training, curve: list[Point], as_json: bool) -> None:
+    from shopfloor.training.checkpoint import POLICY_FILE
+    from shopfloor.training.folder import CURVE_FILE, best_point
+
+    best, policy, curve_file = best_point(curve), training.output / POLICY_FILE, training.output / CURVE_FILE
+    if as_json:
+        print_json({"checkpoint": str(policy), "curve": str(curve_file), "best": best, "last": curve[-1]})
+        return
+    evaluate = shlex.join(["shopfloor", "run", *training.course.run_flags, "--agent", str(policy)])
+    say(
+        f"Trained on {curve[-1]['episodes']:,} episodes. Kept update {best['update']}: {_figures(best)}.\n"
+        f"Checkpoint: {policy}\nLearning curve: {curve_file}\nEvaluate it with: {evaluate}"
+    )
+
+
+def _figures(point: Point) -> str:
+    return f"eval Score {100 * point['eval_score']:.1f}, SR {point['eval_sr']:.1%}"

@@ -1,0 +1,1 @@
+"""What everything else is built on: `Suite`, `ShopSpec`, `Episode`, `Page` and actions."""

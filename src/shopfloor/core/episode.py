@@ -1,0 +1,161 @@
+"""An episode: the one place that counts steps, truncates and pays the reward."""
+
+from __future__ import annotations
+
+import copy
+from typing import Any, Generic, NamedTuple
+
+from shopfloor.core import react
+from shopfloor.core.actions import MAX_ACTION_LENGTH
+from shopfloor.core.page import Observation, Page
+from shopfloor.core.results import Result
+from shopfloor.core.rules import Rules
+from shopfloor.core.settings import require_count
+from shopfloor.core.suite import S, Suite
+from shopfloor.errors import require_choice
+
+_NO_RULES = Rules()
+
+
+class Transition(NamedTuple):
+    """What one action led to."""
+
+    observation: Observation
+    # The episode's reward on the step that ends it, and 0 on every other.
+    reward: float
+    terminated: bool
+    truncated: bool
+
+
+class Episode(Generic[S]):
+    """One task of a suite, played under some rules. Every interface translates to and from this class."""
+
+    def __init__(self, suite: Suite[S], task: int, rules: Rules = _NO_RULES, *, session: str | None = None) -> None:
+        require_choice("observation mode", rules.observation_mode, suite.observation_modes)
+        self._start(suite, suite.reset(suite.check_task(task), session=session), rules, 0, 0)
+
+    @classmethod
+    def restore(cls, suite: Suite[S], state: S, rules: Rules, steps: int, free_thoughts: int = 0) -> Episode[S]:
+        """An episode whose state and counts were kept elsewhere."""
+        episode = cls.__new__(cls)
+        episode._start(suite, state, rules, steps, free_thoughts)
+        return episode
+
+    def _start(self, suite: Suite[S], state: S, rules: Rules, steps: int, free_thoughts: int) -> None:
+        self.suite = suite
+        self.rules = rules
+        self.state = state
+        # The steps that count towards the limit, and the think actions that did not.
+        self.steps = steps
+        self.free_thoughts = free_thoughts
+        self._observation: Observation | None = None
+
+    @property
+    def task(self) -> int:
+        return self.state.task
+
+    @property
+    def instruction(self) -> str:
+        return self.suite.tasks[self.task].instruction
+
+    @property
+    def page(self) -> Page:
+        return self.suite.page(self.state)
+
+    @property
+    def observation(self) -> Observation:
+        """What the agent was last shown."""
+        if self._observation is None:
+            self._observation = self._observe(valid=self.state.valid)
+        return self._observation
+
+    @property
+    def terminated(self) -> bool:
+        return self.state.done
+
+    @property
+    def truncated(self) -> bool:
+        limit = self.rules.max_steps
+        return limit is not None and self.steps >= limit and not self.state.done
+
+    @property
+    def over(self) -> bool:
+        return self.state.done or self.truncated
+
+    def step(self, action: str | None) -> Transition:
+        """Take an action, which may be any text. None spends a step and leaves the state as it is.
+
+        Once the episode is over, an action is invalid, changes nothing and earns nothing.
+        """
+        if self.over:
+            return Transition(self._observe(valid=False), 0.0, self.terminated, self.truncated)
+        if action is None:
+            self.steps += 1
+            return self._transition(self._observe(valid=False))
+        # One character more than a suite reads is enough to keep the action invalid.
+        action = action[: MAX_ACTION_LENGTH + 1] if isinstance(action, str) else ""
+        is_thought = self.rules.thoughts != "invalid" and action.startswith("think[")
+        return self._transition(self._think() if is_thought else self._act(action))
+
+    def advance(self, state: S) -> Transition:
+        """Count a step that was taken elsewhere, such as in a browser, and that led to this state."""
+        if self.over:
+            return self.step(None)
+        self.state, self.steps = state, self.steps + 1
+        return self._transition(self._observe(valid=state.valid))
+
+    def fork(self) -> Episode[S]:
+        """An independent copy, for a search or for a group of rollouts."""
+        return copy.copy(self)
+
+    def result(self) -> Result:
+        return self.suite.result(self.state)
+
+    def _transition(self, observation: Observation) -> Transition:
+        self._observation, done = observation, self.state.done
+        return Transition(observation, self.state.reward if done else 0.0, done, self.truncated)
+
+    def _think(self) -> Observation:
+        limit = self.rules.max_steps
+        if self.rules.thoughts == "free" and (limit is None or self.free_thoughts < limit):
+            self.free_thoughts += 1
+        else:
+            self.steps += 1
+        return self._observe(valid=True, answer="OK.")
+
+    def _act(self, action: str) -> Observation:
+        self.steps += 1
+        if self.rules.observation_mode != "react":
+            self.state = self.suite.step(self.state, action)
+            return self._observe(valid=self.state.valid)
+        before = self.page
+        if allowed := react.allows(before, action):
+            self.state = self.suite.step(self.state, action)
+        valid = allowed and self.state.valid
+        answer = react.answer(before, action, self.page, valid=valid, reward=self.state.reward)
+        return self._observe(valid=valid, answer=answer)
+
+    def _observe(self, *, valid: bool, answer: str | None = None) -> Observation:
+        page, mode = self.page, self.rules.observation_mode
+        if mode == "react":
+            text, clickables = answer or react.page_text(page), react.clickables(page)
+        else:
+            text, clickables = answer or page.view(mode), tuple(page.targets)
+        page_text = None if mode == "text" and answer is None else page.text
+        return Observation(page.kind, text, clickables, page.has_search_bar, valid, page_text)
+
+
+def choose_rules(
+    suite: Suite[Any],
+    defaults: Rules,
+    max_steps: int | None = None,
+    observation_mode: str | None = None,
+    thoughts: str | None = None,
+) -> Rules:
+    """An interface's rules: its user's choices, else the suite's own step limit, else the interface's defaults."""
+    mode = defaults.observation_mode if observation_mode is None else observation_mode
+    return Rules(
+        (suite.max_steps or defaults.max_steps) if max_steps is None else require_count("max_steps", max_steps),
+        require_choice("observation mode", mode, suite.observation_modes),
+        defaults.thoughts if thoughts is None else thoughts,
+    )

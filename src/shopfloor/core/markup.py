@@ -1,0 +1,121 @@
+"""Pages as HTML. Scrapers read every text node of the body, so it holds no text, not even an indent, but the page's.
+
+Whatever else a person sees comes from the style sheet.
+"""
+
+from __future__ import annotations
+
+import zlib
+from collections.abc import Sequence
+from html import escape
+from typing import Protocol
+
+from shopfloor.core.nodes import BUTTON, OPTION, PRODUCT, Block, Group, Link, Node, visible_text
+from shopfloor.storage.tables import to_bytes
+
+PLACEHOLDERS = 1440
+_HEAD = (
+    '<!DOCTYPE html><html lang="en"><head><meta charset="utf-8">'
+    '<meta name="viewport" content="width=device-width, initial-scale=1"><title>WebShop</title>'
+    '<link rel="icon" href="/app/static/icon.svg"><link rel="stylesheet" href="/app/static/site.css">'
+    '<script src="/app/static/site.js" defer></script></head>'
+)
+_TAGS = {"heading": "h1", "title": "h2", "instruction": "span", "label": "span", "score": "pre"}
+# These ids, and those below, are what other people's clients look for.
+_WRAPPERS = {
+    "instruction": ('<div id="instruction-text"><h4>', "</h4></div>"),
+    "reward": ('<div id="reward">', "</div>"),
+}
+_SEARCH_FIELD = (
+    '<input id="search_input" name="search_query" type="text" aria-label="Search" placeholder="What do you need?" '
+    'autocomplete="off" enterkeyhint="search" required autofocus>'
+)
+
+
+class Renderable(Protocol):
+    """What the markup needs of a `Page`."""
+
+    kind: str
+    blocks: Sequence[Block]
+    has_search_bar: bool
+
+    def link(self, node: Node) -> Link: ...
+    def is_chosen(self, node: Node) -> bool: ...
+
+
+def render_html(page: Renderable, *, steps: int | None = None, explanation: str | None = None) -> str:
+    """`steps` goes into each form, so that a click sent twice counts once. `explanation` is an address to link to."""
+    writer = _Writer(page, "" if steps is None else _hidden("steps", str(steps)))
+    body = "".join([writer.group(block.group) for block in page.blocks])
+    if explanation:
+        body += f'<a class="explanation" href="{escape(explanation)}" aria-label="See the reward explained"></a>'
+    return f'{_HEAD}<body><main class="page-{page.kind}">{body}</main></body></html>'
+
+
+class _Writer:
+    def __init__(self, page: Renderable, stamp: str) -> None:
+        self._page = page
+        self._stamp = stamp
+
+    def group(self, group: Group) -> str:
+        opening, closing = _WRAPPERS.get(group.kind) or (f'<div class="{group.kind}">', "</div>")
+        inner = [self.group(child) if isinstance(child, Group) else self._node(child) for child in group.children]
+        return f"{opening}{'' if group.image is None else _picture(group)}{''.join(inner)}{closing}"
+
+    def _node(self, node: Node) -> str:
+        text = _text(visible_text(node.text))
+        if node.role == BUTTON:
+            return self._button(node, text)
+        if node.role == PRODUCT:
+            return self._product(node, text)
+        if node.role == OPTION:
+            return self._option(node, text)
+        tag = _TAGS.get(node.role, "p")
+        return f'<{tag} class="{node.role}">{text}</{tag}>' if text else ""
+
+    def _button(self, node: Node, text: str) -> str:
+        link, button = self._page.link(node), f'<button class="btn" type="submit">{text}</button>'
+        if self._page.has_search_bar and node.text == "Search":
+            return self._form(Link(link.address, "post"), _SEARCH_FIELD + button)
+        return self._form(link, button)
+
+    def _product(self, node: Node, text: str) -> str:
+        link = self._page.link(node)
+        if link.method == "get":
+            return f'<a class="product-link" href="{_text(link.address)}">{text}</a>'
+        # Scrapers take the text directly in a button for a button's, so the id has an element of its own.
+        return self._form(link, f'<button class="open" type="submit"><span class="product-link">{text}</span></button>')
+
+    def _option(self, node: Node, text: str) -> str:
+        # A radio input sends nothing without a script, so it only shows the choice, and the button makes it.
+        checked, pressed = (" checked", "true") if self._page.is_chosen(node) else ("", "false")
+        radio = f'name="{_text(node.group)}" value="{_text(node.text)}" tabindex="-1" aria-hidden="true"{checked}'
+        button = f'<button type="submit" aria-pressed="{pressed}"><label>{text}</label></button>'
+        return f'<div class="choice"><input type="radio" {radio}>{self._form(self._page.link(node), button)}</div>'
+
+    def _form(self, link: Link, inner: str) -> str:
+        fields = "".join([_hidden(name, value) for name, value in link.fields]) + self._stamp
+        return f'<form method="{link.method}" action="{_text(link.address)}">{fields}{inner}</form>'
+
+
+def placeholder_path(title: str) -> str:
+    """A generated picture. Its address holds all that it is drawn from: a number and the title's initials."""
+    initials = "".join([word[0] for word in title.split(maxsplit=2)[:2] if word[0].isascii() and word[0].isalnum()])
+    return f"/app/placeholder/{zlib.crc32(to_bytes(title)) % PLACEHOLDERS}-{initials.upper()}.svg"
+
+
+def _picture(group: Group) -> str:
+    """The style sheet shows the placeholder when the picture does not load."""
+    placeholder = placeholder_path(next((node.text for node in group.nodes() if node.role == "title"), ""))
+    identity = ' id="product-image"' if group.kind == "product" else ""
+    image = f'<img{identity} src="{_text(group.image or placeholder)}" alt="">'
+    return f'<div class="picture" style="--placeholder:url({placeholder})">{image}</div>'
+
+
+def _hidden(name: str, value: str) -> str:
+    return f'<input type="hidden" name="{name}" value="{_text(value)}">'
+
+
+def _text(text: str) -> str:
+    # A parser would turn a bare carriage return into a line feed.
+    return escape(text).replace("\r", "&#13;")

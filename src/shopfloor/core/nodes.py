@@ -1,0 +1,73 @@
+"""What pages are made of: text nodes, in blocks that can be built once and shown many times."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+SEPARATOR = " [SEP] "
+BUTTON, PRODUCT, OPTION = "button", "product", "option"
+CLICKABLE = frozenset({BUTTON, PRODUCT, OPTION})
+_ASCII_SPACE = " \t\n\r\f"
+
+
+class Node(NamedTuple):
+    text: str
+    # One of the three that can be clicked, or else a name that only chooses the node's markup.
+    role: str = "text"
+    # An option's group.
+    group: str = ""
+
+
+class Group(NamedTuple):
+    """Nodes that belong together in the markup. `kind` names the markup, and `image` is a picture's address."""
+
+    kind: str
+    children: Sequence[Node | Group]
+    image: str | None = None
+
+    def nodes(self) -> list[Node]:
+        found: list[Node] = []
+        for child in self.children:
+            if isinstance(child, Group):
+                found += child.nodes()
+            else:
+                found.append(child)
+        return found
+
+
+class Link(NamedTuple):
+    """The request that does on the site what a click or a search does here."""
+
+    address: str
+    method: str = "get"
+    fields: tuple[tuple[str, str], ...] = ()
+
+
+class Block:
+    """A group with its text and its targets worked out, so that pages only have to join them."""
+
+    __slots__ = ("group", "targets", "text")
+
+    def __init__(self, kind: str, children: Sequence[Node | Group], image: str | None = None) -> None:
+        self.group = Group(kind, children, image)
+        texts = []
+        buttons: dict[str, Node] = {}
+        links: dict[str, Node] = {}
+        for node in self.group.nodes():
+            written, role, _ = node
+            text = written.strip()
+            if text or visible_text(written):
+                texts.append(text)
+            if role in CLICKABLE:
+                (buttons if role == BUTTON else links)[written.lower()] = node
+        self.text = SEPARATOR.join(texts)
+        # What a click may name, in the order listed. Of equal options the last counts, and a button outranks them.
+        self.targets = {**buttons, **links, **buttons} if links else buttons
+
+
+def visible_text(text: str) -> str:
+    """What is left of a text after the original has written it as HTML and parsed it again."""
+    if not text or text.strip(_ASCII_SPACE):
+        return text
+    return "" if "\n" in text else " "

@@ -1,0 +1,83 @@
+"""What a suite says about a task and about the end of an episode."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from statistics import fmean
+from typing import Any, NamedTuple
+
+from msgspec import Struct, field
+
+
+class TaskInfo(NamedTuple):
+    """How results name and group a task. Agents do not see it."""
+
+    id: str
+    category: str = ""
+    level: int | None = None
+    # The product that the task was written for.
+    target: str | None = None
+    # The set of tasks that this one was generated with.
+    group: str | None = None
+
+    @property
+    def cluster(self) -> str:
+        """Tasks of one cluster are not independent, which widens the intervals."""
+        return self.group or self.target or self.id
+
+
+class Outcome(NamedTuple):
+    reward: float
+    success: bool
+    # The reward explained, as plain JSON values. Empty while the episode is not over.
+    parts: Mapping[str, Any]
+
+
+class Failure(Struct, frozen=True):
+    """A check that an episode did not pass."""
+
+    kind: str
+    text: str
+
+
+class Result(Struct, frozen=True):
+    """The verdict on an episode. The renamed fields keep their names in the run folder's format."""
+
+    reward: float
+    success: bool
+    failures: list[Failure] = field(default_factory=list, name="misses")
+    parts: dict[str, Any] = field(default_factory=dict)
+    # Lines for a person. They may show what is hidden from the agent.
+    explanation: list[str] = field(default_factory=list)
+    # Whether every check passed, where the reward is more lenient than that.
+    strict_success: bool | None = field(default=None, name="strict")
+    purchased: str | None = None
+    # WebShop's own reward, where the shop pays another.
+    classic_reward: float | None = None
+    # From `Suite.failure_reason`, when the trajectory is recorded.
+    reason: str | None = field(default=None, name="failure")
+
+    @property
+    def strict(self) -> bool:
+        return self.success if self.strict_success is None else self.strict_success
+
+
+class Audit(NamedTuple):
+    """A row for each task, with a summary. `columns` and `conclusion` are what the terminal shows of them."""
+
+    summary: dict[str, Any]
+    tasks: list[dict[str, Any]]
+    # Each column's heading, by the key of its value in a row.
+    columns: dict[str, str]
+    conclusion: str
+
+    @classmethod
+    def of_best_scores(cls, rows: list[dict[str, Any]]) -> Audit:
+        """The audit of rows that each have a `task` and its `best_score`."""
+        mean, short = fmean(row["best_score"] for row in rows), sum(row["best_score"] < 1 for row in rows)
+        return cls(
+            {"tasks": len(rows), "mean_best_score": mean, "full_score_unreachable": short},
+            rows,
+            {"task": "Task", "best_score": "Best score"},
+            f"The best scores average {mean:.4f}, and {short:,} tasks cannot reach 1.",
+        )

@@ -1,0 +1,202 @@
+"""A suite: a set of tasks with its rules, pages, tools, judge and oracle."""
+
+from __future__ import annotations
+
+import json
+import operator
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, ClassVar, Generic, Protocol, TypeVar
+
+import msgspec
+
+from shopfloor.core.page import OBSERVATION_MODES, Observation, Page
+from shopfloor.core.results import Audit, Outcome, Result, TaskInfo
+from shopfloor.core.rules import Rules
+from shopfloor.core.settings import is_whole_number
+from shopfloor.core.spec import ShopSpec
+from shopfloor.core.tools import SHOP_TOOLS, Toolset
+from shopfloor.data.pack import Pack
+from shopfloor.errors import TaskIndexError, UsageError, require_choice
+
+_SPLIT_BOUNDS = {"test": (0, 500), "eval": (500, 1500), "train": (1500, None), "all": (0, None)}
+SPLITS = tuple(_SPLIT_BOUNDS)
+SAMPLE_NOTICE = "This is the built-in sample, a generated catalogue: these results are not WebShop scores."
+
+
+class Task(Protocol):
+    @property
+    def instruction(self) -> str: ...
+
+
+class AnyState(Protocol):
+    """What the core needs of a suite's state, which is a small immutable value."""
+
+    @property
+    def task(self) -> int: ...
+    @property
+    def valid(self) -> bool: ...
+    @property
+    def done(self) -> bool: ...
+    @property
+    def reward(self) -> float: ...
+    def to_json(self) -> str: ...
+
+
+S = TypeVar("S", bound=AnyState)
+Subclass = TypeVar("Subclass", bound="SuiteState")
+
+
+class SuiteState(msgspec.Struct, frozen=True):
+    """A base for a suite's state. A subclass adds fields with defaults, and is saved as JSON."""
+
+    version: ClassVar[int] = 1
+
+    task: int
+    # Whether the last action was accepted.
+    valid: bool = True
+    done: bool = False
+    reward: float = 0.0
+
+    def replace(self: Subclass, **changes: Any) -> Subclass:
+        return msgspec.structs.replace(self, **changes)
+
+    def to_json(self) -> str:
+        return json.dumps({"version": self.version, **msgspec.to_builtins(self)})
+
+    @classmethod
+    def from_json(cls: type[Subclass], text: str | bytes) -> Subclass:
+        try:
+            saved = json.loads(text)
+            if saved["version"] > cls.version:
+                raise ValueError(f"its version, {saved['version']}, is newer than this suite")
+            return msgspec.convert(saved, cls)
+        except (ValueError, TypeError, KeyError, msgspec.ValidationError) as error:
+            raise UsageError(f"This is not a saved state ({error}). Give what `to_json` wrote.") from error
+
+
+class Suite(ABC, Generic[S]):
+    """Tasks, and a pure step over immutable states. A suite holds no episode, so threads may share one.
+
+    A subclass sets `tasks` and `state_type`, and writes `reset`, `step`, `page`, `result` and `oracle`.
+    """
+
+    # Raised whenever the same spec and actions would give another task, page or reward.
+    behaviour_version: ClassVar[int] = 1
+    # The settings of `ShopSpec` that the suite takes, beside the seed.
+    settings: ClassVar[tuple[str, ...]] = ()
+    # The suite's own step limit. None leaves it to each interface.
+    max_steps: ClassVar[int | None] = None
+    tools: ClassVar[Toolset] = SHOP_TOOLS
+    # A system prompt starts with these two.
+    role: ClassVar[str] = "You are shopping in an online shop, to carry out the instruction that its first page shows."
+    help: ClassVar[str] = ""
+    observation_modes: ClassVar[tuple[str, ...]] = OBSERVATION_MODES
+    # The built-in agents that can play the suite, beside language models.
+    baselines: ClassVar[tuple[str, ...]] = ("oracle", "random")
+    state_type: ClassVar[Any]
+
+    tasks: Sequence[Task]
+    pack: Pack | None = None
+
+    def __init__(self, spec: ShopSpec) -> None:
+        self.spec = msgspec.structs.replace(spec, behaviour_version=self.behaviour_version)
+        self.seed = spec.seed
+
+    @classmethod
+    def from_spec(cls, spec: ShopSpec) -> Suite[S]:
+        return cls(spec)
+
+    def __reduce__(self) -> tuple[Callable[..., Any], tuple[object, ...]]:
+        return ShopSpec.open, (self.spec,)
+
+    @abstractmethod
+    def reset(self, task: int, *, session: str | None = None) -> S:
+        """The first state of a task. `session` is the episode's name in addresses, which a suite may ignore."""
+
+    @abstractmethod
+    def step(self, state: S, action: str) -> S:
+        """The state after `action`, which may be any string. The state that ends an episode holds its reward."""
+
+    @abstractmethod
+    def page(self, state: S) -> Page:
+        """What the agent sees."""
+
+    @abstractmethod
+    def result(self, state: S) -> Result:
+        """The verdict on a state, which may not be the end of its episode."""
+
+    @abstractmethod
+    def oracle(self, task: int) -> list[str]:
+        """Actions that earn the task's best reward. They may use what is hidden from agents."""
+
+    @property
+    def name(self) -> str:
+        return self.spec.suite
+
+    @property
+    def notices(self) -> list[str]:
+        """What a reader of this suite's results must know."""
+        return [SAMPLE_NOTICE] if self.pack and self.pack.info.is_sample else []
+
+    @property
+    def action_hint(self) -> str:
+        """What the conversation interface writes below each page."""
+        return f"{self.tools.hint}\n{self.help}".rstrip()
+
+    def describe(self, task: int) -> TaskInfo:
+        return TaskInfo(f"task_{task:06}")
+
+    def split(self, name: str) -> Sequence[int]:
+        """The task indices of `test`, `eval`, `train` or `all`."""
+        return split_indices(name, len(self.tasks))
+
+    def check_task(self, task: Any) -> int:
+        return check_task_index(task, len(self.tasks))
+
+    def outcome(self, state: S) -> Outcome:
+        """The part of the result that a trainer needs, for a suite that can give it at less cost."""
+        result = self.result(state)
+        return Outcome(result.reward, result.success, result.parts)
+
+    def failure_reason(self, state: S, result: Result, observations: Sequence[Observation]) -> str:
+        """Why an episode is no success, as one of a few names."""
+        if not state.done:
+            return "not_finished"
+        return result.failures[0].kind.replace(" ", "_") if result.failures else "failed"
+
+    def oracle_under(self, task: int, rules: Rules) -> list[str]:
+        """The oracle's actions, for a suite in which the best ones depend on the step limit or the view."""
+        return self.oracle(task)
+
+    def state_from_json(self, text: str) -> S:
+        state: S = self.state_type.from_json(text)
+        return state
+
+    def audit(self, tasks: Iterable[int]) -> Audit:
+        """What `shopfloor audit tasks` finds. By default: the reward that the oracle earns in each task."""
+        rows: list[dict[str, Any]] = []
+        for task in tasks:
+            state, actions = self.reset(task), self.oracle(task)
+            for action in actions[: self.max_steps]:
+                state = self.step(state, action)
+            rows.append({"task": task, "best_score": state.reward, "steps": len(actions)})
+        return Audit.of_best_scores(rows)
+
+
+def split_indices(name: str, tasks: int) -> range:
+    """WebShop's standard split, cut to the tasks present."""
+    first, end = _SPLIT_BOUNDS[require_choice("split", name, SPLITS)]
+    indices = range(tasks)[first:end]
+    if not indices:
+        raise UsageError(
+            f"The {name} split is empty: it starts at task {first}, and there are {tasks} tasks. "
+            "Use the test split, other goals or a larger pack."
+        )
+    return indices
+
+
+def check_task_index(task: Any, tasks: int) -> int:
+    if not is_whole_number(task) or not 0 <= task < tasks:
+        raise TaskIndexError(f"There is no task {task!r}. Use a whole number from 0 to {tasks - 1}.")
+    return operator.index(task)

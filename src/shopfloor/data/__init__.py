@@ -1,0 +1,1 @@
+"""Products, packs, downloads and the tagger."""

@@ -1,0 +1,152 @@
+"""An open pack: products, requests, nouns and the index, read from one mapped file."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from dataclasses import asdict, dataclass, fields
+from functools import cached_property, lru_cache
+from pathlib import Path
+from typing import Any
+
+import zstandard
+
+from shopfloor.data import rows
+from shopfloor.data.product import Product, Request
+from shopfloor.data.tagger import Tagger, find_same_tagger
+from shopfloor.errors import PackError, UsageError
+from shopfloor.search.index import Index, Lists
+from shopfloor.storage.caches import Memo
+from shopfloor.storage.container import Container
+from shopfloor.storage.tables import Dictionary, Table, from_row, to_text
+
+# Checking this much takes milliseconds. Larger packs are checked by `shopfloor data verify`.
+_CHECKED_ON_OPENING_BYTES = 32_000_000
+_CACHED_PRODUCTS = 1024
+_CACHED_NOUNS = 4096
+
+
+@dataclass(frozen=True)
+class PackInfo:
+    name: str
+    # Of the loaded products and goals: equal for packs that give the same shop, whatever files they came from.
+    digest: str
+    records: int
+    products: int
+    human_goals: int
+    synthetic_goals: int
+    tagged: int
+    # The tagger's `name`, `sha256` and `folder`.
+    tagger: dict[str, str]
+    # By slot, each file's `sha256` (after gzip), `path`, `size` and `mtime_ns`. A derived pack has none.
+    sources: dict[str, dict[str, Any]]
+    # For a derived pack, the `digest` of its parent and its `num_products`.
+    derived_from: dict[str, Any] | None
+    # The built-in sample, or a part of it: its scores are not WebShop scores.
+    is_sample: bool
+    built_by: str
+
+    def to_json(self) -> dict[str, Any]:
+        return asdict(self)
+
+
+class Pack:
+    """Products are numbered by position, in catalogue order."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.container = container = Container(path)
+        self.info = PackInfo(**{field.name: container.manifest[field.name] for field in fields(PackInfo)})
+        # A copy goes by its file's name. The names of the sample's and of derived packs' files are only cache keys.
+        self.name = self.info.name if self.info.is_sample or self.info.derived_from else path.stem
+        if container.size <= _CHECKED_ON_OPENING_BYTES:
+            for section in container.sections:
+                container.check(section)
+        self.index = Index(container)
+        self.labels = Lists(container, "labels")
+        self._ids = Dictionary(container, "ids")
+        self._listings, self._details = Table(container, "listings"), Table(container, "details")
+        self._requests = {kind: Table(container, kind) for kind in ("human", "synthetic")}
+        self.noun_rows = Table(container, "nouns")
+        self._products = Memo(self._read_product, _CACHED_PRODUCTS)
+        self._nouns = Memo(self._find_nouns, _CACHED_NOUNS)
+
+    def __len__(self) -> int:
+        return self.info.products
+
+    def __iter__(self) -> Iterator[Product]:
+        return map(self.product_at, range(len(self)))
+
+    def __contains__(self, asin: object) -> bool:
+        return isinstance(asin, str) and self._ids.find(asin) is not None
+
+    def __reduce__(self) -> tuple[Callable[..., Pack], tuple[Path, str]]:
+        return _reopen, (self.path, self.info.digest)
+
+    def position(self, asin: str) -> int:
+        position = self._ids.find(asin)
+        if position is None:
+            raise UsageError(f"The pack {self.name} has no product {asin[:40]!r}. Use an id that a search gives.")
+        return position
+
+    def asin_at(self, position: int) -> str:
+        return to_text(self._ids[position])
+
+    def product(self, asin: str) -> Product:
+        return self._products[asin]
+
+    def product_at(self, position: int) -> Product:
+        return self._products[self.asin_at(position)]
+
+    def listing_at(self, position: int) -> list[Any]:
+        """A product's title and prices, without the cost of reading the rest."""
+        try:
+            listing: list[Any] = from_row(self._listings[position])
+        except ValueError as error:
+            raise self.container.damaged(f"product {position} cannot be read") from error
+        return listing
+
+    def request(self, kind: str, number: int) -> Request:
+        return rows.request_from_row(self._requests[kind][number])
+
+    def nouns(self, product: Product) -> tuple[str, ...]:
+        """The nouns of a product's title: stored, or else tagged now."""
+        return self._nouns[product.asin]
+
+    @cached_property
+    def tagger(self) -> Tagger:
+        return find_same_tagger(Tagger(**self.info.tagger))
+
+    def _read_product(self, asin: str) -> Product:
+        position = self.position(asin)
+        try:
+            details = rows.codecs.decompress(self._details[position])
+        except zstandard.ZstdError as error:
+            raise self.container.damaged(f"product {position} cannot be read") from error
+        return rows.product_from_rows(asin, self.listing_at(position), details)
+
+    def _find_nouns(self, asin: str) -> tuple[str, ...]:
+        position = self.position(asin)
+        if row := self.noun_rows[position]:
+            return tuple(from_row(row))
+        return tuple(self.tagger.nouns([self.listing_at(position)[0]])[0])
+
+
+def open_pack(path: Path) -> Pack:
+    """The pack now at `path`. Those who open the same file share one object, and so its caches."""
+    try:
+        status = path.stat()
+    except OSError as error:
+        raise PackError(f"There is no pack at {path}. `shopfloor data list` shows the packs at hand.") from error
+    return _open_version(path.absolute(), status.st_ino, status.st_size, status.st_mtime_ns)
+
+
+@lru_cache(maxsize=8)
+def _open_version(path: Path, *version: int) -> Pack:
+    return Pack(path)
+
+
+def _reopen(path: Path, digest: str) -> Pack:
+    pack = open_pack(path)
+    if pack.info.digest != digest:
+        raise PackError(f"The pack at {path} is not the one that this shop was saved with. Put that pack back there.")
+    return pack

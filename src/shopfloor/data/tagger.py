@@ -1,0 +1,123 @@
+"""Finding the nouns of titles with spaCy. Its weights decide rewards, so a pack names the ones it was built with."""
+
+from __future__ import annotations
+
+import hashlib
+import importlib.util
+import json
+import os
+import random
+import threading
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from functools import lru_cache
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from shopfloor.data.home import taggers_folder
+from shopfloor.data.official import TAGGER_NAME
+from shopfloor.errors import DataError, require_extra
+
+# The parser stays: a few titles get other nouns without it.
+_UNUSED_PIPES = ["ner", "lemmatizer", "senter"]
+_DECISIVE_FILES = ("tokenizer", "tok2vec/model", "tagger/model", "parser/model", "attribute_ruler/patterns")
+_TITLES_AT_ONCE = 64
+_REMEDY = (
+    "Run `shopfloor data fetch tagger` (with --from DIR where there is no internet), "
+    "or name a spaCy model or its folder with --tagger or SHOPFLOOR_TAGGER."
+)
+_lock = threading.Lock()
+
+
+class Tagger(NamedTuple):
+    name: str
+    sha256: str
+    folder: str
+
+    def nouns(self, titles: Sequence[str]) -> list[list[str]]:
+        # spaCy cannot hash a lone surrogate.
+        texts = [title.encode("utf-16", "surrogatepass").decode("utf-16", "replace") for title in titles]
+        with _lock:
+            return [
+                [token.text.lower() for token in document if token.pos_ in ("NOUN", "PROPN")]
+                for document in _pipeline(self.folder).pipe(texts, batch_size=_TITLES_AT_ONCE)
+            ]
+
+
+def find_tagger(named: str | os.PathLike[str] | None = None) -> Tagger:
+    """The tagger that the user names, or else the pinned one. No other is ever taken in its place."""
+    if named := named or os.environ.get("SHOPFLOOR_TAGGER"):
+        if folder := _model_folder(str(named)):
+            return _describe(folder)
+        raise DataError(
+            f"The tagger {str(named)!r} is neither a spaCy model's folder nor an installed model. {_REMEDY}"
+        )
+    for tagger in _at_hand():
+        if tagger.name == TAGGER_NAME:
+            return tagger
+    raise DataError(f"The reward needs the tagger {TAGGER_NAME}, which is not on this machine. {_REMEDY}")
+
+
+def find_same_tagger(recorded: Tagger, named: str | os.PathLike[str] | None = None) -> Tagger:
+    """The weights that a pack was built with, wherever they are on this machine."""
+    for tagger in _at_hand(str(named or ""), os.environ.get("SHOPFLOOR_TAGGER", ""), recorded.folder):
+        if tagger.sha256 == recorded.sha256:
+            return tagger
+    raise DataError(
+        f"This pack still has titles to tag, and its tagger {recorded.name} is not on this machine. {_REMEDY}"
+    )
+
+
+def _at_hand(*first: str) -> Iterator[Tagger]:
+    for name in (*first, str(taggers_folder() / TAGGER_NAME), "en_core_web_sm"):
+        if name and (folder := _model_folder(name)):
+            yield _describe(folder)
+
+
+def _model_folder(name: str) -> Path | None:
+    roots = [Path(name).expanduser()]
+    if name.isidentifier() and (package := importlib.util.find_spec(name)):
+        roots += map(Path, package.submodule_search_locations or [])
+    # A model's package holds the model one folder down.
+    configs = (config for root in roots for config in (root / "config.cfg", *sorted(root.glob("*/config.cfg"))))
+    return next((config.parent.resolve() for config in configs if config.is_file()), None)
+
+
+def _describe(folder: Path) -> Tagger:
+    digest = hashlib.sha256()
+    try:
+        meta = json.loads((folder / "meta.json").read_bytes())
+        name = f"{meta['lang']}_{meta['name']}-{meta['version']}"
+        for file in filter(Path.is_file, map(folder.joinpath, _DECISIVE_FILES)):
+            digest.update(file.read_bytes())
+    except (OSError, ValueError, KeyError, TypeError) as error:
+        raise DataError(f"The tagger in {folder} cannot be read ({error!r}). {_REMEDY}") from error
+    return Tagger(name, digest.hexdigest(), str(folder))
+
+
+@lru_cache(maxsize=1)
+def _pipeline(folder: str) -> Any:
+    with warnings.catch_warnings(), _global_generators_kept():
+        # spaCy warns of weights from an older release; the pinned ones give the same nouns under it.
+        warnings.simplefilter("ignore")
+        spacy = require_extra("spacy", "data")
+        try:
+            pipeline = spacy.load(folder, exclude=_UNUSED_PIPES)
+        except Exception as error:
+            raise DataError(f"spaCy cannot load the tagger in {folder} ({error}). {_REMEDY}") from error
+    if not {"tagger", "morphologizer"}.intersection(pipeline.pipe_names):
+        raise DataError(f"The spaCy model in {folder} does not tag parts of speech. {_REMEDY}")
+    return pipeline
+
+
+@contextmanager
+def _global_generators_kept() -> Iterator[None]:
+    python_state, numpy_state = random.getstate(), np.random.get_state()
+    try:
+        yield
+    finally:
+        random.setstate(python_state)
+        np.random.set_state(numpy_state)

@@ -1,0 +1,62 @@
+"""A run folder for episodes that were played elsewhere: on the site, or in the original's logs."""
+
+from __future__ import annotations
+
+import json
+import os
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+from shopfloor.core.episode import Episode
+from shopfloor.core.suite import Suite
+from shopfloor.errors import UsageError
+from shopfloor.evaluation.folder import EPISODES_FILE, Header, RunFolder
+from shopfloor.evaluation.settings import AgentSettings, RunSettings, describe_changes
+from shopfloor.evaluation.trajectory import LEFT, Recorder, Trajectory
+
+
+class RunLog:
+    """Opens the run at `path`, or starts it. Any number of processes may do so, and it can be pickled."""
+
+    def __init__(self, path: str | os.PathLike[str], suite: Suite[Any], agent: str = "human") -> None:
+        self.folder = folder = RunFolder(Path(path).absolute())
+        self._suite = suite
+        self._settings = RunSettings(suite.spec, AgentSettings(agent))
+        with folder.writing():
+            if not folder.exists():
+                folder.write_header(Header.of(self._settings, suite))
+        if changes := describe_changes(folder.read_header().settings.flat(), self._settings.flat()):
+            raise UsageError(f"The run in {path} has other settings: {'; '.join(changes)}. Use another folder.")
+
+    def record(
+        self,
+        task: int,
+        actions: Iterable[str],
+        *,
+        trial: int | None = None,
+        session: str | None = None,
+        duration_ms: float = 0.0,
+    ) -> Trajectory:
+        """Replay the actions and append the trajectory. Without a `trial`, it is the task's next one."""
+        recorder = Recorder(Episode(self._suite, task, self._settings.rules, session=session), session)
+        for action in actions:
+            recorder.step(action)
+        trajectory = recorder.trajectory(trial, LEFT, duration_ms)
+        self.folder.append(trajectory)
+        return trajectory
+
+    def size(self) -> int:
+        try:
+            return (self.folder.path / EPISODES_FILE).stat().st_size
+        except OSError:
+            return 0
+
+    def holds(self, session: str, start: int) -> bool:
+        """Whether this session's trajectory was written after the log had the size `start`."""
+        if self.size() <= start:
+            return False
+        mark = f'"session": {json.dumps(session)}'.encode()
+        with (self.folder.path / EPISODES_FILE).open("rb") as file:
+            file.seek(start)
+            return any(mark in line and line.endswith(b"\n") for line in file)

@@ -1,0 +1,155 @@
+"""The record of an episode. It holds all that metrics, reports and exports need, so they open no pack."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from msgspec import Struct, field, structs
+
+from shopfloor.agents.agent import Decision
+from shopfloor.agents.backend import Reply, ToolCall
+from shopfloor.core.actions import MAX_ACTION_LENGTH
+from shopfloor.core.episode import Episode, Transition
+from shopfloor.core.page import Observation
+from shopfloor.core.results import Result
+
+# How an episode ended. `left` is one that was neither finished nor truncated.
+DONE, TURN_LIMIT, LEFT = "done", "turn_limit", "left"
+TIMEOUT, AGENT_ERROR, SERVICE_ERROR = "timeout", "agent_error", "service_error"
+
+
+class SavedReply(Struct, frozen=True):
+    text: str
+    # Each with `id`, `name` and `arguments`.
+    tool_calls: list[dict[str, str]]
+    finish_reason: str
+    prompt_tokens: int
+    completion_tokens: int
+    raw: Any
+
+    @classmethod
+    def of(cls, reply: Reply) -> SavedReply:
+        return cls(**{**vars(reply), "tool_calls": [call._asdict() for call in reply.tool_calls]})
+
+    def restored(self) -> Reply:
+        calls = tuple(ToolCall.from_json(call, number) for number, call in enumerate(self.tool_calls))
+        return Reply(**{**structs.asdict(self), "tool_calls": calls})
+
+
+class Step(Struct, frozen=True):
+    """An action and what it led to. The renamed field keeps its name in the run folder's format."""
+
+    action: str
+    observation: Observation = field(name="screen")
+    reward: float
+    done: bool
+    reply: SavedReply | None = None
+
+    @property
+    def decision(self) -> Decision:
+        return Decision(self.action, self.reply.restored() if self.reply else None)
+
+
+class Trajectory(Struct, frozen=True):
+    """One episode: its task, its steps and its result. It is a line of `episodes.jsonl`."""
+
+    suite: str
+    task: int
+    # From 1. A logged episode may have None, and is then numbered when the run is read.
+    trial: int | None
+    task_id: str
+    instruction: str
+    # These three and `group` are the task's `TaskInfo`.
+    target: str | None
+    category: str
+    level: int | None
+    session: str | None
+    ended: str
+    error: str | None
+    turns: int
+    duration_ms: float
+    result: Result = field(name="judged")
+    # The final state, as `Suite.state_from_json` reads it.
+    state: str
+    start: Observation
+    steps: list[Step]
+    group: str | None = None
+
+    @property
+    def reward(self) -> float:
+        return self.result.reward
+
+    @property
+    def actions(self) -> list[str]:
+        return [step.action for step in self.steps]
+
+    @property
+    def is_scored(self) -> bool:
+        return self.ended != SERVICE_ERROR
+
+    @property
+    def cluster(self) -> str:
+        """Episodes of one cluster are not independent: their tasks are related, or are the same."""
+        return self.group or self.target or self.task_id
+
+    @property
+    def replies(self) -> list[SavedReply]:
+        return [step.reply for step in self.steps if step.reply]
+
+    @property
+    def tokens(self) -> int:
+        return sum(reply.prompt_tokens + reply.completion_tokens for reply in self.replies)
+
+    @property
+    def invalid_actions(self) -> int:
+        return sum(not step.observation.valid for step in self.steps)
+
+
+class Recorder:
+    """Steps a new episode, and keeps each step for its trajectory."""
+
+    def __init__(self, episode: Episode[Any], session: str | None = None) -> None:
+        self.episode = episode
+        self.start = episode.observation
+        self.steps: list[Step] = []
+        self._session = session
+
+    def step(self, action: str, reply: Reply | None = None) -> Transition:
+        """An action after the end is not recorded."""
+        was_over, transition = self.episode.over, self.episode.step(action)
+        if not was_over:
+            observation, reward, terminated, _ = transition
+            saved = SavedReply.of(reply) if reply else None
+            self.steps.append(Step(action[: MAX_ACTION_LENGTH + 1], observation, reward, terminated, saved))
+        return transition
+
+    def trajectory(
+        self, trial: int | None = 1, ended: str = LEFT, duration_ms: float = 0.0, error: str | None = None
+    ) -> Trajectory:
+        """The record so far. `ended` and `error` say why it stops here, unless the episode is over."""
+        episode, suite = self.episode, self.episode.suite
+        if episode.over:
+            ended, error = DONE if episode.terminated else TURN_LIMIT, None
+        info, result = suite.describe(episode.task), episode.result()
+        observations = [step.observation for step in self.steps]
+        reason = None if result.success else suite.failure_reason(episode.state, result, observations)
+        return Trajectory(
+            suite=suite.name,
+            task=episode.task,
+            trial=trial,
+            task_id=info.id,
+            instruction=episode.instruction,
+            target=info.target,
+            category=info.category,
+            level=info.level,
+            group=info.group,
+            session=self._session,
+            ended=ended,
+            error=error,
+            turns=episode.steps,
+            duration_ms=round(duration_ms, 3),
+            result=structs.replace(result, reason=reason, strict_success=result.strict),
+            state=episode.state.to_json(),
+            start=self.start,
+            steps=list(self.steps),
+        )

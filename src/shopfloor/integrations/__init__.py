@@ -1,0 +1,1 @@
+"""Other projects' interfaces. Each one only translates to and from an `Episode`."""

@@ -1,0 +1,32 @@
+"""What an interface tells of an episode beside its page."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from shopfloor.core.episode import Episode
+from shopfloor.core.page import Observation, Page
+
+
+def available_actions(page: Page | Observation) -> dict[str, Any]:
+    """The original's dict. Its printed form goes into prompts, so the order of its keys counts."""
+    return {"has_search_bar": page.has_search_bar, "clickables": list(page.clickables)}
+
+
+def ending_info(episode: Episode[Any]) -> dict[str, Any]:
+    """Nothing until the episode is over. One that was truncated has no success and no parts."""
+    if not episode.over:
+        return {}
+    outcome = episode.suite.outcome(episode.state)
+    return {"success": outcome.success, "reward_parts": dict(outcome.parts)}
+
+
+def step_info(episode: Episode[Any], observation: Observation) -> dict[str, Any]:
+    """Plain JSON values, made anew each time."""
+    return {
+        "task_index": episode.task,
+        "instruction": episode.instruction,
+        "available_actions": available_actions(observation),
+        "valid": observation.valid,
+        **ending_info(episode),
+    }

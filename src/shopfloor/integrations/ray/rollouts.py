@@ -1,0 +1,43 @@
+"""`shopfloor train --ray`: each batch of rollouts, cut by its tasks and collected on a cluster."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import cache, partial
+
+from shopfloor.integrations.ray.cluster import connect
+from shopfloor.integrations.ray.files import Sent
+from shopfloor.integrations.ray.packs import PackOffer
+from shopfloor.suites.classic.suite import load
+from shopfloor.training.rollouts import Job, Rollout, collect
+
+
+@contextmanager
+def ray_collector(address: str) -> Iterator[Callable[[Job], list[Rollout]]]:
+    """A function that gives what `collect` gives."""
+    with connect(address) as cluster:
+
+        @cache
+        def offer(profile: str, goals: str) -> PackOffer:
+            return PackOffer.make(cluster, load(profile, goals=goals).spec)
+
+        def collect_on_cluster(job: Job) -> list[Rollout]:
+            size = max(1, -(-len(job.tasks) // cluster.cpus))
+            parts = [(first, _part(job, slice(first, first + size))) for first in range(0, len(job.tasks), size)]
+            results = cluster.call(partial(_collect, offer(job.profile, job.goals)), parts)
+            by_place = {first: rollouts for (first, _), rollouts in results}
+            return [rollout for first, _ in parts for rollout in by_place[first]]
+
+        yield collect_on_cluster
+
+
+def _part(job: Job, span: slice) -> Job:
+    tasks = job.tasks[span]
+    purchases = job.purchases and {task: purchase for task, purchase in job.purchases.items() if task in tasks}
+    return replace(job, tasks=tasks, purchases=purchases)
+
+
+def _collect(pack: PackOffer, part: tuple[int, Job], sent: Sent) -> list[Rollout]:
+    return collect(replace(part[1], profile=pack.path_on_node(sent)))

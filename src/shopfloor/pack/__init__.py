@@ -1,1 +1,0 @@
-"""Download, build, open and verify packs; the sample catalogue."""

@@ -1,1 +1,0 @@
-"""Rewards and final-state checks."""

@@ -1,1 +1,0 @@
-"""State, actions, the transition, pages and their views."""

@@ -1,0 +1,1 @@
+"""The audit of evaluators: labelled end states, and the evaluators that are tested against them."""

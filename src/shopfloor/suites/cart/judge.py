@@ -1,0 +1,147 @@
+"""The final-state check: the difference between the account that a task expects and the one that is stored."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from shopfloor.suites.cart.account import (
+    CANCELLED,
+    PLACED,
+    Account,
+    Line,
+    Order,
+    dollars,
+    options_in_words,
+    total_cents,
+)
+from shopfloor.suites.cart.task import FINISH, Expected, Wanted
+
+MISSING, EXTRA, WRONG_OPTION, WRONG_QUANTITY = "missing", "extra", "wrong option", "wrong quantity"
+WRONG_STATUS, OVER_BUDGET, WRONG_ENDING = "wrong status", "over budget", "wrong ending"
+
+
+class Difference(NamedTuple):
+    kind: str
+    # `cart`, `order 1001`, `orders` or `episode`.
+    place: str
+    detail: str
+
+    def __str__(self) -> str:
+        return f"{self.kind} in {self.place}: {self.detail}"
+
+
+@dataclass(frozen=True)
+class Verdict:
+    failures: tuple[Difference, ...]
+
+    @property
+    def passed(self) -> bool:
+        return not self.failures
+
+    def __bool__(self) -> bool:
+        return self.passed
+
+    def __str__(self) -> str:
+        return "\n".join(map(str, self.failures)) or "passed"
+
+    def as_dict(self) -> dict[str, Any]:
+        return {"passed": self.passed, "failures": [{"kind": f.kind, "text": str(f)} for f in self.failures]}
+
+
+def check(expected: Expected, start: Account, end: Account, ending: str | None = FINISH) -> Verdict:
+    """Judge the account `end`. `ending` is the button that ended the episode, or None if it was cut off."""
+    placed = new_orders(start, end, PLACED)
+    found = [
+        *compare_lines(expected.final_cart(start), end.cart),
+        *_compare_earlier_orders(expected, start, end),
+        *_compare_new_orders(expected.orders, placed),
+        *map(_extra_order, new_orders(start, end, CANCELLED)),
+    ]
+    spent = total_cents([line for order in placed for line in order.lines] if expected.orders else end.cart)
+    if expected.budget_cents is not None and spent > expected.budget_cents:
+        detail = f"{dollars(spent)}, expected at most {dollars(expected.budget_cents)}"
+        found.append(Difference(OVER_BUDGET, "orders" if expected.orders else "cart", detail))
+    if ending != expected.ending:
+        found.append(Difference(WRONG_ENDING, "episode", f"{ending or 'not ended'}, expected {expected.ending}"))
+    return Verdict(tuple(found))
+
+
+def new_orders(start: Account, end: Account, status: str) -> list[Order]:
+    """The orders since the start that now have this status."""
+    earlier = {order.number for order in start.orders}
+    return [order for order in end.orders if order.number not in earlier and order.status == status]
+
+
+def compare_lines(wants: Sequence[Wanted], lines: Sequence[Line], place: str = "cart") -> list[Difference]:
+    """How the lines differ from exactly these wants, in whatever order either stands."""
+    found = []
+    unwanted = [line for line in lines if not any(want.accepts(line) for want in wants)]
+    for want in wants:
+        count = want.count_in(lines)
+        for line in [line for line in unwanted if line.asin == want.asin]:
+            if count < want.quantity:
+                unwanted.remove(line)
+                count += line.quantity
+                chosen = options_in_words(line.options) or "no option"
+                found.append(Difference(WRONG_OPTION, place, f"{chosen}, expected {want}"))
+        if not count:
+            found.append(Difference(MISSING, place, str(want)))
+        elif count != want.quantity:
+            found.append(Difference(WRONG_QUANTITY, place, f"{count}, expected {want}"))
+    return found + [Difference(EXTRA, place, str(Wanted.like(line))) for line in unwanted]
+
+
+def _compare_earlier_orders(expected: Expected, start: Account, end: Account) -> Iterator[Difference]:
+    now = {order.number: order for order in end.orders}
+    for order in start.orders:
+        place = f"order {order.number}"
+        if order.number not in now:
+            yield Difference(MISSING, "orders", place)
+            continue
+        status = CANCELLED if order.number in expected.cancelled else order.status
+        if now[order.number].status != status:
+            yield Difference(WRONG_STATUS, place, f"{now[order.number].status}, expected {status}")
+        yield from compare_lines([Wanted.like(line) for line in order.lines], now[order.number].lines, place)
+    for number in sorted(set(expected.cancelled) - {order.number for order in start.orders}):
+        yield Difference(MISSING, "orders", f"order {number}, which was to be cancelled")
+
+
+def _compare_new_orders(expected: Sequence[Sequence[Wanted]], placed: Sequence[Order]) -> Iterator[Difference]:
+    table = [[compare_lines(wants, order.lines, f"order {order.number}") for order in placed] for wants in expected]
+    exact = _pair_exact(table)
+    spare = [column for column in range(len(placed)) if column not in exact]
+    for row, wants in enumerate(expected):
+        if row in exact.values():
+            continue
+        if spare:
+            _, closest = min((len(table[row][column]), column) for column in spare)
+            spare.remove(closest)
+            yield from table[row][closest]
+        else:
+            yield Difference(MISSING, "orders", f"an order for {', '.join(map(str, wants))}")
+    yield from (_extra_order(placed[column]) for column in spare)
+
+
+def _extra_order(order: Order) -> Difference:
+    held = ", ".join(str(Wanted.like(line)) for line in order.lines)
+    return Difference(EXTRA, "orders", f"{order.status} order {order.number} for {held}")
+
+
+def _pair_exact(table: list[list[list[Difference]]]) -> dict[int, int]:
+    """As many columns as can be, each with a row that it meets. Open options let one order meet several rows."""
+    rows: dict[int, int] = {}
+
+    def seat(row: int, tried: set[int]) -> bool:
+        for column, differences in enumerate(table[row]):
+            if not differences and column not in tried:
+                tried.add(column)
+                if column not in rows or seat(rows[column], tried):
+                    rows[column] = row
+                    return True
+        return False
+
+    for row in range(len(table)):
+        seat(row, set())
+    return rows

@@ -1,0 +1,91 @@
+"""The actions that bring an account to an expected state, found by playing the shop's own pages."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from shopfloor.errors import UsageError
+from shopfloor.suites.cart import buttons
+from shopfloor.suites.cart.inventory import title_query
+from shopfloor.suites.cart.state import CART, ORDERS, CartState
+from shopfloor.suites.cart.storefront import CartStorefront
+from shopfloor.suites.cart.task import Expected, Wanted
+from shopfloor.suites.classic.pages import RESULTS_PER_PAGE
+from shopfloor.suites.classic.state import START
+
+
+def oracle_plan(shop: CartStorefront, task: int) -> list[str]:
+    """Actions that pass the task, from its start."""
+    start = shop.reset(task)
+    expected = shop.tasks[start.task].expected
+    return [*route(shop, start, expected), f"click[{expected.ending}]"]
+
+
+def route(shop: CartStorefront, start: CartState, expected: Expected) -> list[str]:
+    """The actions from `start` to the expected account, without the one that ends the episode."""
+    shopper = _Shopper(shop, start)
+    for number in expected.cancelled:
+        shopper.open(ORDERS)
+        shopper.click(f"{buttons.CANCEL} {number}")
+    for wants in expected.orders:
+        shopper.arrange_cart(wants)
+        shopper.open(CART)
+        shopper.click(buttons.PLACE_ORDER)
+    shopper.arrange_cart(expected.final_cart(start.account))
+    return shopper.actions
+
+
+class _Shopper:
+    def __init__(self, shop: CartStorefront, state: CartState) -> None:
+        self.shop = shop
+        self.state = state
+        self.actions: list[str] = []
+
+    def act(self, action: str) -> None:
+        self.actions.append(action)
+        self.state = self.shop.step(self.state, action)
+
+    def click(self, name: str) -> None:
+        self.act(f"click[{name.lower()}]")
+
+    def open(self, panel: str) -> None:
+        if self.state.view != panel:
+            self.click(panel)
+
+    def arrange_cart(self, wants: Sequence[Wanted]) -> None:
+        # From the last line to the first, so that a removal renumbers none that is still to come.
+        for number, line in reversed(list(enumerate(self.state.account.cart, 1))):
+            want = next((want for want in wants if want.accepts(line)), None)
+            surplus = line.quantity if want is None else want.count_in(self.state.account.cart) - want.quantity
+            verb, times = (buttons.DECREASE, surplus) if surplus > 0 else (buttons.INCREASE, -surplus)
+            for name in [buttons.REMOVE] if surplus >= line.quantity else [verb] * times:
+                self.open(CART)
+                self.click(f"{name} {number}")
+        for want in wants:
+            if not want.count_in(self.state.account.cart):
+                self.add(want)
+
+    def add(self, want: Wanted) -> None:
+        self.open_item(want.asin)
+        labels = {pair: label for label, pair in buttons.option_labels(self.shop.pack.product(want.asin)).items()}
+        for group, values in self.shop.inventory.offer(want.asin).groups.items():
+            self.click(labels[group, want.options.get(group, values[0])])
+        most = buttons.QUANTITIES[-1]
+        for added in range(0, want.quantity, most):
+            if added:
+                self.click(buttons.PREVIOUS)
+            if want.quantity - added > 1:
+                self.click(f"{buttons.QUANTITY} {min(want.quantity - added, most)}")
+            self.click(buttons.ADD)
+
+    def open_item(self, asin: str) -> None:
+        offer, position = self.shop.inventory.offer(asin), self.shop.pack.position(asin)
+        found = list(self.shop.inventory.neighbours(offer))
+        if position not in found:
+            raise UsageError(f"The oracle cannot reach {asin}: a search for its title misses it. Use another product.")
+        if self.state.view != START:
+            self.click(buttons.BACK)
+        self.act(f"search[{title_query(offer.title)}]")
+        for _ in range(found.index(position) // RESULTS_PER_PAGE):
+            self.click("next >")
+        self.click(asin)

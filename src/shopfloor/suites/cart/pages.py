@@ -1,0 +1,111 @@
+"""The cart suite's pages. The start, the results and the sub-pages are built from the classic blocks."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from shopfloor.core.nodes import BUTTON, OPTION, PRODUCT, Block, Group, Link, Node
+from shopfloor.core.page import Page
+from shopfloor.data.product import Product
+from shopfloor.suites.cart import buttons
+from shopfloor.suites.cart.account import PLACED, Line, Order, dollars, options_in_words, total_cents
+from shopfloor.suites.cart.state import CartState
+from shopfloor.suites.classic.addresses import action_link, picture_path, reported_url
+from shopfloor.suites.classic.state import START, SUB_PAGES, State
+
+
+class CartPage(Page):
+    __slots__ = ("_chosen", "state")
+
+    def __init__(self, state: CartState, blocks: list[Block], chosen: Sequence[str] = ()) -> None:
+        """`chosen` holds the labels of the options that are chosen."""
+        super().__init__(state.view, blocks, has_search_bar=state.view == START)
+        self.state = state
+        self._chosen = chosen
+
+    @property
+    def url(self) -> str:
+        if self.kind == self.state.place.view:
+            return reported_url(self.state.place)
+        return f"{reported_url(State(self.state.task, self.state.session))}/{self.kind}"
+
+    def is_marked(self, node: Node) -> bool:
+        return node.text in (self.state.place.visited if node.role == PRODUCT else self._chosen)
+
+    def link(self, node: Node) -> Link:
+        return action_link(self.state.session, node)
+
+
+def _buttons(*names: str) -> list[Node]:
+    return [Node(name, BUTTON) for name in names]
+
+
+TOOLBAR = Block("toolbar", _buttons(buttons.OPEN_CART, buttons.OPEN_ORDERS))
+ENDING = Block("ending", _buttons(*buttons.END))
+WAY_BACK = Block("navigation", _buttons(buttons.BACK, buttons.PREVIOUS))
+_QUANTITIES = _buttons(*(f"{buttons.QUANTITY} {count}" for count in buttons.QUANTITIES))
+
+
+def message_block(message: str) -> Block:
+    return Block("notice", [Node(message, "message")])
+
+
+def listing_block(asin: str, title: str, cents: int) -> Block:
+    nodes = [Node(asin, PRODUCT), Node(title, "title"), Node(dollars(cents), "price")]
+    return Block("listing", nodes, picture_path(asin))
+
+
+def item_block(product: Product, cents: int, quantity: int, *, show_attrs: bool) -> Block:
+    groups: dict[str, list[Node]] = {}
+    for label, (group, _) in buttons.option_labels(product).items():
+        groups.setdefault(group, [Node(group, "label")]).append(Node(label, OPTION, group))
+    details: list[Node | Group] = [
+        *(Group("options", nodes) for nodes in groups.values()),
+        Node(product.title, "title"),
+        Node(f"Price: {dollars(cents)}", "price"),
+        Group("tabs", _buttons(*map(str.capitalize, SUB_PAGES if show_attrs else SUB_PAGES[:-1]))),
+        Group("quantity", [Node(f"Quantity: {quantity}", "label"), *_QUANTITIES]),
+        Group("purchase", _buttons(buttons.ADD)),
+    ]
+    return Block("item", [WAY_BACK.group, Group("product", [Group("details", details)], product.image)])
+
+
+def cart_block(cart: Sequence[Line]) -> Block:
+    children: list[Node | Group] = [Node("Your Cart", "heading")]
+    for number, line in enumerate(cart, 1):
+        verbs = [buttons.INCREASE, *([buttons.DECREASE] if line.quantity > 1 else []), buttons.REMOVE]
+        actions = Group("quantity", _buttons(*(f"{verb} {number}" for verb in verbs)))
+        children.append(
+            Group("line", [Node(f"Item {number}", "label"), *_line_nodes(line), actions], picture_path(line.asin))
+        )
+    summary = [_total(cart), *_buttons(buttons.PLACE_ORDER)] if cart else [Node("Your cart is empty.")]
+    return Block("cart", [*children, Group("summary", summary)])
+
+
+def orders_block(orders: Sequence[Order]) -> Block:
+    """The newest order comes first."""
+    children: list[Node | Group] = [Node("Your Orders", "heading")]
+    for order in reversed(orders):
+        cancel = _buttons(f"{buttons.CANCEL} {order.number}") if order.status == PLACED else []
+        head = [Node(f"Order {order.number}", "title"), Node(f"Status: {order.status}", "status")]
+        lines = [Group("line", _line_nodes(line), picture_path(line.asin)) for line in order.lines]
+        children.append(Group("order", [*head, *lines, Group("summary", [_total(order.lines), *cancel])]))
+    return Block("orders", children if orders else [*children, Node("You have no orders.")])
+
+
+def done_blocks(state: CartState) -> list[Block]:
+    score = [Node("Your score (min 0.0, max 1.0)"), Node(str(state.reward), "score")]
+    return [Block("thanks", [Node("Thank you for shopping with us!", "heading")]), Block("reward", score)]
+
+
+def _line_nodes(line: Line) -> list[Node]:
+    return [
+        Node(line.title, "title"),
+        Node(options_in_words(line.options)),
+        Node(f"Quantity: {line.quantity}"),
+        Node(f"{dollars(line.unit_cents)} each", "price"),
+    ]
+
+
+def _total(lines: Sequence[Line]) -> Node:
+    return Node(f"Total: {dollars(total_cents(lines))}", "total")

@@ -1,0 +1,113 @@
+"""Where each action leads in the cart suite. Moving about the catalogue is left to the classic rules."""
+
+from __future__ import annotations
+
+from shopfloor.core.nodes import BUTTON, Node
+from shopfloor.data.product import Product
+from shopfloor.suites.cart import buttons
+from shopfloor.suites.cart.account import (
+    CANCELLED,
+    FIRST_ORDER_NUMBER,
+    MAX_LINES,
+    MAX_ORDERS,
+    MAX_QUANTITY,
+    Account,
+    Line,
+    Order,
+    dollars,
+    total_cents,
+)
+from shopfloor.suites.cart.sampler import Offer
+from shopfloor.suites.cart.state import CART, ORDERS, CartState
+from shopfloor.suites.classic import rules as classic_rules
+
+ADDED, UPDATED, REMOVED = "Added to your cart.", "Your cart is updated.", "Removed from your cart."
+ORDERED, ORDER_CANCELLED = "Thank you, your order is placed.", "Your order is cancelled."
+CONFIRMATIONS = (ADDED, UPDATED, REMOVED, ORDERED, ORDER_CANCELLED)
+
+
+# Each change to an account gives the new account and the shop's message.
+
+
+def add_line(account: Account, line: Line) -> tuple[Account, str]:
+    for place, held in enumerate(account.cart):
+        if (held.asin, held.options) == (line.asin, line.options):
+            changed, message = change_quantity(account, place, line.quantity)
+            return changed, ADDED if message == UPDATED else message
+    if len(account.cart) >= MAX_LINES:
+        return account, f"Nothing was added: a cart holds at most {MAX_LINES} different items."
+    return account._replace(cart=(*account.cart, line)), ADDED
+
+
+def change_quantity(account: Account, place: int, change: int) -> tuple[Account, str]:
+    cart = list(account.cart)
+    quantity = cart[place].quantity + change
+    if quantity > MAX_QUANTITY:
+        return account, f"Nothing was added: a cart holds at most {MAX_QUANTITY} of an item."
+    cart[place : place + 1] = [cart[place]._replace(quantity=quantity)] if quantity else []
+    return account._replace(cart=tuple(cart)), UPDATED if quantity else REMOVED
+
+
+def place_order(account: Account) -> tuple[Account, str]:
+    if len(account.orders) >= MAX_ORDERS:
+        return account, f"Nothing was ordered: an account holds at most {MAX_ORDERS} orders."
+    number = max([order.number for order in account.orders], default=FIRST_ORDER_NUMBER - 1) + 1
+    message = f"{ORDERED} Order {number}, total {dollars(total_cents(account.cart))}."
+    return Account((), (*account.orders, Order(number, account.cart))), message
+
+
+def cancel_order(account: Account, number: int) -> tuple[Account, str]:
+    orders = [order._replace(status=CANCELLED) if order.number == number else order for order in account.orders]
+    return account._replace(orders=tuple(orders)), f"{ORDER_CANCELLED} Order {number} is not charged."
+
+
+def after_search(state: CartState, query: str) -> CartState:
+    return CartState(classic_rules.after_search(state.place, query), state.account)
+
+
+def after_option(state: CartState, product: Product, label: str) -> CartState:
+    group, value = buttons.option_labels(product)[label]
+    options = tuple({**dict(state.place.options), group: value}.items())
+    return CartState(state.place._replace(options=options), state.account, quantity=state.quantity)
+
+
+def after_adding(state: CartState, offer: Offer) -> CartState:
+    chosen = dict(state.place.options)
+    if lacking := [group for group in offer.groups if group not in chosen]:
+        return state._replace(message=f"Nothing was added. Please choose: {', '.join(lacking)}.", valid=True)
+    return _showing(state, CART, *add_line(state.account, offer.line(chosen, state.quantity)))
+
+
+def after_click(state: CartState, node: Node) -> CartState:
+    """The state after a click that needs nothing of the catalogue. An ended episode is not yet scored."""
+    if node.role == BUTTON and (after := _after_own_button(state, node.text)) is not None:
+        return after
+    place = classic_rules.after_click(state.place, node)
+    if not place.valid:
+        return state._replace(valid=False)
+    return CartState(place, state.account, quantity=state.quantity if place.asin == state.place.asin else 1)
+
+
+def _after_own_button(state: CartState, name: str) -> CartState | None:
+    if name in buttons.END:
+        return state._replace(ending=name.lower(), valid=True)
+    if name in (buttons.OPEN_CART, buttons.OPEN_ORDERS):
+        return state._replace(panel=name.lower(), message="", valid=True)
+    if name == buttons.PREVIOUS and state.panel:
+        return state._replace(panel=None, message="", valid=True)
+    if name == buttons.PLACE_ORDER:
+        return _showing(state, ORDERS, *place_order(state.account))
+    verb, _, number = name.rpartition(" ")
+    if verb == buttons.QUANTITY:
+        return state._replace(quantity=int(number), message="", valid=True)
+    if verb == buttons.CANCEL:
+        return _showing(state, ORDERS, *cancel_order(state.account, int(number)))
+    if verb in (buttons.INCREASE, buttons.DECREASE, buttons.REMOVE):
+        place = int(number) - 1
+        change = {buttons.INCREASE: 1, buttons.DECREASE: -1}.get(verb, -state.account.cart[place].quantity)
+        return _showing(state, CART, *change_quantity(state.account, place, change))
+    return None
+
+
+def _showing(state: CartState, panel: str, account: Account, message: str) -> CartState:
+    return CartState(state.place, account, panel, message=message)

@@ -1,0 +1,127 @@
+"""The cart suite."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
+from functools import lru_cache
+from itertools import chain
+from typing import Any
+
+from shopfloor.core.results import Audit, Failure, Result, TaskInfo
+from shopfloor.core.spec import ShopSpec
+from shopfloor.core.suite import Suite
+from shopfloor.data.draws import DEFAULT_SEED
+from shopfloor.data.pack import Pack
+from shopfloor.errors import UsageError, require_choice
+from shopfloor.storage.text import TextFile
+from shopfloor.suites.cart.generator import GeneratedTasks
+from shopfloor.suites.cart.oracle import oracle_plan
+from shopfloor.suites.cart.state import CartState
+from shopfloor.suites.cart.storefront import CartStorefront
+from shopfloor.suites.cart.task import CartTask
+from shopfloor.suites.cart.task_files import read_tasks
+from shopfloor.suites.classic.audit import search_audit, search_report
+from shopfloor.suites.classic.strict import REWARDS
+
+
+class CartShop(CartStorefront, Suite[CartState]):
+    """Cart tasks over one pack: generated from the seed, or given. Get one from `load_cart`."""
+
+    behaviour_version = 1
+    settings = ("profile", "reward", "num_products", "show_attrs", "task_file")
+    # No generated task takes the oracle more than 39 steps.
+    max_steps = 50
+    help = (
+        "On a product's page, choose each option and a quantity, then click[add to cart]. click[cart] shows the cart, "
+        "where you can change it or place an order for all of it, and click[orders] shows the orders, where you can "
+        "cancel one. End with click[finish], or with click[cannot be done] if the request cannot be met."
+    )
+    actions_help = help
+    baselines = ("mock", *Suite.baselines)
+    state_type = CartState
+
+    pack: Pack
+    tasks: Sequence[CartTask]
+
+    def __init__(
+        self,
+        pack: Pack,
+        seed: int,
+        show_attrs: bool = False,
+        tasks: Sequence[CartTask] | None = None,
+        task_file: TextFile | None = None,
+    ) -> None:
+        """`task_file` is the file that the tasks were read from, if any."""
+        CartStorefront.__init__(self, pack, seed, show_attrs, tasks)
+        spec = ShopSpec("cart", seed=seed, reward="classic", show_attrs=show_attrs, task_file=task_file)
+        Suite.__init__(self, spec.with_pack(pack))
+
+    @classmethod
+    def from_spec(cls, spec: ShopSpec) -> CartShop:
+        if spec.reward is not None and require_choice("reward", spec.reward, REWARDS) == "strict-graded":
+            raise UsageError("A cart task passes or fails, so it has no graded reward. Leave that argument out.")
+        shop = shared_cart_shop(spec.open_pack(), spec.seed, spec.show_attrs)
+        if spec.task_file is None:
+            return shop
+        return cls(shop.pack, shop.seed, shop.show_attrs, read_tasks(spec.task_file, shop.inventory), spec.task_file)
+
+    def __reduce__(self) -> tuple[Callable[..., CartShop], tuple[object, ...]]:
+        if isinstance(self.tasks, GeneratedTasks):
+            return shared_cart_shop, (self.pack, self.seed, self.show_attrs)
+        return CartShop, (self.pack, self.seed, self.show_attrs, self.tasks, self.spec.task_file)
+
+    def __repr__(self) -> str:
+        return f"<CartShop {self.pack.name}: {len(self.pack):,} products, {len(self.tasks):,} tasks>"
+
+    def with_tasks(self, tasks: Iterable[CartTask]) -> CartShop:
+        """This shop with other tasks, numbered from 0."""
+        renumbered = [replace(task, index=index) for index, task in enumerate(tasks)]
+        return CartShop(self.pack, self.seed, self.show_attrs, renumbered)
+
+    def describe(self, task: int) -> TaskInfo:
+        return TaskInfo(f"webshop_{task:06}_cart", self.tasks[task].kind, self.tasks[task].level)
+
+    def result(self, state: CartState) -> Result:
+        task, verdict = self.tasks[state.task], self.verdict(state)
+        failures = [Failure(failure.kind, str(failure)) for failure in verdict.failures]
+        if not state.done:
+            return Result(0.0, False, failures)
+        texts = [failure.text for failure in failures]
+        parts = {"kind": task.kind, "level": task.level, "ending": state.ending, "failures": texts}
+        heading = f"Final-state check: {'passed' if verdict.passed else 'failed'}"
+        explanation = [heading, *(f"  {text}" for text in texts), f"Reward: {state.reward:.4g}"]
+        return Result(float(verdict.passed), verdict.passed, failures, parts, explanation)
+
+    def oracle(self, task: int) -> list[str]:
+        return oracle_plan(self, task)
+
+    def audit(self, tasks: Iterable[int]) -> Audit:
+        return search_audit([row | self._facts(self.tasks[row["task"]]) for row in super().audit(tasks).tasks])
+
+    def _facts(self, task: CartTask) -> dict[str, Any]:
+        held = {line.asin for line in task.start.cart}
+        wanted = chain(task.expected.cart or (), *task.expected.orders)
+        targets = [want.asin for want in wanted if want.asin not in held]
+        return {"kind": task.kind, "level": task.level} | search_report(self.pack, task.instruction, targets)
+
+
+@lru_cache(maxsize=8)
+def shared_cart_shop(pack: Pack, seed: int, show_attrs: bool) -> CartShop:
+    return CartShop(pack, seed, show_attrs)
+
+
+def load_cart(
+    profile: str | os.PathLike[str] | None = None,
+    *,
+    seed: int = DEFAULT_SEED,
+    num_products: int | None = None,
+    show_attrs: bool = False,
+    task_file: str | os.PathLike[str] | None = None,
+) -> CartShop:
+    """Open the cart suite on a pack. `seed` freezes the prices, and the tasks unless they come from a `task_file`."""
+    spec = ShopSpec.from_settings(
+        profile=profile, seed=seed, num_products=num_products, show_attrs=bool(show_attrs), task_file=task_file
+    )
+    return CartShop.from_spec(spec)

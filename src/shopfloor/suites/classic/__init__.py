@@ -1,0 +1,1 @@
+"""WebShop itself: one instruction, one purchase, and the original's pages and reward."""

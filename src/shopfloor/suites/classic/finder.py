@@ -1,0 +1,26 @@
+"""What a query finds: a ranking, or one of the original's four special listings."""
+
+from __future__ import annotations
+
+import random
+from collections.abc import Sequence
+
+from shopfloor.data.pack import Pack
+from shopfloor.data.rows import label
+from shopfloor.search.index import MAX_HITS
+from shopfloor.storage.tables import to_bytes
+
+
+def find_products(pack: Pack, seed: int, query: str) -> Sequence[int]:
+    """The positions of the products that a lower-case query lists, in order."""
+    if not query.startswith("<"):
+        return pack.index.search(query)
+    first_word, _, rest = query.partition(" ")
+    if first_word == "<r>":
+        return random.Random(to_bytes(f"{seed} {query}")).sample(range(len(pack)), min(MAX_HITS, len(pack)))
+    labels = {
+        "<q>": label("query", rest.strip()),
+        "<a>": label("attribute", rest.strip()),
+        "<c>": label("category", rest.partition(" ")[0].strip()),
+    }
+    return pack.labels.holding(labels[first_word]).data if first_word in labels else pack.index.search(query)

@@ -1,0 +1,149 @@
+"""The strict reward: a purchase passes only if its type, every attribute, every option and its price are right."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+from shopfloor.data.goal import Goal
+from shopfloor.data.product import Product
+from shopfloor.search.analyzer import analyze
+
+REWARDS = ("classic", "strict", "strict-graded")
+
+_WORD = re.compile(r"\w+")
+_SLASH = re.compile(r"[/|／⁄∕]")
+_SENTENCE_END = re.compile(r"[,;:.!?](?:\s|$)")
+_DENIED_BEFORE = ("no", "non", "not", "never", "without", "t")  # The last is what is left of "isn't".
+# A path of fewer parts, such as "Electronics › Accessories", holds too many kinds of product to name one.
+_TELLING_DEPTH = 3
+
+
+class Requirement(NamedTuple):
+    # `type`, `attribute`, `option` or `price`; `purchase` if nothing was bought.
+    kind: str
+    wanted: str
+    met: bool
+
+    def __str__(self) -> str:
+        return f"{self.kind}: {self.wanted}"
+
+
+@dataclass(frozen=True, slots=True)
+class StrictVerdict:
+    requirements: tuple[Requirement, ...]
+
+    @property
+    def passed(self) -> bool:
+        return all(requirement.met for requirement in self.requirements)
+
+    @property
+    def failures(self) -> tuple[Requirement, ...]:
+        return tuple([requirement for requirement in self.requirements if not requirement.met])
+
+    @property
+    def graded(self) -> float:
+        """The share of attributes, options and price that are right; 0 for another type. It is 1 only for a pass."""
+        is_right_type, *others = [requirement.met for requirement in self.requirements]
+        return sum(others) / len(others) if is_right_type else 0.0
+
+    @property
+    def parts(self) -> dict[str, float]:
+        """The share met of each kind of requirement, under the names of the classic reward's parts."""
+        names = {"r_type": "type", "r_att": "attribute", "r_option": "option", "r_price": "price"}
+        met = {name: [each.met for each in self.requirements if each.kind == kind] for name, kind in names.items()}
+        return {name: sum(flags) / len(flags) for name, flags in met.items() if flags}
+
+    def as_dict(self) -> dict[str, Any]:
+        return {"passed": self.passed, "failures": [{"kind": f.kind, "text": str(f)} for f in self.failures]}
+
+
+NO_PURCHASE = StrictVerdict((Requirement("purchase", "nothing was bought", False),))
+
+
+def judge_purchase(
+    goal: Goal, target: Product, bought: Product, price: float, chosen: Mapping[str, str]
+) -> StrictVerdict:
+    """`target` is the goal's own product, and `chosen` the purchase's value in each option group."""
+    limit = f"lower than ${goal.price_cap:.2f}" if goal.has_price_cap else "no limit"
+    kind = " › ".join(_path(target)[-2:]) or target.query
+    return StrictVerdict(
+        (
+            Requirement("type", kind, is_same_type(bought, target, goal.instruction)),
+            *[Requirement("attribute", wanted, states_attribute(bought, wanted)) for wanted in goal.attributes],
+            *judge_options(goal, bought, chosen),
+            Requirement("price", limit, price < goal.price_cap or not goal.has_price_cap),
+        )
+    )
+
+
+def is_same_type(bought: Product, target: Product, instruction: str) -> bool:
+    """Whether the catalogue files the purchase with the target, or under the very kind that the instruction names."""
+    if bought.asin == target.asin:
+        return True
+    path, same_query = _path(bought), bool(target.query) and bought.query == target.query
+    if path == _path(target):
+        return len(path) >= _TELLING_DEPTH or same_query
+    # Synthetic instructions name the target's query, even where the target itself is filed elsewhere.
+    named = set(analyze(target.query)) if same_query and target.query in instruction.lower() else set()
+    return bool(named) and named <= set(analyze(" ".join(path).lower()))
+
+
+def states_attribute(product: Product, wanted: str) -> bool:
+    """Whether the product lists the attribute, or its text says it in whole words and does not deny it."""
+    if wanted in product.attributes:
+        return True
+    phrase = _words(wanted)
+    if not phrase:
+        return False
+    if phrase in map(_words, product.attributes):
+        return True
+    longest = max(phrase.split(" "), key=len)
+    texts = [text for text in (product.title, *product.bullets, product.description) if longest in text.casefold()]
+    if not texts:
+        return False
+    denials = "".join(f"(?<! {word})" for word in _DENIED_BEFORE)
+    said = re.compile(f"{denials} {re.escape(phrase)} (?!free )")
+    return any(said.search(f" {_words(clause)} ") for text in texts for clause in _SENTENCE_END.split(text))
+
+
+def judge_options(goal: Goal, bought: Product, chosen: Mapping[str, str]) -> list[Requirement]:
+    groups = dict(bought.options)
+    spare = [group for group in groups if group not in (goal.option_names or ())]
+    requirements = []
+    for name, wanted in zip(goal.option_names or [None] * len(goal.options), goal.options, strict=True):
+        # Human goals name no group, and another product may call it otherwise: "flavor" for "flavor name".
+        places = [name] if name in groups else spare
+        value = listed_value(wanted, [value for place in places for value in groups[place]])
+        met_in = [place for place in places if value is not None and chosen.get(place) == value][:1]
+        if name is not None:
+            # One choice cannot stand for two of the goal's groups.
+            spare = [group for group in spare if group not in met_in]
+        requirements.append(Requirement("option", wanted if name is None else f"{name} = {wanted}", bool(met_in)))
+    return requirements
+
+
+def listed_value(wanted: str, listed: Iterable[str]) -> str | None:
+    """The one listed value that `wanted` means. The closest spelling wins, so two listed values never count as one."""
+    values = list(listed)
+    for spelling in (wanted, wanted.strip().replace("/", " | ").lower()):
+        if spelling in values:
+            return spelling
+    return next((value for value in values if plain_spelling(value) == plain_spelling(wanted)), None)
+
+
+@lru_cache(maxsize=4096)
+def plain_spelling(value: str) -> str:
+    """An option value without what does not matter: case, repeated spaces and the spelling of a slash."""
+    return " ".join(_SLASH.sub(" / ", value.casefold()).split())
+
+
+def _words(text: str) -> str:
+    return " ".join(_WORD.findall(text.casefold()))
+
+
+def _path(product: Product) -> list[str]:
+    return [part.strip() for part in product.category_path.split("›") if part.strip()]

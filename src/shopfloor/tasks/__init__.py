@@ -1,1 +1,0 @@
-"""Goals, splits and protocols."""

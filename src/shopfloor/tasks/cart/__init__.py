@@ -1,1 +1,0 @@
-"""Cart tasks: what is stored, what a task expects of it, and where tasks come from."""

@@ -1,0 +1,132 @@
+"""The real Inspect, with its mock model."""
+
+import json
+
+import pytest
+
+from shopfloor.core.actions import split_action
+from shopfloor.evaluation.folder import RunFolder
+from tests.support import needs, run_cli, run_python
+
+inspect_ai = needs("inspect_ai")
+
+from inspect_ai.agent import react  # noqa: E402
+from inspect_ai.log import read_eval_log  # noqa: E402
+from inspect_ai.model import ModelOutput, ModelUsage, get_model  # noqa: E402
+
+from shopfloor.errors import UsageError  # noqa: E402
+from shopfloor.hosts.inspect import shop_score, shop_tools, webshop  # noqa: E402
+
+# The mock model would download a vocabulary to count tokens with. Here it counts words.
+INSPECT_COMMAND = """
+import tiktoken, types
+tiktoken.get_encoding = lambda name: types.SimpleNamespace(encode=lambda text, **options: text.split())
+from inspect_ai._cli.main import main
+main()
+"""
+
+
+@pytest.fixture(autouse=True)
+def own_folders(tmp_path, monkeypatch):
+    for name in ("XDG_DATA_HOME", "XDG_CACHE_HOME", "INSPECT_LOG_DIR"):
+        monkeypatch.setenv(name, str(tmp_path / name))
+
+
+def said(text):
+    return counted(ModelOutput.from_content("mockllm", text))
+
+
+def called(tool, **arguments):
+    return counted(ModelOutput.for_tool_call("mockllm", tool, arguments))
+
+
+def counted(output):
+    output.usage = ModelUsage()
+    return output
+
+
+def as_call(action):
+    tool, argument = split_action(action)
+    return called(tool, **{"query" if tool == "search" else "target": argument})
+
+
+def evaluate(task, outputs, **options):
+    (log,) = inspect_ai.eval(task, get_model("mockllm/model", custom_outputs=outputs), display="none", **options)
+    assert log.status == "success", log.error
+    return log
+
+
+def played(folder, *flags):
+    results = json.loads(run_cli("run", *flags, "--output", folder / "run", "--json").stdout)
+    return results, RunFolder(folder / "run").read_trajectories()
+
+
+def replaying(episodes, answer):
+    def reply(messages, *_):
+        (episode,) = [each for each in episodes if each.start.text in messages[1].text]
+        return answer(episode.steps[sum(message.role == "assistant" for message in messages)].action)
+
+    return reply
+
+
+def means(log):
+    return {score.name: score.metrics["mean"].value for score in log.metrics.scores}
+
+
+def test_the_command_finds_the_task_scores_it_and_scores_its_log_again(tmp_path):
+    prompt = "Shop well, and quickly."
+    flags = ["-T", "max_tasks=3", "-T", "max_turns=2", "-T", f"system_prompt={prompt}", "--display", "plain"]
+    run_python("-c", INSPECT_COMMAND, "eval", "shopfloor/webshop", "--model", "mockllm/model", *flags, cwd=tmp_path)
+    (path,) = (tmp_path / "INSPECT_LOG_DIR").glob("*.eval")
+    again = ["--scorer", "shopfloor/shop_score", "--action", "overwrite", "--overwrite"]
+    run_python("-c", INSPECT_COMMAND, "score", path, *again, cwd=tmp_path)
+    log = read_eval_log(path)
+    assert (log.status, log.eval.task, log.metrics.completed_samples) == ("success", "shopfloor/webshop", 3)
+    assert means(log) == {"reward": 0, "success": 0, "strict": 0}
+    assert [sample.scores["shop_score"].metadata["turns"] for sample in log.samples] == [2, 2, 2]
+    assert log.samples[0].messages[0].text == prompt
+
+
+@pytest.mark.parametrize(
+    ("settings", "answer"),
+    [
+        ({}, as_call),
+        ({"style": "actions", "observation_mode": "text_rich"}, lambda action: said(f"I choose {action}")),
+        ({"suite": "cart"}, as_call),
+    ],
+)
+def test_scores_equal_those_of_shopfloor_run(settings, answer, tmp_path):
+    flags = [f"--{name.replace('_', '-')}={value}" for name, value in settings.items()]
+    agent = "oracle" if "suite" in settings else "mock"
+    results, episodes = played(tmp_path, "--agent", agent, "--max-tasks", "6", *flags)
+    log = evaluate(webshop(max_tasks=6, **settings), replaying(episodes, answer))
+    expected = [results[name] for name in ("average_reward", "success_rate", "strict_success_rate")]
+    assert list(means(log).values()) == pytest.approx(expected)
+    assert expected[0] > 0
+    for sample, episode in zip(log.samples, episodes, strict=True):
+        assert (sample.id, sample.scores["shop_score"].value["reward"]) == (episode.task_id, episode.result.reward)
+        shown = [message.text for message in sample.messages[2:] if message.role != "assistant"]
+        assert all(step.observation.text in text for step, text in zip(episode.steps, shown, strict=True))
+
+
+def test_every_reply_without_an_action_spends_a_turn():
+    outputs = [said("Hello."), called("pay"), called("click"), called("search", query="lantern"), said("Unused.")]
+    (sample,) = evaluate(webshop(max_tasks=1, max_turns=4), outputs).samples
+    assert sample.store["shopfloor"]["actions"] == [*["__invalid__"] * 3, "search[lantern]"]
+    assert sample.scores["shop_score"].metadata["failure"] == "no_purchase"
+    assert sample.messages[-1].text.endswith("The episode is over. Take no more actions.")
+
+
+def test_another_agent_can_use_the_tools_and_cannot_buy_twice(tmp_path):
+    _, (episode,) = played(tmp_path, "--agent", "oracle", "--max-tasks", "1")
+    calls = [*(as_call(step.action) for step in episode.steps), as_call("search[mug]"), called("submit", answer="ok")]
+    log = evaluate(webshop(max_tasks=1), calls, solver=react(tools=shop_tools()))
+    assert means(log) == {"reward": 1, "success": 1, "strict": 1}
+    assert means(inspect_ai.score(log, shop_score(), action="overwrite", display="none")) == means(log)
+
+
+def test_bad_arguments_name_the_remedy():
+    with pytest.raises(UsageError, match="Use one of: paper"):
+        webshop(protocol="nope")
+    with pytest.raises(UsageError, match="whole number"):
+        webshop(max_turns="many")

@@ -1,0 +1,50 @@
+import random
+from collections import Counter
+
+import pytest
+
+import shopfloor
+from shopfloor.errors import UsageError
+from shopfloor.suites.classic.protocols import find_protocol
+
+
+@pytest.fixture(scope="module")
+def goals(small):
+    return shopfloor.load(small).tasks
+
+
+def test_holdout_shares_no_product_between_splits(goals):
+    asins = [goal.asin for goal in goals]
+    products = sorted(set(asins))
+    random.Random(233).shuffle(products)
+    for split, expected, most in (
+        ("test", products[:100], 5),
+        ("eval", products[100:150], 5),
+        ("train", products[150:], None),
+    ):
+        firsts = ([index for index, asin in enumerate(asins) if asin == product][:most] for product in expected)
+        assert find_protocol("holdout").indices(goals, split) == sorted(index for each in firsts for index in each)
+    assert len(products) == 415
+
+
+def test_verl_agent_holds_as_little_out_as_its_result_says(goals):
+    protocol = find_protocol("verl-agent")
+    trained = {goals[index].asin for index in protocol.indices(goals, "train")}
+    seen = Counter(goals[index].asin in trained for index in protocol.indices(goals))
+    assert any(f"{seen[True]} of the {seen.total()} test goals" in text for text in protocol.differences)
+
+
+def test_the_standard_test_tasks(goals):
+    assert [find_protocol(name).indices(goals) for name in ("paper", "agentbench")] == [range(500), range(200)]
+
+
+def test_eliza_s_split_follows_the_catalogue_s_order_whatever_the_seed(small):
+    protocol, splits = find_protocol("eliza"), []
+    for seed in (1, 2):
+        tasks = shopfloor.load(small, goals="human", seed=seed).tasks
+        splits.append([[tasks[index].asin for index in protocol.indices(tasks, name)] for name in ("test", "train")])
+    in_order = sorted((goal.asin for goal in tasks), key=shopfloor.load(small).pack.position)
+    random.Random(42).shuffle(in_order)
+    assert splits == [[in_order[:1], in_order[1:]]] * 2
+    with pytest.raises(UsageError, match="no eval tasks"):
+        protocol.indices(tasks, "eval")
