@@ -2,11 +2,11 @@ import csv
 import json
 
 import pytest
-from shopfloor.evaluation.recording import Recorder
 
 from shopfloor.errors import UsageError
 from shopfloor.evaluation.exporting import export_run
 from shopfloor.evaluation.results import read_run
+from shopfloor.evaluation.run_log import RunLog
 from shopfloor.suites.cart.suite import load_cart
 from tests.agents.services import error
 from tests.evaluation.runs import actions, play, play_model, read_lines
@@ -76,9 +76,9 @@ def test_poor_episodes_can_be_left_out(tmp_path):
 
 def test_hostile_text_stays_text(tmp_path, sample_shop):
     formulas = ['=HYPERLINK("x","y")', "+1", "-1", "@SUM(A1)", "\t=1", " =1", "\r=1"]
-    recorder = Recorder(tmp_path, sample_shop)
+    log = RunLog(tmp_path, sample_shop)
     for text in [*formulas, 'a,"b"\n=1', "\ud800\0\u2028"]:
-        recorder.record(sample_shop, 0, [text])
+        log.record(0, [text])
     run = read_run(tmp_path)
     cells = [row["last_action"] for row in exported(run, "csv")]
     assert cells == [*(f"'{text}" for text in formulas), 'a,"b"\n=1', "\ufffd\ufffd\u2028"]
@@ -87,7 +87,7 @@ def test_hostile_text_stays_text(tmp_path, sample_shop):
 
 def test_a_log_of_visits_gets_its_suite_s_prompt(tmp_path):
     cart = load_cart("sample")
-    episode = Recorder(tmp_path, cart).record(cart, 0, cart.oracle(0))
+    episode = RunLog(tmp_path, cart).record(0, cart.oracle(0))
     system, *messages = exported(read_run(tmp_path), "chat")[0]["messages"]
     assert "click[finish]" in system["content"]
     assert [each["content"] for each in messages[1::2]] == actions(episode)

@@ -1,11 +1,11 @@
 """Protocols, lists of tasks, and flags that do not go together."""
 
 import pytest
-from shopfloor.evaluation.inputs import read_indices
 
 from shopfloor.errors import DataError, ShopfloorError, UsageError
 from shopfloor.evaluation.options import RunOptions
 from shopfloor.evaluation.planning import plan_run
+from shopfloor.evaluation.task_lists import read_indices
 from tests.evaluation import own_agents
 from tests.evaluation.runs import play
 

@@ -2,11 +2,11 @@ import json
 from dataclasses import replace
 
 import pytest
-from shopfloor.evaluation.recording import Recorder
 
 from shopfloor.errors import PackError
 from shopfloor.evaluation.rescoring import rescore_run
 from shopfloor.evaluation.results import read_run
+from shopfloor.evaluation.run_log import RunLog
 from shopfloor.progress import silent
 from shopfloor.suites.cart.suite import load_cart
 from tests.evaluation.runs import edit_first_episode, play
@@ -28,10 +28,10 @@ def test_an_honest_run_matches(tmp_path, options):
 
 
 def test_a_log_of_visits_to_both_suites_matches(tmp_path, sample_shop):
-    recorder, cart = Recorder(tmp_path, sample_shop), load_cart("sample")
+    log, cart = RunLog(tmp_path, sample_shop), load_cart("sample")
     for session in ("one", "two"):
-        recorder.record(sample_shop, 4, ["search[mug]", "click[nothing]"], session=session)
-    recorder.record(cart, 4, cart.oracle(4))
+        log.record(4, ["search[mug]", "click[nothing]"], session=session)
+    log.record(4, cart.oracle(4))
     assert [(each.suite, each.trial) for each in read_run(tmp_path).trajectories] == [
         ("cart", 1),
         ("classic", 1),

@@ -6,11 +6,11 @@ from pathlib import Path
 
 import msgspec
 import pytest
-from shopfloor.evaluation.recording import Recorder
 
 import shopfloor
 from shopfloor.evaluation.metrics import compute_figures
 from shopfloor.evaluation.results import read_run
+from shopfloor.evaluation.run_log import RunLog
 from tests.catalogues import REQUEST, make_pack, record
 from tests.evaluation.runs import play, read_lines
 
@@ -31,9 +31,9 @@ def test_each_reason_for_a_failure(tmp_path):
         "target_never_in_results": ("wool", "hat0000001", "buy now"),
         "no_purchase": ("mug", "mug0000001"),
     }
-    recorder = Recorder(tmp_path / "run", shop)
+    log = RunLog(tmp_path / "run", shop)
     for query, *clicks in routes.values():
-        recorder.record(shop, 0, [f"search[{query}]", *(f"click[{name}]" for name in clicks)])
+        log.record(0, [f"search[{query}]", *(f"click[{name}]" for name in clicks)])
     run = read_run(tmp_path / "run")
     assert [episode.result.reason for episode in run.trajectories] == list(routes)
     assert [[miss.kind for miss in each.result.failures] for each in run.trajectories[:3]] == [

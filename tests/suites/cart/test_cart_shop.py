@@ -5,11 +5,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from shopfloor import ShopSpec
 from shopfloor.checks import load_cart
 from shopfloor.errors import UsageError
+from shopfloor.storage.text import TextFile
 from shopfloor.suites.cart.account import dollars
 from shopfloor.suites.cart.checks.cases import play
-from shopfloor.suites.classic.suite import load_suite
 from tests.carts import ADD_TEA, HAT, MUG, OPEN_MUG, TEA, clicks, mug, shop_with, task, tiny_pack
 
 TWO_MUGS, FULL, REORDER = range(3)
@@ -140,9 +141,9 @@ def test_the_last_page_does_not_tell_what_was_expected(shop):
 @pytest.mark.parametrize(
     ("misuse", "words"),
     [
-        (lambda: load_suite("cart", goals="human"), "takes no goals"),
-        (lambda: load_suite("cart", reward="strict-graded"), "no graded reward"),
-        (lambda: load_suite("classic", task_file="tasks.json"), "cart suite"),
+        (lambda: ShopSpec("cart", goals="human").open(), "takes no goals"),
+        (lambda: ShopSpec("cart", reward="strict-graded").open(), "no graded reward"),
+        (lambda: ShopSpec("classic", task_file=TextFile("{}")).open(), "takes no task_file"),
         (lambda: load_cart(seed="1"), "whole number"),
         (lambda: load_cart().reset(-1), "from 0 to 10499"),
     ],
