@@ -1,6 +1,7 @@
 """Rules that hold for every module."""
 
 import ast
+import graphlib
 import importlib
 import pkgutil
 
@@ -44,6 +45,25 @@ def test_imports_point_down_the_layout():
         if HEIGHTS[imported] > HEIGHTS[package]
     ]
     assert upward == []
+
+
+def test_no_imports_form_a_circle():
+    """Imports inside a function or under TYPE_CHECKING count too."""
+    files = {
+        ".".join(file.relative_to(SOURCE.parent).with_suffix("").parts).removesuffix(".__init__"): file
+        for file in SOURCE.parent.rglob("*.py")
+    }
+    graph = {module: set() for module in files}
+    for module, file in files.items():
+        for node in ast.walk(ast.parse(file.read_text(encoding="utf-8"))):
+            if isinstance(node, ast.Import):
+                graph[module] |= {alias.name for alias in node.names}
+            elif isinstance(node, ast.ImportFrom):
+                assert node.level == 0, f"{module} has a relative import"
+                members = [f"{node.module}.{alias.name}" for alias in node.names]
+                graph[module] |= {member if member in files else node.module for member in members}
+    # A circle raises a CycleError that lists its modules.
+    assert set(graphlib.TopologicalSorter(graph).static_order()) >= set(files)
 
 
 @pytest.mark.parametrize("package", sorted(HEIGHTS))

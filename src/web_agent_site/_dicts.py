@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
-from shopfloor.data.goal import Goal
+from shopfloor.data.goals import Goal
 from shopfloor.data.product import Product
 
 _BLANK = Product("", "", (), "", (), "", "", "", (), (), "", (), ())

@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+import gzip
+import hashlib
 import re
 import shutil
+import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -12,7 +15,6 @@ from typing import TYPE_CHECKING
 
 from filelock import FileLock, Timeout
 
-from shopfloor.data.sums import find_mismatch
 from shopfloor.errors import DataError, require_extra
 from shopfloor.progress import Progress, silent
 
@@ -23,6 +25,8 @@ STALL_SECONDS = 30.0
 # Bounds a file of unpublished size. The only one, the tagger, is about an eighth of this.
 UNKNOWN_SIZE_LIMIT = 100_000_000
 _MOST_REQUESTS_PER_MIRROR = 50
+_CHUNK_BYTES = 1 << 20
+_GZIP_MAGIC = b"\x1f\x8b"
 _WEB_PAGE = re.compile(rb"\s*<(!doctype|html|head|body)", re.IGNORECASE)
 _SENT_WEB_PAGE = "sent a web page in place of the file, as a mirror over its quota does"
 
@@ -48,6 +52,28 @@ def download(
             transfer.try_mirrors(urls)
         transfer.part.replace(target)
     return target
+
+
+def find_mismatch(path: Path, sha256: str, size: int | None = None, progress: Progress = silent) -> str | None:
+    """Say how a file's content differs from the expected, or None if it does not. A gzipped file is read unpacked."""
+    digest = hashlib.sha256()
+    length = 0
+    stored = path.stat().st_size
+    with path.open("rb") as file:
+        is_gzipped = file.peek(2).startswith(_GZIP_MAGIC)
+        if not is_gzipped and size is not None and stored != size:
+            return f"it has {stored:,} bytes, not {size:,}"
+        content = gzip.GzipFile(fileobj=file) if is_gzipped else file
+        try:
+            while chunk := content.read(_CHUNK_BYTES):
+                length += len(chunk)
+                if size is not None and length > size:
+                    return f"it holds more than {size:,} bytes"
+                digest.update(chunk)
+                progress(f"Checking {path.name.removesuffix('.part')}", file.tell(), stored)
+        except (EOFError, gzip.BadGzipFile, zlib.error) as error:
+            return f"its gzip data is damaged ({error})"
+    return None if digest.hexdigest() == sha256 else f"its SHA-256 is {digest.hexdigest()}, not {sha256}"
 
 
 @contextmanager

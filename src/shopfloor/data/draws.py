@@ -7,9 +7,8 @@ import random
 import numpy as np
 from numpy.typing import NDArray
 
-from shopfloor.data.goal import NO_CAP
-
 DEFAULT_SEED = 233
+NO_CAP = 1_000_000
 _CAP_STEP = 10.0
 _CAPS = np.arange(1, 100) * _CAP_STEP
 _CANDIDATES = 4

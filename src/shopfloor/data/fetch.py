@@ -10,8 +10,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from shopfloor.data import official
-from shopfloor.data.download import download, writing
-from shopfloor.data.sums import find_mismatch
+from shopfloor.data.download import download, find_mismatch, writing
 from shopfloor.errors import DataError, require_choice
 from shopfloor.progress import Progress, silent
 

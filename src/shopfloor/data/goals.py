@@ -6,22 +6,43 @@ import operator
 import random
 from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple, overload
 
 import numpy as np
 from numpy.typing import NDArray
 
-from shopfloor.data.draws import cap_in_dollars, draw_caps, draw_words, unit_floats
-from shopfloor.data.goal import NO_CAP, Goal
+from shopfloor.data.draws import NO_CAP, cap_in_dollars, draw_caps, draw_words, unit_floats
 from shopfloor.data.pack import Pack
 from shopfloor.data.product import Request
 from shopfloor.data.shuffle import goal_order
 from shopfloor.errors import TaskIndexError, UsageError
 from shopfloor.storage.caches import Memo
 
+GOAL_KINDS = ("human", "synthetic")
 _CACHED_GOALS = 2048
 _CACHED_FAMILIES = 512
+
+
+@dataclass(frozen=True, slots=True)
+class Goal:
+    """A classic task: one thing to buy."""
+
+    index: int
+    instruction: str
+    # The product that the instruction was written for. Agents must not see it, nor anything below.
+    asin: str
+    attributes: tuple[str, ...]
+    options: tuple[str, ...]
+    # The group of each wanted option. Human goals do not say.
+    option_names: tuple[str, ...] | None
+    price_cap: float
+    weight: float
+
+    @property
+    def has_price_cap(self) -> bool:
+        return self.price_cap != NO_CAP
 
 
 class _Family(NamedTuple):

@@ -39,11 +39,6 @@ def tokenize(text: str) -> list[str]:
     return tokens
 
 
-def compile_ahead() -> None:
-    """Compile now what the first text beyond ASCII would, so that forks of this process need not each do it."""
-    _general_token(emoji_first=False)
-
-
 def _token_at(pattern: re.Pattern[str], text: str, start: int) -> str:
     """Lucene's scanner sees only 255 UTF-16 units from a token's start, and takes the longest token in them."""
     found = pattern.match(text, start, start + MAX_TOKEN_UNITS)

@@ -87,8 +87,7 @@ class WebAgentTextEnv(OldGymEnv):
         return shown, state.reward if state.done else 0.0, state.done, None
 
     def get_available_actions(self) -> dict[str, Any]:
-        episode = self.__episode
-        return available_actions(episode.shop.page(episode.state))
+        return available_actions(self.__page())
 
     def get_instruction_text(self) -> str:
         # Only the start page has a space after the label. The done page has no instruction.
@@ -104,8 +103,7 @@ class WebAgentTextEnv(OldGymEnv):
 
     @property
     def observation(self) -> str:
-        episode = self.__episode
-        return episode.shop.page(episode.state).view(self.observation_mode)
+        return self.__page().view(self.observation_mode)
 
     @property
     def state(self) -> dict[str, str]:

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from shopfloor.data.goal import Goal
+from shopfloor.data.goals import Goal
 from shopfloor.suites.classic.reward import match_purchase
 from shopfloor.suites.classic.similarity import similar
 

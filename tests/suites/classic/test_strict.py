@@ -1,7 +1,8 @@
 import pytest
 
 import shopfloor
-from shopfloor.data.goal import NO_CAP, Goal
+from shopfloor.data.draws import NO_CAP
+from shopfloor.data.goals import Goal
 from shopfloor.data.product import Product
 from shopfloor.suites.classic.strict import judge_purchase
 from tests.carts import MUG, OPEN_MUG, clicks, tiny_pack

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from shopfloor.core.results import Audit
-from shopfloor.data.goal import Goal
+from shopfloor.data.goals import Goal
 from shopfloor.data.pack import Pack
 from shopfloor.data.product import Product
 from shopfloor.storage.caches import Memo

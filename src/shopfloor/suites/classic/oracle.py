@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from shopfloor.core.actions import search_for
 from shopfloor.core.nodes import OPTION
-from shopfloor.data.goal import Goal
+from shopfloor.data.goals import Goal
 from shopfloor.search.index import MAX_HITS
 from shopfloor.suites.classic.pages import RESULTS_PER_PAGE
 from shopfloor.suites.classic.reward import match_options

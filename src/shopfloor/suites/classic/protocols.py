@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from shopfloor.core.spec import ShopSpec
 from shopfloor.core.suite import SPLITS, split_indices
-from shopfloor.data.goal import Goal
+from shopfloor.data.goals import Goal
 from shopfloor.data.home import default_profile
 from shopfloor.errors import UsageError, require_choice
 

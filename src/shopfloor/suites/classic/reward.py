@@ -9,7 +9,7 @@ from functools import lru_cache
 from itertools import repeat
 from typing import NamedTuple
 
-from shopfloor.data.goal import Goal
+from shopfloor.data.goals import Goal
 from shopfloor.data.product import Product
 from shopfloor.suites.classic.similarity import similar
 

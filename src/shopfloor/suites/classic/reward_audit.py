@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
-from shopfloor.data.goal import Goal
+from shopfloor.data.goals import Goal
 from shopfloor.data.product import Product
 from shopfloor.suites.classic.reward import match_options
 from shopfloor.suites.classic.storefront import Storefront

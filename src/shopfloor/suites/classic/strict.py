@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any, NamedTuple
 
-from shopfloor.data.goal import Goal
+from shopfloor.data.goals import Goal
 from shopfloor.data.product import Product
 from shopfloor.search.analyzer import analyze
 

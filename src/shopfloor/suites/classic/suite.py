@@ -13,8 +13,7 @@ from shopfloor.core.rules import Rules
 from shopfloor.core.spec import ShopSpec
 from shopfloor.core.suite import Suite
 from shopfloor.data.draws import DEFAULT_SEED
-from shopfloor.data.goal import GOAL_KINDS
-from shopfloor.data.goals import Goals
+from shopfloor.data.goals import GOAL_KINDS, Goals
 from shopfloor.data.pack import Pack
 from shopfloor.data.profiles import find_pack
 from shopfloor.errors import require_choice
