@@ -162,4 +162,4 @@ class JsonStream:
     def _malformed(self, cause: str, *, cut_off: bool) -> DataError:
         if cut_off:
             return DataError(f"{self._place()}: the file is truncated here ({cause}). Download or copy it again.")
-        return DataError(f"{self._place()}: not valid JSON: {cause}. Mend the record, or download the file again.")
+        return DataError(f"{self._place()}: not valid JSON: {cause}. Fix the record, or download the file again.")

@@ -136,7 +136,7 @@ def open_pack(path: Path) -> Pack:
     try:
         status = path.stat()
     except OSError as error:
-        raise PackError(f"There is no pack at {path}. `shopfloor data list` shows the packs at hand.") from error
+        raise PackError(f"There is no pack at {path}. `shopfloor data list` shows the local packs.") from error
     return _open_version(path.absolute(), status.st_ino, status.st_size, status.st_mtime_ns)
 
 

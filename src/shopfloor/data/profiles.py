@@ -43,7 +43,7 @@ def find_pack(profile: str | os.PathLike[str] | None = None) -> Pack:
         if not Path(profile).is_file():
             command = f"import {profile} --products FILE --attributes FILE"
             raise PackError(
-                f"There is no pack named {profile!r}; at hand are: {', '.join([SAMPLE, *installed_packs()])}. "
+                f"There is no pack named {profile!r}; the local ones are: {', '.join([SAMPLE, *installed_packs()])}. "
                 f"Run `shopfloor data {f'fetch {profile}' if profile in FETCHED_PROFILES else command}`."
             )
     return open_pack(Path(profile).expanduser())

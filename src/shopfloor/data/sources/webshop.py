@@ -45,7 +45,7 @@ class Fields:
 
     def refuse(self, name: str, fault: str) -> NoReturn:
         raise DataError(
-            f"{self.place}: the field {name!r} {fault}. Mend the record, or check that it is the right file."
+            f"{self.place}: the field {name!r} {fault}. Fix the record, or check that it is the right file."
         )
 
     def get(self, name: str, *, required: bool = True) -> Any:

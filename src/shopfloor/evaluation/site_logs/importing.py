@@ -15,7 +15,7 @@ from shopfloor.core.spec import ShopSpec
 from shopfloor.errors import DataError, UsageError
 from shopfloor.evaluation.folder import RunFolder
 from shopfloor.evaluation.run_log import RunLog
-from shopfloor.evaluation.site_logs.inferring import LostError, retrace
+from shopfloor.evaluation.site_logs.inferring import LostError, infer_actions
 from shopfloor.evaluation.site_logs.reading import LoggedGoal, read_sessions
 from shopfloor.suites.classic.suite import Shop
 
@@ -47,7 +47,7 @@ def import_logs(paths: Sequence[Path], output: Path, spec: ShopSpec, split: str 
             if (task := finder.find(session.goal)) not in wanted:
                 imported.in_other_splits += 1
                 continue
-            if not (actions := retrace(shop, task, session.stops)):
+            if not (actions := infer_actions(shop, task, session.stops)):
                 raise LostError("it never leaves the start page")
             routes.append((session, task, actions))
         except LostError as reason:

@@ -8,18 +8,18 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from shopfloor.core.tools import SHOP_TOOLS
 from shopfloor.evaluation.site_logs.reading import Stop
 from shopfloor.suites.classic.pages import RESULTS_PER_PAGE
 from shopfloor.suites.classic.state import DONE, ITEM, RESULTS, START, SUB_PAGES
 from shopfloor.suites.classic.suite import Shop
-from shopfloor.tools import action_from_tool_call
 
 
 class LostError(Exception):
     """The logged pages cannot be reached in this shop."""
 
 
-def retrace(shop: Shop, task: int, stops: Sequence[Stop]) -> list[str]:
+def infer_actions(shop: Shop, task: int, stops: Sequence[Stop]) -> list[str]:
     route = _Route(shop, task)
     opened_from: dict[str | None, Stop] = {}
     for stop in stops:
@@ -96,4 +96,4 @@ class _Route:
 
 def _search(query: str) -> str:
     # The site takes an empty search, which finds nothing. So does a space.
-    return action_from_tool_call("search", {"query": query}) or "search[ ]"
+    return SHOP_TOOLS.action("search", {"query": query}) or "search[ ]"

@@ -93,7 +93,7 @@ def _entries(path: Path) -> Iterator[tuple[str, str, LoggedGoal, Stop, float | N
             fault = f"it has no {error}" if isinstance(error, KeyError) else str(error)[:200]
             raise DataError(
                 f"{place}, is not a page of the site's log ({fault}). Each line is one JSON object with page, url, "
-                "goal and content. Mend or delete that line."
+                "goal and content. Fix or delete that line."
             ) from error
 
 
