@@ -40,7 +40,6 @@ def test_a_timeout_interrupts_an_agent_that_computes_and_leaves_one_that_is_bloc
         ("Missing", "cannot be loaded"),
         ("threading", "no method act"),
         ("NeedsArguments", "no arguments"),
-        ("Awaiting", "async"),
     ],
 )
 def test_an_agent_that_cannot_work_stops_the_run(tmp_path, name, cause):

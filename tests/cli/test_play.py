@@ -45,7 +45,7 @@ def test_a_cart_episode_is_explained(pack, tmp_path, count, explained):
 @pytest.mark.parametrize(
     ("suite", "typed", "last_words"),
     [
-        ("classic", ["quit", "mug"], "Nothing was bought."),
+        ("classic", ["quit", "mug"], "The task was left unfinished."),
         ("cart", [""], "The task was left unfinished."),
         ("cart", ["cannot be done"], "not WebShop scores."),
     ],

@@ -8,7 +8,7 @@ from tests.support import needs
 
 
 def one_task_a_product(run):
-    return replace(run, episodes=list({episode.target: episode for episode in run.trajectories}.values()))
+    return replace(run, trajectories=list({episode.target: episode for episode in run.trajectories}.values()))
 
 
 def warnings_of(comparison):

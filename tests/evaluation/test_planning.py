@@ -13,7 +13,7 @@ SCRIPTED = "tests.evaluation.own_agents:Scripted"
 
 
 def plan(**options):
-    return plan_run(RunOptions(**options))
+    return plan_run(RunOptions.from_keywords(**options))
 
 
 @pytest.mark.parametrize(("protocol", "tasks", "turns"), [("verl-agent", 500, 15), ("eliza", 1, 20)])
@@ -93,7 +93,7 @@ def test_bad_lists_of_tasks(tmp_path, text, cause):
         ({"provider": "local"}, "--model"),
         ({"trials": 0}, "--trials"),
         ({"model": "tiny", "temperature": float("nan")}, "temperature"),
-        ({"suite": "cart"}, "only the classic shop"),
+        ({"suite": "cart"}, "cannot play the cart suite"),
         ({"suite": "cart", "protocol": "holdout"}, "classic suite"),
         ({"protocol": "eliza", "profile": "sample", "allow_other_pack": True, "split": "eval"}, "no eval tasks"),
     ],

@@ -64,7 +64,7 @@ def test_markup_shows_as_text(tmp_path, service, open_report):
     assert run.metrics["complete"]
     page = open_report(run)
     page.click("text=Open all pages")
-    for place in ("h1", "#figures", ".reply", ".steps .page", "#episode > pre", "#setup pre"):
+    for place in ("h1", "#metrics", ".reply", ".steps .page", "#episode > pre", "#setup pre"):
         assert MARKUP in page.locator(place).first.inner_text(), place
     assert (page.locator("img").count(), page.locator("b", has_text="bold").count()) == (0, 0)
     assert page.title().startswith(MARKUP)

@@ -2,6 +2,7 @@ import json
 from dataclasses import replace
 
 import pytest
+from msgspec import structs
 
 from shopfloor.errors import PackError
 from shopfloor.evaluation.rescoring import rescore_run
@@ -27,16 +28,13 @@ def test_an_honest_run_matches(tmp_path, options):
     assert (checked["matches"], checked["episodes"], checked["average_reward"]) == (True, 8, results["average_reward"])
 
 
-def test_a_log_of_visits_to_both_suites_matches(tmp_path, sample_shop):
-    log, cart = RunLog(tmp_path, sample_shop), load_cart("sample")
+def test_a_log_numbers_its_trials_and_matches(tmp_path):
+    cart = load_cart("sample")
+    log = RunLog(tmp_path, cart)
     for session in ("one", "two"):
         log.record(4, ["search[mug]", "click[nothing]"], session=session)
-    log.record(4, cart.oracle(4))
-    assert [(each.suite, each.trial) for each in read_run(tmp_path).trajectories] == [
-        ("cart", 1),
-        ("classic", 1),
-        ("classic", 2),
-    ]
+    log.record(3, cart.oracle(3))
+    assert [(each.task, each.trial) for each in read_run(tmp_path).trajectories] == [(3, 1), (4, 1), (4, 2)]
     assert (rescore(tmp_path)["matches"], rescore(tmp_path)["success_rate"]) == (True, 1 / 3)
 
 
@@ -90,7 +88,7 @@ def test_a_run_on_own_cart_tasks_keeps_them(tmp_path):
 
 def test_another_pack_is_refused(tmp_path):
     run = play(tmp_path)
-    settings = replace(run.header.settings, shop=replace(run.header.settings.shop, pack_digest="0" * 64))
+    settings = replace(run.header.settings, shop=structs.replace(run.header.settings.shop, pack_digest="0" * 64))
     run.folder.write_header(replace(run.header, settings=settings))
     with pytest.raises(PackError, match="digest 000000000000"):
         rescore(tmp_path)

@@ -1,14 +1,14 @@
 """Figures, failure reasons, rewards and suites."""
 
 import json
-from dataclasses import replace
 from pathlib import Path
 
 import msgspec
 import pytest
+from msgspec.structs import replace
 
 import shopfloor
-from shopfloor.evaluation.metrics import compute_figures
+from shopfloor.evaluation.metrics import compute_metrics
 from shopfloor.evaluation.results import read_run
 from shopfloor.evaluation.run_log import RunLog
 from tests.catalogues import REQUEST, make_pack, record
@@ -48,7 +48,7 @@ def test_each_reason_for_a_failure(tmp_path):
 
 def test_repeating_a_deterministic_agent_does_not_narrow_the_interval(tmp_path):
     episodes = play(tmp_path, max_tasks=30).trajectories
-    once, often = (compute_figures([replace(e, trial=t) for e in episodes for t in range(n)]) for n in (1, 10))
+    once, often = (compute_metrics([replace(e, trial=t) for e in episodes for t in range(n)]) for n in (1, 10))
     assert often["intervals"]["average_reward"] == pytest.approx(once["intervals"]["average_reward"])
     assert often["clusters"] == len({episode.target for episode in episodes})
 

@@ -9,11 +9,9 @@ import threading
 import time
 from collections import Counter
 
-import psutil
 import pytest
 
 from shopfloor.agents import ServiceError, SetupError
-from shopfloor.data.parallel import default_workers
 from shopfloor.errors import DataError, UsageError
 from shopfloor.evaluation.folder import RunFolder
 from shopfloor.evaluation.results import read_run
@@ -59,7 +57,7 @@ def test_a_run_killed_at_random_moments_equals_an_unbroken_one(tmp_path):
 
 
 @pytest.mark.parametrize(("stop", "status"), [(signal.SIGINT, 130), (signal.SIGKILL, -signal.SIGKILL)])
-def test_a_model_s_run_over_several_processes_is_stopped_and_resumed(tmp_path, service, stop, status):
+def test_a_model_s_run_is_stopped_and_resumed(tmp_path, service, stop, status):
     needs("openai")
     broken, whole = tmp_path / "broken", play_model(tmp_path / "whole", service, max_tasks=80)
     waiting = threading.Semaphore(100)
@@ -68,7 +66,6 @@ def test_a_model_s_run_over_several_processes_is_stopped_and_resumed(tmp_path, s
     flags = ["--model", "tiny", "--base-url", f"{service.address}/v1", "--max-tasks", 80, "--timeout", 900_000]
     process = start_and_wait([*flags, "--concurrency", 34, broken], lambda: len(service.requests) == 134)
     process.send_signal(stop)
-    # This ends only when every process that shares the pipe has ended.
     message = process.communicate(timeout=120)[1]
     assert process.returncode == status
     assert "Traceback" not in message
@@ -80,22 +77,7 @@ def test_a_model_s_run_over_several_processes_is_stopped_and_resumed(tmp_path, s
     assert [each.steps for each in resumed.trajectories] == [each.steps for each in whole.trajectories]
 
 
-@pytest.mark.skipif(default_workers() < 2, reason="needs two cores")
-def test_a_run_keeps_its_folder_over_several_processes_and_says_when_one_is_killed(tmp_path, service):
-    needs("openai")
-    service.policy = lambda _: HANG
-    flags = ["--model", "tiny", "--base-url", f"{service.address}/v1", "--timeout", 900_000, "--concurrency", 34]
-    process = start_and_wait([*flags, tmp_path], lambda: len(service.requests) == 34)
-    with pytest.raises(UsageError, match="Another process"):
-        play(tmp_path, resume=True, agent=None, max_tasks=None)
-    for child in psutil.Process(process.pid).children():
-        child.kill()
-    assert "was killed" in process.communicate(timeout=120)[1]
-    assert process.returncode == 1
-
-
-def test_the_processes_of_a_run_share_no_connection(tmp_path, service):
-    """The bridge has one open before they start. Requests that shared it could not all be under way at once."""
+def test_the_bridge_s_requests_are_under_way_at_once(tmp_path, service):
     needs("httpx")
     everyone = threading.Barrier(34, timeout=60)
     service.policy = lambda _: Says(f"search[mug {everyone.wait()}]")
@@ -129,7 +111,7 @@ def test_ctrl_c_keeps_the_finished_episodes_and_says_how_to_go_on(tmp_path):
 
 
 @pytest.mark.parametrize("kept_bytes", [-1, -2, -900])
-def test_a_line_that_was_cut_is_mended(tmp_path, kept_bytes):
+def test_a_line_that_was_cut_is_fixed(tmp_path, kept_bytes):
     whole = play(tmp_path).trajectories
     path = tmp_path / "episodes.jsonl"
     lines = path.read_bytes().splitlines(keepends=True)

@@ -7,6 +7,7 @@ from urllib.parse import quote
 import pytest
 
 import shopfloor
+from shopfloor import ShopSpec
 from shopfloor.errors import DataError, UsageError
 from shopfloor.evaluation.folder import RunFolder
 from shopfloor.evaluation.site_logs.importing import import_logs
@@ -51,7 +52,7 @@ def purchase(shop, task):
 
 
 def imported(tmp_path, *logs, profile="sample"):
-    summary = import_logs(logs, tmp_path / "run", profile, None, 233)
+    summary = import_logs(logs, tmp_path / "run", ShopSpec(profile=profile))
     return summary, RunFolder(tmp_path / "run").read_trajectories()
 
 
@@ -130,8 +131,8 @@ def test_a_split_leaves_the_other_sessions_out(sample_shop, tmp_path):
     states = [state for task in (0, 1500) for state in states_of(sample_shop, task, purchase(sample_shop, task))]
     logs = [write_log(tmp_path / "log.jsonl", sample_shop, states)]
     with pytest.raises(UsageError, match="another --split"):
-        import_logs(logs, tmp_path / "run", "sample", None, 233, "eval")
-    assert import_logs(logs, tmp_path / "run", "sample", None, 233, "train").in_other_splits == 1
+        import_logs(logs, tmp_path / "run", ShopSpec(profile="sample"), "eval")
+    assert import_logs(logs, tmp_path / "run", ShopSpec(profile="sample"), "train").in_other_splits == 1
     assert [episode.task for episode in RunFolder(tmp_path / "run").read_trajectories()] == [1500]
 
 

@@ -10,7 +10,6 @@ from shopfloor.errors import UsageError
 from shopfloor.suites.cart.checks.figure import render_figure
 from shopfloor.suites.cart.checks.mugs import mug_cases
 from shopfloor.suites.cart.checks.near_misses import near_miss_cases
-from shopfloor.suites.classic.audit import audit_tasks
 from tests.carts import HAT, MUG, tiny_pack
 from tests.support import ROOT
 
@@ -68,7 +67,7 @@ def test_every_near_miss_fails_and_every_right_route_passes(small):
 
 def test_the_best_score_counts_only_what_clicks_can_reach(tmp_path):
     shop = shopfloor.load(tiny_pack(tmp_path), reward="strict")
-    report = audit_tasks(shop, shop.split("all"))
+    report = shop.audit(shop.split("all"))._asdict()
     for row in report["tasks"]:
         # No click chooses `a[1]`, and `red` always goes to the hat's last group.
         is_blocked = row["asin"] == HAT and shop.tasks[row["task"]].options[0] in ("a[1]", "red")
@@ -80,7 +79,7 @@ def test_the_best_score_counts_only_what_clicks_can_reach(tmp_path):
 
 def test_the_rank_is_that_of_a_search_in_the_shop(small):
     shop = shopfloor.load(small)
-    rows = audit_tasks(shop, range(40))["tasks"]
+    rows = shop.audit(range(40)).tasks
     for row in rows:
         found = [product.asin for product in shop.search(shop.tasks[row["task"]].instruction)]
         assert row["target_rank"] == (found.index(row["asin"]) + 1 if row["asin"] in found else None)
