@@ -7,10 +7,33 @@ from itertools import accumulate
 
 import pytest
 
+from shopfloor.core.episode import Episode
+from shopfloor.core.rules import Rules
+from shopfloor.evaluation.folder import RunFolder
+from shopfloor.evaluation.run_log import RunLog
 from shopfloor.server import limits
 from shopfloor.server.episodes import Episodes
 from shopfloor.server.settings import Settings
 from tests.server.serving import ordering_tasks, play, purchase, served, start, step, task_with_options, wait_until
+from tests.support import run_cli
+
+
+@pytest.mark.parametrize("mode", ["text", "react"])
+@pytest.mark.parametrize("thoughts", ["invalid", "counted", "free"])
+def test_the_same_rules_give_the_same_counts_here_and_in_the_log(sample_shop, tmp_path, thoughts, mode):
+    local = Episode(sample_shop, 0, Rules(3, mode, thoughts))
+    with served(sample_shop, tmp_path, log=RunLog(tmp_path / "log", sample_shop)) as http:
+        episode = start(http, 0, max_steps=3, observation_mode=mode, thoughts=thoughts)
+        for number, action in enumerate(["think[a]", "search[mug]", "click[next >]", *["think[b]"] * 3]):
+            if not local.over:
+                observation = local.step(action).observation
+                first, again = (step(http, episode, action, request_id=str(number)).json() for _ in range(2))
+                assert first == again
+                found = [first[name] for name in ("observation", "valid", "steps", "truncated")]
+                assert found == [observation.text, observation.valid, local.steps, local.truncated]
+    (logged,) = RunFolder(tmp_path / "log").read_trajectories()
+    assert (logged.turns, logged.ended, len(logged.steps)) == (3, "turn_limit", local.steps + local.free_thoughts)
+    run_cli("rescore", tmp_path / "log")
 
 
 @pytest.mark.parametrize("mode", ["text", "text_rich", "html", "url"])
@@ -159,7 +182,7 @@ def test_an_old_episode_that_is_in_use_stays(sample_shop, tmp_path):
         episodes = Episodes(Settings(sample_shop, tmp_path / "store.sqlite"))
         with closing(episodes.database.connection):
             for id in ("idle", "busy"):
-                await episodes.start("api", sample_shop.reset(0), id=id)
+                await episodes.start("api", Episode(sample_shop, 0, episodes.rules()), id=id)
             busy = await episodes.step("api", "busy", "search[mug]")
             while await episodes.store.expire(busy.touched):
                 pass

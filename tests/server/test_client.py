@@ -1,9 +1,9 @@
 """The Python client."""
 
-import http.client
 import socket
 
 import gymnasium
+import httpx
 import pytest
 from gymnasium.utils.env_checker import check_env
 
@@ -41,17 +41,17 @@ def test_gymnasium_accepts_it_and_closing_frees_its_episodes(sample_shop, tmp_pa
 
 
 def test_a_step_whose_reply_is_lost_counts_once(sample_shop, tmp_path, monkeypatch):
-    receive = http.client.HTTPConnection.getresponse
+    send = httpx.HTTPTransport.handle_request
 
-    def lose_one(connection):
-        receive(connection).read()
+    def lose_one(transport, request):
+        send(transport, request).close()
         monkeypatch.undo()
-        raise ConnectionResetError
+        raise httpx.ReadError("reset")
 
     with served(sample_shop, tmp_path) as server, RemoteEnv(server.url) as env:
         env.reset()
         env.step("search[mug]")
-        monkeypatch.setattr(http.client.HTTPConnection, "getresponse", lose_one)
+        monkeypatch.setattr(httpx.HTTPTransport, "handle_request", lose_one)
         assert "Page 2 " in env.step("click[next >]")[0]
 
 

@@ -7,10 +7,10 @@ import sqlite3
 from contextlib import closing
 
 import pytest
-from shopfloor.evaluation.visit_log import RunLog
 
 from shopfloor.errors import DataError, UsageError
 from shopfloor.evaluation.folder import RunFolder
+from shopfloor.evaluation.run_log import RunLog
 from shopfloor.server.running import check_access, prepare
 from shopfloor.server.settings import Settings
 from shopfloor.suites.classic.addresses import site_path
@@ -55,7 +55,7 @@ def test_any_other_address_needs_a_token_or_its_waiver(host):
 
 @pytest.mark.parametrize(
     ("damage", "cause"),
-    [("PRAGMA user_version = 2", "newer"), ("PRAGMA application_id = 1", "another program"), (None, "another shop")],
+    [("PRAGMA user_version = 3", "newer"), ("PRAGMA application_id = 1", "another program"), (None, "another shop")],
 )
 def test_a_store_that_does_not_fit_is_refused(sample_shop, cart_shop, tmp_path, damage, cause):
     store = tmp_path / "store.sqlite"
@@ -84,8 +84,8 @@ def test_the_final_state_check_reads_the_tables(cart_http, cart_shop, tmp_path):
     assert play(cart_http, task, [*actions, finish])[-1]["reward"] == 1.0
 
 
-def test_logged_visits_are_a_run(sample_shop, tmp_path):
-    task, log = task_with_options(sample_shop), tmp_path / "visits"
+def test_logged_episodes_are_a_run(sample_shop, tmp_path):
+    task, log = task_with_options(sample_shop), tmp_path / "episodes"
     actions, state = purchase(sample_shop, task), sample_shop.reset(task, session=f"fixed_{task}")
     with command(tmp_path, "--log", log, "--workers", 2) as server, connect(server.url) as http:
         http.get(site_path(state))
@@ -95,10 +95,10 @@ def test_logged_visits_are_a_run(sample_shop, tmp_path):
             assert http.get(site_path(state)).text == http.get(site_path(state)).text
         left = play(http, 1, ["search[mug]"])[-1]
         http.delete(f"/api/episodes/{left['id']}")
-    visits = {visit.task: visit for visit in RunFolder(log).read_trajectories()}
+    episodes = {episode.task: episode for episode in RunFolder(log).read_trajectories()}
     assert len(RunFolder(log).read_trajectories()) == 2
-    assert [each.action for each in visits[task].steps] == [action.lower() for action in actions]
-    assert (visits[task].result.reward, visits[1].ended) == (state.reward, "left")
+    assert [each.action for each in episodes[task].steps] == [action.lower() for action in actions]
+    assert (episodes[task].result.reward, episodes[1].ended) == (state.reward, "left")
     run_cli("report", log)
     run_cli("rescore", log)
     run_cli("export", log, "--format", "chat", "--min-reward", state.reward, "--output", tmp_path / "chats.jsonl")
@@ -109,27 +109,27 @@ def test_logged_visits_are_a_run(sample_shop, tmp_path):
 def test_jumps_and_the_back_button_are_logged_as_actions(sample_shop, tmp_path):
     first, second = (product.asin for product in sample_shop.search("mug")[:2])
     paths = [f"/item_page/0/{first}/mug/1/{{}}", f"/item_page/0/{second}/mug/1/{{}}", f"/done/0/{second}/{{}}"]
-    with served(sample_shop, tmp_path, log=RunLog(tmp_path / "log", sample_shop, None)) as http:
+    with served(sample_shop, tmp_path, log=RunLog(tmp_path / "log", sample_shop)) as http:
         for path in paths:
             http.get(path).raise_for_status()
-    (visit,) = RunFolder(tmp_path / "log").read_trajectories()
+    (episode,) = RunFolder(tmp_path / "log").read_trajectories()
     clicks = [f"click[{name.lower()}]" for name in (first, "< prev", second, "buy now")]
-    assert [each.action for each in visit.steps] == ["search[mug]", *clicks]
+    assert [each.action for each in episode.steps] == ["search[mug]", *clicks]
 
 
 class FailingLog(RunLog):
-    """Writes, and then fails as a killed worker would: the store never learns that the visit was written."""
+    """Writes, and then fails as a killed worker would: the store never learns that the episode was written."""
 
-    def record(self, visit):
-        if visit["task"] == 0:
-            super().record(visit)
+    def record(self, task, *arguments, **options):
+        if task == 0:
+            super().record(task, *arguments, **options)
         raise OSError("No space left on device")
 
 
-def test_a_visit_is_logged_once_whatever_fails(cart_shop, tmp_path):
+def test_an_episode_is_logged_once_whatever_fails(cart_shop, tmp_path):
     folder = RunFolder(tmp_path / "log")
-    with served(cart_shop, tmp_path, log=FailingLog(folder.path, cart_shop, None)) as http:
+    with served(cart_shop, tmp_path, log=FailingLog(folder.path, cart_shop)) as http:
         assert [play(http, task, cart_shop.oracle(task))[-1]["reward"] for task in (0, 1)] == [1.0, 1.0]
-    with served(cart_shop, tmp_path, log=RunLog(folder.path, cart_shop, None)):
+    with served(cart_shop, tmp_path, log=RunLog(folder.path, cart_shop)):
         wait_until(lambda: len(folder.read_trajectories()) > 1)
-    assert [(visit.task, visit.result.reward) for visit in folder.read_trajectories()] == [(0, 1.0), (1, 1.0)]
+    assert [(episode.task, episode.result.reward) for episode in folder.read_trajectories()] == [(0, 1.0), (1, 1.0)]

@@ -57,6 +57,7 @@ def test_a_socket_outlives_bad_messages(http):
 def test_an_action_has_one_required_field(http):
     schemas = http.get("/schema").json()
     assert (set(schemas), schemas["action"]["required"]) == ({"action", "observation", "state"}, ["action"])
+    assert schemas["action"]["title"] != "Action"
 
 
 def test_the_socket_needs_the_token_too(sample_shop, tmp_path):

@@ -61,7 +61,8 @@ def serve(
             front_page=front_page,
         )
         running.prepare(settings)
-        say(f"Serving {len(shop.tasks):,} {shop.name} tasks of {shop.pack.name} at {running.address_of(listener)}")
+        place = f" of {shop.pack.name}" if shop.pack else ""
+        say(f"Serving {len(shop.tasks):,} {shop.name} tasks{place} at {running.address_of(listener)}")
         say(f"Episodes are stored in {settings.store}. Press Ctrl-C to stop.")
         for notice in shop.notices:
             say(notice)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import operator
+import random
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, ClassVar, Generic, Protocol, TypeVar
@@ -75,6 +76,16 @@ class SuiteState(msgspec.Struct, frozen=True):
             raise UsageError(f"This is not a saved state ({error}). Give what `to_json` wrote.") from error
 
 
+class StateTables(Protocol):
+    """SQLite tables in which a server keeps a part of each state. `episode` is a key of its table `episodes`."""
+
+    schema: str
+
+    def rest_of(self, state: Any) -> Any: ...
+    def read(self, connection: Any, episode: int, rest: Any) -> Any: ...
+    def write(self, connection: Any, episode: int, before: Any | None, after: Any) -> None: ...
+
+
 class Suite(ABC, Generic[S]):
     """Tasks, and a pure step over immutable states. A suite holds no episode, so threads may share one.
 
@@ -95,6 +106,8 @@ class Suite(ABC, Generic[S]):
     # The built-in agents that can play the suite, beside language models.
     baselines: ClassVar[tuple[str, ...]] = ("oracle", "random")
     state_type: ClassVar[Any]
+    # Without tables, a server keeps the whole state as JSON.
+    tables: ClassVar[StateTables | None] = None
 
     tasks: Sequence[Task]
     pack: Pack | None = None
@@ -143,6 +156,17 @@ class Suite(ABC, Generic[S]):
     def action_hint(self) -> str:
         """What the conversation interface writes below each page."""
         return f"{self.tools.hint}\n{self.help}".rstrip()
+
+    @property
+    def identity(self) -> dict[str, Any]:
+        """What decides the tasks and rewards, besides the pack and the seed. A server's store is tied to it."""
+        deciding = self.spec.deciding()
+        names = [name for name in deciding if name in ("suite", "behaviour_version", *self.settings)]
+        return {name: deciding[name] for name in names if deciding[name]}
+
+    def draw_task(self, generator: random.Random) -> int:
+        """The task of a session that names none."""
+        return generator.choice(self.split("all"))
 
     def describe(self, task: int) -> TaskInfo:
         return TaskInfo(f"task_{task:06}")

@@ -57,7 +57,7 @@ def rescore_run(run: Run, progress: Progress, profile: str | None = None, reward
 
 
 def _replay(suite: Suite[Any], settings: RunSettings, saved: Trajectory) -> Trajectory:
-    recorder = Recorder(Episode(suite, saved.task, settings.rules, session=saved.session), saved.session)
+    recorder = Recorder(Episode(suite, saved.task, saved.rules or settings.rules, session=saved.session), saved.session)
     for step in saved.steps:
         recorder.step(*step.decision)
     return recorder.trajectory(saved.trial, saved.ended, saved.duration_ms, saved.error)

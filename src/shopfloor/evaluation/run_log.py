@@ -8,7 +8,10 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
+from msgspec import structs
+
 from shopfloor.core.episode import Episode
+from shopfloor.core.rules import Rules
 from shopfloor.core.suite import Suite
 from shopfloor.errors import UsageError
 from shopfloor.evaluation.folder import EPISODES_FILE, Header, RunFolder
@@ -34,15 +37,19 @@ class RunLog:
         task: int,
         actions: Iterable[str],
         *,
+        rules: Rules | None = None,
         trial: int | None = None,
         session: str | None = None,
         duration_ms: float = 0.0,
     ) -> Trajectory:
         """Replay the actions and append the trajectory. Without a `trial`, it is the task's next one."""
-        recorder = Recorder(Episode(self._suite, task, self._settings.rules, session=session), session)
+        if rules and rules.observation_mode != "react":
+            # A log shows pages as text. Only ReAct's view also decides what an action does.
+            rules = structs.replace(rules, observation_mode=self._settings.view)
+        recorder = Recorder(Episode(self._suite, task, rules or self._settings.rules, session=session), session)
         for action in actions:
             recorder.step(action)
-        trajectory = recorder.trajectory(trial, LEFT, duration_ms)
+        trajectory = structs.replace(recorder.trajectory(trial, LEFT, duration_ms), rules=rules)
         self.folder.append(trajectory)
         return trajectory
 

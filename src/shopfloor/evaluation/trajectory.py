@@ -12,6 +12,7 @@ from shopfloor.core.actions import MAX_ACTION_LENGTH
 from shopfloor.core.episode import Episode, Transition
 from shopfloor.core.page import Observation
 from shopfloor.core.results import Result
+from shopfloor.core.rules import Rules
 
 # How an episode ended. `left` is one that was neither finished nor truncated.
 DONE, TURN_LIMIT, LEFT = "done", "turn_limit", "left"
@@ -74,6 +75,8 @@ class Trajectory(Struct, frozen=True):
     start: Observation
     steps: list[Step]
     group: str | None = None
+    # In a server's log, each episode has rules of its own. None stands for the run's.
+    rules: Rules | None = None
 
     @property
     def reward(self) -> float:

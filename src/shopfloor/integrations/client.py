@@ -3,29 +3,28 @@
 from __future__ import annotations
 
 import copy
-import http.client
-import json
 import operator
 import os
 import secrets
 import time
 from contextlib import suppress
+from functools import cache
 from typing import Any
-from urllib.parse import urlencode, urlsplit
+from urllib.parse import urlencode
 
 import gymnasium
+import httpx
 
 from shopfloor.core.actions import MAX_ACTION_LENGTH
 from shopfloor.core.page import OBSERVATION_MODES
+from shopfloor.core.rules import THOUGHTS
 from shopfloor.core.settings import is_whole_number, require_count
 from shopfloor.errors import ShopfloorError, TaskIndexError, UsageError, require_choice
 from shopfloor.integrations.arguments import read_options, read_seed
-from shopfloor.integrations.gymnasium.env import AnyString
+from shopfloor.integrations.gymnasium.env import GYMNASIUM_RULES, AnyString
 
 __all__ = ["RemoteEnv", "ServerError"]
 
-# As in the local env.
-_DEFAULT_MAX_STEPS = 100
 _FIRST_PAUSE_SECONDS = 0.05
 _PASSING_FAULTS = (502, 503, 504)
 
@@ -49,10 +48,12 @@ class RemoteEnv(gymnasium.Env[str, str]):
         split: str = "all",
         observation_mode: str = "text",
         max_steps: int | None = None,
+        thoughts: str = "invalid",
         timeout: float = 60.0,
         retries: int = 7,
     ) -> None:
-        self.observation_mode = require_choice("observation mode", observation_mode, OBSERVATION_MODES)
+        self.observation_mode = require_choice("observation mode", observation_mode, (*OBSERVATION_MODES, "react"))
+        self.thoughts = require_choice("rule for thoughts", thoughts, THOUGHTS)
         self.observation_space = AnyString()
         self.action_space = AnyString()
         self._episode: dict[str, Any] | None = None
@@ -61,7 +62,7 @@ class RemoteEnv(gymnasium.Env[str, str]):
         first = listed["tasks"][0]["index"]
         self.task_indices = range(first, first + listed["total"])
         if max_steps is None:
-            max_steps = min(self._server.call("GET", "/api/health")["max_steps"], _DEFAULT_MAX_STEPS)
+            max_steps = self._server.call("GET", "/api/health")["suite_max_steps"] or GYMNASIUM_RULES.max_steps
         self.max_steps = require_count("max_steps", max_steps)
 
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[str, dict[str, Any]]:
@@ -74,8 +75,8 @@ class RemoteEnv(gymnasium.Env[str, str]):
         super().reset(seed=read_seed(seed))
         index = allowed[int(self.np_random.integers(len(allowed)))] if task is None else operator.index(task)
         self._close_episode()
-        asked = {"task_index": index, "observation_mode": self.observation_mode, "max_steps": self.max_steps}
-        self._episode = episode = self._server.call("POST", "/api/episodes", asked)
+        rules = {"observation_mode": self.observation_mode, "max_steps": self.max_steps, "thoughts": self.thoughts}
+        self._episode = episode = self._server.call("POST", "/api/episodes", {"task_index": index, **rules})
         return episode["observation"], _info(episode)
 
     def step(self, action: str) -> tuple[str, float, bool, bool, dict[str, Any]]:
@@ -96,7 +97,6 @@ class RemoteEnv(gymnasium.Env[str, str]):
 
     def close(self) -> None:
         self._close_episode()
-        self._server.disconnect()
 
     def _current(self) -> dict[str, Any]:
         if self._episode is None:
@@ -130,27 +130,28 @@ def _info(episode: dict[str, Any]) -> dict[str, Any]:
     return info | {"success": episode["success"], "reward_parts": copy.deepcopy(episode["parts"])}
 
 
+@cache
+def _http(process: int) -> httpx.Client:
+    """The connections that all the envs of a process share. A forked process must not use its parent's."""
+    return httpx.Client(transport=httpx.HTTPTransport(limits=httpx.Limits()))
+
+
 class _Server:
-    """One connection, kept alive. A copy, or a forked process, opens its own."""
+    """A server's address, and how to call it."""
 
     def __init__(self, url: str, token: str | None, timeout: float, retries: int) -> None:
         try:
-            self._url = urlsplit(url)
-            self._place = f"{self._url.hostname} port {self._url.port or self._url.scheme}"
-        except (ValueError, AttributeError) as error:
+            address = httpx.URL(url)
+        except (httpx.InvalidURL, TypeError) as error:
             raise UsageError("The server's address cannot be read. It looks like http://127.0.0.1:3000.") from error
-        if self._url.scheme not in ("http", "https") or not self._url.hostname:
+        if address.scheme not in ("http", "https") or not address.host:
             raise UsageError("The server's address starts with http:// or https://, as in http://127.0.0.1:3000.")
+        self._url = str(address.copy_with(userinfo=b"", query=None, fragment=None)).rstrip("/")
         if token and not (token.isascii() and token.isprintable()):
             raise UsageError("The token holds a line break or another character that no token has. Check it.")
-        self._headers = {"Content-Type": "application/json"} | ({"Authorization": f"Bearer {token}"} if token else {})
+        self._headers = {"Authorization": f"Bearer {token}"} if token else {}
         self._timeout = timeout
         self._retries = require_count("retries", retries, least=0)
-        self._connection: http.client.HTTPConnection | None = None
-        self._owner = 0
-
-    def __getstate__(self) -> dict[str, Any]:
-        return self.__dict__ | {"_connection": None}
 
     def call(self, method: str, path: str, body: object = None, *, retry: bool = True) -> Any:
         pauses = [_FIRST_PAUSE_SECONDS * 2**attempt for attempt in range(self._retries if retry else 0)]
@@ -163,31 +164,18 @@ class _Server:
             time.sleep(pause)
         return self._call_once(method, path, body)
 
-    def disconnect(self) -> None:
-        if self._connection:
-            self._connection.close()
-        self._connection = None
-
     def _call_once(self, method: str, path: str, body: object) -> Any:
-        if self._connection is None or self._owner != os.getpid():
-            kind = http.client.HTTPSConnection if self._url.scheme == "https" else http.client.HTTPConnection
-            self._connection = kind(self._url.netloc.rpartition("@")[2], timeout=self._timeout)
-            self._owner = os.getpid()
         try:
-            content = None if body is None else json.dumps(body).encode()
-            self._connection.request(method, self._url.path.rstrip("/") + path, content, self._headers)
-            response = self._connection.getresponse()
-            status, text = response.status, response.read()
-        except BaseException as error:
-            # Even after Ctrl-C, half an exchange must not meet the next one.
-            self.disconnect()
-            if not isinstance(error, OSError | http.client.HTTPException):
-                raise
-            raise ServerError(f"No answer from {self._place}: {error}. Is `shopfloor serve` running?") from error
+            response = _http(os.getpid()).request(
+                method, self._url + path, json=body, headers=self._headers, timeout=self._timeout
+            )
+        except httpx.HTTPError as error:
+            raise ServerError(f"No answer from {self._url}: {error}. Is `shopfloor serve` running?") from error
+        status = response.status_code
         try:
-            reply = json.loads(text or "null")
+            reply = response.json() if response.content else None
             if status >= 300:
-                raise ServerError(f"The server answered {status}. {reply['error']}", status)
+                raise ServerError(f"The server answered {status}. {response.json()['error']}", status)
         except (ValueError, KeyError, TypeError) as error:
-            raise ServerError(f"The answer from {self._place} ({status}) is not shopfloor's.", status) from error
+            raise ServerError(f"The answer from {self._url} ({status}) is not shopfloor's.", status) from error
         return reply

@@ -12,18 +12,17 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
 
-from shopfloor.core.suite import Suite
+from shopfloor.core.episode import Episode
 from shopfloor.errors import ShopfloorError
 from shopfloor.server import models
 from shopfloor.server.bodies import convert, decode, json_reply, read_body
 from shopfloor.server.episodes import Episodes
 from shopfloor.server.openapi import Operation, openapi_document
 from shopfloor.server.refusal import RefusalError, status_of
-from shopfloor.server.settings import shop_settings
 from shopfloor.server.store import Saved
 from shopfloor.version import __version__
 
-_API = "api"
+API = "api"
 _Handler = Callable[[Request], Awaitable[Response]]
 
 
@@ -33,7 +32,6 @@ class JsonApi:
         self._suite = episodes.suite
         self._started = time.monotonic()
         episode = models.Episode
-        # Routes are tried in this order, so the busiest come first.
         self._operations = [
             Operation("GET", "/api/ping", self.ping, None, 204),
             Operation("POST", "/api/episodes/{id}/step", self.step, episode, body=models.Step, refusals=(404, 409)),
@@ -61,15 +59,13 @@ class JsonApi:
     async def start(self, request: Request) -> Response:
         """Start an episode."""
         asked = decode(await read_body(request), models.Start)
-        state = self._suite.reset(self._episodes.pick_task(asked.task_index, asked.split, asked.seed))
-        episode = await self._episodes.start(_API, state, mode=asked.observation_mode, max_steps=asked.max_steps)
-        return json_reply(describe(self._suite, episode), 201)
+        return json_reply(describe(await self._episodes.start(API, new_episode(self._episodes, asked))), 201)
 
     async def step(self, request: Request) -> Response:
         """Take one action. One that the page does not accept spends a step and gives `valid` false."""
         asked = decode(await read_body(request), models.Step)
-        episode = await self._episodes.step(_API, request.path_params["id"], asked.action, asked.request_id)
-        return json_reply(describe(self._suite, episode))
+        saved = await self._episodes.step(API, request.path_params["id"], asked.action, asked.request_id)
+        return json_reply(describe(saved))
 
     async def step_batch(self, request: Request) -> Response:
         """Take one action in each of several episodes. Each step succeeds or fails alone."""
@@ -80,16 +76,16 @@ class JsonApi:
 
     async def branch(self, request: Request) -> Response:
         """Copy an episode that is not over. The copy has its own id, and goes its own way."""
-        episode = await self._episodes.branch(self._episodes.get(_API, request.path_params["id"]))
-        return json_reply(describe(self._suite, episode), 201)
+        saved = await self._episodes.branch(self._episodes.get(API, request.path_params["id"]))
+        return json_reply(describe(saved), 201)
 
     async def read(self, request: Request) -> Response:
         """Show an episode as it stands."""
-        return json_reply(describe(self._suite, self._episodes.get(_API, request.path_params["id"])))
+        return json_reply(describe(self._episodes.get(API, request.path_params["id"])))
 
     async def close(self, request: Request) -> Response:
         """Remove an episode."""
-        await self._episodes.close(_API, self._episodes.get(_API, request.path_params["id"]).id)
+        await self._episodes.close(API, self._episodes.get(API, request.path_params["id"]).id)
         return Response(status_code=204)
 
     async def list_tasks(self, request: Request) -> Response:
@@ -101,9 +97,19 @@ class JsonApi:
 
     async def health(self, request: Request) -> Response:
         """Say which shop is served."""
-        pack = self._suite.pack
-        facts = (pack.name, pack.info.is_sample, self._suite.seed, len(self._suite.tasks), self._episodes.max_steps)
-        return json_reply(models.Health("ok", __version__, *facts, shop_settings(self._suite)))
+        suite, pack = self._suite, self._suite.pack
+        health = models.Health(
+            status="ok",
+            version=__version__,
+            profile=pack.name if pack else None,
+            is_sample=bool(pack and pack.info.is_sample),
+            seed=suite.seed,
+            tasks=len(suite.tasks),
+            max_steps=self._episodes.rules().max_steps or 0,
+            suite_max_steps=suite.max_steps,
+            settings=suite.identity,
+        )
+        return json_reply(health)
 
     async def metrics(self, request: Request) -> Response:
         """Count episodes and steps."""
@@ -116,27 +122,31 @@ class JsonApi:
 
     async def _try_step(self, step: models.BatchStep) -> models.BatchResult:
         try:
-            episode = await self._episodes.step(_API, step.id, step.action, step.request_id)
-            return models.BatchResult(200, describe(self._suite, episode))
+            saved = await self._episodes.step(API, step.id, step.action, step.request_id)
+            return models.BatchResult(200, describe(saved))
         except ShopfloorError as error:
             return models.BatchResult(status_of(error), error=str(error))
 
 
-def describe(suite: Suite[Any], episode: Saved) -> models.Episode:
-    state = episode.state
-    page = suite.page(state)
-    outcome = suite.outcome(state) if episode.over else None
+def new_episode(episodes: Episodes, asked: models.Start) -> Episode[Any]:
+    rules = episodes.rules(asked.max_steps, asked.observation_mode, asked.thoughts)
+    return Episode(episodes.suite, episodes.pick_task(asked.task_index, asked.split, asked.seed), rules)
+
+
+def describe(saved: Saved) -> models.Episode:
+    episode, observation = saved.episode, saved.episode.observation
+    outcome = episode.suite.outcome(episode.state) if episode.over else None
     return models.Episode(
-        id=episode.id,
-        task_index=state.task,
-        instruction=suite.tasks[state.task].instruction,
-        observation=page.view(episode.mode),
-        clickables=page.clickables,
-        has_search_bar=page.has_search_bar,
-        valid=state.valid,
+        id=saved.id,
+        task_index=episode.task,
+        instruction=episode.instruction,
+        observation=observation.text,
+        clickables=list(observation.clickables),
+        has_search_bar=observation.has_search_bar,
+        valid=observation.valid,
         steps=episode.steps,
-        reward=state.reward,
-        terminated=state.done,
+        reward=episode.state.reward if episode.terminated else 0.0,
+        terminated=episode.terminated,
         truncated=episode.truncated,
         success=outcome.success if outcome else None,
         parts=dict(outcome.parts) if outcome else None,

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import asyncio
-import re
 import sqlite3
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
@@ -16,7 +15,6 @@ from starlette.requests import Request
 from starlette.responses import RedirectResponse, Response
 from starlette.routing import Mount, Route, WebSocketRoute, request_response
 from starlette.staticfiles import StaticFiles
-from starlette.types import ASGIApp, Receive, Scope, Send
 from starlette.websockets import WebSocket
 
 from shopfloor.errors import ShopfloorError
@@ -33,12 +31,10 @@ from shopfloor.server.settings import Settings
 from shopfloor.server.site import Site
 
 _REFUSALS = (ShopfloorError, HTTPException, sqlite3.Error)
-_STEP_PATH = re.compile("/api/episodes/(?P<id>[^/]+)/step")
 
 
 def create_app(settings: Settings) -> Starlette:
     episodes = Episodes(settings)
-    api = JsonApi(episodes)
 
     @asynccontextmanager
     async def lifespan(_: Starlette) -> AsyncIterator[None]:
@@ -50,7 +46,7 @@ def create_app(settings: Settings) -> Starlette:
         episodes.database.connection.close()
 
     routes = [
-        *api.routes(),
+        *JsonApi(episodes).routes(),
         *AgentGym(episodes).routes(),
         *OpenEnv(episodes).routes(),
         *(FrontPage(episodes).routes() if settings.front_page else []),
@@ -61,7 +57,7 @@ def create_app(settings: Settings) -> Starlette:
     ]
     app = Starlette(
         routes=routes,
-        middleware=[Middleware(Guard, settings.token), Middleware(_StepShortcut, api)],
+        middleware=[Middleware(Guard, settings.token)],
         exception_handlers=dict.fromkeys(_REFUSALS, _refuse),
         lifespan=lifespan,
     )
@@ -69,25 +65,6 @@ def create_app(settings: Settings) -> Starlette:
     app.router.default = request_response(Site(episodes).respond)
     app.router.redirect_slashes = False
     return app
-
-
-class _StepShortcut:
-    """Steps skip the router. Hundreds wait for one commit, and its layers around each would add a fifth to the cost."""
-
-    def __init__(self, app: ASGIApp, api: JsonApi) -> None:
-        self._app = app
-        self._api = api
-
-    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        answer = self._app
-        if scope.get("method") == "POST" and (found := _STEP_PATH.fullmatch(scope["path"])):
-            scope["path_params"] = found.groupdict()
-            request = Request(scope, receive)
-            try:
-                answer = await self._api.step(request)
-            except _REFUSALS as error:
-                answer = await _refuse(request, error)
-        await answer(scope, receive, send)
 
 
 async def _no_such_socket(socket: WebSocket) -> None:

@@ -65,18 +65,8 @@ def encode(value: object) -> bytes:
         return json.dumps(msgspec.to_builtins(value)).encode()
 
 
-class _JsonReply(Response):
-    """Its two headers are known, so the general way of working them out is skipped."""
-
-    background = None
-
-    def __init__(self, body: bytes, status: int) -> None:
-        self.body, self.status_code = body, status
-        self.raw_headers = [(b"content-length", b"%d" % len(body)), (b"content-type", b"application/json")]
-
-
 def json_reply(value: object, status: int = 200) -> Response:
-    return _JsonReply(encode(value), status)
+    return Response(encode(value), status, media_type="application/json")
 
 
 def html_reply(html: str, status: int = 200) -> Response:

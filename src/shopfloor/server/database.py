@@ -11,9 +11,17 @@ from typing import Any, TypeVar
 
 from filelock import FileLock
 
+from shopfloor.core.suite import StateTables
 from shopfloor.errors import DataError
 
-STORE_VERSION = 1
+STORE_VERSION = 2
+# By version, what brings the version before it up to date.
+_UPGRADES = {
+    2: """
+    ALTER TABLE episodes ADD COLUMN thoughts TEXT NOT NULL DEFAULT 'invalid';
+    ALTER TABLE episodes ADD COLUMN free_thoughts INTEGER NOT NULL DEFAULT 0;
+    """
+}
 _APPLICATION_ID = int.from_bytes(b"SHOP", "big")
 _LOCK_WAIT_SECONDS = 30
 _ANOTHER = "Name another file with --store."
@@ -24,7 +32,7 @@ Result = TypeVar("Result")
 class Database:
     """One worker's connection. A commit has reached the operating system, so it outlives the process."""
 
-    def __init__(self, path: Path, identity: str) -> None:
+    def __init__(self, path: Path, identity: str, tables: StateTables | None) -> None:
         self.path = path
         self._waiting: list[tuple[Callable[[], Any], asyncio.Future[Any]]] = []
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -34,6 +42,7 @@ class Database:
                 # SQLite does not wait for its own lock when it changes the journal's mode.
                 with FileLock(f"{path}.lock"):
                     self._prepare(identity)
+                    self.connection.executescript(tables.schema if tables else "")
             except BaseException:
                 self.connection.close()
                 raise
@@ -46,7 +55,7 @@ class Database:
             self.connection.executescript(f"BEGIN; {Path(__file__).with_name('schema.sql').read_text('utf-8')}")
             execute("INSERT INTO shop (identity) VALUES (?)", (identity,))
             execute(f"PRAGMA application_id = {_APPLICATION_ID}")
-            execute(f"PRAGMA user_version = {STORE_VERSION}")
+            execute("PRAGMA user_version = 1")
             execute("COMMIT")
         if execute("PRAGMA application_id").fetchone()[0] != _APPLICATION_ID:
             raise DataError(f"{self.path} is another program's database. {_ANOTHER}")
@@ -54,6 +63,8 @@ class Database:
             raise DataError(f"The store {self.path} has version {version}, newer than this shopfloor. Upgrade it.")
         if (stored := execute("SELECT identity FROM shop").fetchone()[0]) != identity:
             raise DataError(f"The store {self.path} belongs to another shop: {stored}. {_ANOTHER}")
+        for newer in range(version + 1, STORE_VERSION + 1):
+            self.connection.executescript(f"BEGIN; {_UPGRADES[newer]} PRAGMA user_version = {newer}; COMMIT")
         for setting in ("journal_mode = WAL", "synchronous = NORMAL", "foreign_keys = ON", "temp_store = MEMORY"):
             execute(f"PRAGMA {setting}")
 

@@ -12,7 +12,8 @@ from starlette.requests import Request
 from starlette.responses import RedirectResponse, Response
 from starlette.routing import Route
 
-from shopfloor.core.suite import SAMPLE_NOTICE, SPLITS
+from shopfloor.core.episode import Episode
+from shopfloor.core.suite import SPLITS
 from shopfloor.errors import UsageError
 from shopfloor.server import models
 from shopfloor.server.bodies import convert, html_reply, read_form
@@ -64,15 +65,16 @@ class FrontPage:
         choice = await read_form(request, _Choice)
         task = self._episodes.pick_task(choice.task, choice.split)
         session = f"{secrets.token_hex(12)}_fixed_{task}"
-        await self._episodes.start(PERSON, self._suite.reset(task, session=session), id=session)
+        episode = Episode(self._suite, task, self._episodes.rules(), session=session)
+        await self._episodes.start(PERSON, episode, id=session)
         return RedirectResponse(f"/{session}", 303)
 
     async def result(self, request: Request) -> Response:
-        episode = self._episodes.store.find(PERSON, request.path_params["session"])
-        if episode is None or not episode.over:
+        saved = self._episodes.store.find(PERSON, request.path_params["session"])
+        if saved is None or not saved.episode.over:
             raise RefusalError(404, "Only a task that was started on the front page, and is over, has a result.")
-        state = episode.state
-        cut_off = [f"The task was cut off at its limit of {episode.max_steps} steps."]
+        episode, state = saved.episode, saved.episode.state
+        cut_off = [f"The task was cut off at its limit of {episode.steps} steps."]
         return self._page(
             "result.html",
             task=state.task,
@@ -90,9 +92,8 @@ class FrontPage:
             return False
 
     def _page(self, template: str, **values: Any) -> Response:
-        pack = self._suite.pack
-        notice = SAMPLE_NOTICE if pack.info.is_sample else None
-        return html_reply(_templates.get_template(template).render(values, pack=pack, notice=notice))
+        shared = {"pack": self._suite.pack, "notice": " ".join(self._suite.notices)}
+        return html_reply(_templates.get_template(template).render(values, **shared))
 
 
 def error_page(status: int, message: str) -> Response:

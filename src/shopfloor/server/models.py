@@ -7,7 +7,8 @@ from msgspec import Meta, Struct
 from shopfloor.core.actions import MAX_ACTION_LENGTH
 from shopfloor.server.limits import MAX_BATCH, MAX_LISTED_TASKS, MAX_REQUEST_ID_LENGTH, MAX_STEPS
 
-Mode = Literal["text", "text_rich", "html", "url"]
+Mode = Literal["text", "text_rich", "html", "url", "react"]
+Thoughts = Literal["invalid", "counted", "free"]
 Split = Literal["test", "eval", "train", "all"]
 Index = Annotated[int, Meta(ge=0, le=2**63 - 1)]
 Action = Annotated[str, Meta(max_length=MAX_ACTION_LENGTH, examples=["search[blue mug]", "click[next >]"])]
@@ -22,6 +23,7 @@ class Start(Struct, forbid_unknown_fields=True):
     seed: Index | None = None
     observation_mode: Mode = "text"
     max_steps: Annotated[int, Meta(ge=1, le=MAX_STEPS)] | None = None
+    thoughts: Thoughts = "invalid"
 
 
 class Step(Struct, forbid_unknown_fields=True):
@@ -98,11 +100,13 @@ class Health(Struct):
 
     status: str
     version: str
-    profile: str
+    profile: str | None
     is_sample: bool
     seed: int
     tasks: int
     max_steps: int
+    # The suite's own step limit, if it has one.
+    suite_max_steps: int | None
     settings: dict[str, Any]
 
 

@@ -15,7 +15,7 @@ from starlette.websockets import WebSocket, WebSocketDisconnect
 
 from shopfloor.errors import ShopfloorError
 from shopfloor.server import models
-from shopfloor.server.api import describe
+from shopfloor.server.api import describe, new_episode
 from shopfloor.server.bodies import convert, decode, encode, json_reply
 from shopfloor.server.episodes import Episodes
 from shopfloor.server.refusal import RefusalError, status_of
@@ -43,8 +43,9 @@ class _Reset(models.Start, forbid_unknown_fields=False):
     episode_id: Annotated[str, Meta(max_length=255)] | None = None
 
 
-class Action(Struct, forbid_unknown_fields=True):
-    """`search[words]` or `click[name]`."""
+# verifiers takes a schema that is titled `Action` for an MCP server's.
+class ShopAction(Struct, forbid_unknown_fields=True):
+    """One action of the suite, such as `search[words]` or `click[name]`."""
 
     # Trainers send a model's bare reply when an action has exactly one required field.
     action: str
@@ -79,14 +80,16 @@ class OpenEnv:
         return [WebSocketRoute("/ws", self.converse), *(Route(f"/{handler.__name__}", handler) for handler in reads)]
 
     async def schema(self, request: Request) -> Response:
-        _, schemas = msgspec.json.schema_components([Action, Observation, State])
-        return json_reply({name.lower(): schema for name, schema in schemas.items()})
+        _, schemas = msgspec.json.schema_components([ShopAction, Observation, State])
+        return json_reply(
+            {"action": schemas["ShopAction"], "observation": schemas["Observation"], "state": schemas["State"]}
+        )
 
     async def health(self, request: Request) -> Response:
         return json_reply({"status": "healthy"})
 
     async def metadata(self, request: Request) -> Response:
-        description = "Shop for what an instruction asks, with search[words] and click[name]."
+        description = f"Shop for what an instruction asks. {self._episodes.suite.tools.hint}"
         return json_reply({"name": "shopfloor", "description": description, "version": __version__})
 
     async def converse(self, socket: WebSocket) -> None:
@@ -119,7 +122,7 @@ class _Session:
             if message.type == "reset":
                 return self._observation(await self._reset(convert(message.data, _Reset)), None)
             if message.type == "step":
-                action = convert(message.data, Action).action
+                action = convert(message.data, ShopAction).action
                 return self._observation(*await self._episodes.step_or_stay(_OPENENV, self.id, action))
             if message.type == "state":
                 return _Message("state", msgspec.structs.asdict(self._state()))
@@ -129,19 +132,17 @@ class _Session:
             return _Message("error", {"message": str(error), "code": code})
 
     async def _reset(self, asked: _Reset) -> Saved:
-        episodes = self._episodes
-        state = episodes.suite.reset(episodes.pick_task(asked.task_index, asked.split, asked.seed))
-        episode = await episodes.start(
-            _OPENENV, state, id=self.id, mode=asked.observation_mode, max_steps=asked.max_steps, replace=True
-        )
+        saved = await self._episodes.start(_OPENENV, new_episode(self._episodes, asked), id=self.id, replace=True)
         self._episode_id = asked.episode_id or secrets.token_hex(16)
-        return episode
+        return saved
 
     def _state(self) -> State:
-        episode = self._episodes.store.find(_OPENENV, self.id)
-        return State(self._episode_id, episode.steps, episode.state.task, episode.over) if episode else State()
+        saved = self._episodes.store.find(_OPENENV, self.id)
+        return (
+            State(self._episode_id, saved.episode.steps, saved.episode.task, saved.episode.over) if saved else State()
+        )
 
-    def _observation(self, episode: Saved, reward: float | None) -> _Message:
-        shown = describe(self._episodes.suite, episode)
+    def _observation(self, saved: Saved, reward: float | None) -> _Message:
+        shown = describe(saved)
         observation = Observation(shown.observation, *(getattr(shown, n) for n in Observation.__struct_fields__[1:]))
-        return _Message("observation", {"observation": observation, "reward": reward, "done": episode.over})
+        return _Message("observation", {"observation": observation, "reward": reward, "done": saved.episode.over})

@@ -22,10 +22,10 @@ _SHAPES = (
 )
 
 
-def picture_routes(pack: Pack) -> list[Route]:
+def picture_routes(pack: Pack | None) -> list[Route]:
     async def picture(request: Request) -> Response:
         asin = request.path_params["asin"]
-        if asin not in pack:
+        if pack is None or asin not in pack:
             raise RefusalError(404, "There is no such product. Use an id that a search gives.")
         product = pack.product(asin)
         is_usable = product.image.startswith(("http://", "https://")) and product.image.isprintable()

@@ -2,20 +2,19 @@
 
 from __future__ import annotations
 
-import gc
 import ipaddress
 import multiprocessing
 import os
-import signal
 import socket
-import sys
 import threading
-import time
+from collections.abc import Callable
 from contextlib import suppress
-from multiprocessing.connection import wait
+from functools import partial
 from multiprocessing.process import BaseProcess
 
 import uvicorn
+from starlette.applications import Starlette
+from uvicorn.supervisors import Multiprocess
 
 from shopfloor.errors import ShopfloorError, UsageError
 from shopfloor.server.app import create_app
@@ -27,6 +26,8 @@ _BACKLOG = 4096
 # Clients think between steps, and would otherwise often find their connection closing under them.
 _KEEP_ALIVE_SECONDS = 120
 _SHUTDOWN_SECONDS = 5
+# A worker that does not answer for this long is replaced. On a busy machine, its start can take a while.
+_WORKER_PATIENCE_SECONDS = 60
 
 
 def check_access(host: str, token: str | None, *, no_token: bool) -> None:
@@ -65,16 +66,17 @@ def serve(settings: Settings, listener: socket.socket, workers: int) -> None:
     """Serve until interrupted."""
     with suppress(KeyboardInterrupt):
         if workers == 1:
-            _work(settings, listener)
+            uvicorn.Server(_config(partial(create_app, settings))).run([listener])
         else:
-            _supervise(settings, listener, workers)
+            Multiprocess(_config(partial(_worker_app, settings), workers), sockets=[listener]).run()
 
 
 class BackgroundServer:
     """A server in a thread of this process, on a free loopback port."""
 
     def __init__(self, settings: Settings) -> None:
-        self._server = _server(settings)
+        app = create_app(settings)
+        self._server = uvicorn.Server(_config(lambda: app))
         self._listener = listen("127.0.0.1", 0)
         self.url = address_of(self._listener)
         self._thread = threading.Thread(target=self._server.run, args=([self._listener],), daemon=True)
@@ -93,9 +95,12 @@ def _is_loopback(host: str) -> bool:
         return host == "localhost"
 
 
-def _server(settings: Settings) -> uvicorn.Server:
-    config = uvicorn.Config(
-        create_app(settings),
+def _config(make_app: Callable[[], Starlette], workers: int = 1) -> uvicorn.Config:
+    return uvicorn.Config(
+        make_app,
+        factory=True,
+        workers=workers,
+        timeout_worker_healthcheck=_WORKER_PATIENCE_SECONDS,
         backlog=_BACKLOG,
         log_config=None,
         access_log=False,
@@ -105,44 +110,14 @@ def _server(settings: Settings) -> uvicorn.Server:
         timeout_graceful_shutdown=_SHUTDOWN_SECONDS,
         ws_max_size=MAX_BODY_BYTES,
     )
-    return uvicorn.Server(config)
 
 
-def _work(settings: Settings, listener: socket.socket) -> None:
-    server = _server(settings)
-    if parent := multiprocessing.parent_process():
-        threading.Thread(target=_end_with, args=(parent,), daemon=True).start()
-    # Hundreds of requests in flight would set off a collection every few of them.
-    gc.freeze()
-    gc.set_threshold(50_000)
-    with suppress(KeyboardInterrupt):
-        server.run([listener])
+def _worker_app(settings: Settings) -> Starlette:
+    threading.Thread(target=_end_with, args=(multiprocessing.parent_process(),), daemon=True).start()
+    return create_app(settings)
 
 
 def _end_with(parent: BaseProcess) -> None:
     """The workers of a killed server must not keep its port. They hold nothing that is not stored."""
     parent.join()
     os._exit(1)
-
-
-def _supervise(settings: Settings, listener: socket.socket, count: int) -> None:
-    """Keep `count` workers running."""
-    context = multiprocessing.get_context("spawn")
-    workers: list[BaseProcess] = []
-    signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
-    try:
-        while True:
-            if any(worker.exitcode == 1 for worker in workers):
-                raise ShopfloorError("A worker failed, for the reason given above.")
-            workers = [worker for worker in workers if worker.is_alive()]
-            while len(workers) < count:
-                worker = context.Process(target=_work, args=(settings, listener))
-                worker.start()
-                workers.append(worker)
-            wait([worker.sentinel for worker in workers])
-            time.sleep(0.1)
-    finally:
-        for each in workers:
-            each.terminate()
-        for each in workers:
-            each.join()

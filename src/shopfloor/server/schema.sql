@@ -1,3 +1,5 @@
+-- The store at version 1. A new store starts here, and `database.py` upgrades it like any other.
+
 -- The shop that these episodes belong to, and counts over all workers and restarts.
 CREATE TABLE shop (
     identity TEXT NOT NULL,
@@ -16,7 +18,7 @@ CREATE TABLE episodes (
     mode      TEXT NOT NULL,
     max_steps INTEGER NOT NULL,
     steps     INTEGER NOT NULL,
-    -- As JSON, without the cart and the orders.
+    -- As JSON, without what the suite keeps in tables of its own.
     state     TEXT NOT NULL,
     started   REAL NOT NULL,
     touched   REAL NOT NULL,
@@ -33,39 +35,6 @@ CREATE TABLE steps (
     action     TEXT NOT NULL,
     request_id TEXT,
     PRIMARY KEY (episode, number)
-) WITHOUT ROWID;
-
--- In lines, the title and the options are JSON: product text may hold what UTF-8 cannot.
-CREATE TABLE cart_lines (
-    episode    INTEGER NOT NULL REFERENCES episodes ON DELETE CASCADE,
-    position   INTEGER NOT NULL,
-    asin       TEXT NOT NULL,
-    title      TEXT NOT NULL,
-    options    TEXT NOT NULL,
-    quantity   INTEGER NOT NULL,
-    unit_cents INTEGER NOT NULL,
-    PRIMARY KEY (episode, position)
-) WITHOUT ROWID;
-
-CREATE TABLE orders (
-    episode  INTEGER NOT NULL REFERENCES episodes ON DELETE CASCADE,
-    number   INTEGER NOT NULL,
-    position INTEGER NOT NULL,
-    status   TEXT NOT NULL,
-    PRIMARY KEY (episode, number)
-) WITHOUT ROWID;
-
-CREATE TABLE order_lines (
-    episode      INTEGER NOT NULL,
-    order_number INTEGER NOT NULL,
-    position     INTEGER NOT NULL,
-    asin         TEXT NOT NULL,
-    title        TEXT NOT NULL,
-    options      TEXT NOT NULL,
-    quantity     INTEGER NOT NULL,
-    unit_cents   INTEGER NOT NULL,
-    PRIMARY KEY (episode, order_number, position),
-    FOREIGN KEY (episode, order_number) REFERENCES orders ON DELETE CASCADE
 ) WITHOUT ROWID;
 
 -- Ended episodes on their way to a run folder. They are queued with their last step, so that a crash loses none.

@@ -50,7 +50,7 @@ class WebAgentSiteEnv(OldGymEnv):
 
     def reset(self) -> tuple[str, None]:
         self.session = secrets.token_hex(5) + "s" if self.assigned_session is None else str(self.assigned_session)
-        self._browser.visit(f"/{path_part(self.session)}")
+        self._browser.open(f"/{path_part(self.session)}")
         self.instruction_text = self.get_instruction_text()
         return self.observation, None
 

@@ -46,7 +46,7 @@ class BrowserError(ShopfloorError):
     """A browser that does not start, or a page that does not load."""
 
 
-class Seen(NamedTuple):
+class PageContent(NamedTuple):
     """What the open page holds."""
 
     nodes: list[str]
@@ -98,25 +98,29 @@ class Browser:
         except self._playwright_error as error:
             raise BrowserError(f"The browser failed: {_first_line(error)} Is the site still served?") from error
 
-    def visit(self, path: str) -> None:
+    def open(self, path: str) -> None:
         response = self.run(lambda page: page.goto(self._site + path))
         if response and not response.ok:
             raise BrowserError(f"The site refuses this session: {' '.join(' '.join(self.read().nodes).split())}")
 
-    def read(self) -> Seen:
-        return Seen(*self.run(lambda page: page.evaluate(_READ_PAGE, [_BUTTONS, _PRODUCTS])))
+    def read(self) -> PageContent:
+        return PageContent(*self.run(lambda page: page.evaluate(_READ_PAGE, [_BUTTONS, _PRODUCTS])))
 
     def act(self, action: str) -> bool:
         """Type a search or make a click, and wait for the next page. False if the page does not offer it."""
-        (name, argument), seen = read_action(action), self.read()
-        if name == "search" and seen.has_search_bar and len(argument) <= MAX_QUERY_LENGTH:
+        (name, argument), content = read_action(action), self.read()
+        if name == "search" and content.has_search_bar and len(argument) <= MAX_QUERY_LENGTH:
             self.run(lambda page: page.fill("#search_input", argument))
             self._click(".search .btn", 0)
             return True
         if name != "click" or argument == "search":
             return False
         # As in the text interfaces, a button outranks an option, and of equal options the last counts.
-        for selector, names in ((_BUTTONS, seen.buttons), (_OPTIONS, seen.options), (_PRODUCTS, seen.products)):
+        for selector, names in (
+            (_BUTTONS, content.buttons),
+            (_OPTIONS, content.options),
+            (_PRODUCTS, content.products),
+        ):
             if places := [place for place, text in enumerate(names) if text.lower() == argument]:
                 self._click(selector, places[-1])
                 return True

@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterable
 from contextlib import ExitStack, closing
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from gymnasium.spaces import Box
@@ -27,8 +27,13 @@ from shopfloor.integrations.gymnasium.env import WebShopEnv
 from shopfloor.integrations.infos import step_info
 from shopfloor.server import SERVE_MODULES
 
+if TYPE_CHECKING:
+    from playwright.sync_api import Page
+
 
 class PrivateSite:
+    """A server for one env, in a thread, with a temporary store."""
+
     def __init__(self, suite: Suite[Any]) -> None:
         for module in SERVE_MODULES:
             require_extra(module, "browser")
@@ -41,7 +46,7 @@ class PrivateSite:
             store = Path(stack.enter_context(TemporaryDirectory(prefix="shopfloor-"))) / "store.sqlite"
             # The env counts the steps. The front page would let an agent learn the target.
             settings = Settings(
-                suite, store, idle_seconds=math.inf, max_steps=sys.maxsize, front_page=False, follow_visits=True
+                suite, store, idle_seconds=math.inf, max_steps=sys.maxsize, front_page=False, store_sessions=True
             )
             self._episodes, self._interface = Episodes(settings), SITE
             stack.enter_context(closing(self._episodes.database.connection))
@@ -50,14 +55,8 @@ class PrivateSite:
 
     def state_of(self, session: str) -> Any:
         """The stored state, or None if nothing has happened in the session."""
-        episode = self._episodes.store.find(self._interface, session)
-        return episode.state if episode else None
-
-
-if TYPE_CHECKING:
-    from playwright.sync_api import Page
-
-Result = TypeVar("Result")
+        saved = self._episodes.store.find(self._interface, session)
+        return saved.episode.state if saved else None
 
 
 class BrowserEnv(WebShopEnv):
@@ -101,7 +100,7 @@ class BrowserEnv(WebShopEnv):
         _, info = super().reset(seed=seed, options=options)
         self._resets += 1
         self._session = f"{self._resets}_fixed_{self.state.task}"
-        self._browser.visit(f"/{self._session}")
+        self._browser.open(f"/{self._session}")
         return self._observe(), info
 
     def step(self, action: str | Callable[[Page], object]) -> tuple[Any, float, bool, bool, dict[str, Any]]:

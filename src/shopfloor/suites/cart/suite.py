@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 import os
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
@@ -16,10 +17,11 @@ from shopfloor.data.draws import DEFAULT_SEED
 from shopfloor.data.pack import Pack
 from shopfloor.errors import UsageError, require_choice
 from shopfloor.storage.text import TextFile
-from shopfloor.suites.cart.generator import GeneratedTasks
+from shopfloor.suites.cart.generator import TASKS_VERSION, GeneratedTasks
 from shopfloor.suites.cart.oracle import oracle_plan
 from shopfloor.suites.cart.state import CartState
 from shopfloor.suites.cart.storefront import CartStorefront
+from shopfloor.suites.cart.tables import AccountTables
 from shopfloor.suites.cart.task import CartTask
 from shopfloor.suites.cart.task_files import read_tasks
 from shopfloor.suites.classic.audit import search_audit, search_report
@@ -41,6 +43,7 @@ class CartShop(CartStorefront, Suite[CartState]):
     actions_help = help
     baselines = ("mock", *Suite.baselines)
     state_type = CartState
+    tables = AccountTables()
 
     pack: Pack
     tasks: Sequence[CartTask]
@@ -74,6 +77,12 @@ class CartShop(CartStorefront, Suite[CartState]):
 
     def __repr__(self) -> str:
         return f"<CartShop {self.pack.name}: {len(self.pack):,} products, {len(self.tasks):,} tasks>"
+
+    @property
+    def identity(self) -> dict[str, Any]:
+        is_generated = isinstance(self.tasks, GeneratedTasks)
+        tasks = TASKS_VERSION if is_generated else hashlib.sha256(repr(self.tasks).encode()).hexdigest()[:12]
+        return {"suite": "cart", "tasks": tasks, "show_attrs": self.show_attrs}
 
     def with_tasks(self, tasks: Iterable[CartTask]) -> CartShop:
         """This shop with other tasks, numbered from 0."""

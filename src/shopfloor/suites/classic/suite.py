@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import os
+import random
 from collections.abc import Callable, Iterable, Sequence
 from functools import lru_cache
+from typing import Any
 
 from shopfloor.core.page import OBSERVATION_MODES, Observation
 from shopfloor.core.react import SHOWN_PRODUCTS
@@ -68,6 +70,13 @@ class Shop(Storefront, Suite[State]):
     @property
     def action_hint(self) -> str:
         return self.tools.hint
+
+    @property
+    def identity(self) -> dict[str, Any]:
+        return {"suite": "classic", "goals": self.goals, "reward": self.reward, "show_attrs": self.show_attrs}
+
+    def draw_task(self, generator: random.Random) -> int:
+        return self.tasks.draw(generator)
 
     def check_task(self, task: object) -> int:
         return self.tasks.check_index(task)

@@ -1,4 +1,4 @@
-"""From the addresses that a visitor asks for to the actions that lead there, so that a visit can be replayed.
+"""From the addresses that a client asks for to the actions that lead there, so that its episode can be replayed.
 
 An address may be any distance from the one before: browsers go back, and scrapers jump.
 """
@@ -16,12 +16,11 @@ from shopfloor.suites.classic.suite import Shop
 _FARTHEST_PAGE = 100
 
 
-def find_actions(shop: Shop, here: State, there: State) -> tuple[list[str], State] | None:
-    """Actions from one state to another, and the state that they give. None if no actions lead there."""
+def find_actions(shop: Shop, here: State, there: State) -> list[str] | None:
+    """Actions from one state to another. None if no actions lead there."""
     for actions in _candidates(shop, here, there):
-        reached = reduce(shop.step, actions, here)
-        if is_same_place(reached, there):
-            return actions, reached
+        if is_same_place(reduce(shop.step, actions, here), there):
+            return actions
     return None
 
 
