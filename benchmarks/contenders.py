@@ -27,7 +27,7 @@ def catalogue_of(work, count):
         for file, real in zip(files, ("items_shuffle_1000", "items_ins_v2_1000", "items_human_ins"), strict=True):
             file.write_bytes(gzip.decompress((SHARED / "webshop" / "data" / f"{real}.json.gz").read_bytes()))
     elif not all(file.exists() for file in files):
-        measure([sys.executable, SHARED / "tools" / "scale_catalogue.py", folder, count])
+        measure([sys.executable, "-m", "benchmarks.scale_catalogue", folder, count])
     return Catalogue(f"size-{count}", *files)
 
 

@@ -8,7 +8,7 @@ import time
 
 import shopfloor
 from benchmarks.probes import recorded
-from benchmarks.replay_worker import read_mapped_files
+from benchmarks.replay import read_mapped_files
 from shopfloor.search.analyzer import STOP_WORDS
 from shopfloor.search.index import MAX_HITS
 

@@ -11,7 +11,7 @@ import numpy as np
 
 import shopfloor
 from benchmarks.measuring import SHARED
-from benchmarks.replay_worker import private_mb, read_mapped_files
+from benchmarks.replay import private_mb, read_mapped_files
 from shopfloor.core.actions import MAX_ACTION_LENGTH
 from shopfloor.search.analyzer import analyze
 from shopfloor.storage.tables import Table, to_text

@@ -35,8 +35,7 @@ def write_episodes(path, *, every=1, purchases=True):
 
 def replay(contender, size, episodes):
     adapted = [] if size == SMALL else ["--goals", "human", "--adapt"]
-    worker = [ROOT / "benchmarks" / "replay_worker.py", SHARED / "tools" / "replay.py"]
-    return contender.run(*worker, "time", episodes, *adapted).result
+    return contender.run(ROOT / "benchmarks" / "replay.py", "time", episodes, *adapted).result
 
 
 def measurements(size, parts, work, peer):

@@ -45,14 +45,14 @@ def read_entries(files):
     return [entry for batch in CatalogueReader(files, silent).batches() for entry in batch.entries()]
 
 
-def make_pack(folder, products, attributes=None, instructions=None):
+def make_pack(folder, products, attributes=None, instructions=None, nouns=lambda title: title.lower().split()):
     reader = CatalogueReader(write_files(folder, products, attributes, instructions), silent)
     path = folder / "tiny.pack"
     with building(path):
         write_pack(
             path,
             reader.batches(),
-            lambda titles: [title.lower().split() for title in titles.values()],
+            lambda titles: list(map(nouns, titles.values())),
             lambda: origin("tiny", reader.records, Tagger("words", "", "")),
         )
     return open_pack(path)

@@ -11,7 +11,7 @@ import shopfloor
 from shopfloor.data.home import pack_path
 from shopfloor.data.importing import import_files
 from shopfloor.data.sources.webshop import SourceFiles
-from tests.support import TAGGER, shared
+from tests.support import ODD, TAGGER, shared
 
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, max_examples=60, suppress_health_check=list(HealthCheck)
@@ -53,7 +53,7 @@ def small_files():
 
 @pytest.fixture(scope="session")
 def odd_files():
-    return SourceFiles(*(shared(f"webshop/odd/{slot}.json") for slot in SourceFiles._fields))
+    return SourceFiles(*(ODD / f"{slot}.json" for slot in SourceFiles._fields))
 
 
 def imported_once(home, name, files, tagger):

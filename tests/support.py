@@ -13,6 +13,7 @@ import pytest
 
 ROOT = Path(__file__).resolve().parent.parent
 SHARED = ROOT.parent / "shared"
+ODD = ROOT / "tests" / "parity" / "odd"
 TAGGER = SHARED / "webshop" / "tagger" / "en_core_web_sm-3.3.0"
 
 
@@ -26,8 +27,14 @@ def shared(relative=""):
 
 def recorded(relative):
     """The rows of a recording, such as `reference/episodes`."""
-    with gzip.open(shared(f"webshop/{relative}.jsonl.gz"), "rt", encoding="utf-8") as file:
+    with gzip.open(recording(relative), "rt", encoding="utf-8") as file:
         return [json.loads(line) for line in file]
+
+
+def recording(relative):
+    """The file of a recording. Those of the made-up catalogue `odd` are part of the tests."""
+    name = f"{relative}.jsonl.gz"
+    return ODD.parent / name if relative.startswith("odd/") else shared(f"webshop/{name}")
 
 
 def run_python(*arguments, env=None, status=0, **options):

@@ -8,9 +8,26 @@ from bs4 import BeautifulSoup
 import shopfloor
 from shopfloor.search.analyzer import analyze, chunks_of
 from shopfloor.suites.classic.reward import match_options
-from tests.support import recorded, shared
+from tests.catalogues import make_pack
+from tests.support import ODD, recorded, shared
 
-CATALOGUES = [("small", "reference"), ("odd", "odd")]
+CATALOGUES = [("small", "reference"), ("odd_without_tagger", "odd")]
+
+
+@pytest.fixture(scope="module")
+def odd_without_tagger(tmp_path_factory):
+    """The awkward catalogue with the nouns that the tagger finds in it, so that it builds in a bare clone."""
+    *files, nouns = (read_odd(name) for name in ("products", "attributes", "instructions", "nouns"))
+    return make_pack(tmp_path_factory.mktemp("odd"), *files, nouns=nouns.__getitem__).path
+
+
+def read_odd(name):
+    return json.loads((ODD / f"{name}.json").read_bytes())
+
+
+def test_the_stored_nouns_are_the_taggers(odd):
+    pack = shopfloor.load(odd).pack
+    assert {product.title: list(pack.nouns(product)) for product in pack} == read_odd("nouns")
 
 
 def terms(text):
@@ -109,7 +126,7 @@ def test_episodes(request, profile, folder):
             assert found == answer
 
 
-@pytest.mark.parametrize(("profile", "folder", "every"), [("small", "reference", 30), ("odd", "odd", 1)])
+@pytest.mark.parametrize(("profile", "folder", "every"), [("small", "reference", 30), ("odd_without_tagger", "odd", 1)])
 def test_html_has_the_recorded_nodes(request, profile, folder, every):
     profile = request.getfixturevalue(profile)
     for episode in recorded(f"{folder}/episodes")[::every]:

@@ -6,7 +6,7 @@ import pytest
 
 from shopfloor.errors import UsageError
 from tests.integrations.interfaces import right_purchase
-from tests.support import run_python, shared
+from tests.support import ROOT, recording, run_python
 from web_agent_site import utils
 from web_agent_site.engine.engine import parse_action
 from web_agent_site.envs import WebAgentTextEnv
@@ -20,7 +20,7 @@ def env():
 
 @pytest.mark.parametrize(("profile", "episodes"), [("small", "reference"), ("odd", "odd")])
 def test_no_replay_differs_from_the_original(profile, episodes, request):
-    arguments = [shared("tools/replay.py"), "check", shared(f"webshop/{episodes}/episodes.jsonl.gz")]
+    arguments = [ROOT / "benchmarks" / "replay.py", "check", recording(f"{episodes}/episodes")]
     printed = run_python(*arguments, env={"SHOPFLOOR_PROFILE": request.getfixturevalue(profile)}).stdout
     result = json.loads(printed.splitlines()[-1])
     assert result["differing"] == 0 < result["replays"]

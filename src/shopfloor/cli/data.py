@@ -10,12 +10,14 @@ from shopfloor.cli.options import PATH, json_flag
 from shopfloor.cli.output import print_json, print_table, progress_bars
 from shopfloor.data.importing import import_files
 from shopfloor.data.installing import install
+from shopfloor.data.official import TAGGER_NAME
 from shopfloor.data.pack import Pack
 from shopfloor.data.profiles import find_pack, list_packs
 from shopfloor.data.sources.webshop import SourceFiles
 from shopfloor.data.tagging import tag_pack
 from shopfloor.data.verifying import official_profile, verify_pack
 from shopfloor.progress import say
+from shopfloor.suites.classic.exactness import check_exactness
 
 _tagger = click.option("--tagger", help="A spaCy model or its folder. Default: SHOPFLOOR_TAGGER, or the pinned one.")
 _workers = click.option("--workers", type=click.IntRange(1, 256), help="Processes. Default: one a core, up to 8.")
@@ -114,10 +116,12 @@ def tag(name: str, tagger: str | None, workers: int | None, as_json: bool) -> No
 @click.argument("name")
 @json_flag
 def verify(name: str, as_json: bool) -> None:
-    """Check a pack's integrity and, for the official data, its known counts and test goals."""
+    """Check a pack's integrity, and compare the official data with the original's answers or known counts."""
     pack = find_pack(name)
     with progress_bars() as progress:
         passed = verify_pack(pack, progress)
+    if official_profile(pack) == "small" and pack.info.tagger["name"] == TAGGER_NAME:
+        passed.append(check_exactness(pack))
     if as_json:
         print_json({**_described(pack), "ok": True, "official": official_profile(pack), "checks": passed})
     else:

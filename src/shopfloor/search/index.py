@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from shopfloor.search import bm25, small
+from shopfloor.search import bm25
 from shopfloor.search.analyzer import analyze, chunks_of
 from shopfloor.search.pruning import Pruner
 from shopfloor.storage.caches import Memo
@@ -15,6 +15,9 @@ from shopfloor.storage.container import Container
 from shopfloor.storage.tables import Dictionary
 
 MAX_HITS = 50
+# Up to this many documents, adding up cached scores is faster than ruling documents out first.
+_SMALL_CATALOGUE = 20_000
+_CACHED_POSTINGS = 4_000_000
 _CACHED_CHUNKS = 8192
 _LONGEST_CACHED_CHUNK = 400
 # Looking a document up in a term's postings costs about as much as scoring this many postings in a row.
@@ -49,14 +52,14 @@ class Index:
         self._size = len(self._by_id)
         self._pruner = Pruner(container, self._size)
         self._chunk_terms = Memo(self._find_terms, _CACHED_CHUNKS)
-        self._small = small.SmallRanker(self._id_ranks, self._score_term) if self._size <= small.MAX_DOCUMENTS else None
+        self._scored = Memo(self._score_as_bytes, _CACHED_POSTINGS // self._size + 1)
 
     def search(self, query: str) -> list[int]:
         """The best documents for a lower-case query, best first."""
         counts = self.count_terms(query)
         if not counts:
             return []
-        return self._small.rank(counts, MAX_HITS) if self._small else self.rank_pruned(counts)
+        return self._rank_cached(counts) if self._size <= _SMALL_CATALOGUE else self.rank_pruned(counts)
 
     def count_terms(self, query: str) -> dict[int, int]:
         chunks = chunks_of(query)
@@ -88,10 +91,20 @@ class Index:
             totals += bm25.term_scores(self._idf[term] * np.float32(count), frequencies, inverse_norms)
         return self._best(totals, self._id_ranks[candidates])
 
+    def _rank_cached(self, counts: dict[int, int]) -> list[int]:
+        documents, scores = map(b"".join, zip(*map(self._scored.__getitem__, counts.items()), strict=True))
+        totals = np.bincount(np.frombuffer(documents, np.intp), np.frombuffer(scores), self._size)
+        return self._best(totals, self._id_ranks)
+
+    def _score_as_bytes(self, term_and_count: tuple[int, int]) -> tuple[bytes, bytes]:
+        """Bytes are joined several times faster than arrays are."""
+        documents, scores = self._score_term(term_and_count)
+        return documents.tobytes(), scores.tobytes()
+
     def _find_terms(self, chunk: str) -> tuple[int, ...]:
         return tuple([term for term in map(self._lists.terms.find, analyze(chunk)) if term is not None])
 
-    def _score_term(self, term_and_count: tuple[int, int]) -> small.Scored:
+    def _score_term(self, term_and_count: tuple[int, int]) -> tuple[NDArray[np.intp], NDArray[np.float64]]:
         term, count = term_and_count
         span = self._lists.span(term)
         documents = self._lists.documents[span].astype(np.intp)

@@ -1,0 +1,53 @@
+"""Replaying episodes on WebShop's 1,000 products against digests of the original's answers.
+
+The episodes hold no words. A click is a position among the page's clickables. A search is a list of parts, each a span
+of the instruction or a string of digits and signs.
+"""
+
+from __future__ import annotations
+
+import hashlib
+import json
+from pathlib import Path
+
+from shopfloor.data.draws import DEFAULT_SEED
+from shopfloor.data.pack import Pack
+from shopfloor.errors import PackError
+from shopfloor.suites.classic.storefront import Storefront
+
+EPISODES_FILE = Path(__file__).with_name("original_episodes.jsonl")
+
+
+def digest_of(answers: list[list[object]]) -> str:
+    """Each answer is a page's text, rich text, URL and clickables, the reward, and whether the episode is done."""
+    return hashlib.sha256(json.dumps(answers).encode()).hexdigest()[:16]
+
+
+def check_exactness(pack: Pack) -> str:
+    """What was compared, in words. An episode that differs raises."""
+    shop = Storefront(pack, "synthetic", DEFAULT_SEED, show_attrs=False)
+    episodes = [json.loads(line) for line in EPISODES_FILE.read_bytes().splitlines()]
+    if differing := [task for task, actions, digest in episodes if _replay(shop, task, actions) != digest]:
+        raise PackError(
+            f"{len(differing)} of {len(episodes)} episodes on {pack.name} differ from the original WebShop's, the "
+            f"first in task {differing[0]}. Import the pack again. If this stays, report it with your versions of "
+            "Python, NumPy and spaCy."
+        )
+    steps = sum(len(actions) for _, actions, _ in episodes)
+    return f"{len(episodes)} episodes ({steps:,} steps) give the same pages and rewards as the original WebShop."
+
+
+def _replay(shop: Storefront, task: int, actions: list[int | list[str | list[int]]]) -> str | None:
+    instruction, states = shop.tasks[task].instruction.lower(), [shop.reset(task)]
+    for action in actions:
+        clickables = shop.page(states[-1]).clickables
+        if isinstance(action, list):
+            parts = [part if isinstance(part, str) else instruction[slice(*part)] for part in action]
+            text = f"search[{' '.join(parts)}]"
+        elif action < len(clickables):
+            text = f"click[{clickables[action]}]"
+        else:
+            return None
+        states.append(shop.step(states[-1], text))
+    pages = zip(map(shop.page, states), states, strict=True)
+    return digest_of([[p.text, p.text_rich, p.url, p.clickables, state.reward, state.done] for p, state in pages])
