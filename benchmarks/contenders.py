@@ -32,9 +32,10 @@ def catalogue_of(work, count):
 
 
 class Shopfloor:
-    python = sys.executable
+    """This shopfloor or, given its Python, another."""
 
-    def __init__(self, work, catalogue):
+    def __init__(self, work, catalogue, python=sys.executable):
+        self.python = python
         self.catalogue = catalogue
         self.pack = work / "home" / "packs" / f"{catalogue.name}.pack"
         self.env = {"SHOPFLOOR_HOME": work / "home", "SHOPFLOOR_PROFILE": catalogue.name, "SHOPFLOOR_TAGGER": TAGGER}

@@ -33,9 +33,9 @@ def write_episodes(path, *, every=1, purchases=True):
     return path
 
 
-def replay(contender, size, episodes):
+def replay(contender, size, episodes, *flags):
     adapted = [] if size == SMALL else ["--goals", "human", "--adapt"]
-    return contender.run(ROOT / "benchmarks" / "replay.py", "time", episodes, *adapted).result
+    return contender.run(ROOT / "benchmarks" / "replay.py", "time", episodes, *adapted, *flags).result
 
 
 def measurements(size, parts, work, peer):

@@ -26,5 +26,5 @@ def test_a_version_is_raised_only_for_a_change(name):
     assert not recording_path(name, version + 1).exists()
     if version > 1:
         assert list(differences(name, recording_path(name, version - 1))), (
-            "Nothing recorded differs from the last version."
+            "Nothing recorded has changed."
         )

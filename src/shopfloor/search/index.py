@@ -22,7 +22,8 @@ _CACHED_CHUNKS = 8192
 _LONGEST_CACHED_CHUNK = 400
 # Looking a document up in a term's postings costs about as much as scoring this many postings in a row.
 _POSTINGS_PER_LOOK_UP = 4
-_ABOVE_RANKS = np.int64(-(1 << 32))
+_KEY, _SCORE, _RANK = np.dtype("<i8"), np.dtype("<f4"), np.dtype("<i4")
+_LEAST_HIT = 1 << 32
 
 
 class Lists:
@@ -113,14 +114,15 @@ class Index:
         return documents, scores.astype(np.float64)
 
     def _best(self, totals: NDArray[Any], id_ranks: NDArray[np.int32]) -> list[int]:
-        # Positive floats order as their bits do, so one integer sorts by falling score and then by id.
-        keys = np.multiply(totals.astype(np.float32).view(np.int32), _ABOVE_RANKS, dtype=np.int64)
-        keys += id_ranks
+        # Positive floats order as their bits do. So with the score in a key's high half and the id's inverted rank in
+        # its low half, the best documents have the greatest keys.
+        keys = np.invert(id_ranks).astype(_KEY)
+        keys.view(_SCORE)[1::2] = totals
         if len(keys) > MAX_HITS:
-            keys.partition(MAX_HITS - 1)
-        keys = keys[:MAX_HITS]
+            keys.partition(-MAX_HITS)
+            keys = keys[-MAX_HITS:]
         keys.sort()
-        if keys[-1] >= 0:
-            keys = keys[keys < 0]
-        best: list[int] = self._by_id.take(keys.astype(np.int32)).tolist()
+        if keys.item(0) < _LEAST_HIT:
+            keys = keys[keys >= _LEAST_HIT]
+        best: list[int] = self._by_id.take(np.invert(keys.view(_RANK)[-2::-2])).tolist()
         return best

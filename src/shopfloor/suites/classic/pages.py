@@ -131,7 +131,6 @@ def done_blocks(state: State) -> list[Block]:
     ]
 
 
-@lru_cache(maxsize=512)
 def _receipt_block(asin: str, options: tuple[tuple[str, str], ...]) -> Block:
     chosen = json.dumps(dict(sorted(options))).translate(_SAFE_IN_SCRIPTS)
     return Block("receipt", [Node("Purchased", "title"), _fields("bought", "asin", asin, "options", chosen)])
