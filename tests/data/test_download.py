@@ -131,7 +131,7 @@ def test_a_whole_part_is_not_downloaded_again(fetch, server, part, size, request
 
 def test_a_good_file_needs_no_httpx_and_a_missing_one_names_the_extra(fetch, target, monkeypatch):
     monkeypatch.setitem(sys.modules, "httpx", None)
-    with pytest.raises(MissingExtraError, match=r"shopfloor\[data\]"):
+    with pytest.raises(MissingExtraError, match=r"\.\[data\]"):
         fetch("good")
     target.write_bytes(CONTENT)
     assert fetch("good") == CONTENT

@@ -25,6 +25,4 @@ def test_a_version_is_raised_only_for_a_change(name):
     version = ShopSpec(name).suite_class.behaviour_version
     assert not recording_path(name, version + 1).exists()
     if version > 1:
-        assert list(differences(name, recording_path(name, version - 1))), (
-            "Nothing recorded has changed."
-        )
+        assert list(differences(name, recording_path(name, version - 1))), "Nothing recorded has changed."

@@ -45,12 +45,11 @@ def episodes_without_text():
         actions = [as_position(step["action"], before["clickables"], instruction) for step, before in steps]
         if None not in actions and not any(answer["done"] for answer in answers[:-1]):
             names = ("text", "text_rich", "url", "clickables", "reward", "done")
-            row = [episode["goal"], actions, digest_of([[answer[name] for name in names] for answer in answers])]
-            yield json.dumps(row, separators=(",", ":")) + "\n"
+            yield [episode["goal"], actions, digest_of([[answer[name] for name in names] for answer in answers])]
 
 
 def test_the_digests_are_of_the_originals_answers():
-    assert EPISODES_FILE.read_text() == "".join(episodes_without_text())
+    assert json.loads(EPISODES_FILE.read_text()) == list(episodes_without_text())
 
 
 def test_verify_replays_the_episodes(small):
@@ -64,4 +63,4 @@ def test_a_changed_page_is_found(small, monkeypatch):
 
 
 if __name__ == "__main__":
-    EPISODES_FILE.write_text("".join(episodes_without_text()))
+    EPISODES_FILE.write_text(json.dumps(list(episodes_without_text()), separators=(",", ":")) + "\n")

@@ -15,10 +15,10 @@ from shopfloor.core.suite import Suite
 from shopfloor.errors import UsageError
 from shopfloor.progress import Progress, say, tracked
 from shopfloor.storage.files import replacing
+from shopfloor.suites.cart.checks.case_files import select_cases
 from shopfloor.suites.cart.checks.confusion import CELLS, audit_checks
 from shopfloor.suites.cart.checks.evaluators import find_evaluator
 from shopfloor.suites.cart.checks.figure import render_figure
-from shopfloor.suites.cart.checks.selection import select_cases
 from shopfloor.suites.cart.suite import CartShop
 from shopfloor.suites.classic.reward_audit import audit_rewards
 

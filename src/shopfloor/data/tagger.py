@@ -55,7 +55,7 @@ def find_tagger(named: str | os.PathLike[str] | None = None) -> Tagger:
         raise DataError(
             f"The tagger {str(named)!r} is neither a spaCy model's folder nor an installed model. {_REMEDY}"
         )
-    for tagger in _at_hand():
+    for tagger in _local_taggers():
         if tagger.name == TAGGER_NAME:
             return tagger
     raise DataError(f"The reward needs the tagger {TAGGER_NAME}, which is not on this machine. {_REMEDY}")
@@ -63,7 +63,7 @@ def find_tagger(named: str | os.PathLike[str] | None = None) -> Tagger:
 
 def find_same_tagger(recorded: Tagger, named: str | os.PathLike[str] | None = None) -> Tagger:
     """The weights that a pack was built with, wherever they are on this machine."""
-    for tagger in _at_hand(str(named or ""), os.environ.get("SHOPFLOOR_TAGGER", ""), recorded.folder):
+    for tagger in _local_taggers(str(named or ""), os.environ.get("SHOPFLOOR_TAGGER", ""), recorded.folder):
         if tagger.sha256 == recorded.sha256:
             return tagger
     raise DataError(
@@ -71,7 +71,7 @@ def find_same_tagger(recorded: Tagger, named: str | os.PathLike[str] | None = No
     )
 
 
-def _at_hand(*first: str) -> Iterator[Tagger]:
+def _local_taggers(*first: str) -> Iterator[Tagger]:
     for name in (*first, str(taggers_folder() / TAGGER_NAME), "en_core_web_sm"):
         if name and (folder := _model_folder(name)):
             yield _describe(folder)

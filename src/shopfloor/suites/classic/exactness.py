@@ -15,7 +15,7 @@ from shopfloor.data.pack import Pack
 from shopfloor.errors import PackError
 from shopfloor.suites.classic.storefront import Storefront
 
-EPISODES_FILE = Path(__file__).with_name("original_episodes.jsonl")
+EPISODES_FILE = Path(__file__).with_name("original_episodes.json")
 
 
 def digest_of(answers: list[list[object]]) -> str:
@@ -26,7 +26,7 @@ def digest_of(answers: list[list[object]]) -> str:
 def check_exactness(pack: Pack) -> str:
     """What was compared, in words. An episode that differs raises."""
     shop = Storefront(pack, "synthetic", DEFAULT_SEED, show_attrs=False)
-    episodes = [json.loads(line) for line in EPISODES_FILE.read_bytes().splitlines()]
+    episodes = json.loads(EPISODES_FILE.read_bytes())
     if differing := [task for task, actions, digest in episodes if _replay(shop, task, actions) != digest]:
         raise PackError(
             f"{len(differing)} of {len(episodes)} episodes on {pack.name} differ from the original WebShop's, the "

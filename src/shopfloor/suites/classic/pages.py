@@ -122,20 +122,7 @@ def sub_page_block(product: Product, view: str) -> Block:
 
 
 def done_blocks(state: State) -> list[Block]:
-    return [
-        _THANKS,
-        _receipt_block(state.asin or "", state.options),
-        _UNFILLED,
-        _reward_block(state.reward),
-        _NO_DETAILS,
-    ]
-
-
-def _receipt_block(asin: str, options: tuple[tuple[str, str], ...]) -> Block:
-    chosen = json.dumps(dict(sorted(options))).translate(_SAFE_IN_SCRIPTS)
-    return Block("receipt", [Node("Purchased", "title"), _fields("bought", "asin", asin, "options", chosen)])
-
-
-@lru_cache(maxsize=256, typed=True)
-def _reward_block(reward: float) -> Block:
-    return Block("reward", [Node("Reward", "title"), Node("Your score (min 0.0, max 1.0)"), Node(str(reward), "score")])
+    chosen = json.dumps(dict(sorted(state.options))).translate(_SAFE_IN_SCRIPTS)
+    receipt = [Node("Purchased", "title"), _fields("bought", "asin", state.asin or "", "options", chosen)]
+    reward = [Node("Reward", "title"), Node("Your score (min 0.0, max 1.0)"), Node(str(state.reward), "score")]
+    return [_THANKS, Block("receipt", receipt), _UNFILLED, Block("reward", reward), _NO_DETAILS]

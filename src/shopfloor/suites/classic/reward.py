@@ -130,12 +130,10 @@ def match_options(chosen: Iterable[str], wanted: Sequence[str], names: Sequence[
     return tuple([any(map(similar, bought, repeat(text))) for text in texts])
 
 
-@lru_cache(maxsize=4096)
 def _as_colour(text: str) -> str:
     return next(filter(text.__contains__, COLOURS), text)
 
 
-@lru_cache(maxsize=4096)
 def _pair_as_text(name: str, value: str) -> str:
     """The original treats a synthetic goal's (name, value) pair as if it were a string."""
     colours = [word for word in (name, value) if word in _COLOUR_RANKS]

@@ -92,10 +92,10 @@ class Storefront:
         return self.match(state.task, state.asin or "", [value for _, value in state.options])
 
     def _make_page(self, state: State) -> Page:
-        view, shown = state.view, state.instruction
+        view = state.view
         if view == DONE:
             return ClassicPage(state, pages.done_blocks(state))
-        instruction = self.tasks[state.task].instruction if shown is None else shown
+        instruction = self.tasks[state.task].instruction if state.instruction is None else state.instruction
         if view == START:
             return ClassicPage(state, pages.start_blocks(instruction))
         blocks = [pages.instruction_block(instruction)]

@@ -1,19 +1,33 @@
-"""Users' own labelled cases, read from a JSON file: actions to play, or an end state written out."""
+"""The cases of an audit, and users' own, read from a JSON file: actions to play, or an end state written out."""
 
 from __future__ import annotations
 
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 from shopfloor.errors import UsageError
+from shopfloor.progress import Progress, tracked
 from shopfloor.storage.text import TextFile
 from shopfloor.suites.cart import documents
 from shopfloor.suites.cart.checks.cases import Case, EndState, end_state, play
+from shopfloor.suites.cart.checks.mugs import mug_cases
+from shopfloor.suites.cart.checks.near_misses import near_miss_cases
 from shopfloor.suites.cart.suite import CartShop
 from shopfloor.suites.cart.task import ENDINGS, FINISH, CartTask
 from shopfloor.suites.cart.task_files import read_account, read_task
 
 CASE_FILE_VERSION = 1
+
+
+def select_cases(shop: CartShop, file: Path | None, tasks: Sequence[int], progress: Progress) -> Iterator[Case]:
+    """The cases of a file and the near misses of these tasks; with neither, the built-in experiment."""
+    if file is not None:
+        yield from read_cases(file, shop)
+    elif not tasks:
+        yield from mug_cases(shop)
+    for task in tracked(tasks, "Auditing tasks", progress):
+        yield from near_miss_cases(shop, task)
 
 
 def read_cases(path: Path, shop: CartShop) -> list[Case]:
