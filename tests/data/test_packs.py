@@ -82,7 +82,7 @@ def test_large_goal_orders_are_mapped_from_a_bounded_cache(empty_home, monkeypat
         ({"profile": "mine"}, PackError, "shopfloor data import mine"),
         ({"profile": "/no/such.pack"}, PackError, "no pack at"),
         ({"profile": "/"}, PackError, "Cannot open"),
-        ({"profile": 5}, UsageError, "name or a path"),
+        ({"profile": 5}, UsageError, "profile is text"),
         ({"goals": "robot"}, UsageError, "human, synthetic"),
         ({"seed": "x"}, UsageError, "whole number"),
         ({"num_products": 0}, UsageError, "from 1"),
