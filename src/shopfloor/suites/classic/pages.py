@@ -123,6 +123,12 @@ def sub_page_block(product: Product, view: str) -> Block:
 
 def done_blocks(state: State) -> list[Block]:
     chosen = json.dumps(dict(sorted(state.options))).translate(_SAFE_IN_SCRIPTS)
-    receipt = [Node("Purchased", "title"), _fields("bought", "asin", state.asin or "", "options", chosen)]
+    bought = _fields("bought", "asin", state.asin or "", "options", chosen)
     reward = [Node("Reward", "title"), Node("Your score (min 0.0, max 1.0)"), Node(str(state.reward), "score")]
-    return [_THANKS, Block("receipt", receipt), _UNFILLED, Block("reward", reward), _NO_DETAILS]
+    return [
+        _THANKS,
+        Block("receipt", [Node("Purchased", "title"), bought]),
+        _UNFILLED,
+        Block("reward", reward),
+        _NO_DETAILS,
+    ]
