@@ -55,16 +55,16 @@ def serving(*command, **options):
 
 
 @contextmanager
-def our_server(pack, work, goals="synthetic"):
+def our_server(pack, work, goals="synthetic", python=sys.executable):
     with tempfile.TemporaryDirectory(dir=work) as folder:
         options = ["--profile", pack, "--goals", goals, "--port", 0, "--store", Path(folder) / "store.sqlite"]
-        with serving(sys.executable, "-m", "shopfloor", "serve", *options) as server:
+        with serving(python, "-m", "shopfloor", "serve", *options) as server:
             # The address is printed a little before the worker is ready.
             apply_load(server, 1, ping, [None])
             yield server
 
 
-def read_trajectories():
+def recorded_episodes():
     """Each task with its actions, up to the purchase."""
     for episode in recorded("episodes"):
         if episode["source"] != "walk" and episode["goals"] == "synthetic":
@@ -160,9 +160,9 @@ def page_paths(shop, episodes):
         yield [site_path(state) for state in states if "/" not in state.query]
 
 
-def measure_pages(ours, work, visits, peer):
+def measure_pages(ours, work, sessions, peer):
     with our_server(ours.pack, work, "human") as server:
-        pages = apply_load(server, PAGE_CLIENTS, browse, visits)
+        pages = apply_load(server, PAGE_CLIENTS, browse, sessions)
     show(f"Pages ({pages.count:,})", pages)
     if peer:
         original = Original(work, ours.catalogue, *peer)
@@ -170,7 +170,7 @@ def measure_pages(ours, work, visits, peer):
             original.build()
         environment = os.environ | {"PYTHONPATH": str(original.folder)}
         with serving(original.python, "-c", FLASK_SITE, env=environment, cwd=original.folder) as server:
-            theirs = apply_load(server, PAGE_CLIENTS, browse, visits)
+            theirs = apply_load(server, PAGE_CLIENTS, browse, sessions)
         show("The original's pages", theirs, ours_over_theirs=pages.rate / theirs.rate)
 
 
@@ -178,6 +178,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--peer-python", type=Path, help="the Python that has the original's dependencies")
     parser.add_argument("--peer-folder", type=Path, help="the original's checkout")
+    parser.add_argument("--earlier-python", type=Path, help="the Python of another shopfloor, to compare steps with")
     parser.add_argument("--work", type=Path, default=Path("benchmark_results/server"), help="for the pack and stores")
     parser.add_argument("--parts", nargs="+", default=PARTS, choices=PARTS)
     args = parser.parse_args()
@@ -187,11 +188,15 @@ def main():
     ours = Shopfloor(work, catalogue_of(work, 1000))
     if not ours.pack.exists():
         ours.build()
-    episodes = list(read_trajectories())
+    episodes = list(recorded_episodes())
     for part, measure in (("steps", measure_steps), ("growth", measure_growth)):
         if part in args.parts:
             with our_server(ours.pack, work) as server:
                 measure(server, episodes)
+    if args.earlier_python:
+        print("The other shopfloor:")
+        with our_server(ours.pack, work, python=args.earlier_python.absolute()) as server:
+            measure_steps(server, episodes)
     if "pages" in args.parts:
         peer = args.peer_python and (args.peer_python.absolute(), args.peer_folder)
         measure_pages(ours, work, list(page_paths(shopfloor.load(ours.pack, goals="human"), episodes)), peer)

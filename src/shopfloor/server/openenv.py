@@ -143,6 +143,6 @@ class _Session:
         )
 
     def _observation(self, saved: Saved, reward: float | None) -> _Message:
-        shown = describe(saved)
-        observation = Observation(shown.observation, *(getattr(shown, n) for n in Observation.__struct_fields__[1:]))
+        fields = msgspec.structs.asdict(describe(saved))
+        observation = msgspec.convert({**fields, "text": fields["observation"]}, Observation)
         return _Message("observation", {"observation": observation, "reward": reward, "done": saved.episode.over})
