@@ -31,5 +31,5 @@ def install(extra):
     create = [] if PYTHON.exists() else [[sys.executable, "-m", "venv", FOLDER]]
     for command in [*create, [PYTHON, "-m", "pip", "install", "-q", "-e", f".[{extra}]" if extra else "."]]:
         if subprocess.call(command, cwd=ROOT, stdout=sys.stderr):
-            sys.exit(f"The set-up failed, for the reason above. Mend that, delete {FOLDER} and run this again.")
+            sys.exit(f"The set-up failed, for the reason above. Fix that, delete {FOLDER} and run this again.")
     stamp.write_text(wanted)

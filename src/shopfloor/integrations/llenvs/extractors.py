@@ -51,7 +51,7 @@ class RegexExtractor:
         try:
             groups = self._compiled().groups
         except re.error as error:
-            raise UsageError(f"{self.pattern!r} is not a regular expression ({error}). Mend the pattern.") from error
+            raise UsageError(f"{self.pattern!r} is not a regular expression ({error}). Fix the pattern.") from error
         if not 0 <= self.group_index <= max(groups, 1):
             raise UsageError(f"The pattern has no group {self.group_index}. Use a group_index from 0 to {groups}.")
 
