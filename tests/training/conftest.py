@@ -5,11 +5,11 @@ import pytest
 
 
 @pytest.fixture(scope="session")
-def course(sample_shop):
+def config(sample_shop):
     """The sample, with so few tasks to evaluate on that a training takes a moment."""
-    from shopfloor.training.config import open_course
+    from shopfloor.training.config import make_config
 
-    whole = open_course("sample")
+    whole = make_config(sample_shop.spec)
     return replace(whole, eval_tasks=whole.eval_tasks[:6])
 
 
@@ -22,10 +22,10 @@ def stored():
 @pytest.fixture
 def cli(capsys):
     """Run a command in this process, since importing torch anew would take most of each test's time."""
-    from shopfloor.cli.app import app
+    from shopfloor.cli import _shopfloor
 
     def run(*arguments):
-        app([*map(str, arguments)], standalone_mode=False)
+        _shopfloor([*map(str, arguments)], standalone_mode=False)
         return capsys.readouterr()
 
     return run

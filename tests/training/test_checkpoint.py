@@ -53,7 +53,7 @@ def test_damage_is_named(stored, tmp_path, damage, message):
     [
         (None, "another program's weights"),
         ({"shopfloor": "[]"}, "header cannot be read"),
-        ({"shopfloor": json.dumps({"version": 2})}, "version 2.*pip install --upgrade shopfloor"),
+        ({"shopfloor": json.dumps({"version": 2})}, "version 2.*Upgrade shopfloor"),
     ],
 )
 def test_foreign_and_newer_files_are_refused(stored, tmp_path, metadata, message):

@@ -7,18 +7,20 @@ from tests.support import needs, run_python
 
 needs("torch")
 
-from shopfloor.evaluation.recording import Recorder  # noqa: E402
-
 from shopfloor.errors import UsageError  # noqa: E402
+from shopfloor.evaluation.folder import RunFolder  # noqa: E402
+from shopfloor.evaluation.run_log import RunLog  # noqa: E402
 from shopfloor.training.demonstrations import open_demonstrations  # noqa: E402
 
 QUICK = ("--profile", "sample", "--protocol", "holdout", "--tasks-per-update", 16)
 
 
 def test_imitation_of_a_saved_run_then_rl_then_the_command_that_it_prints(cli, sample_shop, tmp_path):
-    shown, first, second = tmp_path / "shown", tmp_path / "first", tmp_path / "the second"
-    cli("run", "--mock", "--profile", "sample", "--split", "train", "--max-tasks", 60, "--output", shown)
-    printed = cli("train", "imitation", *QUICK, "--demonstrations", shown, "--updates", 8, "--output", first, "--json")
+    teacher, first, second = tmp_path / "teacher", tmp_path / "first", tmp_path / "the second"
+    cli("run", "--mock", "--profile", "sample", "--split", "train", "--max-tasks", 60, "--output", teacher)
+    printed = cli(
+        "train", "imitation", *QUICK, "--demonstrations", teacher, "--updates", 8, "--output", first, "--json"
+    )
     imitated = json.loads(printed.out)
     assert "Update 8: eval Score" in printed.err
     assert imitated["best"]["eval_sr"] > 0.5
@@ -33,6 +35,21 @@ def test_imitation_of_a_saved_run_then_rl_then_the_command_that_it_prints(cli, s
     assert result["average_reward"] == pytest.approx(curve["points"][1]["eval_score"])
 
 
+def test_the_shops_settings_reach_the_training_and_the_command_that_it_prints(cli, tmp_path):
+    train = ("train", "rl", *QUICK, "--group-size", 2, "--updates", 1, "--output", tmp_path / "policy")
+    printed = cli(*train, "--shop-seed", 7, "--show-attrs")
+    _, *evaluate = shlex.split(printed.out.partition("Evaluate it with: ")[2])
+    result = json.loads(
+        cli(*evaluate, "--split", "eval", "--max-turns", 15, "--output", tmp_path / "run", "--json").out
+    )
+    shop = RunFolder(tmp_path / "run").read_header().settings.shop
+    assert (shop.seed, shop.show_attrs) == (7, True)
+    last = json.loads((tmp_path / "policy" / "curve.json").read_text())["points"][-1]
+    assert result["average_reward"] == pytest.approx(last["eval_score"])
+    with pytest.raises(UsageError, match="show_attrs was True"):
+        cli(*train, "--shop-seed", 7, "--resume")
+
+
 @pytest.mark.parametrize("mode", ["html", "react"])
 def test_a_checkpoint_plays_in_any_view(cli, stored, tmp_path, mode):
     flags = ("--observation-mode", mode, "--max-tasks", 10, "--concurrency", 3, "--output", tmp_path, "--json")
@@ -41,27 +58,27 @@ def test_a_checkpoint_plays_in_any_view(cli, stored, tmp_path, mode):
     assert result["success_rate"] > 0.5
 
 
-def test_only_the_best_purchase_of_each_training_task_is_taken_from_a_run(course, tmp_path):
-    shop, task = course.shop, course.train_tasks[0]
-    recorder = Recorder(tmp_path, shop)
+def test_only_the_best_purchase_of_each_training_task_is_taken_from_a_run(config, tmp_path):
+    shop, task = config.shop, config.train_tasks[0]
+    log = RunLog(tmp_path, shop)
 
     def buy(task, asin):
         search = f"search[{shop.pack.product(asin).title}]"
-        return recorder.record(shop, task, [search, f"click[{asin.lower()}]", "click[buy now]"]).result.reward
+        return log.record(task, [search, f"click[{asin.lower()}]", "click[buy now]"]).result.reward
 
     buy(0, shop.tasks[0].asin)
     with pytest.raises(UsageError, match="Make the run with --split train"):
-        open_demonstrations(course, tmp_path)
+        open_demonstrations(config, tmp_path)
     assert 1 > buy(task, shop.tasks[task].asin) > buy(task, shop.tasks[0].asin)
-    demonstrations = open_demonstrations(course, tmp_path)
+    demonstrations = open_demonstrations(config, tmp_path)
     assert demonstrations.tasks == [task]
     assert demonstrations.purchase(task).asin == shop.tasks[task].asin
     with pytest.raises(UsageError, match="Lower --min-reward"):
-        open_demonstrations(course, tmp_path, 1.0)
+        open_demonstrations(config, tmp_path, 1.0)
 
 
 def test_a_run_of_other_tasks_is_refused(cli, sample_shop, tmp_path):
-    Recorder(tmp_path / "run", sample_shop)
+    RunLog(tmp_path / "run", sample_shop)
     with pytest.raises(UsageError, match="has other tasks"):
         cli(
             "train", "imitation", "--goals", "human", "--demonstrations", tmp_path / "run", "--output", tmp_path / "out"
@@ -86,4 +103,4 @@ def test_bad_flags_are_refused_before_anything_is_written(cli, small, tmp_path, 
 
 def test_without_torch_the_command_names_the_extra(tmp_path):
     code = "import sys; sys.modules['torch'] = None; from shopfloor.cli import main; main()"
-    assert "shopfloor[train]" in run_python("-c", code, "train", "rl", "--output", tmp_path, status=1).stderr
+    assert ".[train]" in run_python("-c", code, "train", "rl", "--output", tmp_path, status=1).stderr

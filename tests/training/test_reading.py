@@ -13,7 +13,7 @@ from shopfloor.training.features import FEATURES
 from shopfloor.training.memory import Memory
 from shopfloor.training.pages import Item, Results, View, read_page
 from shopfloor.training.request import read_request
-from shopfloor.training.teacher import Purchase, advise, make_lesson
+from shopfloor.training.teacher import Purchase, advise, locate_target
 
 
 def view_of(shop, state):
@@ -69,11 +69,11 @@ def test_the_teacher_leads_to_the_purchase_from_wherever_the_learner_strayed(sam
     shop, generator = sample_shop, random.Random(0)
     for task in range(20):
         goal = shop.tasks[task]
-        lesson = make_lesson(shop, task, Purchase(goal.asin, tuple(goal.options)))
+        target = locate_target(shop, task, Purchase(goal.asin, tuple(goal.options)))
         state, memory = shop.reset(task), Memory(goal.instruction, 15)
         for turn in range(15):
             actions = [action for action in memory.look(view_of(shop, state)).actions if action != "click[buy now]"]
-            memory.note(action := generator.choice(actions if turn < stray_steps else advise(lesson, memory)))
+            memory.note(action := generator.choice(actions if turn < stray_steps else advise(target, memory)))
             if (state := shop.step(state, action)).done:
                 break
         assert (state.done, state.asin) == (True, goal.asin)

@@ -8,12 +8,13 @@ from tests.support import needs
 
 torch = needs("torch")
 
+from shopfloor import ShopSpec  # noqa: E402
 from shopfloor.errors import DataError, UsageError  # noqa: E402
 from shopfloor.suites.classic.protocols import PROTOCOLS  # noqa: E402
 from shopfloor.training.checkpoint import POLICY_FILE, read_checkpoint  # noqa: E402
-from shopfloor.training.config import open_course  # noqa: E402
+from shopfloor.training.config import make_config  # noqa: E402
 from shopfloor.training.demonstrations import open_demonstrations  # noqa: E402
-from shopfloor.training.folder import CURVE_FILE, STATE_FILE, claiming, save  # noqa: E402
+from shopfloor.training.folder import CURVE_FILE, STATE_FILE, locked, save  # noqa: E402
 from shopfloor.training.learner import Learner  # noqa: E402
 from shopfloor.training.loop import Training  # noqa: E402
 from shopfloor.training.methods import IMITATION, RL_FROM_SCRATCH, Imitation, PolicyGradient  # noqa: E402
@@ -21,28 +22,28 @@ from shopfloor.training.network import initial_weights, score  # noqa: E402
 from shopfloor.training.rollouts import collect  # noqa: E402
 
 
-def imitation(course, tasks=4):
-    return Imitation(course, open_demonstrations(course), IMITATION.changed(tasks, None))
+def imitation(config, tasks=4):
+    return Imitation(config, open_demonstrations(config), IMITATION.changed(tasks, None))
 
 
-def rl(course, tasks=3):
-    return PolicyGradient(course, 3, RL_FROM_SCRATCH.changed(tasks, None))
+def rl(config, tasks=3):
+    return PolicyGradient(config, 3, RL_FROM_SCRATCH.changed(tasks, None))
 
 
 def untimed(curve):
     return [point | {"seconds": 0} for point in curve]
 
 
-def test_a_step_follows_the_gradient_of_the_loss_written_turn_by_turn(course, stored):
+def test_a_step_follows_the_gradient_of_the_loss_written_turn_by_turn(config, stored):
     weights = read_checkpoint(stored).weights
-    rollouts = collect(course.job(initial_weights(0), course.train_tasks[:3], seed=0))
-    credits, learner = [0.5, -1.0, 2.0], Learner(weights)
-    learner.step(rollouts, credits, 0.01, 0.1)
+    rollouts = collect(config.job(initial_weights(0), config.train_tasks[:3], seed=0))
+    advantages, learner = [0.5, -1.0, 2.0], Learner(weights)
+    learner.step(rollouts, advantages, 0.01, 0.1)
     parameters = {name: torch.tensor(array, requires_grad=True) for name, array in weights.items()}
-    for rollout, credit in zip(rollouts, credits, strict=True):
-        for rows, marks in zip(rollout.rows, rollout.marks, strict=True):
+    for rollout, advantage in zip(rollouts, advantages, strict=True):
+        for rows, labels in zip(rollout.rows, rollout.labels, strict=True):
             choice = torch.distributions.Categorical(logits=score(parameters, torch.from_numpy(rows)))
-            (-(credit * choice.logits[marks].sum() + 0.1 * choice.entropy()) / len(rollouts)).backward()
+            (-(advantage * choice.logits[labels].sum() + 0.1 * choice.entropy()) / len(rollouts)).backward()
     torch.nn.utils.clip_grad_norm_(parameters.values(), 1.0)
     gradient = parameters["first.weight"].grad.numpy()
     # Adam's first mean is a tenth of the gradient, and its first step is the rate.
@@ -54,27 +55,27 @@ def test_a_step_follows_the_gradient_of_the_loss_written_turn_by_turn(course, st
 
 
 def test_imitation_learns_to_shop_for_real_products_that_it_never_saw(small, tmp_path):
-    course = open_course(small, "holdout")
-    course = replace(course, eval_tasks=course.eval_tasks[::3])
-    before, after = Training(course, imitation(course, 16), tmp_path, 15).run()
+    config = make_config(ShopSpec(profile=small), "holdout")
+    config = replace(config, eval_tasks=config.eval_tasks[::3])
+    before, after = Training(config, imitation(config, 16), tmp_path, 15).run()
     assert before["eval_sr"] < 0.1
     assert after["eval_sr"] >= 0.6
 
 
-def test_the_reward_alone_improves_a_policy(course, tmp_path):
-    method = PolicyGradient(course, 4, RL_FROM_SCRATCH.changed(8, 0.01))
-    _, early, _, late = Training(course, method, tmp_path, 15, eval_every=5).run()
+def test_the_reward_alone_improves_a_policy(config, tmp_path):
+    method = PolicyGradient(config, 4, RL_FROM_SCRATCH.changed(8, 0.01))
+    _, early, _, late = Training(config, method, tmp_path, 15, eval_every=5).run()
     assert late["train_score"] > early["train_score"] + 0.15
 
 
 @pytest.mark.parametrize("method", [imitation, rl])
-def test_an_interrupted_training_resumes_to_the_same_bytes(course, method, tmp_path):
+def test_an_interrupted_training_resumes_to_the_same_bytes(config, method, tmp_path):
     def interrupt(done, point):
         if done == 3:
             raise KeyboardInterrupt
 
-    whole = Training(course, method(course), tmp_path / "whole", 4, eval_every=2)
-    broken = replace(whole, method=method(course), output=tmp_path / "broken")
+    whole = Training(config, method(config), tmp_path / "whole", 4, eval_every=2)
+    broken = replace(whole, method=method(config), output=tmp_path / "broken")
     with pytest.raises(KeyboardInterrupt):
         broken.run(watch=interrupt)
     assert untimed(broken.run(resume=True)) == untimed(whole.run())
@@ -86,12 +87,12 @@ def test_an_interrupted_training_resumes_to_the_same_bytes(course, method, tmp_p
 
 @pytest.mark.parametrize("protocol", [None, "verl-agent", "holdout", "eliza"])
 def test_no_test_task_is_trained_or_evaluated_on(small, protocol):
-    course = open_course("sample" if protocol == "eliza" else small, protocol)
-    test = PROTOCOLS[protocol or "paper"].indices(course.shop.tasks, "test")
-    splits = [*course.train_tasks, *course.eval_tasks, *test]
+    config = make_config(ShopSpec(profile="sample" if protocol == "eliza" else small), protocol)
+    test = PROTOCOLS[protocol or "paper"].indices(config.shop.tasks, "test")
+    splits = [*config.train_tasks, *config.eval_tasks, *test]
     assert len(splits) == len(set(splits))
-    drawn = rl(course, 64).job(initial_weights(0), 0, np.random.default_rng(0)).tasks
-    assert len(set(drawn).intersection(course.train_tasks)) == 64
+    drawn = rl(config, 64).job(initial_weights(0), 0, np.random.default_rng(0)).tasks
+    assert len(set(drawn).intersection(config.train_tasks)) == 64
 
 
 def test_the_policy_kept_is_the_best_on_the_eval_split(stored, tmp_path):
@@ -103,15 +104,15 @@ def test_the_policy_kept_is_the_best_on_the_eval_split(stored, tmp_path):
     assert json.loads((tmp_path / CURVE_FILE).read_text())["best_update"] == 2
 
 
-def test_a_folder_is_never_overwritten(course, tmp_path):
-    training = Training(course, rl(course), tmp_path, 1)
+def test_a_folder_is_never_overwritten(config, tmp_path):
+    training = Training(config, rl(config), tmp_path, 1)
     training.run()
     kept = (tmp_path / POLICY_FILE).read_bytes()
     with pytest.raises(UsageError, match="Add --resume"):
         training.run()
     with pytest.raises(UsageError, match="seed was 0, not 1"):
         replace(training, seed=1).run(resume=True)
-    with claiming(tmp_path), pytest.raises(UsageError, match="Another training"):
+    with locked(tmp_path), pytest.raises(UsageError, match="Another training"):
         training.run(resume=True)
     with pytest.raises(UsageError, match="is a file"):
         replace(training, output=tmp_path / POLICY_FILE).run()

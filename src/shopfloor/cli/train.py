@@ -15,6 +15,7 @@ import click
 
 from shopfloor.cli.options import PATH, Command, json_flag, shop_flags
 from shopfloor.cli.output import print_json, progress_bars
+from shopfloor.core.spec import SHOP_SETTINGS, ShopSpec
 from shopfloor.progress import say
 
 if TYPE_CHECKING:
@@ -23,7 +24,7 @@ if TYPE_CHECKING:
 
 _PROTOCOL = "Whose goals and splits to use, such as holdout. Default: the standard splits."
 _BATCH = "The tasks of a batch. Default: 64 for imitation, 16 for rl."
-_SEED = "Seeds the weights, the batches and the actions. Tasks stay the same."
+_SEED = "Seeds the weights, the batches and the actions."
 _RAY = "Collect episodes on a Ray cluster: HOST:PORT, ray://HOST:PORT or auto."
 
 
@@ -32,7 +33,8 @@ def _training_flags(updates: int) -> Callable[[Command], Command]:
         click.option(
             "--output", type=PATH, required=True, help="The folder for the checkpoint and the learning curve."
         ),
-        shop_flags(without=("suite", "task_file", "seed", "num_products", "show_attrs")),
+        shop_flags(without=("suite", "task_file", "seed")),
+        click.option("--shop-seed", type=int, help=f"The --seed of other commands. {SHOP_SETTINGS['seed'].help}"),
         click.option("--protocol", help=_PROTOCOL),
         click.option("--init", type=PATH, help="Start from this checkpoint, or training folder."),
         click.option("--max-turns", type=click.IntRange(3, 1000), help="The turns of an episode. Default: 15."),
@@ -65,7 +67,7 @@ def imitation(demonstrations: Path | None, min_reward: float, **given: Any) -> N
     from shopfloor.training.methods import IMITATION, Imitation
 
     schedule = IMITATION.changed(given["tasks_per_update"], given["learning_rate"])
-    _train(lambda course: Imitation(course, open_demonstrations(course, demonstrations, min_reward), schedule), given)
+    _train(lambda config: Imitation(config, open_demonstrations(config, demonstrations, min_reward), schedule), given)
 
 
 @train.command()
@@ -77,18 +79,19 @@ def rl(group_size: int, **given: Any) -> None:
 
     usual = RL_FROM_CHECKPOINT if given["init"] else RL_FROM_SCRATCH
     schedule = usual.changed(given["tasks_per_update"], given["learning_rate"])
-    _train(lambda course: PolicyGradient(course, group_size, schedule), given)
+    _train(lambda config: PolicyGradient(config, group_size, schedule), given)
 
 
 def _train(make_method: Callable[[Any], Any], given: dict[str, Any]) -> None:
     from shopfloor.training.checkpoint import read_checkpoint
-    from shopfloor.training.config import open_course
+    from shopfloor.training.config import make_config
     from shopfloor.training.loop import Training
 
     start = read_checkpoint(given["init"]) if given["init"] else None
-    course = open_course(**{name: given[name] for name in ("profile", "protocol", "goals", "reward", "max_turns")})
+    shop = {name: given.get(name) for name in SHOP_SETTINGS} | {"seed": given["shop_seed"]}
+    config = make_config(ShopSpec.from_settings(**shop), given["protocol"], given["max_turns"])
     training = Training(
-        course, make_method(course), given["output"], given["updates"], given["seed"], start, given["eval_every"]
+        config, make_method(config), given["output"], given["updates"], given["seed"], start, given["eval_every"]
     )
     _run(training, given["ray"], given["resume"], given["as_json"])
 
@@ -104,7 +107,7 @@ def _run(training: Training, ray: str | None, resume: bool, as_json: bool) -> No
         def watch(done: int, point: Point | None) -> None:
             progress("Training", done, max(done, training.updates))
             if point:
-                print(f"Update {done}: {_figures(point)}", file=sys.stderr)
+                print(f"Update {done}: {_metrics(point)}", file=sys.stderr)
 
         try:
             curve = training.run(resume=resume, watch=watch)
@@ -122,12 +125,12 @@ def _report(training: Training, curve: list[Point], as_json: bool) -> None:
     if as_json:
         print_json({"checkpoint": str(policy), "curve": str(curve_file), "best": best, "last": curve[-1]})
         return
-    evaluate = shlex.join(["shopfloor", "run", *training.course.run_flags, "--agent", str(policy)])
+    evaluate = shlex.join(["shopfloor", "run", *training.config.run_flags, "--agent", str(policy)])
     say(
-        f"Trained on {curve[-1]['episodes']:,} episodes. Kept update {best['update']}: {_figures(best)}.\n"
+        f"Trained on {curve[-1]['episodes']:,} episodes. Kept update {best['update']}: {_metrics(best)}.\n"
         f"Checkpoint: {policy}\nLearning curve: {curve_file}\nEvaluate it with: {evaluate}"
     )
 
 
-def _figures(point: Point) -> str:
+def _metrics(point: Point) -> str:
     return f"eval Score {100 * point['eval_score']:.1f}, SR {point['eval_sr']:.1%}"

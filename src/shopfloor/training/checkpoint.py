@@ -79,7 +79,7 @@ def _read_header(path: Path, metadata: dict[str, str]) -> dict[str, Any]:
     if is_newer:
         raise DataError(
             f"{path} is a checkpoint of version {header['version']}, and this shopfloor reads up to version "
-            f"{CHECKPOINT_VERSION}. Run: pip install --upgrade shopfloor"
+            f"{CHECKPOINT_VERSION}. Upgrade shopfloor."
         )
     return header
 

@@ -10,11 +10,13 @@ from typing import Any
 
 import numpy as np
 
-from shopfloor.data.home import default_profile
+from shopfloor.core.settings import flag_of
+from shopfloor.core.spec import ShopSpec
+from shopfloor.data.draws import DEFAULT_SEED
 from shopfloor.data.verifying import official_profile
 from shopfloor.errors import UsageError
 from shopfloor.suites.classic.protocols import find_protocol
-from shopfloor.suites.classic.suite import Shop, load
+from shopfloor.suites.classic.suite import Shop
 from shopfloor.training.network import Weights
 from shopfloor.training.rollouts import Job
 
@@ -28,7 +30,7 @@ _GOAL_WEIGHT_POWER = -0.75
 
 
 @dataclass(frozen=True)
-class Course:
+class TrainingConfig:
     shop: Shop
     protocol: str | None
     max_turns: int
@@ -37,29 +39,35 @@ class Course:
 
     @property
     def settings(self) -> dict[str, Any]:
-        return {
+        settings: dict[str, Any] = {
             "pack": self.shop.pack.info.digest,
             "goals": self.shop.goals,
             "reward": self.shop.reward,
             "protocol": self.protocol,
             "max_turns": self.max_turns,
         }
+        # Saved trainings name these two only where they are not the defaults.
+        if self.shop.seed != DEFAULT_SEED:
+            settings["shop_seed"] = self.shop.seed
+        if self.shop.show_attrs:
+            settings["show_attrs"] = True
+        return settings
 
     @property
     def run_flags(self) -> list[str]:
-        """The flags with which `shopfloor run` evaluates on this course's test split."""
-        pack = self.shop.pack
-        flags = ["--profile", self.shop.spec.profile or ""]
-        if self.shop.reward != "classic":
-            flags += ["--reward", self.shop.reward]
+        """The flags with which `shopfloor run` evaluates on the test split."""
+        pack, spec = self.shop.pack, self.shop.spec
+        flags = ["--profile", spec.profile or "", *(["--show-attrs"] if spec.show_attrs else [])]
+        for name, default in (("reward", "classic"), ("seed", DEFAULT_SEED), ("num_products", None)):
+            if getattr(spec, name) != default:
+                flags += [flag_of(name), str(getattr(spec, name))]
         if self.protocol is None:
             return [*flags, "--goals", self.shop.goals]
         is_official = official_profile(pack) in find_protocol(self.protocol).profiles
         return [*flags, "--protocol", self.protocol, *([] if is_official else ["--allow-other-pack"])]
 
     def job(self, weights: Weights, tasks: Sequence[int], **how: Any) -> Job:
-        shop = self.shop
-        return Job(str(shop.pack.path), shop.goals, shop.reward, self.max_turns, weights, tuple(tasks), **how)
+        return Job(self.shop.spec, self.max_turns, weights, tuple(tasks), **how)
 
 
 class TaskPool:
@@ -71,32 +79,26 @@ class TaskPool:
         products = [shop.tasks[task].asin for task in self._tasks]
         counts = Counter(products)
         weights = np.array([counts[product] for product in products], float) ** _GOAL_WEIGHT_POWER
-        self._chances = weights / weights.sum()
+        self._probabilities = weights / weights.sum()
 
     def draw(self, generator: np.random.Generator, count: int) -> list[int]:
-        drawn: list[int] = generator.choice(self._tasks, min(count, len(self._tasks)), False, self._chances).tolist()
+        drawn: list[int] = generator.choice(
+            self._tasks, min(count, len(self._tasks)), False, self._probabilities
+        ).tolist()
         return drawn
 
 
-def open_course(
-    profile: str | None = None,
-    protocol: str | None = None,
-    *,
-    goals: str | None = None,
-    reward: str | None = None,
-    max_turns: int | None = None,
-) -> Course:
+def make_config(spec: ShopSpec, protocol: str | None = None, max_turns: int | None = None) -> TrainingConfig:
     """A protocol gives the goals, the splits and, unless one is named, the pack. Without one, the standard splits."""
-    if protocol is None:
-        shop, turns = load(profile, goals=goals, reward=reward), _DEFAULT_TURNS
-    else:
-        rules = find_protocol(protocol)
-        if goals not in (None, rules.goals):
-            raise UsageError(f"The {protocol} protocol uses {rules.goals} goals. Leave out --goals, or --protocol.")
-        shop = load(profile or default_profile() or rules.profiles[0], goals=rules.goals, reward=reward)
-        turns = min(rules.step_limit, _DEFAULT_TURNS)
+    turns = _DEFAULT_TURNS
+    if protocol is not None:
+        preset = find_protocol(protocol)
+        if spec.goals not in (None, preset.goals):
+            raise UsageError(f"The {protocol} protocol uses {preset.goals} goals. Leave out --goals, or --protocol.")
+        spec, turns = preset.preset(spec), min(preset.step_limit, _DEFAULT_TURNS)
+    shop = spec.open()
     train, held = _train_and_eval(shop, protocol)
-    return Course(shop, protocol, max_turns or turns, train, tuple(held[:_MOST_EVAL_TASKS]))
+    return TrainingConfig(shop, protocol, max_turns or turns, train, tuple(held[:_MOST_EVAL_TASKS]))
 
 
 def _train_and_eval(shop: Shop, protocol: str | None) -> tuple[Sequence[int], Sequence[int]]:

@@ -9,11 +9,12 @@ from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
+from shopfloor.core.episode import Episode
+from shopfloor.core.rules import Rules
 from shopfloor.errors import UsageError
 from shopfloor.evaluation.folder import RunFolder
-from shopfloor.suites.classic.oracle import oracle_plan
 from shopfloor.suites.classic.state import State
-from shopfloor.training.config import Course
+from shopfloor.training.config import TrainingConfig
 from shopfloor.training.teacher import Purchase
 
 
@@ -25,37 +26,36 @@ class Demonstrations(NamedTuple):
     purchase: Callable[[int], Purchase | None]
 
 
-def open_demonstrations(course: Course, run: Path | None = None, min_reward: float = 0.0) -> Demonstrations:
-    """Only those of the course's training tasks are used."""
-    return _from_oracle(course, min_reward) if run is None else _from_run(course, run, min_reward)
+def open_demonstrations(config: TrainingConfig, run: Path | None = None, min_reward: float = 0.0) -> Demonstrations:
+    """Only those of the config's training tasks are used."""
+    return _from_oracle(config, min_reward) if run is None else _from_run(config, run, min_reward)
 
 
-def _from_oracle(course: Course, min_reward: float) -> Demonstrations:
-    shop = course.shop
+def _from_oracle(config: TrainingConfig, min_reward: float) -> Demonstrations:
+    shop, rules = config.shop, Rules(config.max_turns)
 
     @cache
     def purchase(task: int) -> Purchase | None:
-        state = shop.reset(task)
-        for action in oracle_plan(shop, task, course.max_turns):
-            state = shop.step(state, action)
-        return _purchase(state, min_reward)
+        episode = Episode(shop, task, rules)
+        for action in shop.oracle_under(task, rules):
+            episode.step(action)
+        return _purchase(episode.state, min_reward)
 
-    return Demonstrations(f"oracle, from a reward of {min_reward:g}", course.train_tasks, purchase)
+    return Demonstrations(f"oracle, from a reward of {min_reward:g}", config.train_tasks, purchase)
 
 
-def _from_run(course: Course, run: Path, min_reward: float) -> Demonstrations:
-    folder, shop = RunFolder(run), course.shop
-    header = folder.read_header()
-    saved = header.settings.shop
-    if (saved.pack_digest, saved.goals, saved.seed) != (shop.pack.info.digest, shop.goals, shop.seed):
+def _from_run(config: TrainingConfig, run: Path, min_reward: float) -> Demonstrations:
+    folder, shop = RunFolder(run), config.shop
+    saved = folder.read_header().settings.shop
+    if any(getattr(saved, name) != getattr(shop.spec, name) for name in ("suite", "pack_digest", "goals", "seed")):
         raise UsageError(
-            f"The run in {run} has other tasks: it was made on {saved.profile} with {saved.goals or 'cart'} goals "
-            f"and seed {saved.seed}, and this training is on {shop.pack.name} with {shop.goals} goals and seed "
-            f"{shop.seed}. Use the run's --profile and --goals, or another run."
+            f"The run in {run} has other tasks: it has {saved.tasks_label} with seed {saved.seed} on "
+            f"{saved.profile or 'no pack'}, and this training has {shop.goals} goals with seed {shop.seed} on "
+            f"{shop.pack.name}. Use the run's --profile, --goals and seed (as --shop-seed), or another run."
         )
-    allowed = course.train_tasks if isinstance(course.train_tasks, range) else set(course.train_tasks)
-    episodes = folder.read_trajectories()
-    usable = [episode for episode in episodes if episode.suite == "classic" and episode.task in allowed]
+    allowed = config.train_tasks if isinstance(config.train_tasks, range) else set(config.train_tasks)
+    episodes = list(folder.read_trajectories())
+    usable = [episode for episode in episodes if episode.task in allowed]
     # Of several trials of a task, the best is written last.
     purchases = {
         episode.task: purchase

@@ -36,7 +36,7 @@ class Paging(NamedTuple):
     opened_here: float
 
 
-class Visit(NamedTuple):
+class Findings(NamedTuple):
     """What earlier steps found out about a product."""
 
     opened: float
@@ -67,7 +67,8 @@ _BLOCKS: dict[str, tuple[str, ...]] = {
     "query": QUERY_KINDS + Query._fields,
     "paging": Paging._fields,
     "listing": ListingMatch._fields,
-    "visit": Visit._fields,
+    # Checkpoints store these names.
+    "visit": Findings._fields,
     "item": ItemMatch._fields,
     "read": Cover._fields,
     "basket": Basket._fields,

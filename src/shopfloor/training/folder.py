@@ -23,7 +23,7 @@ Point = dict[str, Any]
 
 
 @contextmanager
-def claiming(folder: Path) -> Iterator[None]:
+def locked(folder: Path) -> Iterator[None]:
     """Keep other trainings out of the folder."""
     if folder.exists() and not folder.is_dir():
         raise UsageError(f"{folder} is a file. Give --output a folder.")
@@ -50,7 +50,8 @@ def saved_state(folder: Path, settings: dict[str, Any], *, resume: bool) -> Chec
     if "curve" not in state.training:
         raise DataError(f"{folder / STATE_FILE} holds a policy alone. Use it as --init, with another --output.")
     saved = state.training["settings"]
-    if changes := [f"{key} was {saved.get(key)}, not {now}" for key, now in settings.items() if saved.get(key) != now]:
+    changed = [key for key in settings | saved if saved.get(key) != settings.get(key)]
+    if changes := [f"{key} was {saved.get(key)}, not {settings.get(key)}" for key in changed]:
         raise UsageError(
             f"The training in {folder} has other settings: {'; '.join(changes)}. Repeat them, or use another --output."
         )

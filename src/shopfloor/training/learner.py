@@ -41,22 +41,22 @@ class Learner:
     def moments(self) -> Weights:
         return {key: moment.numpy().copy() for key, moment in self._moments.items()}
 
-    def step(self, rollouts: Sequence[Rollout], credits: Sequence[float], rate: float, entropy_bonus: float) -> None:
-        """Raise the log-probability of each episode's marked actions in proportion to its credit.
+    def step(self, rollouts: Sequence[Rollout], advantages: Sequence[float], rate: float, entropy_bonus: float) -> None:
+        """Raise the log-probability of each episode's labelled actions in proportion to its advantage.
 
-        With the teacher's actions marked and equal credits this is imitation. With the actions taken marked and
-        advantages as credits it is the policy gradient.
+        Imitation labels the teacher's actions and gives each episode an advantage of 1. The policy gradient labels
+        the actions that were taken.
         """
         sizes = torch.tensor([len(rows) for rollout in rollouts for rows in rollout.rows])
         rows = torch.from_numpy(np.concatenate([rows for rollout in rollouts for rows in rollout.rows]))
-        marks = torch.from_numpy(np.concatenate([marks for rollout in rollouts for marks in rollout.marks]))
+        labels = torch.from_numpy(np.concatenate([labels for rollout in rollouts for labels in rollout.labels]))
         turn_of_row = torch.repeat_interleave(sizes)
         scores = score(self._parameters, rows)
-        log_chances = scores - _log_sum_exp(scores, turn_of_row, len(sizes))[turn_of_row]
-        marked = _log_sum_exp(log_chances[marks], turn_of_row[marks], len(sizes))
-        credit_of_turn = torch.tensor(np.repeat(credits, [len(rollout.rows) for rollout in rollouts]))
-        entropy = -(log_chances.exp() * log_chances).sum()
-        loss = -((credit_of_turn * marked).sum() + entropy_bonus * entropy) / len(rollouts)
+        log_probabilities = scores - _log_sum_exp(scores, turn_of_row, len(sizes))[turn_of_row]
+        labelled = _log_sum_exp(log_probabilities[labels], turn_of_row[labels], len(sizes))
+        advantage_of_turn = torch.tensor(np.repeat(advantages, [len(rollout.rows) for rollout in rollouts]))
+        entropy = -(log_probabilities.exp() * log_probabilities).sum()
+        loss = -((advantage_of_turn * labelled).sum() + entropy_bonus * entropy) / len(rollouts)
         self._descend(loss, rate)
 
     def _descend(self, loss: torch.Tensor, rate: float) -> None:

@@ -12,8 +12,8 @@ from statistics import fmean
 import numpy as np
 
 from shopfloor.training.checkpoint import Checkpoint
-from shopfloor.training.config import Course
-from shopfloor.training.folder import Point, claiming, save, saved_state
+from shopfloor.training.config import TrainingConfig
+from shopfloor.training.folder import Point, locked, save, saved_state
 from shopfloor.training.learner import Learner
 from shopfloor.training.methods import Method
 from shopfloor.training.network import initial_weights, one_thread
@@ -25,7 +25,7 @@ Watcher = Callable[[int, Point | None], None]
 
 @dataclass(frozen=True)
 class Training:
-    course: Course
+    config: TrainingConfig
     method: Method
     output: Path
     updates: int
@@ -42,12 +42,12 @@ class Training:
         """
         settings = {
             **self.method.settings,
-            **self.course.settings,
+            **self.config.settings,
             "seed": self.seed,
             "init": self.init and self.init.digest,
             **dataclasses.asdict(self.method.schedule),
         }
-        with claiming(self.output), one_thread():
+        with locked(self.output), one_thread():
             if state := saved_state(self.output, settings, resume=resume):
                 curve: list[Point] = state.training["curve"]
                 learner = Learner(state.weights, state.moments, state.training["steps"])
@@ -56,7 +56,7 @@ class Training:
                 curve = [self._point(learner, 0, 0, [], 0.0)]
             while True:
                 training = {"settings": settings, "curve": curve, "steps": learner.steps}
-                save(self.output, Checkpoint(learner.weights, self.course.max_turns, training, learner.moments))
+                save(self.output, Checkpoint(learner.weights, self.config.max_turns, training, learner.moments))
                 watch(curve[-1]["update"], curve[-1])
                 if curve[-1]["update"] >= self.updates:
                     return curve
@@ -76,16 +76,16 @@ class Training:
         schedule = self.method.schedule
         job = self.method.job(learner.weights, update, np.random.default_rng([self.seed, update]))
         rollouts = self.collect(job) if job.tasks else []
-        credits = self.method.credits(rollouts)
+        advantages = self.method.advantages(rollouts)
         for first in range(min(schedule.passes, len(rollouts))):
             part = slice(first, None, schedule.passes)
-            learner.step(rollouts[part], credits[part], *schedule.at(update))
+            learner.step(rollouts[part], advantages[part], *schedule.at(update))
         return rollouts
 
     def _point(
         self, learner: Learner, update: int, episodes: int, results: Sequence[tuple[float, bool]], seconds: float
     ) -> Point:
-        played = self.collect(self.course.job(learner.weights, self.course.eval_tasks))
+        played = self.collect(self.config.job(learner.weights, self.config.eval_tasks))
         return {
             "update": update,
             "episodes": episodes,

@@ -10,7 +10,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from shopfloor.training import pages
-from shopfloor.training.features import ACTION_KINDS, FEATURES, Basket, Paging, Pick, Query, Situation, Visit, columns
+from shopfloor.training.features import (
+    ACTION_KINDS,
+    FEATURES,
+    Basket,
+    Findings,
+    Paging,
+    Pick,
+    Query,
+    Situation,
+    columns,
+)
 from shopfloor.training.matching import (
     Cover,
     ItemMatch,
@@ -129,7 +139,7 @@ class Memory:
                 row[_PRODUCT] = (*match, *self._findings(known))
             else:
                 unopened += 1
-                row[_PRODUCT] = (*match, *Visit(False, False, 1 / unopened, 0.0, False, False), *_UNOPENED)
+                row[_PRODUCT] = (*match, *Findings(False, False, 1 / unopened, 0.0, False, False), *_UNOPENED)
         has_more = page.first_rank + len(page.listings) <= page.total
         rows[:, _PAGING] = Paging(min(page.number, 6) / 2, has_more, (len(page.listings) - unopened) / 4)
 
@@ -145,8 +155,8 @@ class Memory:
     def _findings(self, product: _Product) -> tuple[float, ...]:
         behind = max(other.fit for other in self._products.values()) - product.fit
         read = (pages.DESCRIPTION in product.read, pages.FEATURES in product.read)
-        seen = (*product.item, *product.cover) if product.item and product.cover else _UNOPENED
-        return (*Visit(True, product.openings > 1, 0.0, behind, *read), *seen)
+        matches = (*product.item, *product.cover) if product.item and product.cover else _UNOPENED
+        return (*Findings(True, product.openings > 1, 0.0, behind, *read), *matches)
 
     def _describe_choices(self, item: Item, rows: Rows) -> None:
         pairs = list(zip(item.options, match_options(self.request, item), strict=True))

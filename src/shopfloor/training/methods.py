@@ -1,4 +1,4 @@
-"""The two ways to learn: what each collects for an update, and how much credit each episode gets."""
+"""The two ways to learn: what each collects for an update, and each episode's advantage."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from typing import Any, Protocol
 import numpy as np
 
 from shopfloor.errors import UsageError
-from shopfloor.training.config import Course, TaskPool
+from shopfloor.training.config import TaskPool, TrainingConfig
 from shopfloor.training.demonstrations import Demonstrations
 from shopfloor.training.network import Weights
 from shopfloor.training.rollouts import Job, Rollout
@@ -48,8 +48,8 @@ class Schedule:
 
     def at(self, update: int) -> tuple[float, float]:
         """The learning rate and the entropy bonus of an update."""
-        fading = 1 / (1 + update / self.halved_after)
-        return self.learning_rate * fading, self.entropy_bonus * fading**2
+        decay = 1 / (1 + update / self.halved_after)
+        return self.learning_rate * decay, self.entropy_bonus * decay**2
 
 
 IMITATION = Schedule(tasks_per_update=64, passes=4, learning_rate=0.01, entropy_bonus=0.0, halved_after=50)
@@ -63,16 +63,16 @@ class Method(Protocol):
     @property
     def settings(self) -> dict[str, Any]: ...
     def job(self, weights: Weights, update: int, generator: np.random.Generator) -> Job: ...
-    def credits(self, rollouts: Sequence[Rollout]) -> list[float]: ...
+    def advantages(self, rollouts: Sequence[Rollout]) -> list[float]: ...
 
 
 class Imitation:
     """DAgger (Ross, Gordon and Bagnell, 2011): the learner plays, and each step is told the way to the purchase."""
 
-    def __init__(self, course: Course, demonstrations: Demonstrations, schedule: Schedule) -> None:
+    def __init__(self, config: TrainingConfig, demonstrations: Demonstrations, schedule: Schedule) -> None:
         self.schedule = schedule
-        self._course, self._demonstrations = course, demonstrations
-        self._pool = TaskPool(course.shop, demonstrations.tasks)
+        self._config, self._demonstrations = config, demonstrations
+        self._pool = TaskPool(config.shop, demonstrations.tasks)
 
     @property
     def settings(self) -> dict[str, Any]:
@@ -82,24 +82,24 @@ class Imitation:
         tasks = self._pool.draw(generator, self.schedule.tasks_per_update)
         purchases = {task: purchase for task in tasks if (purchase := self._demonstrations.purchase(task))}
         share = max(0.0, 1 - update / _HANDOVER_UPDATES)
-        return self._course.job(weights, [*purchases], seed=_seed(generator), purchases=purchases, teacher_share=share)
+        return self._config.job(weights, [*purchases], seed=_seed(generator), purchases=purchases, teacher_share=share)
 
-    def credits(self, rollouts: Sequence[Rollout]) -> list[float]:
+    def advantages(self, rollouts: Sequence[Rollout]) -> list[float]:
         return [1.0] * len(rollouts)
 
 
 class PolicyGradient:
     """REINFORCE, with the mean return of a group of episodes on one task as their baseline."""
 
-    def __init__(self, course: Course, group_size: int, schedule: Schedule) -> None:
+    def __init__(self, config: TrainingConfig, group_size: int, schedule: Schedule) -> None:
         if (episodes := schedule.tasks_per_update * group_size) > _MOST_EPISODES:
             raise UsageError(
                 f"A batch holds at most {_MOST_EPISODES:,} episodes, not {episodes:,}. "
                 "Lower --tasks-per-update or --group-size."
             )
         self.schedule = schedule
-        self._course, self._group_size = course, group_size
-        self._pool = TaskPool(course.shop, course.train_tasks)
+        self._config, self._group_size = config, group_size
+        self._pool = TaskPool(config.shop, config.train_tasks)
 
     @property
     def settings(self) -> dict[str, Any]:
@@ -107,9 +107,9 @@ class PolicyGradient:
 
     def job(self, weights: Weights, update: int, generator: np.random.Generator) -> Job:
         tasks = self._pool.draw(generator, self.schedule.tasks_per_update)
-        return self._course.job(weights, tasks, seed=_seed(generator), group_size=self._group_size)
+        return self._config.job(weights, tasks, seed=_seed(generator), group_size=self._group_size)
 
-    def credits(self, rollouts: Sequence[Rollout]) -> list[float]:
+    def advantages(self, rollouts: Sequence[Rollout]) -> list[float]:
         returns = [
             _SUCCESS_SHARE * each.success + (1 - _SUCCESS_SHARE) * each.reward - _STEP_COST * len(each.actions)
             for each in rollouts

@@ -26,7 +26,7 @@ class Purchase(NamedTuple):
     options: tuple[str, ...]
 
 
-class Lesson(NamedTuple):
+class Target(NamedTuple):
     """A purchase as pages spell it, and where each of the learner's queries lists its product, counting from 0."""
 
     asin: str
@@ -34,37 +34,37 @@ class Lesson(NamedTuple):
     ranks: dict[str, int]
 
 
-def make_lesson(shop: Shop, task: int, purchase: Purchase) -> Lesson:
+def locate_target(shop: Shop, task: int, purchase: Purchase) -> Target:
     position, ranks = shop.pack.position(purchase.asin), {}
     for query in read_request(shop.tasks[task].instruction).queries:
         listed = find_products(shop.pack, shop.seed, query)
         ranks[query] = listed.index(position) if position in listed else _UNREACHABLE
-    return Lesson(purchase.asin.lower(), purchase.options, ranks)
+    return Target(purchase.asin.lower(), purchase.options, ranks)
 
 
-def advise(lesson: Lesson, memory: Memory) -> list[str]:
-    """The actions that lead to the purchase soonest. Once it is out of reach, those that buy the product at hand."""
-    page, best = memory.page, min(lesson.ranks.values())
+def advise(target: Target, memory: Memory) -> list[str]:
+    """The actions that lead to the purchase soonest. Once it is out of reach, those that buy the current product."""
+    page, best = memory.page, min(target.ranks.values())
     if isinstance(page, Start):
-        return [f"search[{query}]" for query, rank in lesson.ranks.items() if rank == best]
-    spare = memory.steps_left - len(lesson.options) - 2
+        return [f"search[{query}]" for query, rank in target.ranks.items() if rank == best]
+    spare = memory.steps_left - len(target.options) - 2
     anew = 2 + best // RESULTS_PER_PAGE
-    found_on = lesson.ranks[memory.queries[-1]] // RESULTS_PER_PAGE + 1
+    found_on = target.ranks[memory.queries[-1]] // RESULTS_PER_PAGE + 1
     if isinstance(page, Results):
         turns = abs(found_on - page.number)
         if not turns:
-            names = [lesson.asin]
+            names = [target.asin]
         elif min(turns, anew) > spare and page.listings:
             names = [listing.asin for listing in page.listings]
         elif turns > anew:
             names = [pages.BACK]
         else:
             names = [pages.NEXT if found_on > page.number else pages.PREVIOUS]
-    elif not isinstance(page, Item) or (memory.asin != lesson.asin and min(found_on, anew) <= spare):
+    elif not isinstance(page, Item) or (memory.asin != target.asin and min(found_on, anew) <= spare):
         names = [pages.PREVIOUS]
     else:
         missing = [
-            value for value, _ in page.options if value in lesson.options and value not in memory.chosen.values()
+            value for value, _ in page.options if value in target.options and value not in memory.chosen.values()
         ]
         names = missing if missing and memory.steps_left > 1 else [pages.BUY]
     return [f"click[{name}]" for name in names]
