@@ -37,7 +37,7 @@ def main(address, products, attributes, tagger):
     groups = [number // GROUP_SIZE for number in range(ACTORS)]
     actors = [holder.remote(tagger, seed=group, **arguments, **files) for group in groups]
     goals = len(ray.get(actors[0].goals.remote()))
-    seen = ray.get([actor.reset.remote(500 + group) for actor, group in zip(actors, groups, strict=True)])
+    observations = ray.get([actor.reset.remote(500 + group) for actor, group in zip(actors, groups, strict=True)])
     episodes = [{"seed": group, "task": 500 + group, "steps": []} for group in groups]
     for turn in range(3):
         # Each member of a group opens another result.
@@ -46,9 +46,9 @@ def main(address, products, attributes, tagger):
             lambda page, offered, member: f"click[{offered['clickables'][2 + member]}]",
             lambda page, offered, member: "click[buy now]",
         ][turn]
-        actions = [choose(*each[:2], number % GROUP_SIZE) for number, each in enumerate(seen)]
-        seen = ray.get([actor.step.remote(action) for actor, action in zip(actors, actions, strict=True)])
-        for episode, action, (page, _, reward, done) in zip(episodes, actions, seen, strict=True):
+        actions = [choose(*each[:2], number % GROUP_SIZE) for number, each in enumerate(observations)]
+        observations = ray.get([actor.step.remote(action) for actor, action in zip(actors, actions, strict=True)])
+        for episode, action, (page, _, reward, done) in zip(episodes, actions, observations, strict=True):
             episode["steps"].append([action, page, reward, done])
     print(json.dumps({"goals": goals, "episodes": episodes}))
 

@@ -124,7 +124,7 @@ def test_the_cart_suite_plays_through():
         ({"reward": "kind"}, "classic, strict, strict-graded"),
         ({"suite": "basket"}, "classic, cart"),
         ({"protocol": "react"}, "paper, agentbench, eliza, verl-agent, holdout"),
-        ({"protocol": "paper", "suite": "cart"}, "Leave out protocol or suite"),
+        ({"protocol": "paper", "suite": "cart"}, "Leave out the protocol or the suite"),
         ({"max_steps": 0}, "whole number from 1"),
         ({"max_steps": "5"}, "whole number from 1"),
     ],

@@ -56,13 +56,13 @@ def test_worker_processes_give_the_same(context):
 def test_a_group_shares_its_tasks_however_its_members_fare(seed, sample_shop):
     batch = make(6, group_size=3, max_steps=20)
     batch.reset(seed=seed)
-    seen = [[task] for task in tasks_of(batch)]
+    played = [[task] for task in tasks_of(batch)]
     # The first env buys at once, and so is an episode ahead of its group.
-    for action in [*right_purchase(sample_shop, seen[0][0]), *[""] * 50]:
+    for action in [*right_purchase(sample_shop, played[0][0]), *[""] * 50]:
         batch.step([action, *[""] * 5])
-        for own, task in zip(seen, tasks_of(batch), strict=True):
+        for own, task in zip(played, tasks_of(batch), strict=True):
             own += [task] if own[-1] != task else []
-    assert seen[0][:2] == seen[1][:2] == seen[2][:2] != seen[3][:2] == seen[4][:2] == seen[5][:2]
+    assert played[0][:2] == played[1][:2] == played[2][:2] != played[3][:2] == played[4][:2] == played[5][:2]
     batch.reset(options={"reset_mask": [True, *[False] * 5]})
     batch.reset()
     assert len(set(tasks_of(batch)[:3])) == len(set(tasks_of(batch)[3:])) == 1

@@ -1,12 +1,14 @@
 """The real Inspect, with its mock model."""
 
 import json
+from pathlib import Path
 
 import pytest
 
 from shopfloor.core.actions import split_action
 from shopfloor.evaluation.folder import RunFolder
 from tests.support import needs, run_cli, run_python
+from tests.toy_suite import TOY, Crates
 
 inspect_ai = needs("inspect_ai")
 
@@ -70,21 +72,23 @@ def replaying(episodes, answer):
 
 
 def means(log):
-    return {score.name: score.metrics["mean"].value for score in log.metrics.scores}
+    return {score.name: score.metrics["mean"].value for score in log.results.scores}
 
 
 def test_the_command_finds_the_task_scores_it_and_scores_its_log_again(tmp_path):
     prompt = "Shop well, and quickly."
-    flags = ["-T", "max_tasks=3", "-T", "max_turns=2", "-T", f"system_prompt={prompt}", "--display", "plain"]
+    arguments = ["max_tasks=3", "max_turns=2", "show_attrs=true", f"system_prompt={prompt}"]
+    flags = [*(f"-T{argument}" for argument in arguments), "--display", "plain"]
     run_python("-c", INSPECT_COMMAND, "eval", "shopfloor/webshop", "--model", "mockllm/model", *flags, cwd=tmp_path)
     (path,) = (tmp_path / "INSPECT_LOG_DIR").glob("*.eval")
     again = ["--scorer", "shopfloor/shop_score", "--action", "overwrite", "--overwrite"]
     run_python("-c", INSPECT_COMMAND, "score", path, *again, cwd=tmp_path)
     log = read_eval_log(path)
-    assert (log.status, log.eval.task, log.metrics.completed_samples) == ("success", "shopfloor/webshop", 3)
+    assert (log.status, log.eval.task, log.results.completed_samples) == ("success", "shopfloor/webshop", 3)
     assert means(log) == {"reward": 0, "success": 0, "strict": 0}
     assert [sample.scores["shop_score"].metadata["turns"] for sample in log.samples] == [2, 2, 2]
     assert log.samples[0].messages[0].text == prompt
+    assert log.samples[0].store["shopfloor"]["settings"]["show_attrs"] is True
 
 
 @pytest.mark.parametrize(
@@ -105,8 +109,8 @@ def test_scores_equal_those_of_shopfloor_run(settings, answer, tmp_path):
     assert expected[0] > 0
     for sample, episode in zip(log.samples, episodes, strict=True):
         assert (sample.id, sample.scores["shop_score"].value["reward"]) == (episode.task_id, episode.result.reward)
-        shown = [message.text for message in sample.messages[2:] if message.role != "assistant"]
-        assert all(step.observation.text in text for step, text in zip(episode.steps, shown, strict=True))
+        observed = [message.text for message in sample.messages[2:] if message.role != "assistant"]
+        assert all(step.observation.text in text for step, text in zip(episode.steps, observed, strict=True))
 
 
 def test_every_reply_without_an_action_spends_a_turn():
@@ -123,6 +127,22 @@ def test_another_agent_can_use_the_tools_and_cannot_buy_twice(tmp_path):
     log = evaluate(webshop(max_tasks=1), calls, solver=react(tools=shop_tools()))
     assert means(log) == {"reward": 1, "success": 1, "strict": 1}
     assert means(inspect_ai.score(log, shop_score(), action="overwrite", display="none")) == means(log)
+
+
+def test_another_agent_gets_the_tools_of_the_suite_that_it_names():
+    calls = [called("add", fruit="apples", count=2), called("ship"), called("submit", answer="ok")]
+    log = evaluate(webshop(suite=Crates, max_tasks=1), calls, solver=react(tools=shop_tools(Crates)))
+    assert means(log) == {"reward": 1, "success": 1, "strict": 1}
+    model = get_model("mockllm/model", custom_outputs=[called("search", query="apples")])
+    (log,) = inspect_ai.eval(webshop(suite=TOY, max_tasks=1), model, solver=react(tools=shop_tools()), display="none")
+    assert "Use shop_tools(suite=" in log.error.message
+
+
+def test_a_log_of_the_first_release_is_scored_again():
+    log = read_eval_log(Path(__file__).with_name("inspect_version1.json"))
+    recorded = means(log)
+    assert means(inspect_ai.score(log, shop_score(), action="overwrite", display="none")) == recorded
+    assert recorded["reward"] > 0
 
 
 def test_bad_arguments_name_the_remedy():

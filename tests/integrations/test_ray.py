@@ -16,7 +16,7 @@ from shopfloor.data.home import pack_path
 from shopfloor.evaluation.folder import RunFolder
 from shopfloor.integrations.ray.cluster import _call_on_node
 from tests.integrations.ray_cluster import free_port, started_cluster, wait_until
-from tests.support import needs, run_cli, run_python
+from tests.support import ROOT, needs, run_cli, run_python
 
 slow = pytest.mark.skipif(os.environ.get("SHOPFLOOR_TESTS_SLOW") != "1", reason="set SHOPFLOOR_TESTS_SLOW=1")
 # Each process finds its own working folder here, so the nodes cannot see the driver's files.
@@ -115,8 +115,29 @@ def test_a_node_keeps_its_pack_and_replaces_a_damaged_one(cluster, small, tmp_pa
     assert all(after[path].st_mtime_ns == before[path].st_mtime_ns for path in before)
     for path in after:
         path.write_bytes(path.read_bytes()[:-1000])
-    assert pack_path(small).read_bytes() in [path.read_bytes() for path in copies_after("mended")]
-    require_equal_to_local(tmp_path / "mended", *run)
+    assert pack_path(small).read_bytes() in [path.read_bytes() for path in copies_after("repaired")]
+    require_equal_to_local(tmp_path / "repaired", *run)
+
+
+def test_a_suite_without_a_pack_is_sent_and_each_worker_keeps_its_agent(cluster, tmp_path):
+    shutil.copy(ROOT / "tests" / "toy_suite.py", tmp_path / "crates.py")
+    suite = f"{DRIVER_ONLY}/crates.py:Crates"
+    program = f"""
+import shopfloor
+class Counting:
+    turns = 0
+    def act(self, observation):
+        import os
+        self.turns += 1
+        return f"{{os.getpid()}} {{self.turns}}"
+shopfloor.evaluate(Counting(), suite={suite!r}, max_turns=1, ray={cluster.address!r}, output="ray")
+"""
+    run_python("-c", program, cwd=tmp_path, env=cluster.env)
+    trajectories = list(RunFolder(tmp_path / "ray").read_trajectories())
+    # An agent that was made anew for each batch would give each answer of its worker again.
+    assert len({each.actions[0] for each in trajectories}) == len(trajectories) == 12
+    assert {each.suite for each in trajectories} == {suite}
+    assert cluster.received("suite")
 
 
 @pytest.mark.parametrize("method", ["rl", pytest.param("imitation", marks=slow)])
@@ -151,7 +172,7 @@ def test_a_node_with_another_version_does_no_work():
     assert ("Install one version" in str(refusal), calls) == (True, [])
 
 
-def test_a_parcel_in_pieces_arrives_whole_or_not_at_all(cluster, tmp_path):
+def test_a_file_in_pieces_arrives_whole_or_not_at_all(cluster, tmp_path):
     (tmp_path / "source" / "inner").mkdir(parents=True)
     (tmp_path / "source" / "inner" / "large").write_bytes(content := os.urandom(20 << 20))
     program = """
@@ -223,9 +244,9 @@ def test_32_actors_with_drop_in_envs_step_together(cluster, small, small_files, 
     driver = Path(__file__).with_name("actor_envs.py")
     done = run_python(driver, cluster.address, *small_files[:2], tagger, env=cluster.env, timeout=900)
     # The result is not always the driver's last line of output.
-    (seen,) = [json.loads(line) for line in done.stdout.splitlines() if line.startswith("{")]
-    assert (seen["goals"], len(seen["episodes"])) == (6910, 32)
-    for episode in seen["episodes"]:
+    (output,) = [json.loads(line) for line in done.stdout.splitlines() if line.startswith("{")]
+    assert (output["goals"], len(output["episodes"])) == (6910, 32)
+    for episode in output["episodes"]:
         shop = shopfloor.load(small, seed=episode["seed"])
         state = shop.reset(episode["task"])
         for action, page, reward, done in episode["steps"]:
@@ -233,4 +254,4 @@ def test_32_actors_with_drop_in_envs_step_together(cluster, small, small_files, 
             assert (reward, done) == (state.reward, state.done)
             assert page == shop.page(state).text
         assert state.done
-    assert any(episode["steps"][-1][2] > 0 for episode in seen["episodes"])
+    assert any(episode["steps"][-1][2] > 0 for episode in output["episodes"])

@@ -6,10 +6,12 @@ import sys
 
 import pytest
 
+from shopfloor.core.spec import SUITES, ShopSpec
 from shopfloor.errors import UsageError
 from shopfloor.hosts.trl import WebShopEnvironment
 from shopfloor.tools import tool_schemas
 from tests.support import ROOT, needs
+from tests.toy_suite import TOY
 
 OVER = "The episode is over. Take no more actions."
 
@@ -76,6 +78,28 @@ def test_the_model_is_offered_the_two_tools_of_every_other_interface(offline):
         offered = get_json_schema(getattr(environment, tool["name"]))["function"]
         assert offered["description"] == tool["description"]
         assert offered["parameters"]["properties"] == tool["parameters"]["properties"]
+
+
+@pytest.mark.parametrize("suite", [*SUITES, TOY])
+def test_the_model_is_offered_each_suites_own_tools(offline, suite):
+    from transformers.utils import get_json_schema
+
+    environment, tools = WebShopEnvironment(suite=suite, split="test"), ShopSpec(suite).suite_class.tools.tools
+    public = {name for name, _ in inspect.getmembers(type(environment), inspect.isfunction) if name[0] != "_"}
+    assert public == {"reset", "get_reward", *tools}
+    for name, description, parameters in tools.values():
+        offered = get_json_schema(getattr(environment, name))["function"]
+        assert (offered["name"], offered["description"]) == (name, description)
+        assert set(offered["parameters"].get("required", ())) == set(parameters.get("required", ()))
+        assert list(offered["parameters"]["properties"]) == list(parameters["properties"])
+        for argument, schema in parameters["properties"].items():
+            translated = offered["parameters"]["properties"][argument]
+            # What a type hint cannot say is in the description.
+            assert all(
+                translated.get(key) == value or f'"{key}"' in translated["description"]
+                for key, value in schema.items()
+                if key != "description"
+            )
 
 
 def test_the_example_takes_two_optimizer_steps_on_the_shops_rewards(offline, sample_shop, tmp_path, monkeypatch):

@@ -1,17 +1,18 @@
-"""The shop as a task for Inspect: `inspect eval shopfloor/webshop`."""
+"""A suite as a task for Inspect: `inspect eval shopfloor/webshop`."""
 
 from __future__ import annotations
 
 from dataclasses import asdict
 from functools import lru_cache
+from pathlib import Path
 from typing import Any
 
-from shopfloor.agents.backend import Reply, without_none
+from shopfloor.agents.backend import Reply
 from shopfloor.agents.model_agent import action_in_reply
 from shopfloor.core.actions import NO_ACTION
+from shopfloor.core.spec import ShopSpec
 from shopfloor.errors import UsageError, require_extra
-from shopfloor.integrations.hosted import HostedEpisode, Setup, action_of
-from shopfloor.tools import tool_schemas
+from shopfloor.integrations.external import ExternalEpisode, Setup
 
 require_extra("inspect_ai", "inspect")
 
@@ -46,31 +47,37 @@ def webshop(
     style: str | None = None,
     system_prompt: str | None = None,
     allow_other_pack: bool | None = None,
+    **more: Any,
 ) -> Task:
     """WebShop. The arguments are flags of `shopfloor run`, but `style` is `tools` unless the protocol is `react`."""
-    settings = without_none(locals())
+    given = {name: value for name, value in locals().items() if name != "more"} | more
+    settings = {name: value for name, value in given.items() if value is not None}
     settings.setdefault("style", "react" if protocol == "react" else "tools")
     # Inspect's command line cuts a value at its commas.
     if isinstance(system_prompt, list):
         settings["system_prompt"] = ",".join(map(str, system_prompt))
     setup = Setup(**settings)
-    settings["profile"] = setup.settings.shop.profile
+    # A log must open the same shop again, in any folder and environment.
+    settings |= {"profile": setup.settings.shop.profile, "suite": setup.shop.name}
+    if "task_file" in settings:
+        settings["task_file"] = str(Path(settings["task_file"]).absolute())
+    pack, plan = setup.pack and asdict(setup.pack), setup.plan
     return Task(
         dataset=[_sample(setup, index) for index in setup.tasks],
-        setup=_enter_shop(settings, setup.pack.digest),
+        setup=_enter_shop(settings, _digests(setup)),
         solver=shopper(),
         scorer=shop_score(),
         version=setup.shop.behaviour_version,
-        metadata={"pack": asdict(setup.pack), "overrides": setup.plan.overrides, "differences": setup.plan.differences},
+        metadata={"pack": pack, "overrides": plan.overrides, "differences": plan.differences},
     )
 
 
 @solver
 def shopper() -> Solver:
-    """Ask the model until it has bought or used up its turns. A reply with no action in it spends a turn."""
+    """Ask the model until the episode is over. A reply with no action in it spends a turn."""
 
     async def solve(state: TaskState, generate: Generate) -> TaskState:
-        style = _saved(state.store)["settings"]["style"]
+        prompting = _setup(**_saved(state.store)["settings"]).settings.prompting
         while not (state.completed or _replay(state.store).over):
             taken = len(_saved(state.store)["actions"])
             state = await generate(state, tool_calls="single")
@@ -78,29 +85,30 @@ def shopper() -> Solver:
                 break
             if len(_saved(state.store)["actions"]) == taken:
                 text = "" if state.output.message.tool_calls else state.output.completion
-                state.messages.append(ChatMessageUser(content=_act(action_in_reply(Reply(text), style) or NO_ACTION)))
+                action = action_in_reply(Reply(text), prompting.style, prompting.toolset)
+                state.messages.append(ChatMessageUser(content=_act(action or NO_ACTION)))
         return state
 
     return solve
 
 
-def shop_tools() -> list[Tool]:
-    """`search` and `click` in the running sample's shop, for a solver or an agent of your own."""
+def shop_tools(suite: str | type | None = None) -> list[Tool]:
+    """The tools of the task's suite, for a solver or an agent of your own. By default, `search` and `click`."""
+    return [_tool(**schema) for schema in ShopSpec.from_settings(suite=suite).suite_class.tools.schemas("anthropic")]
 
-    async def search(query: str) -> str:
-        return _act(action_of("search", query=query))
 
-    async def click(target: str) -> str:
-        return _act(action_of("click", target=target))
+def _tool(name: str, description: str, input_schema: dict[str, Any]) -> Tool:
+    async def call(**kwargs: Any) -> str:
+        setup = _setup(**_saved(store())["settings"])
+        if name not in setup.shop.tools.tools:
+            raise UsageError(f"This task's suite has no tool {name}. Use shop_tools(suite={setup.shop.name!r}).")
+        return _act(setup.action_of(name, kwargs))
 
-    functions = {"search": search, "click": click}
-    return [
-        # Inspect would cut a page off at 16 kB, and its buttons with it.
-        ToolDef(
-            functions[each["name"]], each["name"], each["description"], ToolParams(**each["parameters"]), max_output=0
-        ).as_tool()
-        for each in tool_schemas("responses")
-    ]
+    for argument, schema in input_schema.get("properties", {}).items():
+        # Inspect refuses an argument that has no description.
+        schema.setdefault("description", argument)
+    # Inspect would cut a page off at 16 kB, and its buttons with it.
+    return ToolDef(call, name, description, ToolParams(**input_schema), max_output=0).as_tool()
 
 
 @scorer(metrics={"*": [mean(), stderr(cluster="cluster")]})
@@ -113,7 +121,7 @@ def shop_score() -> Scorer:
         return Score(
             value={"reward": result.reward, "success": float(result.success), "strict": float(result.strict)},
             answer=result.purchased,
-            explanation="\n".join(result.explanation) or "The episode was not finished.",
+            explanation="\n".join(result.explanation or [failure.text for failure in result.failures]) or result.reason,
             metadata={"turns": episode.turns, "failure": result.reason, "parts": result.parts},
         )
 
@@ -121,12 +129,12 @@ def shop_score() -> Scorer:
 
 
 @solver
-def _enter_shop(settings: dict[str, Any], pack_digest: str) -> Solver:
+def _enter_shop(settings: dict[str, Any], digests: dict[str, str | None]) -> Solver:
     async def solve(state: TaskState, generate: Generate) -> TaskState:
-        saved = {"version": _STORE_VERSION, "settings": settings, "pack_digest": pack_digest, "actions": []}
+        saved: dict[str, Any] = {"version": _STORE_VERSION, "settings": settings, **digests, "actions": []}
         state.store.set(_KEY, {**saved, "task": state.metadata["task_index"]})
         if settings["style"] == "tools":
-            state.tools = shop_tools()
+            state.tools = shop_tools(settings["suite"])
         return state
 
     return solve
@@ -136,7 +144,7 @@ def _sample(setup: Setup, index: int) -> Sample:
     facts, system = setup.shop.describe(index), setup.settings.prompting.system
     messages: list[ChatMessage] = [ChatMessageSystem(content=system)] if system else []
     return Sample(
-        input=[*messages, ChatMessageUser(content=HostedEpisode(setup, index).message)],
+        input=[*messages, ChatMessageUser(content=ExternalEpisode(setup, index).message)],
         target=facts.target or "",
         id=facts.id,
         # Tasks that ask for one product are not independent.
@@ -150,17 +158,20 @@ def _act(action: str) -> str:
     return message
 
 
-def _replay(kept: Store) -> HostedEpisode:
+def _replay(kept: Store) -> ExternalEpisode:
     saved = _saved(kept)
     setup = _setup(**saved["settings"])
-    if setup.pack.digest != saved["pack_digest"]:
-        raise UsageError(
-            f"The pack {setup.pack.name} is not the one that this sample was played on. Put that one back."
-        )
-    episode = HostedEpisode(setup, saved["task"])
+    if any(saved.get(name) != digest for name, digest in _digests(setup).items()):
+        raise UsageError("The pack or the task file is not the one that this sample was played on. Put that one back.")
+    episode = ExternalEpisode(setup, saved["task"])
     for action in saved["actions"]:
         episode.act(action)
     return episode
+
+
+def _digests(setup: Setup) -> dict[str, str | None]:
+    shop = setup.settings.shop
+    return {"pack_digest": shop.pack_digest, "task_file_digest": shop.task_file.sha256 if shop.task_file else None}
 
 
 def _saved(kept: Store) -> dict[str, Any]:

@@ -1,27 +1,36 @@
-"""The shop as an environment for TRL's `GRPOTrainer`."""
+"""A suite as an environment for TRL's `GRPOTrainer`."""
 
 from __future__ import annotations
 
-from typing import Any
+import json
+from collections.abc import Callable, Mapping
+from inspect import Parameter, Signature
+from typing import Any, Literal
 
+from shopfloor.core.tools import SHOP_TOOLS, Tool, Toolset
 from shopfloor.errors import UsageError, require_extra
-from shopfloor.integrations.hosted import HostedEpisode, Setup, action_of
+from shopfloor.integrations.external import ExternalEpisode, Setup
 
 __all__ = ["WebShopEnvironment"]
+
+_TYPES = {"string": str, "integer": int, "number": float, "boolean": bool, "array": list, "object": dict}
 
 
 class WebShopEnvironment:
     """Give this class, or a `functools.partial` of it, as `environment_factory`.
 
-    The keywords are flags of `shopfloor run`: `protocol`, `profile`, `goals`, `suite`, `reward`, `seed`, `split`
-    (here `train` by default), `max_tasks`, `max_turns`, `observation_mode`, `system_prompt` and `allow_other_pack`.
+    The keywords are the flags of `shopfloor run` that choose the shop, the tasks, the rules and the system prompt.
+    Each of the suite's tools is a method.
     """
 
     # TRL offers every public method but `reset` and `get_reward` to the model, so all else is a property.
 
     def __init__(self, *, split: str = "train", **settings: Any) -> None:
         self._setup = Setup("tools", split=split, **settings)
-        self._episode: HostedEpisode | None = None
+        self._episode: ExternalEpisode | None = None
+        if self._setup.shop.tools is not SHOP_TOOLS:
+            # TRL looks for tools on the class, not on the object.
+            self.__class__ = _with_tools(type(self), self._setup.shop.tools)
 
     @property
     def dataset(self) -> Any:
@@ -48,7 +57,7 @@ class WebShopEnvironment:
         if task_index is None:
             # A task drawn here would differ between the rollouts that GRPO compares.
             raise UsageError("Each row needs a task_index. Give this environment's `dataset` as train_dataset.")
-        self._episode = HostedEpisode(self._setup, task_index)
+        self._episode = ExternalEpisode(self._setup, task_index)
         return self._episode.message
 
     def search(self, query: str) -> str:
@@ -57,7 +66,7 @@ class WebShopEnvironment:
         Args:
             query: The words to search for.
         """
-        return self._begun().act(action_of("search", query=query))
+        return self._call("search", {"query": query})
 
     def click(self, target: str) -> str:
         """Click a button, a product id or an option on the current page.
@@ -65,13 +74,57 @@ class WebShopEnvironment:
         Args:
             target: The text of what to click, as the page shows it.
         """
-        return self._begun().act(action_of("click", target=target))
+        return self._call("click", {"target": target})
 
     def get_reward(self) -> float:
-        """The reward of the purchase, or 0 without one."""
+        """The episode's reward, or 0 if it was not finished."""
         return self._begun().trajectory().result.reward
 
-    def _begun(self) -> HostedEpisode:
+    def _call(self, tool: str, arguments: Mapping[str, Any]) -> str:
+        return self._begun().act(self._setup.action_of(tool, arguments))
+
+    def _begun(self) -> ExternalEpisode:
         if self._episode is None:
             raise UsageError("No episode has begun. Call reset(task_index=...) first.")
         return self._episode
+
+
+def _with_tools(base: type, toolset: Toolset) -> type[Any]:
+    """A subclass that has these tools as methods, in place of `search` and `click`."""
+    hidden = dict.fromkeys(SHOP_TOOLS.tools)
+    if taken := [name for name in toolset.tools if name not in hidden and hasattr(WebShopEnvironment, name)]:
+        raise UsageError(f"TRL's environment needs the name {taken[0]} for itself. Give that tool another name.")
+    return type(base.__name__, (base,), hidden | {name: _method(tool) for name, tool in toolset.tools.items()})
+
+
+def _method(tool: Tool) -> Callable[..., str]:
+    """TRL reads a tool's schema from a method's signature, type hints and docstring."""
+
+    def method(self: WebShopEnvironment, /, **arguments: Any) -> str:
+        return self._call(tool.name, arguments)
+
+    schemas, required = tool.parameters.get("properties", {}), tool.parameters.get("required", ())
+    hints = {name: _type_hint(schema) for name, schema in schemas.items()}
+    parameters = [
+        Parameter(name, Parameter.KEYWORD_ONLY, annotation=hint, default=Parameter.empty if name in required else None)
+        for name, hint in hints.items()
+    ]
+    lines = [f"    {name}: {_description(name, schema)}" for name, schema in schemas.items()]
+    method.__name__, method.__annotations__ = tool.name, hints
+    method.__doc__ = "\n".join([tool.description, "", "Args:", *lines]) if lines else tool.description
+    method.__signature__ = Signature([Parameter("self", Parameter.POSITIONAL_ONLY), *parameters])  # type: ignore[attr-defined]
+    return method
+
+
+def _type_hint(schema: Mapping[str, Any]) -> Any:
+    if "enum" in schema:
+        return Literal[tuple(schema["enum"])]
+    return _TYPES.get(str(schema.get("type")), Any)
+
+
+def _description(name: str, schema: Mapping[str, Any]) -> str:
+    """An argument's description, followed by the part of its schema that its type hint leaves out."""
+    text = " ".join(schema.get("description", name).split())
+    hinted = ("description",) if _type_hint(schema) is Any else ("description", "type", "enum")
+    rest = {key: value for key, value in schema.items() if key not in hinted}
+    return f"{text} {json.dumps(rest)}" if rest else text

@@ -82,7 +82,7 @@ def test_the_end_is_reported_and_paid_once(sample_shop):
 
 
 @pytest.mark.parametrize(
-    ("settings", "command", "said", "shown"),
+    ("settings", "command", "said", "observed"),
     [
         ({}, "__invalid_action_noop__", "[invalid action]", "the turn is spent"),
         ({"advance_on_invalid": None, "invalid_action_text": "?"}, None, "?", "the turn is spent"),
@@ -95,13 +95,13 @@ def test_the_end_is_reported_and_paid_once(sample_shop):
         ({"advance_on_invalid": "search[lamp]"}, "search[lamp]", "[invalid action]", "Total results"),
     ],
 )
-def test_a_reply_without_an_action_never_reaches_the_shop(settings, command, said, shown):
+def test_a_reply_without_an_action_never_reaches_the_shop(settings, command, said, observed):
     (result,) = results_of(make(answer_extractor=TagBasedExtractor(), **settings), 0, ["search[mug]"])
     hidden, (assistant, user) = result.next_state.hidden, result.next_state.observation.messages
     assert (result.info["invalid_action_format"], result.info["action"], hidden.last_action) == (True, command, command)
     assert (hidden.episode_step, assistant["content"]) == (1, said)
     assert hidden.shop_state.query != "mug"
-    assert shown in user["content"]
+    assert observed in user["content"]
 
 
 def test_a_click_may_name_a_product_by_its_title(sample_shop):

@@ -18,7 +18,7 @@ class Completions(BaseHTTPRequestHandler):
 
     def do_POST(self):
         request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-        self.server.seen.append((self.path, self.headers["Authorization"], request))
+        self.server.requests.append((self.path, self.headers["Authorization"], request))
         _, first, *turns = request["messages"]
         text = self.server.plan[len(turns) // 2] if self.server.instruction in first["content"] else "Let me think."
         answer = json.dumps({"choices": [{"message": {"role": "assistant", "content": text}}]}).encode()
@@ -35,7 +35,7 @@ class Completions(BaseHTTPRequestHandler):
 @pytest.fixture
 def model_server():
     with ThreadingHTTPServer(("127.0.0.1", 0), Completions) as server:
-        server.seen = []
+        server.requests = []
         threading.Thread(target=server.serve_forever, args=[0.05], daemon=True).start()
         yield server
         server.shutdown()
@@ -62,8 +62,8 @@ def test_a_program_for_llenvs_runs_with_only_its_import_changed(model_server, sa
         "hidden": [0, len(plan), "click[buy now]"],
     }
 
-    said, shown = (message["content"] for message in adapter.pop("messages"))
-    assert (said, "Use the tags.\n\nWebShop [SEP]" in shown) == ("[invalid action]", True)
+    said, observed = (message["content"] for message in adapter.pop("messages"))
+    assert (said, "Use the tags.\n\nWebShop [SEP]" in observed) == ("[invalid action]", True)
     assert adapter == {
         "about": {"name": "webshop:text", "adapter": "webshop", "type": "multi_turn"},
         "end": [False, True, True, "__invalid_action_noop__"],
@@ -71,8 +71,8 @@ def test_a_program_for_llenvs_runs_with_only_its_import_changed(model_server, sa
     }
 
     assert model == {"one": [True, 1.0, len(plan)], "batch": [0.5, 0.5]}
-    assert len(model_server.seen) == 2 * len(plan) + 15
-    path, key, second = model_server.seen[1]
+    assert len(model_server.requests) == 2 * len(plan) + 15
+    path, key, second = model_server.requests[1]
     assert (path, key) == ("/v1/chat/completions", "Bearer a key")
     assert [message["role"] for message in second.pop("messages")] == ["system", "user", "assistant", "user"]
     assert second == {"model": "shopper", "temperature": 0.5, "max_tokens": 64}

@@ -95,7 +95,7 @@ class TrajectoryRunner:
             raise ServiceError(unscored[0][1])
         if unscored:
             warnings.warn(
-                f"The service failed on {len(unscored)} of {len(starts)} tasks, and the figures leave them out. "
+                f"The service failed on {len(unscored)} of {len(starts)} tasks, and the metrics leave them out. "
                 "Run those in `unscored` again.",
                 stacklevel=2,
             )

@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 from urllib.parse import urlsplit
 
 from shopfloor.errors import ShopfloorError, UsageError, require_extra
-from shopfloor.integrations.ray.files import LackingError, Sent, SentFile, send
+from shopfloor.integrations.ray.files import MissingFilesError, Sent, SentFile, send
 from shopfloor.version import __version__
 
 _CONNECT_SECONDS = 10
@@ -64,7 +64,7 @@ class Cluster:
                 return
             (finished,), _ = self._ray.wait(list(running))
             argument, result = running.pop(finished), self._result(finished)
-            if isinstance(result, LackingError):
+            if isinstance(result, MissingFilesError):
                 if (key := result.args[0]) not in self._sent:
                     self._sent[key] = send(self._offered[key])
                 start(argument)
@@ -129,7 +129,7 @@ def _call_on_node(version: str, function: Callable[[Any, Sent], Any], argument: 
         if version != __version__:
             raise ClusterError(f"It has shopfloor {__version__}, not {version}. Install one version on every node.")
         return function(argument, sent)
-    except LackingError as lacking:
-        return lacking
+    except MissingFilesError as missing:
+        return missing
     except ShopfloorError as error:
         return ClusterError(f"On the Ray node {socket.gethostname()}: {error}")

@@ -3,20 +3,23 @@
 from __future__ import annotations
 
 import hashlib
+import uuid
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from functools import partial
 from itertools import islice
 from pathlib import Path
 
 from msgspec import structs
 
-from shopfloor.evaluation.playing import Player
+from shopfloor.evaluation.playing import Job, Player
 from shopfloor.evaluation.settings import AgentSettings, RunSettings
 from shopfloor.evaluation.trajectory import Trajectory
 from shopfloor.integrations.ray.cluster import Cluster, connect
 from shopfloor.integrations.ray.files import Sent, receive
 from shopfloor.integrations.ray.packs import PackOffer
+
+# The player of the run that this worker process serves, by the run's id. Making one may load a model.
+_players: dict[str, Player] = {}
 
 
 @dataclass(frozen=True)
@@ -27,36 +30,40 @@ class RayExecutor:
     # The user's own class or object, if it was handed over.
     agent: object = None
 
-    def __call__(
-        self, settings: RunSettings, jobs: Iterator[tuple[int, int]], record: Callable[[Trajectory], None]
-    ) -> None:
+    def __call__(self, settings: RunSettings, jobs: Iterator[Job], record: Callable[[Trajectory], None]) -> None:
         # A local model answers one request at a time.
         size = 1 if settings.agent.kind == "local" else self.concurrency
         with connect(self.address) as cluster:
-            play = partial(
-                _play,
-                settings,
-                self.agent,
+            pack, suite_file = (
                 PackOffer.make(cluster, settings.shop),
-                _offer_agent(cluster, settings.agent),
+                _offer_code(cluster, "suite", settings.shop.suite),
             )
-            for _, episodes in cluster.call(play, iter(lambda: list(islice(jobs, size)), [])):
-                for episode in episodes:
-                    record(episode)
+            run = _Run(uuid.uuid4().hex, settings, self.agent, pack, _offer_agent(cluster, settings.agent), suite_file)
+            for _, trajectories in cluster.call(run.play, iter(lambda: list(islice(jobs, size)), [])):
+                for trajectory in trajectories:
+                    # On a node, a user's suite is named by the path that it has there.
+                    record(structs.replace(trajectory, suite=settings.shop.suite))
 
 
 @dataclass(frozen=True)
-class _AgentFile:
-    """A checkpoint, or the file of a user's agent."""
+class _FileOffer:
+    """A checkpoint, or the file of a user's agent or suite."""
 
     path: Path
     sha256: str
     key: str
-    # What follows the path in the agent's name.
+    # What follows the path in the name, such as `:Agent`.
     ending: str
 
+    @classmethod
+    def make(cls, cluster: Cluster, kind: str, path: Path, ending: str = "") -> _FileOffer | None:
+        if not path.is_file():
+            return None
+        sha256 = _sha256(path)
+        return cls(path, sha256, cluster.offer(f"{kind}-{sha256[:32]}-{path.stem}", path), ending)
+
     def name_on_node(self, sent: Sent) -> str:
-        # Where the node sees the driver's folder, an agent can also import the files beside its own.
+        # Where the node sees the driver's folder, the code can also import the files beside its own.
         if self._is_in(self.path.parent):
             return f"{self.path}{self.ending}"
         return f"{receive(self.key, sent, self._is_in) / self.path.name}{self.ending}"
@@ -68,37 +75,47 @@ class _AgentFile:
             return False
 
 
-def _offer_agent(cluster: Cluster, agent: AgentSettings) -> _AgentFile | None:
+@dataclass(frozen=True)
+class _Run:
+    """What a worker needs to play a run's episodes."""
+
+    id: str
+    settings: RunSettings
+    agent: object
+    pack: PackOffer
+    agent_file: _FileOffer | None
+    suite_file: _FileOffer | None
+
+    def play(self, jobs: list[Job], sent: Sent) -> list[Trajectory]:
+        if self.id not in _players:
+            _players.clear()
+            _players[self.id] = Player(self._settings_on_node(sent), self.agent)
+        played: list[Trajectory] = []
+        _players[self.id].play_all(iter(jobs), played.append, len(jobs))
+        return played
+
+    def _settings_on_node(self, sent: Sent) -> RunSettings:
+        shop, agent = self.pack.shop_on_node(sent), self.settings.agent
+        if self.suite_file:
+            shop = structs.replace(shop, suite=self.suite_file.name_on_node(sent))
+        if self.agent_file:
+            agent = replace(agent, model=self.agent_file.name_on_node(sent))
+        return replace(self.settings, shop=shop, agent=agent)
+
+
+def _offer_agent(cluster: Cluster, agent: AgentSettings) -> _FileOffer | None:
     if agent.kind == "checkpoint":
         from shopfloor.training.checkpoint import POLICY_FILE
 
-        path, ending = Path(agent.model or ""), ""
-        path = path / POLICY_FILE if path.is_dir() else path
-    elif agent.kind == "custom":
-        module, _, attribute = (agent.model or "").rpartition(":")
-        path, ending = Path(f"{module.removesuffix('.py')}.py").absolute(), f":{attribute}"
-    else:
-        return None
-    if not path.is_file():
-        return None
-    sha256 = _sha256(path)
-    return _AgentFile(path, sha256, cluster.offer(f"agent-{sha256[:32]}-{path.stem}", path), ending)
+        path = Path(agent.model or "")
+        return _FileOffer.make(cluster, "agent", path / POLICY_FILE if path.is_dir() else path)
+    return _offer_code(cluster, "agent", agent.model or "") if agent.kind == "custom" else None
 
 
-def _play(
-    settings: RunSettings,
-    given: object,
-    pack: PackOffer,
-    agent: _AgentFile | None,
-    jobs: list[tuple[int, int]],
-    sent: Sent,
-) -> list[Trajectory]:
-    settings = replace(settings, shop=structs.replace(settings.shop, profile=pack.path_on_node(sent)))
-    if agent:
-        settings = replace(settings, agent=replace(settings.agent, model=agent.name_on_node(sent)))
-    played: list[Trajectory] = []
-    Player(settings, given).play_all(iter(jobs), played.append, len(jobs))
-    return played
+def _offer_code(cluster: Cluster, kind: str, name: str) -> _FileOffer | None:
+    """The file of a `module:Class` or a `file.py:Class`, unless it is an installed module."""
+    module, _, attribute = name.rpartition(":")
+    return _FileOffer.make(cluster, kind, Path(f"{module.removesuffix('.py')}.py").absolute(), f":{attribute}")
 
 
 def _sha256(path: Path) -> str:

@@ -25,12 +25,12 @@ class SentFile(NamedTuple):
     pieces: list[Any]
 
 
-# By key, the parcels that some node has asked for. A key names its content, so a kept parcel is never stale.
+# By key, the files that some node has asked for. A key names its content, so a kept copy is never stale.
 Sent = Mapping[str, Sequence[SentFile]]
 
 
-class LackingError(Exception):
-    """A node asks for the parcel whose key is the argument."""
+class MissingFilesError(Exception):
+    """A node asks for the files whose key is the argument."""
 
 
 def send(source: Path) -> list[SentFile]:
@@ -40,19 +40,19 @@ def send(source: Path) -> list[SentFile]:
     return [_send_file(source, source.name)]
 
 
-def receive(key: str, sent: Sent, is_sound: Callable[[Path], object] = Path.exists) -> Path:
-    """The folder with a parcel's files on this node. It appears whole or not at all."""
+def receive(key: str, sent: Sent, is_intact: Callable[[Path], object] = Path.exists) -> Path:
+    """The folder with the files of this key on this node. It appears whole or not at all."""
     folder = cache_folder() / "received" / key
-    if is_sound(folder):
+    if is_intact(folder):
         return folder
     if key not in sent:
-        raise LackingError(key)
+        raise MissingFilesError(key)
     draft = folder.with_name(f"{key}.partial")
     try:
         folder.parent.mkdir(parents=True, exist_ok=True)
         with FileLock(folder.with_name(f"{key}.lock")):
             # Another worker may have received it while this one waited for the lock.
-            if not is_sound(folder):
+            if not is_intact(folder):
                 for stale in (draft, folder):
                     shutil.rmtree(stale, ignore_errors=True)
                 try:

@@ -7,6 +7,8 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from msgspec import structs
+
 from shopfloor.core.spec import ShopSpec
 from shopfloor.data.pack import Pack, open_pack
 from shopfloor.data.profiles import open_if_sound
@@ -21,37 +23,43 @@ _KEY_DIGITS = 16
 @dataclass(frozen=True)
 class PackOffer:
     shop: ShopSpec
-    pack_key: str
+    # None for a suite that has no pack.
+    pack_key: str | None
     # A large pack tags most titles only when they are bought, so its tagger goes with it.
     tagger_key: str | None
 
     @classmethod
     def make(cls, cluster: Cluster, shop: ShopSpec) -> PackOffer:
         pack, tagger_key = shop.open().pack, None
+        if pack is None:
+            return cls(shop, None, None)
         digest, tagger = pack.info.digest[:_KEY_DIGITS], pack.info.tagger["sha256"][:_KEY_DIGITS]
         if pack.info.tagged < len(pack):
             with suppress(DataError):
                 tagger_key = cluster.offer(f"tagger-{tagger}", Path(pack.tagger.folder))
         return cls(shop, cluster.offer(f"pack-{digest}-{tagger}", pack.path), tagger_key)
 
-    def path_on_node(self, sent: Sent) -> str:
-        """The node's own pack with the same content, or else the driver's."""
+    def shop_on_node(self, sent: Sent) -> ShopSpec:
+        """The shop on the node's own pack with the same content, or else on a copy of the driver's."""
+        if self.pack_key is None:
+            return self.shop
         if self not in _paths:
             try:
-                pack = self.shop.open().pack
+                pack = self.shop.open_pack()
             except PackError:
-                pack = self._receive_pack(sent)
+                pack = _receive_pack(self.pack_key, sent)
             if self.tagger_key:
                 try:
                     find_same_tagger(Tagger(**pack.info.tagger))
                 except DataError:
                     os.environ["SHOPFLOOR_TAGGER"] = str(receive(self.tagger_key, sent))
             _paths[self] = str(pack.path)
-        return _paths[self]
+        return structs.replace(self.shop, profile=_paths[self])
 
-    def _receive_pack(self, sent: Sent) -> Pack:
-        folder = receive(self.pack_key, sent, lambda folder: any(map(open_if_sound, folder.glob("*"))))
-        return open_pack(next(folder.iterdir()))
+
+def _receive_pack(key: str, sent: Sent) -> Pack:
+    folder = receive(key, sent, lambda folder: any(map(open_if_sound, folder.glob("*"))))
+    return open_pack(next(folder.iterdir()))
 
 
 # A worker process serves one driver, and looks for its pack once.

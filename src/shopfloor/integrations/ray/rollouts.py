@@ -10,7 +10,6 @@ from functools import cache, partial
 from shopfloor.integrations.ray.cluster import connect
 from shopfloor.integrations.ray.files import Sent
 from shopfloor.integrations.ray.packs import PackOffer
-from shopfloor.suites.classic.suite import load
 from shopfloor.training.rollouts import Job, Rollout, collect
 
 
@@ -18,15 +17,12 @@ from shopfloor.training.rollouts import Job, Rollout, collect
 def ray_collector(address: str) -> Iterator[Callable[[Job], list[Rollout]]]:
     """A function that gives what `collect` gives."""
     with connect(address) as cluster:
-
-        @cache
-        def offer(profile: str, goals: str) -> PackOffer:
-            return PackOffer.make(cluster, load(profile, goals=goals).spec)
+        offer = cache(partial(PackOffer.make, cluster))
 
         def collect_on_cluster(job: Job) -> list[Rollout]:
             size = max(1, -(-len(job.tasks) // cluster.cpus))
             parts = [(first, _part(job, slice(first, first + size))) for first in range(0, len(job.tasks), size)]
-            results = cluster.call(partial(_collect, offer(job.profile, job.goals)), parts)
+            results = cluster.call(partial(_collect, offer(job.shop)), parts)
             by_place = {first: rollouts for (first, _), rollouts in results}
             return [rollout for first, _ in parts for rollout in by_place[first]]
 
@@ -40,4 +36,4 @@ def _part(job: Job, span: slice) -> Job:
 
 
 def _collect(pack: PackOffer, part: tuple[int, Job], sent: Sent) -> list[Rollout]:
-    return collect(replace(part[1], profile=pack.path_on_node(sent)))
+    return collect(replace(part[1], shop=pack.shop_on_node(sent)))

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from typing import Any
 
 from shopfloor.core.actions import NO_ACTION
 from shopfloor.core.episode import Episode
 from shopfloor.core.settings import refuse_unknown
 from shopfloor.core.spec import SHOP_SETTINGS
-from shopfloor.core.tools import SHOP_TOOLS
+from shopfloor.core.suite import Suite
 from shopfloor.evaluation.options import RunOptions
 from shopfloor.evaluation.planning import plan_run
 from shopfloor.evaluation.trajectory import Recorder, Trajectory
@@ -29,14 +30,18 @@ class Setup:
         header = plan_run(RunOptions.from_keywords(agent="random", style=style, **settings))
         assert header.plan is not None
         self.plan, self.pack, self.settings = header.plan, header.pack, header.settings
-        self.shop = self.settings.shop.open()
+        self.shop: Suite[Any] = self.settings.shop.open()
+
+    def action_of(self, tool: str, arguments: Mapping[str, Any]) -> str:
+        """The action that a tool call stands for. A call that stands for none spends a turn."""
+        return self.shop.tools.action(tool, arguments) or NO_ACTION
 
     @property
     def tasks(self) -> list[int]:
         return [task for task, _ in self.plan.jobs()]
 
 
-class HostedEpisode:
+class ExternalEpisode:
     """An episode that answers each action with the message that `shopfloor run` would send."""
 
     def __init__(self, setup: Setup, task: int) -> None:
@@ -62,7 +67,3 @@ class HostedEpisode:
 
     def trajectory(self) -> Trajectory:
         return self._recorder.trajectory()
-
-
-def action_of(tool: str, **arguments: Any) -> str:
-    return SHOP_TOOLS.action(tool, arguments) or NO_ACTION
