@@ -3,6 +3,7 @@
 import json
 
 from shopfloor import evaluate
+from shopfloor.evaluation.results import read_run
 
 _TIMINGS = ("duration_ms", "average_duration_ms", "timestamp")
 
@@ -34,3 +35,10 @@ def edit_first_episode(folder, edit):
     episodes = read_lines(folder / "episodes.jsonl")
     edit(episodes[0])
     (folder / "episodes.jsonl").write_text("".join(f"{json.dumps(episode)}\n" for episode in episodes))
+
+
+def keep_episodes(folder, count):
+    """The run as a kill after its first episodes would have left it."""
+    path = folder / "episodes.jsonl"
+    path.write_bytes(b"".join(path.read_bytes().splitlines(keepends=True)[:count]))
+    return read_run(folder)

@@ -1,14 +1,17 @@
+import csv
+import json
 from dataclasses import replace
 
 import pytest
 
 from shopfloor.evaluation.comparing import compare_runs
-from tests.evaluation.runs import play
-from tests.support import needs
+from tests.evaluation.runs import keep_episodes, play
+from tests.support import needs, run_cli
 
 
 def one_task_a_product(run):
-    return replace(run, trajectories=list({episode.target: episode for episode in run.trajectories}.values()))
+    kept = {episode.cluster: episode for episode in run.trajectories.summaries}.values()
+    return replace(run, header=replace(run.header, plan=None), trajectories=run.trajectories.of(kept))
 
 
 def warnings_of(comparison):
@@ -42,3 +45,36 @@ def test_one_index_under_two_seeds_is_not_a_pair(tmp_path):
     assert comparison["paired_tasks"] == 0
     assert "seed (233 and 1)" in warnings_of(comparison)[0]
     assert "not paired" in warnings_of(comparison)[1]
+
+
+def test_any_number_of_runs_make_one_table(tmp_path):
+    names = {"rule": "rule", "=mock|*": "mock", "oracle": "oracle"}
+    runs = [play(tmp_path / folder, agent=agent, max_tasks=8) for folder, agent in names.items()]
+
+    def printed(*flags):
+        return run_cli("compare", *names, *flags, cwd=tmp_path).stdout
+
+    rows = list(csv.DictReader(printed("--format", "csv").splitlines()))
+    assert [row["run"] for row in rows] == ["rule", "'=mock|*", "oracle"]
+    assert [float(row["average_reward"]) for row in rows] == pytest.approx([run.score for run in runs])
+    assert float(rows[2]["average_reward_difference"]) == pytest.approx(runs[2].score - runs[0].score)
+    markdown = printed("--format", "markdown").splitlines()
+    assert (len(markdown), markdown[3].split(" | ")[0]) == (5, r"| B: =mock\|\*")
+    assert all(f"{run.score:.4f}" in line for run, line in zip(runs, printed().splitlines()[1:], strict=False))
+    assert json.loads(printed("--json"))["paired_tasks"] == 8
+    assert f"{runs[0].score:.4f}" in run_cli("compare", tmp_path / "rule").stdout
+
+
+def test_an_incomplete_run_has_bounds_and_leaves_the_others_paired(tmp_path):
+    rule, oracle, _ = (
+        play(tmp_path / n, agent=a, max_tasks=8) for n, a in {"a": "rule", "b": "oracle", "c": "oracle"}.items()
+    )
+    comparison = compare_runs(rule, oracle, keep_episodes(tmp_path / "c", 6))
+    _, whole, part = (row["average_reward"] for row in comparison["runs"])
+    assert (comparison["paired_tasks"], whole["difference"]) == (8, pytest.approx(1 - rule.score))
+    assert part == {
+        "value": None,
+        "bounds": [0.75, 1],
+        "difference_bounds": pytest.approx([0.75 - rule.score, 1 - rule.score]),
+    }
+    assert "0.7500 to 1.0000" in run_cli("compare", tmp_path / "a", tmp_path / "c").stdout

@@ -1,4 +1,4 @@
-"""Figures, failure reasons, rewards and suites."""
+"""Metrics, failure reasons, rewards and suites."""
 
 import json
 from pathlib import Path
@@ -8,11 +8,15 @@ import pytest
 from msgspec.structs import replace
 
 import shopfloor
+from shopfloor.core.results import TaskInfo
 from shopfloor.evaluation.metrics import compute_metrics
+from shopfloor.evaluation.result_files import write_result_files
 from shopfloor.evaluation.results import read_run
 from shopfloor.evaluation.run_log import RunLog
 from tests.catalogues import REQUEST, make_pack, record
-from tests.evaluation.runs import play, read_lines
+from tests.evaluation.runs import keep_episodes, play, read_lines
+from tests.support import run_cli
+from tests.toy_suite import Crates
 
 
 def test_each_reason_for_a_failure(tmp_path):
@@ -47,14 +51,14 @@ def test_each_reason_for_a_failure(tmp_path):
 
 
 def test_repeating_a_deterministic_agent_does_not_narrow_the_interval(tmp_path):
-    episodes = play(tmp_path, max_tasks=30).trajectories
+    episodes = play(tmp_path, max_tasks=30).trajectories.summaries
     once, often = (compute_metrics([replace(e, trial=t) for e in episodes for t in range(n)]) for n in (1, 10))
     assert often["intervals"]["average_reward"] == pytest.approx(once["intervals"]["average_reward"])
-    assert often["clusters"] == len({episode.target for episode in episodes})
+    assert often["clusters"] == len({episode.cluster for episode in episodes})
 
 
 @pytest.mark.parametrize("reward", ["strict", "strict-graded"])
-def test_a_strict_run_gives_the_classic_figures_beside_its_own(tmp_path, reward):
+def test_a_strict_run_gives_the_classic_metrics_beside_its_own(tmp_path, reward):
     classic, strict = (play(tmp_path / r, agent="mock", max_tasks=30, reward=r).metrics for r in ("classic", reward))
     assert classic["classic"] is None
     assert strict["classic"] == {name: classic[name] for name in strict["classic"]}
@@ -74,10 +78,58 @@ def test_the_cart_suite(tmp_path):
 def test_a_run_of_the_first_version_opens_whole():
     folder = Path(__file__).with_name("version1")
     run = read_run(folder)
-    (saved,), (episode,) = read_lines(folder / "episodes.jsonl"), json.loads(msgspec.json.encode(run.trajectories))
-    assert {name: episode[name] for name in saved} == saved
+    (saved,), (episode,) = read_lines(folder / "episodes.jsonl"), json.loads(msgspec.json.encode([*run.trajectories]))
+    assert saved["judged"].items() <= episode.pop("judged").items()
+    assert all(episode[name] == value for name, value in saved.items() if name != "judged")
     assert (run.metrics["complete"], run.metrics["tokens"]["total"], run.metrics["settings"]["model"]) == (
         True,
         36,
         "tiny",
     )
+
+
+def test_an_incomplete_run_has_bounds_in_place_of_a_score(tmp_path):
+    rewards = [episode.reward for episode in play(tmp_path, max_tasks=10).trajectories]
+    run = keep_episodes(tmp_path, 6)
+    least, most = sum(rewards[:6]) / 10, (sum(rewards[:6]) + 4) / 10
+    assert (run.score, run.success_rate, run.complete, run.metrics["missing_trials"]) == (None, None, False, 4)
+    assert run.metrics["bounds"]["average_reward"] == pytest.approx([least, most])
+    assert least <= sum(rewards) / 10 <= most
+    write_result_files(run)
+    run_cli("report", tmp_path)
+    files = [(tmp_path / name).read_text() for name in ("webshop-summary.md", "report.html")]
+    for text in (repr(run), run_cli("rescore", tmp_path).stdout, *files):
+        assert f"{least:.4f} to {most:.4f}" in text
+        assert f"{run.metrics['average_reward']:.4f}" not in text
+
+
+def test_a_run_with_nothing_scored_has_no_number(tmp_path):
+    play(tmp_path)
+    metrics = keep_episodes(tmp_path, 0).metrics
+    assert (metrics["average_reward"], metrics["success_rate"], metrics["summary"]["status"]) == (
+        None,
+        None,
+        "incomplete",
+    )
+    assert metrics["bounds"]["success_rate"] == [0, 1]
+
+
+class PairedCrates(Crates):
+    """Tasks in sets of two. Task 2 always fails, with harm."""
+
+    def describe(self, task):
+        return TaskInfo(f"crate_{task}", group=f"pair_{task // 2}", group_size=2)
+
+    def result(self, state):
+        result = super().result(state)
+        return replace(result, success=False, flags={"harm": True}, notices=["Odd."]) if state.task == 2 else result
+
+
+def test_sets_flags_and_notices_of_episodes_reach_the_results(tmp_path):
+    run = play(tmp_path, suite=f"{__name__}:PairedCrates", agent="oracle", max_tasks=5)
+    sets = run.metrics["sets"]
+    assert (sets["count"], sets["rate"], run.metrics["flags"]["harm"]["rate"]) == (2, 0.5, 0.2)
+    assert "In 1 of 5 episodes: Odd." in run.notices
+    summary = (tmp_path / "webshop-summary.md").read_text()
+    assert "| Sets passed whole | 50.0% |" in summary
+    assert "| Harm | 20.0% |" in summary

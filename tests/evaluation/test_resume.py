@@ -178,7 +178,7 @@ def test_a_run_is_neither_overwritten_nor_played_twice_at_once(tmp_path):
     [
         ("run.json", '"version": 1', '"version": 2', "Upgrade shopfloor"),
         ("run.json", '"settings"', '"other"', "damaged"),
-        ("episodes.jsonl", '"task": 1,', '"task": "one",', "line 2"),
+        ("episodes.jsonl", '"task":1,', '"task":"one",', "line 2"),
     ],
 )
 def test_a_newer_or_damaged_run_is_refused(tmp_path, name, old, new, message):

@@ -1,33 +1,43 @@
-"""`shopfloor compare`: the difference between two runs."""
+"""`shopfloor compare`: runs side by side."""
 
 from __future__ import annotations
 
+import sys
+from contextlib import redirect_stdout
 from pathlib import Path
 
 import click
 
 from shopfloor.cli.options import PATH, json_flag
 from shopfloor.cli.output import print_json, print_table
-from shopfloor.evaluation.comparing import compare_runs
+from shopfloor.evaluation.comparing import compare_runs, comparison_records, comparison_table
 from shopfloor.evaluation.results import read_run
-from shopfloor.evaluation.wording import comparison_table
+from shopfloor.evaluation.tables import csv_line, markdown_lines
 from shopfloor.progress import say
 
 
 @click.command()
-@click.argument("a", type=PATH)
-@click.argument("b", type=PATH)
+@click.argument("runs", type=PATH, nargs=-1, required=True)
+@click.option("--format", "form", type=click.Choice(["text", "markdown", "csv"]), default="text", help="Of the table.")
 @json_flag
-def compare(a: Path, b: Path, as_json: bool) -> None:
-    """Give B minus A, paired by task, with its 95% interval."""
-    comparison = compare_runs(read_run(a), read_run(b))
+def compare(runs: tuple[Path, ...], form: str, as_json: bool) -> None:
+    """Print a table of runs, with each one's difference from the first, paired by task."""
+    comparison = compare_runs(*map(read_run, runs))
     if as_json:
         print_json(comparison)
         return
-    for name in "ab":
-        say(f"{name.upper()}: {comparison[name]['agent']}, in {comparison[name]['run']}")
     table = comparison_table(comparison)
-    say(table.title)
-    print_table(table.columns, table.rows)
-    for warning in comparison["warnings"]:
-        say(f"Warning: {warning}")
+    if form == "csv":
+        records = comparison_records(comparison)
+        for cells in (records[0], *(record.values() for record in records)):
+            say(csv_line(cells).rstrip("\r\n"))
+    elif form == "markdown":
+        say("\n".join(markdown_lines(table)))
+    else:
+        print_table(table.columns, table.rows)
+    # What is piped to a file is the table alone.
+    with redirect_stdout(sys.stdout if form == "text" else sys.stderr):
+        if len(runs) > 1:
+            say(f"{table.title}.")
+        for warning in comparison["warnings"]:
+            say(f"Warning: {warning}")

@@ -16,12 +16,10 @@ from shopfloor.progress import say
 @click.command()
 @click.argument("run", type=PATH)
 @click.option("--output", type=PATH, help="The file to write. Default: report.html in the run's folder.")
-@click.option(
-    "--max-episodes", type=click.IntRange(0), default=5000, help="How many can be browsed. Metrics count all."
-)
+@click.option("--max-episodes", type=click.IntRange(0), help="How many are listed. Default: 1,000 to 5,000, by size.")
 @json_flag
-def report(run: Path, output: Path | None, max_episodes: int, as_json: bool) -> None:
-    """Write one self-contained HTML file, with the metrics, plots and every episode."""
+def report(run: Path, output: Path | None, max_episodes: int | None, as_json: bool) -> None:
+    """Write one self-contained HTML file, with the metrics, plots and episodes."""
     saved = read_run(run)
     path = write_report(saved, output, max_episodes)
     if as_json:

@@ -99,8 +99,9 @@ def _print_metrics(finished: Run) -> None:
         tables += [wording.categories(metrics), wording.levels(metrics)]
     for table in tables:
         if table.rows:
+            say(f"{table.title}:")
             print_table(table.columns, table.rows)
-    if errors := [each.error for each in finished.trajectories if each.error and each.is_scored]:
+    if errors := [each.error for each in finished.trajectories.summaries if each.error and each.is_scored]:
         say(f"The agent failed in {wording.counted(len(errors), 'episode')}, scored 0. The first: {errors[0]}")
     if differences := metrics["protocol"]["differences"]:
         say("\n  - ".join(["This protocol differs from the published set-up:", *differences]))

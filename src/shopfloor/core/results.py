@@ -17,8 +17,9 @@ class TaskInfo(NamedTuple):
     level: int | None = None
     # The product that the task was written for.
     target: str | None = None
-    # The set of tasks that this one was generated with.
+    # The set of tasks that this one was generated with, and how many it has. Results give the share passed whole.
     group: str | None = None
+    group_size: int = 1
 
     @property
     def cluster(self) -> str:
@@ -56,6 +57,10 @@ class Result(Struct, frozen=True):
     classic_reward: float | None = None
     # From `Suite.failure_reason`, when the trajectory is recorded.
     reason: str | None = field(default=None, name="failure")
+    # Facts such as `harm`. Results give the rate of each.
+    flags: dict[str, bool] = field(default_factory=dict)
+    # What a reader of the run's results must know about this episode. Results count the episodes that have each.
+    notices: list[str] = field(default_factory=list)
 
     @property
     def strict(self) -> bool:

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import csv
-import io
 import json
 import re
 from collections.abc import Iterable, Iterator, Sequence
@@ -13,14 +11,14 @@ from statistics import fmean
 from typing import Any, NamedTuple
 
 from shopfloor.errors import UsageError, require_choice
-from shopfloor.evaluation.metrics import REWARD_PARTS, by_task
+from shopfloor.evaluation.episodes_file import Trajectories
+from shopfloor.evaluation.metrics import by_task
 from shopfloor.evaluation.results import Run
+from shopfloor.evaluation.summary import REWARD_PARTS
+from shopfloor.evaluation.tables import csv_line, writable
 from shopfloor.evaluation.trajectory import Trajectory
 
 FILE_NAMES = {"chat": "chat.jsonl", "art": "art.jsonl", "grpo": "grpo.jsonl", "csv": "episodes.csv"}
-# Readers built on Arrow refuse a lone surrogate, and Python 3.10's CSV writer a NUL.
-_UNWRITABLE = re.compile("[\ud800-\udfff\0]")
-_FORMULA = re.compile(r"\s*[=+\-@＝＋－＠]|[\t\r\n]")
 
 
 class Exported(NamedTuple):
@@ -38,8 +36,8 @@ def export_run(
     path = path or run.folder.path / FILE_NAMES[form]
     if per_turn and form != "chat":
         raise UsageError("--per-turn is for --format chat. Leave it out.")
-    usable = [each for each in run.trajectories if form == "csv" or (each.is_scored and each.steps)]
-    if not (episodes := [each for each in usable if each.result.reward >= min_reward]):
+    usable = run.trajectories.where(lambda each: form == "csv" or (each.is_scored and each.steps))
+    if not (episodes := usable.where(lambda each: each.reward >= min_reward)):
         raise UsageError(
             f"Of the {len(run.trajectories):,} episodes in {run.folder.path}, none can be exported. "
             + (f"Lower --min-reward from {min_reward:g}." if usable else "Play some first, or resume the run.")
@@ -47,17 +45,17 @@ def export_run(
     lines = 0
     with run.folder.creating(path) as file:
         for line in _lines(run, form, episodes, per_turn):
-            file.write(_UNWRITABLE.sub("\ufffd", line).encode())
+            file.write(writable(line).encode())
             lines += 1
     return Exported(str(path), lines, len(episodes), len(run.trajectories) - len(episodes))
 
 
-def _lines(run: Run, form: str, episodes: Sequence[Trajectory], per_turn: bool) -> Iterable[str]:
+def _lines(run: Run, form: str, episodes: Trajectories, per_turn: bool) -> Iterable[str]:
     if form == "csv":
         return _csv_lines(episodes)
     records: Iterable[dict[str, Any]]
     if form == "grpo":
-        records = (_group(run, trials) for trials in by_task(episodes).values())
+        records = (_group(run, list(episodes.of(trials))) for trials in by_task(episodes.summaries).values())
     elif form == "art":
         records = (_trajectory(run, episode) for episode in episodes)
     elif per_turn:
@@ -130,8 +128,8 @@ def _csv_lines(episodes: Sequence[Trajectory]) -> Iterator[str]:
         row = _row(episode)
         if not number:
             # Without the mark, Excel does not read the file as UTF-8.
-            yield "\ufeff" + _csv_line(row)
-        yield _csv_line(row.values())
+            yield "\ufeff" + csv_line(row)
+        yield csv_line(row.values())
 
 
 def _row(episode: Trajectory) -> dict[str, Any]:
@@ -151,11 +149,3 @@ def _row(episode: Trajectory) -> dict[str, Any]:
         "session": episode.session,
         "error": episode.error,
     }
-
-
-def _csv_line(cells: Iterable[Any]) -> str:
-    """An apostrophe goes before text that a spreadsheet would run as a formula."""
-    line = io.StringIO()
-    safe = (_UNWRITABLE.sub("\ufffd", cell) if isinstance(cell, str) else cell for cell in cells)
-    csv.writer(line).writerow(f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell for cell in safe)
-    return line.getvalue()

@@ -5,13 +5,10 @@ from __future__ import annotations
 import json
 import os
 import shlex
-import time
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, closing, contextmanager
 from dataclasses import dataclass, field
 from datetime import datetime, timezone
-from io import FileIO
 from pathlib import Path
 from typing import IO, Any
 
@@ -22,6 +19,7 @@ from shopfloor.core.suite import SAMPLE_NOTICE, Suite
 from shopfloor.data.pack import Pack
 from shopfloor.data.verifying import official_profile
 from shopfloor.errors import DataError, UsageError
+from shopfloor.evaluation.episodes_file import Trajectories, TrajectoryWriter
 from shopfloor.evaluation.settings import RunSettings
 from shopfloor.evaluation.trajectory import Trajectory
 from shopfloor.storage.files import replacing
@@ -31,8 +29,6 @@ RUN_VERSION = 1
 HEADER_FILE, EPISODES_FILE = "run.json", "episodes.jsonl"
 _RESULT_FILES = "webshop-*.json"
 _FORMAT = "shopfloor-run"
-_BLOCK_BYTES = 1 << 16
-_SECONDS_BETWEEN_SYNCS = 1.0
 
 
 @dataclass(frozen=True)
@@ -152,16 +148,8 @@ class RunFolder:
         with self.writing(), closing(TrajectoryWriter(self.path / EPISODES_FILE)) as writer:
             writer.append(episode)
 
-    def read_trajectories(self) -> list[Trajectory]:
-        """In order of task and trial. Of two records of one trial, the later counts."""
-        episodes: dict[tuple[str, int, int], Trajectory] = {}
-        trials: Counter[tuple[str, int]] = Counter()
-        for episode in self._records():
-            task = (episode.suite, episode.task)
-            trial = episode.trial or trials[task] + 1
-            trials[task] = max(trials[task], trial)
-            episodes[(*task, trial)] = msgspec.structs.replace(episode, trial=trial)
-        return [episodes[key] for key in sorted(episodes)]
+    def read_trajectories(self) -> Trajectories:
+        return Trajectories.read(self.path / EPISODES_FILE)
 
     def creating(self, path: Path) -> AbstractContextManager[IO[bytes]]:
         """Open a file that is made from the run, such as a report. It may replace no run's own files."""
@@ -189,66 +177,3 @@ class RunFolder:
     def _lock(self, name: str) -> FileLock:
         self.path.mkdir(parents=True, exist_ok=True)
         return FileLock(self.path / name)
-
-    def _records(self) -> Iterator[Trajectory]:
-        path = self.path / EPISODES_FILE
-        if not path.exists():
-            return
-        with path.open("rb") as file:
-            for number, line in enumerate(file, 1):
-                try:
-                    if line.strip():
-                        yield msgspec.convert(json.loads(line), Trajectory)
-                except (ValueError, RecursionError, msgspec.ValidationError) as error:
-                    # A line without its end is still being written, or its writer was killed.
-                    if line.endswith(b"\n"):
-                        raise DataError(
-                            f"{path}, line {number}, is not an episode ({error}). Delete that line; "
-                            "`shopfloor run --resume` then plays the episode again."
-                        ) from error
-
-
-class TrajectoryWriter:
-    """Appends to `episodes.jsonl`, which the first line creates. It must be the only writer until it is closed."""
-
-    def __init__(self, path: Path) -> None:
-        self._path = path
-        self._file: FileIO | None = None
-        self._ends_with_a_line = False
-        self._synced = time.monotonic()
-
-    def append(self, episode: Trajectory) -> None:
-        """The line then outlasts a kill, and after the next sync a power cut."""
-        rest = json.dumps(msgspec.to_builtins(episode, enc_hook=repr), default=repr).encode() + b"\n"
-        file = self._file = self._file or FileIO(self._path, "a+")
-        if not self._ends_with_a_line:
-            _fix_last_line(file)
-        # A full disk may take only a part.
-        self._ends_with_a_line = False
-        while rest:
-            rest = rest[file.write(rest) :]
-        self._ends_with_a_line = True
-        if time.monotonic() - self._synced > _SECONDS_BETWEEN_SYNCS:
-            os.fsync(file.fileno())
-            self._synced = time.monotonic()
-
-    def close(self) -> None:
-        if self._file:
-            os.fsync(self._file.fileno())
-            self._file.close()
-
-
-def _fix_last_line(file: FileIO) -> None:
-    """Drop what a killed writer left of a line, or end the line if it is whole."""
-    start, tail = file.seek(0, os.SEEK_END), b""
-    while start and b"\n" not in tail:
-        size = min(start, _BLOCK_BYTES if tail else 1)
-        start = file.seek(start - size)
-        tail = file.read(size) + tail
-    if unended := tail.rpartition(b"\n")[2]:
-        try:
-            json.loads(unended)
-        except ValueError:
-            file.truncate(start + len(tail) - len(unended))
-        else:
-            file.write(b"\n")

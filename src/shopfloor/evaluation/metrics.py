@@ -1,89 +1,137 @@
-"""A run's metrics, from its episodes alone. Those that the service failed are counted, but in no average."""
+"""A run's metrics, from the summaries of its episodes. Those that the service failed are counted, but in no average."""
 
 from __future__ import annotations
 
+import math
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
+from operator import attrgetter
 from statistics import fmean
 from typing import Any, TypeVar
 
 from msgspec.structs import replace
 
 from shopfloor.evaluation.statistics import pass_all_k, pass_at_k, rate_interval, score_interval
-from shopfloor.evaluation.trajectory import AGENT_ERROR, TIMEOUT, Trajectory
+from shopfloor.evaluation.summary import REWARD_PARTS, Summary
+from shopfloor.evaluation.trajectory import AGENT_ERROR, TIMEOUT
 
-REWARD_PARTS = ("r_type", "r_att", "r_option", "r_price")
+# An episode's value in each of the main measures.
+VALUES: dict[str, Callable[[Summary], float]] = {
+    "average_reward": attrgetter("reward"),
+    "success_rate": attrgetter("success"),
+    "strict_success_rate": attrgetter("strict"),
+}
 _LARGEST_K = 64
 
 Key = TypeVar("Key")
 
 
-def compute_metrics(episodes: Sequence[Trajectory]) -> dict[str, Any]:
+def compute_metrics(episodes: Sequence[Summary], unplayed: int = 0) -> dict[str, Any]:
+    """`unplayed` counts the planned episodes that have no trajectory."""
     scored = [episode for episode in episodes if episode.is_scored]
-    replies = [reply for episode in episodes for reply in episode.replies]
-    prompt, completion = sum(r.prompt_tokens for r in replies), sum(r.completion_tokens for r in replies)
-    steps = sum(len(episode.steps) for episode in scored)
+    missing = len(episodes) - len(scored) + unplayed
+    steps = sum(episode.steps for episode in scored)
     with_level = [episode for episode in scored if episode.level is not None]
     return {
         "total_tasks": len(by_task(episodes)),
         "total_trials": len(episodes),
-        **_scores(scored),
-        "classic": _classic_scores(scored),
+        **_scores(scored, missing),
+        "missing_trials": missing,
+        "classic": _classic_scores(scored, missing),
+        "sets": _whole_sets(scored),
+        "flags": _flag_rates(scored),
         "average_turns": _mean(episode.turns for episode in scored),
-        "average_steps": _mean(len(episode.steps) for episode in scored),
+        "average_steps": _mean(episode.steps for episode in scored),
         "average_duration_ms": _mean(episode.duration_ms for episode in scored),
         "service_failures": len(episodes) - len(scored),
         "agent_failures": sum(episode.ended in (AGENT_ERROR, TIMEOUT) for episode in scored),
-        "average_reward_with_service_failures_as_zero": _mean(episode.result.reward for episode in episodes),
+        "average_reward_with_service_failures_as_zero": _mean(each.reward for each in episodes) if scored else None,
         **_pass_rates(scored),
         "reward_parts": _reward_parts(scored),
         "invalid_action_rate": sum(episode.invalid_actions for episode in scored) / steps if steps else 0.0,
-        "tokens": {"prompt": prompt, "completion": completion, "total": prompt + completion},
-        "finish_reasons": _counts(reply.finish_reason for reply in replies),
+        **_usage(episodes),
         "endings": _counts(episode.ended for episode in episodes),
-        "failure_reasons": _counts(episode.result.reason for episode in scored if episode.result.reason),
-        "strict_failures": _counts(
-            kind for each in scored for kind in {failure.kind for failure in each.result.failures}
-        ),
-        "by_category": {name: _scores(group) for name, group in _grouped(scored, lambda e: e.category).items()},
-        "by_level": {name: _scores(group) for name, group in _grouped(with_level, lambda e: str(e.level)).items()},
+        "failure_reasons": _counts(episode.reason for episode in scored if episode.reason),
+        "strict_failures": _counts(kind for episode in scored for kind in episode.failure_kinds),
+        "by_category": {name: _scores(group) for name, group in grouped(scored, lambda e: e.category).items()},
+        "by_level": {name: _scores(group) for name, group in grouped(with_level, lambda e: str(e.level)).items()},
     }
 
 
-def by_task(episodes: Iterable[Trajectory]) -> dict[tuple[str, int], list[Trajectory]]:
-    return _grouped(episodes, lambda episode: (episode.suite, episode.task))
+def by_task(episodes: Iterable[Summary]) -> dict[tuple[str, int], list[Summary]]:
+    return grouped(episodes, lambda episode: (episode.suite, episode.task))
 
 
-def _scores(episodes: Sequence[Trajectory]) -> dict[str, Any]:
-    clusters, result = [episode.cluster for episode in episodes], [episode.result for episode in episodes]
-    rewards = [each.reward for each in result]
-    rates = {"success_rate": [each.success for each in result], "strict_success_rate": [each.strict for each in result]}
-    intervals = {
-        "average_reward": score_interval(rewards, clusters) if episodes else (0.0, 1.0),
-        **{name: rate_interval(passed, clusters) if episodes else (0.0, 1.0) for name, passed in rates.items()},
-    }
+def grouped(episodes: Iterable[Summary], key: Callable[[Summary], Key]) -> dict[Key, list[Summary]]:
+    groups: defaultdict[Any, list[Summary]] = defaultdict(list)
+    for episode in episodes:
+        groups[key(episode)].append(episode)
+    return {name: groups[name] for name in sorted(groups)}
+
+
+def _scores(episodes: Sequence[Summary], missing: int = 0) -> dict[str, Any]:
+    clusters = [episode.cluster for episode in episodes]
+    values = {name: [value(episode) for episode in episodes] for name, value in VALUES.items()}
     return {
         "scored_trials": len(episodes),
         "clusters": len(set(clusters)),
-        "average_reward": _mean(rewards),
-        **{name: _mean(passed) for name, passed in rates.items()},
-        "intervals": {name: list(ends) for name, ends in intervals.items()},
+        **{name: fmean(each) if each else None for name, each in values.items()},
+        "intervals": {name: _interval(name, each, clusters) for name, each in values.items()},
+        "bounds": {name: _bounds(each, missing) for name, each in values.items()} if missing else None,
     }
 
 
-def _classic_scores(episodes: Sequence[Trajectory]) -> dict[str, Any] | None:
+def _interval(name: str, values: Sequence[Any], clusters: Sequence[str]) -> list[float]:
+    estimate = score_interval if name == "average_reward" else rate_interval
+    return list(estimate(values, clusters)) if values else [0.0, 1.0]
+
+
+def _bounds(values: Sequence[float], missing: int) -> list[float]:
+    """The mean with every missing episode at 0, and with every one at 1."""
+    total, count = math.fsum(values), len(values) + missing
+    return [total / count, (total + missing) / count]
+
+
+def _classic_scores(episodes: Sequence[Summary], missing: int) -> dict[str, Any] | None:
     """The metrics under WebShop's own reward, for a run that has another."""
     rejudged = [
-        replace(each, result=replace(each.result, reward=reward, success=reward == 1.0))
+        replace(each, reward=reward, success=reward == 1.0)
         for each in episodes
-        if (reward := each.result.classic_reward) is not None
+        if (reward := each.classic_reward) is not None
     ]
-    return _scores(rejudged) if rejudged else None
+    return _scores(rejudged, missing) if rejudged else None
 
 
-def _pass_rates(episodes: Sequence[Trajectory]) -> dict[str, dict[str, float]]:
+def _whole_sets(episodes: Sequence[Summary]) -> dict[str, Any] | None:
+    """The share of sets in which every task passed, in one trial. A set that was played in part is left out."""
+    sets = grouped((each for each in episodes if each.group), lambda each: (each.cluster, each.trial)).values()
+    if not (whole := [members for members in sets if len(members) == members[0].group_size > 1]):
+        return None
+    passed = [all(member.success for member in members) for members in whole]
+    interval = rate_interval(passed, [members[0].cluster for members in whole])
+    return {"count": len(whole), "rate": fmean(passed), "interval": list(interval)}
+
+
+def _flag_rates(episodes: Sequence[Summary]) -> dict[str, dict[str, Any]]:
+    clusters, rates = [episode.cluster for episode in episodes], {}
+    for name in sorted({name for episode in episodes for name, _ in episode.flags}):
+        raised = [(name, True) in episode.flags for episode in episodes]
+        rates[name] = {"rate": fmean(raised), "interval": list(rate_interval(raised, clusters))}
+    return rates
+
+
+def _usage(episodes: Sequence[Summary]) -> dict[str, Any]:
+    usages = [episode.usage for episode in episodes]
+    prompt, completion = sum(each.prompt for each in usages), sum(each.completion for each in usages)
+    return {
+        "tokens": {"prompt": prompt, "completion": completion, "total": prompt + completion},
+        "finish_reasons": _counts(reason for each in usages for reason in each.finish_reasons),
+    }
+
+
+def _pass_rates(episodes: Sequence[Summary]) -> dict[str, dict[str, float]]:
     """Each k takes the tasks that have at least k scored trials."""
-    counts = [(len(trials), sum(each.result.success for each in trials)) for trials in by_task(episodes).values()]
+    counts = [(len(trials), sum(each.success for each in trials)) for trials in by_task(episodes).values()]
     ks = range(1, min(max(counts, default=(0, 0))[0], _LARGEST_K) + 1)
     return {
         name: {str(k): _mean(estimate(trials, passes, k) for trials, passes in counts if trials >= k) for k in ks}
@@ -91,17 +139,11 @@ def _pass_rates(episodes: Sequence[Trajectory]) -> dict[str, dict[str, float]]:
     }
 
 
-def _reward_parts(episodes: Sequence[Trajectory]) -> dict[str, float]:
+def _reward_parts(episodes: Sequence[Summary]) -> dict[str, float]:
     """The mean of each part over the purchases that have it."""
-    found = {name: [each.result.parts[name] for each in episodes if name in each.result.parts] for name in REWARD_PARTS}
-    return {name: _mean(values) for name, values in found.items() if values}
-
-
-def _grouped(episodes: Iterable[Trajectory], key: Callable[[Trajectory], Key]) -> dict[Key, list[Trajectory]]:
-    groups: defaultdict[Any, list[Trajectory]] = defaultdict(list)
-    for episode in episodes:
-        groups[key(episode)].append(episode)
-    return {name: groups[name] for name in sorted(groups)}
+    columns = zip(*(episode.parts for episode in episodes), strict=True)
+    found = ([part for part in column if part is not None] for column in columns)
+    return {name: fmean(parts) for name, parts in zip(REWARD_PARTS, found, strict=False) if parts}
 
 
 def _counts(names: Iterable[str]) -> dict[str, int]:

@@ -1,4 +1,4 @@
-"""Checking a run: its actions are played again, and its saved final states are result again."""
+"""Checking a run: its actions are played again, and its saved final states are judged again."""
 
 from __future__ import annotations
 
@@ -13,12 +13,13 @@ from shopfloor.core.episode import Episode
 from shopfloor.core.results import Result
 from shopfloor.core.suite import Suite
 from shopfloor.errors import DataError, UsageError
-from shopfloor.evaluation.metrics import REWARD_PARTS, compute_metrics
+from shopfloor.evaluation.metrics import compute_metrics
 from shopfloor.evaluation.result_files import RESULTS_FILE
 from shopfloor.evaluation.results import Run
 from shopfloor.evaluation.settings import RunSettings
+from shopfloor.evaluation.summary import REWARD_PARTS, Summary
 from shopfloor.evaluation.trajectory import Recorder, Trajectory
-from shopfloor.evaluation.wording import MEASURES
+from shopfloor.evaluation.wording import HEADLINE_KEYS, MEASURES
 from shopfloor.progress import Progress
 
 _TASK_FACTS = ("task_id", "instruction", "target", "category")
@@ -37,19 +38,20 @@ def rescore_run(run: Run, progress: Progress, profile: str | None = None, reward
         if 0 <= saved.task < len(suite.tasks):
             again = _replay(suite, settings, saved)
             problem = next(_differences(suite, saved, again), None)
-            replayed.append(again if rescoring_suite is suite else _replay(rescoring_suite, settings, saved))
+            rescored = again if rescoring_suite is suite else _replay(rescoring_suite, settings, saved)
+            replayed.append(Summary.of(rescored))
         else:
             problem = "the shop has no such task"
         if problem:
             mismatches.append({"task_id": saved.task_id, "trial": saved.trial, "problem": problem})
         progress("Replaying", number, len(run.trajectories))
-    metrics, stale = compute_metrics(replayed), list(_stale_metrics(run))
+    metrics, stale = compute_metrics(replayed, run.unplayed), list(_stale_metrics(run))
     return {
         "matches": not mismatches and not stale,
         "episodes": len(run.trajectories),
-        "steps": sum(len(episode.steps) for episode in run.trajectories),
+        "steps": sum(summary.steps for summary in run.trajectories.summaries),
         "reward": reward or spec.reward,
-        **{name: metrics[name] for name in ("scored_trials", *MEASURES, "intervals", "classic")},
+        **{name: metrics[name] for name in HEADLINE_KEYS},
         "mismatches": mismatches,
         "results_file": stale,
         "notices": [*_version_notice(settings, suite), *run.notices],
@@ -113,7 +115,8 @@ def _stale_metrics(run: Run) -> Iterator[str]:
     try:
         published = json.loads(path.read_bytes())
         for name in ("total_trials", *MEASURES):
-            if not math.isclose(published[name], run.metrics[name], abs_tol=1e-12):
+            # Where nothing is scored, early releases wrote 0 for None.
+            if not math.isclose(published[name] or 0, run.metrics[name] or 0, abs_tol=1e-12):
                 yield f"{name} is {published[name]!r} in {RESULTS_FILE}, but the episodes give {run.metrics[name]!r}"
     except (ValueError, TypeError, KeyError, RecursionError) as error:
         raise DataError(

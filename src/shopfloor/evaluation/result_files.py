@@ -3,24 +3,21 @@
 from __future__ import annotations
 
 import json
-import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
-
-import msgspec
 
 from shopfloor.agents.bridge import page_type
 from shopfloor.agents.prompts import available_actions
 from shopfloor.evaluation import wording
 from shopfloor.evaluation.folder import RUN_VERSION
 from shopfloor.evaluation.results import Run
+from shopfloor.evaluation.tables import Table, markdown_lines, markdown_text
 from shopfloor.evaluation.trajectory import Step, Trajectory
 from shopfloor.storage.files import remove_drafts, replacing
+from shopfloor.storage.json_lines import encode_json
 
 RESULTS_FILE, DETAILS_FILE, SUMMARY_FILE = "webshop-results.json", "webshop-detailed.json", "webshop-summary.md"
-# What Markdown would read as markup. An underscore inside a word is harmless.
-_MARKDOWN = re.compile(r"[\\`*\[\]<>|&]|\b_|_\b")
 
 
 def write_result_files(run: Run, *, details: bool = True) -> None:
@@ -30,22 +27,22 @@ def write_result_files(run: Run, *, details: bool = True) -> None:
     else:
         # One from before a resume would no longer agree with the other two.
         (folder / DETAILS_FILE).unlink(missing_ok=True)
-    _write(folder / SUMMARY_FILE, _summary(run))
-    _write(folder / RESULTS_FILE, [json.dumps(run.metrics, indent=2)])
+    _write(folder / SUMMARY_FILE, (line.encode(errors="backslashreplace") for line in _summary(run)))
+    _write(folder / RESULTS_FILE, [json.dumps(run.metrics, indent=2).encode()])
 
 
-def _write(path: Path, lines: Iterable[str]) -> None:
+def _write(path: Path, lines: Iterable[bytes]) -> None:
     remove_drafts(path)
     with replacing(path) as file:
-        file.writelines(f"{line}\n".encode(errors="backslashreplace") for line in lines)
+        file.writelines(line + b"\n" for line in lines)
 
 
-def _details(run: Run) -> Iterator[str]:
-    """One trial a line, so that the whole is never in memory twice."""
-    yield f'{{"version": {RUN_VERSION}, "notices": {json.dumps(run.notices)}, "results": ['
+def _details(run: Run) -> Iterator[bytes]:
+    """One trial a line, so that the whole is never in memory."""
+    yield f'{{"version": {RUN_VERSION}, "notices": {json.dumps(run.notices)}, "results": ['.encode()
     for number, episode in enumerate(run.trajectories, 1):
-        yield json.dumps(_trial(episode)) + "," * (number < len(run.trajectories))
-    yield "]}"
+        yield encode_json(_trial(episode)) + b"," * (number < len(run.trajectories))
+    yield b"]}"
 
 
 def _trial(episode: Trajectory) -> dict[str, Any]:
@@ -67,7 +64,7 @@ def _trial(episode: Trajectory) -> dict[str, Any]:
         "ended": episode.ended,
         "failure_reason": result.reason if episode.is_scored else None,
         "strict_success": result.strict,
-        "strict_failures": msgspec.to_builtins(result.failures),
+        "strict_failures": result.failures,
     }
 
 
@@ -86,17 +83,13 @@ def _step(step: Step, parts: dict[str, Any]) -> dict[str, Any]:
 
 def _summary(run: Run) -> Iterator[str]:
     results = run.metrics
-    yield f"# WebShop results\n\n{_plain(wording.describe_run(run.header))}."
-    yield from (f"\n> {_plain(notice)}" for notice in results["notices"])
+    yield f"# WebShop results\n\n{markdown_text(wording.describe_run(run.header))}."
+    yield from (f"\n> {markdown_text(notice)}" for notice in results["notices"])
     rows = [*map(list, wording.headline(results)), ["Status", results["summary"]["status"], ""]]
-    main = wording.Table("Result", ["Measure", "Value", "Interval"], rows)
-    for title, columns, rows in (main, *wording.all_tables(results), wording.settings_table(results)):
-        yield f"\n## {title}\n"
-        yield from (f"| {' | '.join(map(_plain, row))} |" for row in (columns, ["---"] * len(columns), *rows))
+    main = Table("Result", ["Measure", "Value", "Interval"], rows)
+    for table in (main, *wording.all_tables(results), wording.settings_table(results)):
+        yield f"\n## {table.title}\n"
+        yield from markdown_lines(table)
     if differences := results["protocol"]["differences"]:
         yield "\n## Differences from the published set-up\n"
-        yield from (f"- {_plain(difference)}" for difference in differences)
-
-
-def _plain(text: str) -> str:
-    return _MARKDOWN.sub(r"\\\g<0>", " ".join(text.split()))
+        yield from (f"- {markdown_text(difference)}" for difference in differences)

@@ -3,16 +3,17 @@
 from __future__ import annotations
 
 import os
+from collections import Counter
 from dataclasses import asdict, dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from shopfloor.evaluation.episodes_file import Trajectories
 from shopfloor.evaluation.folder import RUN_VERSION, Header, RunFolder
 from shopfloor.evaluation.metrics import compute_metrics
 from shopfloor.evaluation.settings import PROMPTED_KINDS
-from shopfloor.evaluation.trajectory import Trajectory
-from shopfloor.evaluation.wording import counted
+from shopfloor.evaluation.wording import counted, headline
 
 _ORACLE_NOTICE = "The oracle is handed the hidden goal: its results are a ceiling, not an agent's score."
 _STATUSES = ((0.7, "success"), (0.4, "partial"), (0.0, "needs_improvement"))
@@ -24,34 +25,42 @@ class Run:
 
     folder: RunFolder
     header: Header
-    trajectories: list[Trajectory]
+    trajectories: Trajectories
 
     def __repr__(self) -> str:
-        return f"<Run in {self.path}: Score {self.score:.4f}, SR {self.success_rate:.1%}>"
+        measures = ", ".join(f"{label} {value}" for label, value, _ in headline(self.metrics)[:2])
+        return f"<Run in {self.path}: {measures}>"
 
     @property
     def path(self) -> Path:
         return self.folder.path
 
     @property
-    def score(self) -> float:
-        """The mean reward."""
-        return float(self.metrics["average_reward"])
+    def complete(self) -> bool:
+        """Whether every planned episode is scored."""
+        return not self.metrics["missing_trials"]
 
     @property
-    def success_rate(self) -> float:
-        return float(self.metrics["success_rate"])
+    def score(self) -> float | None:
+        """The mean reward. An incomplete run has none: see `metrics["bounds"]`."""
+        return self.metrics["average_reward"] if self.complete else None
+
+    @property
+    def success_rate(self) -> float | None:
+        return self.metrics["success_rate"] if self.complete else None
 
     @cached_property
     def metrics(self) -> dict[str, Any]:
         """The content of `webshop-results.json`: elizaOS's keys, and ours beside them."""
-        header, plan, metrics = self.header, self.header.plan, compute_metrics(self.trajectories)
-        status = next(name for least, name in _STATUSES if metrics["success_rate"] >= least)
+        header, plan = self.header, self.header.plan
+        metrics, status = compute_metrics(self.trajectories.summaries, self.unplayed), "incomplete"
+        if metrics["scored_trials"] and not metrics["missing_trials"]:
+            status = next(name for least, name in _STATUSES if metrics["success_rate"] >= least)
         return {
             "version": RUN_VERSION,
             **metrics,
             "summary": {"status": status, "timestamp": header.created, "mode": header.settings.agent.kind},
-            "complete": not metrics["service_failures"] and not self.unplayed,
+            "complete": not metrics["missing_trials"],
             "notices": self.notices,
             "protocol": {
                 "name": header.settings.protocol,
@@ -68,12 +77,13 @@ class Run:
 
     @property
     def notices(self) -> list[str]:
-        notices = standing_notices(self.header)
-        if failed := [episode for episode in self.trajectories if not episode.is_scored]:
-            slow = " A longer --timeout may help." if any("timeout" in (each.error or "") for each in failed) else ""
+        notices, episodes = standing_notices(self.header), self.trajectories.summaries
+        for notice, count in Counter(notice for episode in episodes for notice in episode.notices).items():
+            notices.append(f"In {count:,} of {counted(len(episodes), 'episode')}: {notice}")
+        if failed := [episode for episode in episodes if not episode.is_scored]:
             notices.append(
-                f"The service failed in {len(failed):,} of {len(self.trajectories):,} episodes, which are in no "
-                f"average. --resume plays them again.{slow} The first: {failed[0].error}"
+                f"The service interrupted {len(failed):,} of {counted(len(episodes), 'episode')}, which are not "
+                f"scored. --resume goes on with them. The first: {failed[0].error}"
             )
         if self.unplayed:
             notices.append(f"The run is unfinished, with {counted(self.unplayed, 'episode')} left for --resume.")

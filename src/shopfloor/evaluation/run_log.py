@@ -63,7 +63,7 @@ class RunLog:
         """Whether this session's trajectory was written after the log had the size `start`."""
         if self.size() <= start:
             return False
-        mark = f'"session": {json.dumps(session)}'.encode()
+        mark = f'"session":{json.dumps(session)}'.encode()
         with (self.folder.path / EPISODES_FILE).open("rb") as file:
             file.seek(start)
-            return any(mark in line and line.endswith(b"\n") for line in file)
+            return any(mark in line.replace(b'": ', b'":') and line.endswith(b"\n") for line in file)

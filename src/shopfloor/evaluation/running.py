@@ -13,13 +13,15 @@ from typing import Any
 
 from shopfloor.agents.failures import ServiceError
 from shopfloor.errors import DataError, UsageError
-from shopfloor.evaluation.folder import EPISODES_FILE, HEADER_FILE, Header, RunFolder, TrajectoryWriter
+from shopfloor.evaluation.episodes_file import Trajectories, TrajectoryWriter
+from shopfloor.evaluation.folder import EPISODES_FILE, HEADER_FILE, Header, RunFolder
 from shopfloor.evaluation.options import RunOptions
 from shopfloor.evaluation.planning import plan_run
 from shopfloor.evaluation.playing import Executor
 from shopfloor.evaluation.result_files import RESULTS_FILE, write_result_files
-from shopfloor.evaluation.results import Run, read_run
+from shopfloor.evaluation.results import Run
 from shopfloor.evaluation.settings import describe_changes
+from shopfloor.evaluation.summary import Summary
 from shopfloor.evaluation.trajectory import TIMEOUT, Trajectory
 
 RESULTS_ROOT = Path("benchmark_results", "webshop")
@@ -43,12 +45,12 @@ class Tally:
     def played(self) -> int:
         return self.scored + self.service_failures
 
-    def add(self, episode: Trajectory) -> None:
+    def add(self, episode: Summary) -> None:
         self.tokens += episode.tokens
         if episode.is_scored:
             self.scored += 1
-            self.reward += episode.result.reward
-            self.successes += episode.result.success
+            self.reward += episode.reward
+            self.successes += episode.success
             self.failures_in_a_row = 0
         else:
             self.service_failures += 1
@@ -79,19 +81,23 @@ class Evaluation:
         folder, plan = self.folder, self.header.plan
         assert plan is not None
         with folder.running() as writer:
-            kept = self._begin()
+            saved, written = self._begin(), list[Summary]()
+            kept = [summary for summary in saved.summaries if summary.is_scored]
             tally = Tally(plan.task_count * plan.trials)
-            for episode in kept:
-                tally.add(episode)
+            for summary in kept:
+                tally.add(summary)
             watch(tally)
-            played = {(episode.task, episode.trial) for episode in kept}
-            del kept
+            played = {(summary.task, summary.trial) for summary in kept}
             try:
                 if tally.scored < tally.planned:
                     jobs = (job for job in plan.jobs() if job not in played)
-                    executor(self.header.settings, jobs, partial(self._record, writer, tally, watch))
+                    executor(self.header.settings, jobs, partial(self._record, writer, written, tally, watch))
+            except BaseException:
+                # Ctrl-C may have come between a line and its summary.
+                saved, written = folder.read_trajectories(), []
+                raise
             finally:
-                run = read_run(folder.path)
+                run = Run(folder, folder.read_header(), saved.extended(written))
                 if run.trajectories:
                     write_result_files(run, details=details)
                 else:
@@ -100,10 +106,15 @@ class Evaluation:
         return run
 
     def _record(
-        self, writer: TrajectoryWriter, tally: Tally, watch: Callable[[Tally], None], episode: Trajectory
+        self,
+        writer: TrajectoryWriter,
+        written: list[Summary],
+        tally: Tally,
+        watch: Callable[[Tally], None],
+        episode: Trajectory,
     ) -> None:
-        writer.append(episode)
-        tally.add(episode)
+        written.append(writer.append(episode))
+        tally.add(written[-1])
         watch(tally)
         if tally.failures_in_a_row >= _FAILURES_IN_A_ROW and tally.played < tally.planned:
             raise ServiceError(
@@ -111,20 +122,21 @@ class Evaluation:
                 f"back, run: {self.folder.resume_command}. The last failure: {episode.error}"
             )
 
-    def _begin(self) -> list[Trajectory]:
-        """Write the header, and give the episodes that need not be played again."""
-        folder, header, kept = self.folder, self.header, []
+    def _begin(self) -> Trajectories:
+        """Write the header, and give the episodes that are already on disk."""
+        folder, header = self.folder, self.header
+        episodes = Trajectories(folder.path / EPISODES_FILE, ())
         if self._resume and folder.exists():
             saved = folder.read_header()
-            kept = [episode for episode in folder.read_trajectories() if episode.is_scored]
-            _refuse_changes(saved, header, kept, folder.path)
+            episodes = folder.read_trajectories()
+            _refuse_changes(saved, header, episodes.summaries, folder.path)
             header = replace(header, created=saved.created, services=sorted({*saved.services, *header.services}))
         elif any((folder.path / name).exists() for name in (EPISODES_FILE, RESULTS_FILE)):
             raise UsageError(
                 f"{folder.path} already holds a run. Add --resume to go on with it, or use another folder."
             )
         folder.write_header(header)
-        return kept
+        return episodes
 
 
 def _fall_back(options: RunOptions, folder: RunFolder) -> RunOptions:
@@ -137,7 +149,7 @@ def _fall_back(options: RunOptions, folder: RunFolder) -> RunOptions:
         raise DataError(f"The options in {folder.path / HEADER_FILE} are damaged ({error}). Restore it.") from error
 
 
-def _refuse_changes(saved: Header, asked: Header, kept: Iterable[Trajectory], path: Path) -> None:
+def _refuse_changes(saved: Header, asked: Header, kept: Iterable[Summary], path: Path) -> None:
     before, after = _deciding(saved), _deciding(asked)
     # More time changes no episode that has ended within the old limit.
     if after["timeout_ms"] > before["timeout_ms"] and all(episode.ended != TIMEOUT for episode in kept):

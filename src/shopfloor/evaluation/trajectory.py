@@ -60,7 +60,7 @@ class Trajectory(Struct, frozen=True):
     trial: int | None
     task_id: str
     instruction: str
-    # These three and `group` are the task's `TaskInfo`.
+    # These three, `group` and `group_size` are the task's `TaskInfo`.
     target: str | None
     category: str
     level: int | None
@@ -75,6 +75,7 @@ class Trajectory(Struct, frozen=True):
     start: Observation
     steps: list[Step]
     group: str | None = None
+    group_size: int = 1
     # In a server's log, each episode has rules of its own. None stands for the run's.
     rules: Rules | None = None
 
@@ -146,6 +147,7 @@ class Recorder:
             category=info.category,
             level=info.level,
             group=info.group,
+            group_size=info.group_size,
             session=self._session,
             ended=ended,
             error=error,

@@ -3,18 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import Any
 
 from shopfloor.evaluation.folder import Header
+from shopfloor.evaluation.tables import Table
 
 MEASURES = {"average_reward": "Score", "success_rate": "SR", "strict_success_rate": "Strict SR"}
+# The metrics that `headline` reads.
+HEADLINE_KEYS = ("scored_trials", "missing_trials", *MEASURES, "intervals", "bounds", "classic", "sets", "flags")
 _PARTS = {"r_type": "type", "r_att": "attributes", "r_option": "options", "r_price": "price"}
-
-
-class Table(NamedTuple):
-    title: str
-    columns: list[str]
-    rows: list[list[str]]
 
 
 def describe_run(header: Header) -> str:
@@ -45,16 +42,19 @@ def span(name: str, ends: list[float], sign: str = "") -> str:
 
 
 def headline(results: Mapping[str, Any]) -> list[tuple[str, str, str]]:
-    """Each main measure's name, value and interval."""
+    """Each main measure's name, value and interval. An incomplete run has bounds in place of the two."""
     if not results["scored_trials"]:
         return [(label, "none", "no episode was scored") for label in MEASURES.values()]
     shown = [(label, name, results) for name, label in MEASURES.items()]
     if classic := results["classic"]:
         shown += [(f"Classic {MEASURES[name]}", name, classic) for name in ("average_reward", "success_rate")]
-    return [
-        (label, measure(name, scores[name]), f"95% interval {span(name, scores['intervals'][name])}")
-        for label, name, scores in shown
-    ]
+    if missing := results["missing_trials"]:
+        remark = f"bounds, with {counted(missing, 'missing episode')} at 0 and at 1"
+        return [(label, span(name, scores["bounds"][name]), remark) for label, name, scores in shown]
+    rows = [(label, name, scores[name], scores["intervals"][name]) for label, name, scores in shown]
+    rates = {"Sets passed whole": results["sets"]} | {_words(name): each for name, each in results["flags"].items()}
+    rows += [(label.capitalize(), "rate", each["rate"], each["interval"]) for label, each in rates.items() if each]
+    return [(label, measure(name, value), f"95% interval {span(name, ends)}") for label, name, value, ends in rows]
 
 
 def overview(results: Mapping[str, Any]) -> Table:
@@ -76,7 +76,7 @@ def overview(results: Mapping[str, Any]) -> Table:
 
 def pass_rates(results: Mapping[str, Any]) -> Table:
     rows = [[k, f"{rate:.1%}", f"{results['pass_hat_k'][k]:.1%}"] for k, rate in results["pass_at_k"].items()]
-    return Table("Repeated trials", ["k", "pass@k", "pass^k"], rows if len(rows) > 1 else [])
+    return Table(_title("Repeated trials", results), ["k", "pass@k", "pass^k"], rows if len(rows) > 1 else [])
 
 
 def failures(results: Mapping[str, Any]) -> Table:
@@ -88,11 +88,11 @@ def strict_failures(results: Mapping[str, Any]) -> Table:
 
 
 def categories(results: Mapping[str, Any]) -> Table:
-    return _group_table("Category", results["by_category"])
+    return _group_table(_title("By category", results), "Category", results["by_category"])
 
 
 def levels(results: Mapping[str, Any]) -> Table:
-    return _group_table("Level", results["by_level"])
+    return _group_table(_title("By level", results), "Level", results["by_level"])
 
 
 def all_tables(results: Mapping[str, Any]) -> list[Table]:
@@ -106,29 +106,25 @@ def settings_table(results: Mapping[str, Any]) -> Table:
     pack = settings.pop("pack")
     settings |= {"system_prompt": None, "services": ", ".join(settings["services"]) or None}
     shown = {"pack": pack and f"{pack['name']} ({pack['products']:,} products)", **settings}
-    rows = [[name.replace("_", " "), str(value)] for name, value in shown.items() if value is not None]
+    rows = [[_words(name), str(value)] for name, value in shown.items() if value is not None]
     return Table("Settings", ["Setting", "Value"], rows)
 
 
-def comparison_table(comparison: Mapping[str, Any]) -> Table:
-    pairs, rows = comparison["paired_tasks"], []
-    for name, label in MEASURES.items():
-        each = comparison[name]
-        values = [measure(name, each["a"]), measure(name, each["b"]), measure(name, each["difference"], "+")]
-        p_value = "-" if each["p_value"] is None else f"{each['p_value']:.2g}"
-        tasks = [f"{each[key]:,}" if pairs else "-" for key in ("tasks_better", "tasks_worse")]
-        rows.append([label, *values, span(name, each["interval"], "+"), p_value, *tasks])
-    title = f"Paired on {counted(pairs, 'task')}" if pairs else "Not paired"
-    return Table(title, ["Measure", "A", "B", "B - A", "95% interval", "p", "B better", "B worse"], rows)
+def _words(name: str) -> str:
+    return name.replace("_", " ")
+
+
+def _title(title: str, results: Mapping[str, Any]) -> str:
+    return f"{title}, of the scored episodes only" if results["missing_trials"] else title
 
 
 def _count_table(title: str, column: str, counts: Mapping[str, int]) -> Table:
-    return Table(title, [column, "Episodes"], [[name.replace("_", " "), f"{n:,}"] for name, n in counts.items()])
+    return Table(title, [column, "Episodes"], [[_words(name), f"{n:,}"] for name, n in counts.items()])
 
 
-def _group_table(column: str, groups: Mapping[str, Any]) -> Table:
+def _group_table(title: str, column: str, groups: Mapping[str, Any]) -> Table:
     rows = [
         [name or "(none)", f"{scores['scored_trials']:,}", *(measure(key, scores[key]) for key in MEASURES)]
         for name, scores in groups.items()
     ]
-    return Table(f"By {column.lower()}", [column, "Episodes", *MEASURES.values()], rows)
+    return Table(title, [column, "Episodes", *MEASURES.values()], rows)

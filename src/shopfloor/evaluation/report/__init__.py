@@ -15,15 +15,16 @@ import jinja2
 from shopfloor.core.page import Observation
 from shopfloor.evaluation import wording
 from shopfloor.evaluation.report.plots import make_plots
+from shopfloor.evaluation.report.sampling import listed_episodes
 from shopfloor.evaluation.results import Run
 from shopfloor.evaluation.trajectory import Step, Trajectory
 
 REPORT_FILE = "report.html"
 
 
-def write_report(run: Run, path: Path | None, max_episodes: int) -> Path:
+def write_report(run: Run, path: Path | None, max_episodes: int | None = None) -> Path:
     path = path or run.folder.path / REPORT_FILE
-    results, shown = run.metrics, run.trajectories[:max_episodes]
+    results, shown = run.metrics, listed_episodes(run.trajectories, max_episodes)
     script, style = _source("browser.js"), _source("report.css")
     environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True)
     html = environment.from_string(_source("report.html")).render(

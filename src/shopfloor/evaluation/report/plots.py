@@ -29,11 +29,11 @@ class Plot(NamedTuple):
 
 
 def make_plots(run: Run) -> list[Plot]:
-    results, scored = run.metrics, [episode for episode in run.trajectories if episode.is_scored]
+    results, scored = run.metrics, [episode for episode in run.trajectories.summaries if episode.is_scored]
     if not scored:
         return []
     plots = [
-        _counts("Rewards", _reward_bins([episode.result.reward for episode in scored])),
+        _counts("Rewards", _reward_bins([episode.reward for episode in scored])),
         _scores(f"Score {wording.categories(results).title.lower()}", results["by_category"]),
         _counts("Turns used", _turn_bins([episode.turns for episode in scored])),
         _counts(wording.failures(results).title, results["failure_reasons"]),

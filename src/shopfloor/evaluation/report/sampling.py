@@ -1,0 +1,32 @@
+"""Which episodes of a long run the report lists."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from shopfloor.evaluation.episodes_file import Trajectories
+from shopfloor.evaluation.metrics import grouped
+from shopfloor.evaluation.summary import Summary
+
+_FEWEST, _MOST = 1000, 5000
+# Of trajectories on disk. More would make the report slow to open.
+_BYTES = 30_000_000
+
+
+def listed_episodes(trajectories: Trajectories, limit: int | None = None) -> Trajectories:
+    """The outcomes share the places equally, so that a rare failure is listed. Each is drawn evenly from the run."""
+    episodes = trajectories.summaries
+    if limit is None:
+        fitting = _BYTES * len(episodes) // max(1, sum(episode.size for episode in episodes))
+        limit = max(_FEWEST, min(fitting, _MOST))
+    outcomes = sorted(grouped(episodes, lambda episode: (episode.ended, episode.reason or "")).values(), key=len)
+    chosen: list[Summary] = []
+    for number, members in enumerate(outcomes):
+        # The rarest come first, and leave the places that they do not need to the others.
+        chosen += _spread(members, (limit - len(chosen)) // (len(outcomes) - number))
+    return trajectories.of(sorted(chosen, key=lambda episode: episode.key))
+
+
+def _spread(episodes: Sequence[Summary], count: int) -> list[Summary]:
+    count = min(count, len(episodes))
+    return [episodes[(2 * place + 1) * len(episodes) // (2 * count)] for place in range(count)]

@@ -1,0 +1,115 @@
+"""What the metrics need of an episode. A long run is held in memory as these, and its trajectories stay on disk."""
+
+from __future__ import annotations
+
+from sys import intern
+
+from msgspec import Struct
+
+from shopfloor.evaluation.trajectory import SERVICE_ERROR, Trajectory
+
+REWARD_PARTS = ("r_type", "r_att", "r_option", "r_price")
+
+
+class Usage(Struct, frozen=True, gc=False):
+    """The totals of an episode's model replies."""
+
+    prompt: int = 0
+    completion: int = 0
+    finish_reasons: tuple[str, ...] = ()
+
+    @classmethod
+    def of(cls, trajectory: Trajectory) -> Usage:
+        if not (replies := trajectory.replies):
+            return _NO_USAGE
+        return cls(
+            prompt=sum(reply.prompt_tokens for reply in replies),
+            completion=sum(reply.completion_tokens for reply in replies),
+            finish_reasons=tuple(intern(reply.finish_reason) for reply in replies),
+        )
+
+
+_NO_USAGE = Usage()
+
+
+class Summary(Struct, frozen=True, gc=False):
+    """A trajectory without its pages, replies and state. The fields are named as there."""
+
+    suite: str
+    task: int
+    trial: int
+    task_id: str
+    instruction: str
+    category: str
+    level: int | None
+    cluster: str
+    group: str | None
+    group_size: int
+    ended: str
+    error: str | None
+    turns: int
+    steps: int
+    invalid_actions: int
+    duration_ms: float
+    usage: Usage
+    reward: float
+    success: bool
+    strict: bool
+    classic_reward: float | None
+    reason: str | None
+    failure_kinds: tuple[str, ...]
+    # In the order of `REWARD_PARTS`.
+    parts: tuple[float | None, ...]
+    flags: tuple[tuple[str, bool], ...]
+    notices: tuple[str, ...]
+    # The place and length of the trajectory's line in `episodes.jsonl`, in bytes.
+    offset: int
+    size: int
+
+    @classmethod
+    def of(cls, trajectory: Trajectory, offset: int = 0, size: int = 0) -> Summary:
+        """Text that recurs between episodes is interned, so that it is kept once."""
+        result = trajectory.result
+        return cls(
+            suite=intern(trajectory.suite),
+            task=trajectory.task,
+            trial=trajectory.trial or 0,
+            task_id=intern(trajectory.task_id),
+            instruction=intern(trajectory.instruction),
+            category=intern(trajectory.category),
+            level=trajectory.level,
+            cluster=intern(trajectory.cluster),
+            group=trajectory.group,
+            group_size=trajectory.group_size,
+            ended=intern(trajectory.ended),
+            error=trajectory.error and intern(trajectory.error),
+            turns=trajectory.turns,
+            steps=len(trajectory.steps),
+            invalid_actions=trajectory.invalid_actions,
+            duration_ms=trajectory.duration_ms,
+            usage=Usage.of(trajectory),
+            reward=result.reward,
+            success=result.success,
+            strict=result.strict,
+            classic_reward=result.classic_reward,
+            reason=result.reason and intern(result.reason),
+            failure_kinds=tuple({intern(failure.kind) for failure in result.failures}),
+            parts=tuple(map(result.parts.get, REWARD_PARTS)),
+            flags=tuple(result.flags.items()),
+            notices=tuple(map(intern, result.notices)),
+            offset=offset,
+            size=size,
+        )
+
+    @property
+    def key(self) -> tuple[str, int, int]:
+        """What a run has one episode of, and is ordered by."""
+        return self.suite, self.task, self.trial
+
+    @property
+    def is_scored(self) -> bool:
+        return self.ended != SERVICE_ERROR
+
+    @property
+    def tokens(self) -> int:
+        return self.usage.prompt + self.usage.completion
