@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import hashlib
-import json
 import os
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from shopfloor.errors import DataError
+from shopfloor.storage.decoding import open_text
+from shopfloor.storage.spreadsheets import as_csv, is_binary_table, read_rows
 
 MAX_FILE_BYTES = 64_000_000
 
@@ -23,7 +24,9 @@ class TextFile:
 
     @classmethod
     def read(cls, path: str | os.PathLike[str]) -> TextFile:
-        return cls(read_text(Path(path).expanduser()), os.fspath(path))
+        """A workbook or a Parquet file is kept as CSV."""
+        file = Path(path).expanduser()
+        return cls(as_csv(read_rows(file)) if is_binary_table(file) else read_text(file), os.fspath(path))
 
     @property
     def sha256(self) -> str:
@@ -31,15 +34,11 @@ class TextFile:
 
 
 def read_text(path: Path) -> str:
-    """The text of a file in any Unicode encoding, with its line ends as line feeds."""
-    try:
-        with path.open("rb") as file:
-            content = file.read(MAX_FILE_BYTES + 1)
-    except OSError as error:
-        raise DataError(f"Cannot read {path}: {error.strerror}. Check the path.") from error
-    if len(content) > MAX_FILE_BYTES:
+    """The text of a file in Unicode or Windows-1252, with its line ends as line feeds."""
+    with open_text(path) as file:
+        text = file.read(MAX_FILE_BYTES + 1)
+    if len(text) > MAX_FILE_BYTES:
         raise DataError(f"{path} is larger than {MAX_FILE_BYTES // 1_000_000} MB. Check that it is the right file.")
-    try:
-        return content.decode(json.detect_encoding(content)).replace("\r\n", "\n").replace("\r", "\n")
-    except UnicodeDecodeError as error:
-        raise DataError(f"{path} is not text ({error}). Save it as UTF-8.") from error
+    if "\0" in text:
+        raise DataError(f"{path} is not text. Save it as UTF-8.")
+    return text

@@ -1,0 +1,146 @@
+"""Users' tables as rows of text: CSV in any dialect, Excel workbooks and Parquet."""
+
+from __future__ import annotations
+
+import csv
+import io
+import json
+import math
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from decimal import Decimal
+from pathlib import Path
+from typing import IO, Any, NamedTuple
+
+from shopfloor.errors import DataError, require_extra
+from shopfloor.storage.decoding import open_bytes, open_text
+
+MAX_CELL_CHARACTERS = 4_000_000
+_DELIMITERS = ",;\t|"
+_SAMPLE_CHARACTERS = 200_000
+_PARQUET_MAGIC = b"PAR1"
+# The zip of .xlsx and .ods, and the container of .xls.
+_WORKBOOK_MAGICS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+_PARQUET_BATCH_ROWS = 2000
+
+
+class Number(str):
+    """A cell that its file stores as a number, so a point in it is surely a decimal point."""
+
+    __slots__ = ()
+
+
+class Row(NamedTuple):
+    # Where the row starts, counted from 1.
+    line: int
+    cells: list[str]
+
+
+def read_rows(path: Path, encoding: str | None = None) -> Iterator[Row]:
+    """Every row, empty ones and any title above the header included. Parquet's column names are its first row."""
+    magic = _magic(path)
+    if magic == _PARQUET_MAGIC:
+        yield from _numbered(_parquet_values(path))
+    elif magic in _WORKBOOK_MAGICS:
+        yield from _numbered(_workbook_values(path))
+    else:
+        with open_text(path, encoding) as file:
+            yield from delimited_rows(file, str(path))
+
+
+def is_binary_table(path: Path) -> bool:
+    """Whether the file is a workbook or Parquet."""
+    return _magic(path) in (_PARQUET_MAGIC, *_WORKBOOK_MAGICS)
+
+
+def delimited_rows(file: IO[str], name: str) -> Iterator[Row]:
+    """The rows of CSV text. `name` is for messages."""
+    csv.field_size_limit(max(csv.field_size_limit(), MAX_CELL_CHARACTERS))
+    sample = file.read(_SAMPLE_CHARACTERS).replace("\0", "")
+    file.seek(0)
+    delimiter = max(_DELIMITERS, key=lambda each: _regularity(sample, each))
+    # Python 3.10 refuses a NUL.
+    lines = (line.replace("\0", "") for line in file)
+    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
+    line = 1
+    try:
+        for cells in reader:
+            is_excel_hint = line == 1 and delimiter.join(cells).lower() == f"sep={delimiter}"
+            yield Row(line, [] if is_excel_hint else [cell.strip() for cell in cells])
+            line = reader.line_num + 1
+    except csv.Error as error:
+        raise DataError(
+            f"{name}, line {line}: this row is not valid CSV ({error}). Check its quotation marks, and that the file "
+            "is complete."
+        ) from error
+
+
+def as_csv(rows: Iterable[Row]) -> str:
+    text = io.StringIO()
+    csv.writer(text, lineterminator="\n").writerows(row.cells for row in rows)
+    return text.getvalue()
+
+
+def cell_text(value: Any) -> str:
+    """A typed value as a cell. A list has one line for each item, and an object is JSON."""
+    if isinstance(value, str):
+        return value.strip()
+    if value is None or (isinstance(value, float) and math.isnan(value)):
+        return ""
+    if isinstance(value, bool):
+        return str(value).lower()
+    if isinstance(value, int):
+        return Number(value)
+    if isinstance(value, float | Decimal):
+        # A spreadsheet keeps 15 digits, so a float with more before its point keeps the exponent that shows the loss.
+        return Number(f"{float(value):.15g}")
+    if isinstance(value, list):
+        return "\n".join(filter(None, map(cell_text, value)))
+    return json.dumps(value, default=str) if isinstance(value, dict) else str(value)
+
+
+def _regularity(sample: str, delimiter: str) -> tuple[int, int]:
+    """How many rows this delimiter splits into the same number of cells, and that number.
+
+    `csv.Sniffer` fails on exports, whose cells hold HTML with quotes and line breaks.
+    """
+    widths = Counter(map(len, csv.reader(io.StringIO(sample), delimiter=delimiter, skipinitialspace=True)))
+    return max([(rows, width) for width, rows in widths.items() if width > 1], default=(0, 0))
+
+
+def _magic(path: Path) -> bytes:
+    if not path.is_file():
+        return b""
+    with open_bytes(path) as file:
+        return file.read(4)
+
+
+def _numbered(rows: Iterable[Iterable[Any]]) -> Iterator[Row]:
+    return (Row(line, list(map(cell_text, values))) for line, values in enumerate(rows, 1))
+
+
+def _workbook_values(path: Path) -> list[list[Any]]:
+    calamine = require_extra("python_calamine", "tables")
+    try:
+        with open_bytes(path) as file:
+            book = calamine.CalamineWorkbook.from_filelike(file)
+        visible = [sheet.name for sheet in book.sheets_metadata if sheet.visible == calamine.SheetVisibleEnum.Visible]
+        filled = [sheet for sheet in map(book.get_sheet_by_name, visible) if sheet.height]
+    except calamine.CalamineError as error:
+        raise DataError(f"{path} cannot be read as a workbook ({error}). If it is a zip file, unpack it.") from error
+    if len(filled) > 1:
+        names = ", ".join(sheet.name for sheet in filled)
+        raise DataError(f"{path} has several sheets: {names}. Hide the others, or save one as a file of its own.")
+    values: list[list[Any]] = filled[0].to_python(skip_empty_area=False) if filled else []
+    return values
+
+
+def _parquet_values(path: Path) -> Iterator[Iterable[Any]]:
+    arrow, parquet = require_extra("pyarrow", "tables"), require_extra("pyarrow.parquet", "tables")
+    try:
+        with parquet.ParquetFile(path) as file:
+            yield file.schema_arrow.names
+            for batch in file.iter_batches(_PARQUET_BATCH_ROWS):
+                yield from zip(*(column.to_pylist() for column in batch.columns), strict=True)
+    except (arrow.ArrowException, OSError) as error:
+        raise DataError(f"{path} cannot be read as Parquet ({error}). Download or write it again.") from error
