@@ -2,10 +2,9 @@
 
 import pytest
 
-from shopfloor.errors import DataError, ShopfloorError, UsageError
+from shopfloor.errors import ShopfloorError, UsageError
 from shopfloor.evaluation.options import RunOptions
 from shopfloor.evaluation.planning import plan_run
-from shopfloor.evaluation.task_lists import read_indices
 from tests.evaluation import own_agents
 from tests.evaluation.runs import play
 
@@ -58,30 +57,6 @@ def test_elsewhere_thoughts_are_free_but_not_endless(tmp_path, monkeypatch):
     monkeypatch.setattr(own_agents.Scripted, "script", ["think[so]"] * 20)
     (episode,) = play(tmp_path, agent=SCRIPTED, max_tasks=1, max_turns=4).trajectories
     assert (len(episode.steps), episode.turns) == (8, 4)
-
-
-@pytest.mark.parametrize(
-    "content",
-    [
-        b"[7, 0, 12]",
-        b"task\r\n7\r\n0\r\n12\r\n",
-        b"7 0 # two\n\nwebshop_000012_B000000000",
-        "7,0,12".encode("utf-16"),
-        "7;0;12".encode("utf-8-sig"),
-    ],
-)
-def test_lists_of_tasks(tmp_path, content):
-    (path := tmp_path / "tasks").write_bytes(content)
-    assert [task for task, _ in plan(tasks=str(path)).plan.jobs()] == [7, 0, 12]
-
-
-@pytest.mark.parametrize(
-    ("text", "cause"), [("", "no tasks"), ("1\n-2", "line 2"), ("1.5", "'1.5'"), ("3\n4\n3", "already on line 1")]
-)
-def test_bad_lists_of_tasks(tmp_path, text, cause):
-    (path := tmp_path / "tasks").write_text(text)
-    with pytest.raises(DataError, match=cause):
-        read_indices(path)
 
 
 @pytest.mark.parametrize(

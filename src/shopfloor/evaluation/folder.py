@@ -60,6 +60,8 @@ class Plan:
     # Where the run departs from its protocol, and where the protocol departs from the published set-up.
     overrides: list[str] = field(default_factory=list)
     differences: list[str] = field(default_factory=list)
+    # What a reader must know about the list of tasks.
+    notices: list[str] = field(default_factory=list)
 
     @property
     def task_count(self) -> int:

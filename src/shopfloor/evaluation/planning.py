@@ -19,13 +19,12 @@ from shopfloor.core.suite import Suite
 from shopfloor.data.draws import DEFAULT_SEED
 from shopfloor.data.official import TAGGER_NAME
 from shopfloor.data.verifying import official_profile
-from shopfloor.errors import TaskIndexError, UsageError, require_choice
+from shopfloor.errors import UsageError, require_choice
 from shopfloor.evaluation.agents import SCRIPTED_KINDS, load_checkpoint
 from shopfloor.evaluation.folder import Header, Plan, spans_of
 from shopfloor.evaluation.options import RunOptions
 from shopfloor.evaluation.settings import AgentSettings, Connection, RunSettings
-from shopfloor.evaluation.task_lists import holds_indices, read_indices
-from shopfloor.storage.text import read_text
+from shopfloor.evaluation.task_lists import holds_own_tasks, read_task_list
 from shopfloor.suites.classic.protocols import EvaluationProtocol, find_protocol
 
 PROVIDERS = ("openai", "anthropic", "local")
@@ -61,8 +60,8 @@ def plan_run(options: RunOptions) -> Header:
     )
     # The prompt is saved as it was sent, so that a later release exports the same conversations.
     settings = replace(settings, agent=replace(agent, system_prompt=settings.prompting.system))
-    split, indices = _choose_tasks(options, protocol, suite)
-    plan = Plan(spans_of(indices[: options.max_tasks]), options.trials or 1, split)
+    split, indices, notices = _choose_tasks(options, protocol, suite)
+    plan = Plan(spans_of(indices[: options.max_tasks]), options.trials or 1, split, notices=notices)
     if protocol:
         overrides = _overrides(protocol, settings, plan, len(indices))
         plan = replace(plan, overrides=overrides, differences=list(protocol.differences))
@@ -77,7 +76,7 @@ def _sort_task_files(options: RunOptions) -> RunOptions:
         return options
     shop = {name: value for name, value in options.shop.items() if name != "task_file"}
     takes_own_tasks = "task_file" in ShopSpec.from_settings(**shop).suite_class.settings
-    if takes_own_tasks and not holds_indices(read_text(Path(named[0]))):
+    if takes_own_tasks and holds_own_tasks(Path(named[0]).expanduser(), expected=options.tasks is None):
         return replace(options, tasks=None, shop=shop | {"task_file": named[0]})
     return replace(options, tasks=named[0], shop=shop)
 
@@ -86,7 +85,7 @@ def _kept_options(options: RunOptions, spec: ShopSpec) -> dict[str, Any]:
     """The options as a resumed run needs them: valid in any folder, and with no password."""
     kept = options.keywords()
     for name in kept.keys() & {"tasks", "task_file"}:
-        kept[name] = str(Path(kept[name]).absolute())
+        kept[name] = str(Path(kept[name]).expanduser().absolute())
     if options.base_url:
         kept["base_url"] = public_address(options.base_url)
     return kept | ({"profile": spec.profile} if spec.profile else {})
@@ -108,19 +107,15 @@ def _require_protocol_pack(protocol: EvaluationProtocol, spec: ShopSpec, options
 
 def _choose_tasks(
     options: RunOptions, protocol: EvaluationProtocol | None, suite: Any
-) -> tuple[str | None, Sequence[int]]:
+) -> tuple[str | None, Sequence[int], list[str]]:
+    """The split's name, the tasks, and what a reader must know about their list."""
     if options.tasks is None:
         split = options.split or ("all" if suite.spec.task_file else "test")
-        return split, protocol.indices(suite.tasks, split) if protocol else suite.split(split)
+        return split, protocol.indices(suite.tasks, split) if protocol else suite.split(split), []
     if options.split:
         raise UsageError("--tasks lists indices among all tasks, so it takes no --split. Leave one of them out.")
-    indices = read_indices(Path(options.tasks))
-    if max(indices) >= len(suite.tasks):
-        raise TaskIndexError(
-            f"{options.tasks} lists task {max(indices)}, but the tasks go from 0 to {len(suite.tasks) - 1}. "
-            "Check the file, --profile and --goals."
-        )
-    return None, indices
+    listed = read_task_list(Path(options.tasks).expanduser(), len(suite.tasks), lambda task: suite.describe(task).id)
+    return None, listed.indices, listed.notices
 
 
 def _overrides(protocol: EvaluationProtocol, settings: RunSettings, plan: Plan, available: int) -> list[str]:

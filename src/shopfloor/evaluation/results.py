@@ -113,7 +113,7 @@ def read_run(path: str | os.PathLike[str]) -> Run:
 
 def standing_notices(header: Header) -> list[str]:
     """What holds of a run before any episode is played."""
-    notices = list(header.suite_notices)
+    notices = [*header.suite_notices, *(header.plan.notices if header.plan else ())]
     if header.settings.agent.kind == "oracle":
         notices.append(_ORACLE_NOTICE)
     if header.plan and header.plan.overrides:
