@@ -1,4 +1,4 @@
-"""What each task allows at best, and whether a search for its instruction finds what it asks for."""
+"""What each task allows at best, whether its instruction states it all, and whether a search finds the target."""
 
 from __future__ import annotations
 
@@ -15,6 +15,7 @@ from shopfloor.suites.classic.reward import has_attribute, match_options
 from shopfloor.suites.classic.state import ITEM, State
 from shopfloor.suites.classic.storefront import Storefront
 from shopfloor.suites.classic.strict import judge_options, states_attribute
+from shopfloor.suites.classic.unstated import unstated_report, unstated_summary
 
 # Up to this size every product is tried. Beyond it, those that the instruction or the target's title finds.
 EXHAUSTIVE_PRODUCTS = 5_000
@@ -23,7 +24,15 @@ _CACHED = 1024
 
 def audit_tasks(shop: Storefront, tasks: Iterable[int]) -> Audit:
     rows = list(map(_Purchases(shop).row, tasks))
-    return search_audit(rows, every_product_tried=len(shop.pack) <= EXHAUSTIVE_PRODUCTS)
+    audit = search_audit(rows, every_product_tried=len(shop.pack) <= EXHAUSTIVE_PRODUCTS)
+    counts = unstated_summary(rows)
+    return Audit(
+        audit.summary | counts,
+        rows,
+        audit.columns | {"stated": "All stated"},
+        f"{audit.conclusion} In {counts['unstated']:,}, a wanted option or attribute shares no word with the "
+        f"instruction; {counts['unstated_by_spelling']:,} of those may differ only in spelling.",
+    )
 
 
 def search_audit(rows: list[dict[str, Any]], *, every_product_tried: bool = False) -> Audit:
@@ -71,9 +80,9 @@ class _Purchases:
                 if (requirements - lacking) / requirements > best.reward:
                     best = max(best, self._buy(goal, product), key=lambda state: state.reward)
         purchase = {"best_score": best.reward, "best_asin": best.asin, "best_options": dict(best.options)}
-        return (
-            {"task": task, "asin": goal.asin} | purchase | search_report(self._shop.pack, goal.instruction, [goal.asin])
-        )
+        found = search_report(self._shop.pack, goal.instruction, [goal.asin])
+        stated = unstated_report(goal.instruction, goal.options, goal.attributes)
+        return {"task": task, "asin": goal.asin} | purchase | found | stated
 
     def _rivals(self, goal: Goal, target: Product) -> Sequence[Product]:
         return self._catalogue or [*self._shop.search(goal.instruction), *self._shop.search(target.title)]
