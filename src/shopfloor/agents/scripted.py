@@ -18,7 +18,7 @@ _RANDOM_QUERY_WORDS = 3
 _CART_LINE = re.compile(r'(?:(?P<count>\d+) of )?"(?P<title>[^"]+)"(?: \((?P<options>[^)]*)\))?')
 
 
-def _offered(observation: Observation, role: str) -> list[str]:
+def offered(observation: Observation, role: str) -> list[str]:
     return [name for name in observation.clickables if observation.page.targets[name].role == role]
 
 
@@ -28,7 +28,7 @@ class RuleAgent:
     def act(self, observation: Observation) -> str:
         if observation.has_search_bar:
             return search_for(observation.instruction)
-        return f"click[{next(iter(_offered(observation, PRODUCT)), 'buy now')}]"
+        return f"click[{next(iter(offered(observation, PRODUCT)), 'buy now')}]"
 
 
 class RandomAgent:
@@ -68,7 +68,7 @@ class MockAgent:
         line = _CART_LINE.search(observation.instruction) if "finish" in observation.clickables else None
         if not observation.history:
             return search_for(line["title"] if line else observation.instruction)
-        if observation.turn == 1 and (products := _offered(observation, PRODUCT)):
+        if observation.turn == 1 and (products := offered(observation, PRODUCT)):
             return f"click[{products[0]}]"
         request = observation.instruction.lower().partition(", and price lower than")[0]
         names = [*_named_options(observation, (line["options"] or "").lower() if line else request), "buy now"]
@@ -82,7 +82,7 @@ class MockAgent:
 def _named_options(observation: Observation, request: str) -> list[str]:
     """In each group, the longest value that stands in the request as whole words."""
     chosen: dict[str, str] = {}
-    for value in sorted(_offered(observation, OPTION), key=len):
+    for value in sorted(offered(observation, OPTION), key=len):
         if value and value in request and re.search(rf"(?<![\w-]){re.escape(value)}(?![\w-])", request):
             chosen[observation.page.targets[value].group] = value
     return list(chosen.values())

@@ -12,6 +12,7 @@ from shopfloor.agents.backend import Backend, SamplingParams
 from shopfloor.agents.bridge import BridgeAgent, bridge_address
 from shopfloor.agents.custom import own_agents
 from shopfloor.agents.failures import SetupError
+from shopfloor.agents.lexical import LexicalAgent
 from shopfloor.agents.local_backend import TransformersBackend
 from shopfloor.agents.model_agent import ModelAgent
 from shopfloor.agents.openai_backend import OpenAIBackend
@@ -20,7 +21,7 @@ from shopfloor.agents.service import DEFAULT_REQUEST_SECONDS
 from shopfloor.core.suite import Suite
 from shopfloor.evaluation.settings import RunSettings
 
-SCRIPTED_KINDS = ("rule", "random", "mock", "oracle")
+SCRIPTED_KINDS = ("rule", "lexical", "random", "mock", "oracle")
 
 
 def agent_name(agent: object) -> str:
@@ -43,6 +44,7 @@ def _built_in_agent(settings: RunSettings, suite: Suite[Any]) -> Any:
     if kind in SCRIPTED_KINDS:
         scripted: dict[str, Agent] = {
             "rule": RuleAgent(),
+            "lexical": LexicalAgent(),
             "random": RandomAgent(suite.tools),
             "mock": MockAgent(),
             "oracle": OracleAgent(suite, settings.rules),

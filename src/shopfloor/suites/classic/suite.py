@@ -40,7 +40,7 @@ class Shop(Storefront, Suite[State]):
         "click each option that the instruction asks for, then click Buy Now, which ends the episode."
     )
     observation_modes = (*OBSERVATION_MODES, "react")
-    baselines = ("rule", "mock", "checkpoint", *Suite.baselines)
+    baselines = ("rule", "lexical", "mock", "checkpoint", *Suite.baselines)
     state_type = State
 
     pack: Pack
