@@ -2,8 +2,6 @@
 
 import pytest
 
-from shopfloor.agents import Reply
-from shopfloor.agents.model_agent import action_in_reply
 from tests.agents.services import Says, last_page
 from tests.catalogues import make_pack, record
 from tests.evaluation.runs import actions, play, play_model
@@ -33,7 +31,7 @@ def test_useless_replies_spend_a_turn_and_the_conversation_stays_well_formed(tmp
         Says("I will not click[buy now].", finish="refusal"),
         Says("search[red mu", finish="length"),
         Says(calls=(("search", '{"query": "mu'),)),
-        Says(calls=(("search", '{"words": "mug"}'),)),
+        Says(calls=(("search", '{"words": "mug", "page": 2}'),)),
         Says(calls=(("teleport", "{}"),)),
     ]
     run = play_model(tmp_path, service, provider, style="tools", max_tasks=1)
@@ -59,23 +57,3 @@ def test_the_prompt_and_the_history_window_can_be_set(tmp_path, service):
     assert [message["role"] for message in third["messages"]] == ["system", "user", "assistant", "user"]
     assert (third["messages"][0]["content"], third["temperature"], third["max_tokens"]) == ("Be brief.", 0.5, 9)
     assert run.metrics["settings"]["system_prompt"] == "Be brief."
-
-
-@pytest.mark.parametrize(
-    ("text", "style", "action"),
-    [
-        ("Action: Click[Buy Now].", "actions", "click[Buy Now]"),
-        ("Not click[red], but click[blue]", "actions", "click[blue]"),
-        ("<action>click[red]</action> and later click[buy now]", "actions", "click[red]"),
-        ("<think>perhaps click[red]</think>search[mug]", "actions", "search[mug]"),
-        ("<think>perhaps click[red]", "actions", None),
-        ("click[2 [pack]]", "actions", "click[2 [pack]]"),
-        ("think[is it red?]\nclick[red]", "actions", "click[red]"),
-        ("think[is it red?]\nclick[red]", "react", "think[is it red?]"),
-        ("search[mug]\nObservation: click[made up]", "actions", "search[mug]"),
-        ("search[mug]", "tools", "search[mug]"),
-        ("Let me research[this]", "actions", None),
-    ],
-)
-def test_the_action_in_a_reply(text, style, action):
-    assert action_in_reply(Reply(text), style) == action

@@ -16,6 +16,8 @@ class Decision(NamedTuple):
 
     action: str
     reply: Reply | None = None
+    # Whether the action had to be repaired, since the reply did not write it exactly.
+    repaired: bool = False
 
 
 class Turn(NamedTuple):

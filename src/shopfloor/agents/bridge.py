@@ -10,8 +10,8 @@ from typing import Any
 from shopfloor.agents.agent import Decision, Observation
 from shopfloor.agents.backend import Reply, ToolCall, encodable, token_count
 from shopfloor.agents.failures import ServiceError, SetupError
-from shopfloor.agents.model_agent import action_element
 from shopfloor.agents.prompts import Prompting, available_actions
+from shopfloor.agents.replies import action_element
 from shopfloor.agents.service import RequestError, Service
 from shopfloor.core.actions import NO_ACTION
 from shopfloor.core.tools import SHOP_TOOLS

@@ -7,8 +7,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol
 
-from shopfloor.agents.agent import Decision
-from shopfloor.agents.backend import ToolCall
+from shopfloor.agents.agent import Decision, Observation, Turn
+from shopfloor.agents.backend import Reply
+from shopfloor.agents.replies import Reading, read_reply
+from shopfloor.agents.templates import PastTurn, Variables, render
 from shopfloor.core.actions import NO_ACTION
 from shopfloor.core.suite import Suite
 from shopfloor.core.tools import SHOP_TOOLS, Toolset
@@ -47,36 +49,64 @@ def available_actions(observed: Observed) -> list[str]:
     return ["search[<query>]", *clicks] if observed.has_search_bar else clicks
 
 
+def without_reply(message: dict[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in message.items() if key != "reply"}
+
+
 @dataclass(frozen=True)
 class Prompting:
+    """How an episode becomes a model's requests, and how its replies become actions."""
+
     system: str
     style: str = "actions"
     view: str = "text"
     # How many earlier turns are sent; None for all.
     history: int | None = None
     toolset: Toolset = SHOP_TOOLS
+    # A Jinja template's text. It writes one message, which takes the place of the conversation.
+    template: str | None = None
+    repair: bool = True
 
     @property
     def tools(self) -> list[dict[str, Any]]:
         return self.toolset.schemas() if self.style == "tools" else []
 
+    def request(self, observation: Observation) -> list[dict[str, Any]]:
+        """The messages for a backend. Each earlier answer of the model also has its whole `Reply`, as `reply`."""
+        observed = [*(turn.observation for turn in observation.history), observation]
+        decisions = [turn.decision for turn in observation.history]
+        return self._messages(observation.instruction, observed, decisions)
+
+    def decisions(self, reply: Reply, observed: Observed) -> list[Decision]:
+        """A decision for each action in a reply, or one that spends the turn. Only the first keeps the reply."""
+        first, *others = self._read(reply, observed) or [Reading(NO_ACTION)]
+        return [Decision(first.action, reply, first.repaired), *(Decision(r.action, None, r.repaired) for r in others)]
+
+    def pending(self, history: Sequence[Turn]) -> Decision | None:
+        """The next call of the model's last reply, if one has not run yet."""
+        if self.toolset.parallel_calls:
+            for taken, (observed, decision) in enumerate(reversed(history), 1):
+                if decision.reply:
+                    return next(iter(self.decisions(decision.reply, observed)[taken:]), None)
+        return None
+
     def messages(
         self, instruction: str, observed: Sequence[Observed], decisions: Sequence[Decision]
     ) -> list[dict[str, Any]]:
-        """Each page with the decision made on it. The last page may still be waiting for its own."""
-        first = 0 if self.history is None else max(0, len(observed) - 1 - self.history)
-        messages: list[dict[str, Any]] = [{"role": "system", "content": self.system}] if self.system else []
-        speaker = {"role": "user"}
-        for turn in range(first, len(observed)):
-            text = self.page_message(observed[turn])
-            if turn == first > 0 and instruction not in text:
-                text = f"Instruction: {instruction}\n{text}"
-            messages.append({**speaker, "content": text})
-            if turn < len(decisions):
-                messages.append(self._answer(decisions[turn], turn))
-                calls = messages[-1].get("tool_calls")
-                speaker = {"role": "tool", "tool_call_id": calls[0]["id"]} if calls else {"role": "user"}
-        return messages
+        """Each page with the decision made on it, as plain JSON. The last page may still be waiting for its own."""
+        return list(map(without_reply, self._messages(instruction, observed, decisions)))
+
+    def turns(self, observed: Sequence[Observed], decisions: Sequence[Decision]) -> list[range]:
+        """The steps of each of the model's turns. A reply with parallel calls takes a step for each."""
+        turns, start = [], 0
+        while start < len(decisions):
+            reply = decisions[start].reply if self.toolset.parallel_calls else None
+            end, most = start + 1, min(len(decisions), start + len(self._read(reply, observed[start]) if reply else ()))
+            while end < most and decisions[end].reply is None:
+                end += 1
+            turns.append(range(start, end))
+            start = end
+        return turns
 
     def page_message(self, observed: Observed) -> str:
         if self.view == "react":
@@ -86,24 +116,73 @@ class Prompting:
         page = f"{observed.text}\n\nAvailable actions: {', '.join(actions)}"
         return page if observed.valid else f"{_NOT_ACCEPTED}\n\n{page}"
 
-    def _answer(self, decision: Decision, turn: int) -> dict[str, Any]:
-        action, reply = decision
-        if self.style == "tools" and (call := _call_that_ran(self.toolset, decision, turn)):
-            function = {"name": call.name, "arguments": call.arguments}
-            calls = [{"id": call.id, "type": "function", "function": function}]
-            return {"role": "assistant", "content": reply.text if reply else "", "tool_calls": calls}
+    def _read(self, reply: Reply, observed: Observed) -> list[Reading]:
+        return read_reply(reply, self.style, self.toolset, observed.clickables, repair=self.repair)
+
+    def _messages(
+        self, instruction: str, observed: Sequence[Observed], decisions: Sequence[Decision]
+    ) -> list[dict[str, Any]]:
+        turns = self.turns(observed, decisions)
+        # The step of the page on which the newest turn is taken.
+        newest = len(decisions) if len(observed) > len(decisions) else turns[-1].start
+        earlier = [steps for steps in turns if steps.start < newest]
+        shown = earlier if self.history is None else earlier[max(0, len(earlier) - self.history) :]
+        first = shown[0].start if shown else newest
+        if self.template is not None:
+            text = render(self.template, _variables(instruction, observed, decisions, range(first, newest)))
+            shown = []
+        else:
+            text = self.page_message(observed[first])
+            if first and instruction not in text:
+                text = f"Instruction: {instruction}\n{text}"
+        messages: list[dict[str, Any]] = [{"role": "system", "content": self.system}] if self.system else []
+        messages.append({"role": "user", "content": text})
+        for steps in shown:
+            answer = self._answer(observed, decisions, steps)
+            speakers = [{"role": "tool", "tool_call_id": call["id"]} for call in answer.get("tool_calls", ())]
+            pages = [self.page_message(observed[step + 1]) for step in steps]
+            messages.append(answer)
+            if speakers:
+                messages += [{**speaker, "content": page} for speaker, page in zip(speakers, pages, strict=True)]
+            else:
+                messages.append({"role": "user", "content": "\n\n".join(pages)})
+        return messages + [self._answer(observed, decisions, steps) for steps in turns[len(earlier) :]]
+
+    def _answer(self, observed: Sequence[Observed], decisions: Sequence[Decision], steps: range) -> dict[str, Any]:
+        action, reply, _ = decisions[steps.start]
+        message = {"role": "assistant", "reply": reply} if reply else {"role": "assistant"}
+        if self.style == "tools":
+            readings = self._read(reply, observed[steps.start]) if reply and reply.tool_calls else []
+            own = dict(zip(steps, readings, strict=False))
+            calls = [self._call(decisions[step].action, own.get(step), step) for step in steps]
+            if all(calls):
+                return {**message, "content": reply.text if reply else "", "tool_calls": calls}
         # Under ReAct only a reply's first move is run, and the model must not think that the rest was.
         if reply is None or (self.style == "react" and action != NO_ACTION):
-            return {"role": "assistant", "content": action}
+            return {**message, "content": action}
         # Services refuse a history with an empty turn or a malformed call, so these go back as text.
         written = [reply.text, *(f"{call.name}({call.arguments})" for call in reply.tool_calls)]
-        return {"role": "assistant", "content": "\n".join(written).strip() or "(no reply)"}
+        return {**message, "content": "\n".join(written).strip() or "(no reply)"}
+
+    def _call(self, action: str, reading: Reading | None, step: int) -> dict[str, Any] | None:
+        """The model's own call if it is well formed, or else the one that the action stands for."""
+        own = reading.call if reading and reading.action == action else None
+        if own and reading and not reading.repaired and own.name and own.parsed_arguments() is not None:
+            function = {"name": own.name, "arguments": own.arguments}
+        elif written := self.toolset.call(action):
+            function = {"name": written.name, "arguments": json.dumps(written.arguments)}
+        elif own:
+            function = {"name": own.name or "unknown", "arguments": json.dumps({"invalid_json": own.arguments})}
+        else:
+            return None
+        return {"id": own.id if own else f"call_{step}", "type": "function", "function": function}
 
 
-def _call_that_ran(toolset: Toolset, decision: Decision, turn: int) -> ToolCall | None:
-    """The model's own call, or else the one that an action in text stands for."""
-    for call in decision.reply.tool_calls if decision.reply else ():
-        if toolset.action(call.name, call.arguments) == decision.action:
-            return call
-    written = toolset.call(decision.action)
-    return written and ToolCall(f"call_{turn}", written.name, json.dumps(written.arguments))
+def _variables(instruction: str, observed: Sequence[Observed], decisions: Sequence[Decision], past: range) -> Variables:
+    history = []
+    for step in past:
+        (action, reply, _), page = decisions[step], observed[step]
+        text = reply.text if reply else action
+        history.append(PastTurn(step + 1, page.text, available_actions(page), action, text, observed[step + 1].valid))
+    now = observed[past.stop]
+    return Variables(instruction, now.text, available_actions(now), history, past.stop + 1, now.valid)

@@ -58,10 +58,8 @@ def _lines(run: Run, form: str, episodes: Trajectories, per_turn: bool) -> Itera
         records = (_group(run, list(episodes.of(trials))) for trials in by_task(episodes.summaries).values())
     elif form == "art":
         records = (_trajectory(run, episode) for episode in episodes)
-    elif per_turn:
-        records = (_chat(run, each, turn + 1) for each in episodes for turn in range(len(each.steps)))
     else:
-        records = (_chat(run, episode) for episode in episodes)
+        records = (chat for episode in episodes for chat in _chats(run, episode, per_turn))
     return (_json_line(record) for record in records)
 
 
@@ -70,15 +68,18 @@ def _json_line(record: dict[str, Any]) -> str:
     return re.sub("[\x85\u2028\u2029]", lambda m: f"\\u{ord(m[0]):04x}", json.dumps(record, ensure_ascii=False)) + "\n"
 
 
-def _chat(run: Run, episode: Trajectory, turns: int | None = None) -> dict[str, Any]:
-    """The whole conversation; or, with `turns`, that turn's request as it was sent, and its answer."""
-    prompting = run.header.settings.prompting
-    if not turns:
-        prompting = replace(prompting, history=None)
-    steps = episode.steps[:turns]
-    observed = [episode.start, *(step.observation for step in steps[:-1])]
-    messages = prompting.messages(episode.instruction, observed, [step.decision for step in steps])
-    return {"messages": messages, "tools": prompting.tools} if prompting.tools else {"messages": messages}
+def _chats(run: Run, episode: Trajectory, per_turn: bool = False) -> Iterator[dict[str, Any]]:
+    """The whole conversation; or each turn's request as it was sent, with its answer."""
+    prompting, decisions = run.header.settings.prompting, [step.decision for step in episode.steps]
+    observed = [episode.start, *(step.observation for step in episode.steps)]
+    # A template writes each turn's prompt anew, so its turns form no conversation.
+    if per_turn or prompting.template is not None:
+        ends = [steps.stop for steps in prompting.turns(observed, decisions)]
+    else:
+        prompting, ends = replace(prompting, history=None), [len(decisions)]
+    for end in ends:
+        messages = prompting.messages(episode.instruction, observed[:end], decisions[:end])
+        yield {"messages": messages, "tools": prompting.tools} if prompting.tools else {"messages": messages}
 
 
 def _trajectory(run: Run, episode: Trajectory) -> dict[str, Any]:
@@ -92,7 +93,10 @@ def _trajectory(run: Run, episode: Trajectory) -> dict[str, Any]:
         "seed": settings.shop.seed,
     }
     metrics = {name: float(value) for name, value in _measures(episode).items() if value is not None}
-    return {**_chat(run, episode), "reward": episode.result.reward, "metadata": metadata, "metrics": metrics}
+    chat, *later = _chats(run, episode)
+    if later:
+        chat["additional_histories"] = later
+    return {**chat, "reward": episode.result.reward, "metadata": metadata, "metrics": metrics}
 
 
 def _group(run: Run, trials: Sequence[Trajectory]) -> dict[str, Any]:

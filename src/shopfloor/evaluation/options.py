@@ -19,7 +19,7 @@ _TIMEOUT = "Milliseconds for each trial. Default: 120000; more where the step li
 class RunOptions:
     """None leaves the choice to the protocol, the suite, or the run that is resumed."""
 
-    agent: Annotated[str | None, Setting("rule (the default), random, oracle, module:Class, or a checkpoint.")] = None
+    agent: Annotated[str | None, Setting("rule (the default), lexical, random, oracle, module:Class or a path.")] = None
     model: Annotated[str | None, Setting("A language model's name.")] = None
     provider: Annotated[str | None, Setting(_PROVIDERS)] = None
     base_url: Annotated[str | None, Setting("The service's address, such as http://localhost:8000/v1.")] = None
@@ -27,6 +27,8 @@ class RunOptions:
         None
     )
     system_prompt: Annotated[str | None, Setting("Replaces the built-in system prompt.")] = None
+    prompt_template: Annotated[str | None, Setting("A Jinja file that writes each turn's whole prompt.")] = None
+    no_repair: Annotated[bool | None, Setting("Take only actions that a reply writes exactly.")] = None
     history: Annotated[int | None, Setting("How many earlier turns the model sees. Default: all.", 0, 10**4)] = None
     temperature: Annotated[float | None, Setting("Default: 0; for Anthropic, its own.")] = None
     max_tokens: Annotated[int | None, Setting("The longest reply. Default: 512.", 1, 10**7)] = None

@@ -13,6 +13,7 @@ from shopfloor.agents.bridge import bridge_address
 from shopfloor.agents.openai_backend import openai_address
 from shopfloor.agents.prompts import STYLES
 from shopfloor.agents.service import DEFAULT_RETRIES, public_address
+from shopfloor.agents.templates import read_template
 from shopfloor.core.rules import THOUGHTS
 from shopfloor.core.spec import ShopSpec
 from shopfloor.core.suite import Suite
@@ -35,7 +36,8 @@ _ADDRESSES = {"openai": openai_address, "anthropic": anthropic_address, "bridge"
 _VIEWS_LEFT_OUT = ("url",)
 
 
-def plan_run(options: RunOptions) -> Header:
+def plan_run(options: RunOptions, resumed: AgentSettings | None = None) -> Header:
+    """`resumed` is the agent of the run that goes on, if there is one."""
     options = _sort_task_files(options)
     protocol = None if options.protocol is None else find_protocol(options.protocol)
     spec = ShopSpec.from_settings(**options.shop)
@@ -45,7 +47,7 @@ def plan_run(options: RunOptions) -> Header:
     suite = spec.open()
     usual_turns = protocol.step_limit if protocol else suite.max_steps or _DEFAULT_TURNS
     views = [mode for mode in suite.observation_modes if mode not in _VIEWS_LEFT_OUT]
-    agent = _agent_settings(options, suite)
+    agent = _with_prompt_settings(_agent_settings(options, suite), options, resumed)
     address = _ADDRESSES[agent.kind](options.base_url) if agent.kind in _ADDRESSES else None
     retries = DEFAULT_RETRIES if options.retries is None else options.retries
     settings = RunSettings(
@@ -83,7 +85,7 @@ def _sort_task_files(options: RunOptions) -> RunOptions:
 
 def _kept_options(options: RunOptions, spec: ShopSpec) -> dict[str, Any]:
     """The options as a resumed run needs them: valid in any folder, and with no password."""
-    kept = options.keywords()
+    kept = replace(options, prompt_template=None).keywords()
     for name in kept.keys() & {"tasks", "task_file"}:
         kept[name] = str(Path(kept[name]).expanduser().absolute())
     if options.base_url:
@@ -159,6 +161,17 @@ def _agent_settings(options: RunOptions, suite: Suite[Any]) -> AgentSettings:
         temperature = 0.0
     params = SamplingParams(temperature, options.max_tokens or SamplingParams.max_tokens)
     return replace(settings, temperature=params.temperature, max_tokens=params.max_tokens)
+
+
+def _with_prompt_settings(agent: AgentSettings, options: RunOptions, resumed: AgentSettings | None) -> AgentSettings:
+    """A resumed run keeps its template, whose file may be gone, and its way of reading replies."""
+    template = resumed.prompt_template if resumed else None
+    if options.prompt_template is not None:
+        if agent.kind == "bridge":
+            raise UsageError("The bridge's server writes its own prompts. Leave out --prompt-template.")
+        template = read_template(options.prompt_template)
+    repair = not options.no_repair and (resumed is None or resumed.repair)
+    return replace(agent, prompt_template=template, repair=repair)
 
 
 def _agent_kind(options: RunOptions) -> tuple[str, str | None]:

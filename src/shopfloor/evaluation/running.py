@@ -66,13 +66,14 @@ class Evaluation:
     """A planned run and its folder."""
 
     def __init__(self, options: RunOptions, output: Path | None = None, *, resume: bool = False) -> None:
+        resumed = None
         if resume:
             output = output or _newest_run()
             if (folder := RunFolder(output)).exists():
-                options = _fall_back(options, folder)
+                options, resumed = _fall_back(options, folder), folder.read_header().settings.agent
             elif not (options.agent or options.model):
                 raise UsageError(f"There is no run to resume in {output}. Check the folder's name.")
-        self.header = plan_run(options)
+        self.header = plan_run(options, resumed)
         self.folder = RunFolder(output or _new_folder())
         self._resume = resume
 

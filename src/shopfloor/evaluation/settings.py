@@ -28,6 +28,10 @@ class AgentSettings:
     history: int | None = None
     temperature: float | None = None
     max_tokens: int | None = None
+    # The text of a Jinja template.
+    prompt_template: str | None = None
+    # Whether replies are read leniently. Early runs had no repairs.
+    repair: bool = False
 
     @property
     def label(self) -> str:
@@ -71,8 +75,11 @@ class RunSettings:
         agent, suite = self.agent, self.shop.suite_class
         system = agent.system_prompt
         if system is None:
-            system = system_prompt(suite, agent.style, self.view, self.rules.max_steps)
-        return Prompting(system, agent.style, self.view, agent.history, suite.tools)
+            # A template is the whole prompt.
+            system = "" if agent.prompt_template else system_prompt(suite, agent.style, self.view, self.rules.max_steps)
+        return Prompting(
+            system, agent.style, self.view, agent.history, suite.tools, agent.prompt_template, agent.repair
+        )
 
     def flat(self) -> dict[str, Any]:
         """What decides results, by name."""

@@ -45,10 +45,11 @@ class Step(Struct, frozen=True):
     reward: float
     done: bool
     reply: SavedReply | None = None
+    repaired: bool = False
 
     @property
     def decision(self) -> Decision:
-        return Decision(self.action, self.reply.restored() if self.reply else None)
+        return Decision(self.action, self.reply.restored() if self.reply else None, self.repaired)
 
 
 class Trajectory(Struct, frozen=True):
@@ -105,6 +106,10 @@ class Trajectory(Struct, frozen=True):
         return sum(reply.prompt_tokens + reply.completion_tokens for reply in self.replies)
 
     @property
+    def repairs(self) -> int:
+        return sum(step.repaired for step in self.steps)
+
+    @property
     def invalid_actions(self) -> int:
         return sum(not step.observation.valid for step in self.steps)
 
@@ -118,13 +123,13 @@ class Recorder:
         self.steps: list[Step] = []
         self._session = session
 
-    def step(self, action: str, reply: Reply | None = None) -> Transition:
+    def step(self, action: str, reply: Reply | None = None, repaired: bool = False) -> Transition:
         """An action after the end is not recorded."""
         was_over, transition = self.episode.over, self.episode.step(action)
         if not was_over:
             observation, reward, terminated, _ = transition
             saved = SavedReply.of(reply) if reply else None
-            self.steps.append(Step(action[: MAX_ACTION_LENGTH + 1], observation, reward, terminated, saved))
+            self.steps.append(Step(action[: MAX_ACTION_LENGTH + 1], observation, reward, terminated, saved, repaired))
         return transition
 
     def trajectory(

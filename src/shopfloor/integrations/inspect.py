@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from shopfloor.agents.backend import Reply
-from shopfloor.agents.model_agent import action_in_reply
+from shopfloor.agents.replies import action_in_reply
 from shopfloor.core.actions import NO_ACTION
 from shopfloor.core.spec import ShopSpec
 from shopfloor.errors import UsageError, require_extra
