@@ -17,6 +17,8 @@ settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, max_examples=60, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("seeded")
+# The Hub's client would otherwise call the real Hub beside a test's own server.
+os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
 # A job in the background ignores Ctrl-C, and so would the commands to which tests send it.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 

@@ -11,7 +11,7 @@ from weakref import WeakValueDictionary
 from shopfloor.data.home import default_profile, pack_path
 from shopfloor.data.pack import Pack
 from shopfloor.data.product import Product
-from shopfloor.data.profiles import FETCHED_PROFILES, find_pack, pack_for_files
+from shopfloor.data.profiles import FETCHED_PROFILES, find_pack
 from shopfloor.data.tagger import find_tagger
 from shopfloor.errors import DataError, PackError, UsageError
 
@@ -46,6 +46,7 @@ def default_pack() -> Pack:
 
 def pack_of_files(file_path: PathName, attr_path: PathName | None, *, human_goals: bool) -> Pack:
     """The pack of a product file and the files beside it."""
+    from shopfloor.data.by_content import pack_for_files
     from shopfloor.data.sources.webshop import SourceFiles
 
     products = _plain_or_gzipped(_path("file_path", file_path))

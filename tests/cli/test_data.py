@@ -9,10 +9,11 @@ import time
 import pytest
 
 from shopfloor.data import official
+from shopfloor.data.by_content import pack_for_files
 from shopfloor.data.home import pack_path
 from shopfloor.data.importing import import_files
 from shopfloor.data.installing import install
-from shopfloor.data.profiles import find_pack, pack_for_files
+from shopfloor.data.profiles import find_pack
 from shopfloor.data.verifying import verify_pack
 from shopfloor.errors import PackError
 from tests.catalogues import flags, record, write_files
@@ -75,13 +76,6 @@ def test_workers_build_the_same_pack(files, tmp_path, monkeypatch):
     many = write_files(tmp_path / "many", [record(f"P{number}", name=f"Mug {number % 9}") for number in range(60)])
     alone, together = (import_files(f"by-{workers}", many, workers=workers) for workers in (1, 2))
     assert (alone.info.digest, alone.container.sections) == (together.info.digest, together.container.sections)
-
-
-def test_changed_files_are_imported_again(files):
-    first = pack_for_files(files)
-    assert pack_for_files(files) is first
-    files.products.write_text(json.dumps([record("A")]))
-    assert len(pack_for_files(files)) == 1
 
 
 def test_free_disk_is_checked_first(files, monkeypatch):

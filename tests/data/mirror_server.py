@@ -16,10 +16,14 @@ class Handler(BaseHTTPRequestHandler):
     def do_GET(self):
         parts = urlsplit(self.path).path.split("/")
         self.offset = int(self.headers.get("Range", "bytes=0-")[6:-1])
-        self.server.requests.append((parts[1], self.offset))
+        if self.command == "GET":
+            self.server.requests.append((parts[1], self.offset))
+        self.server.paths.append(self.path)
         self.name = parts[-1]
         with suppress(ConnectionError):
             getattr(self, parts[1])(self.server.files.get(self.name, b""))
+
+    do_HEAD = do_GET  # noqa: N815
 
     def log_message(self, *arguments):
         pass
@@ -28,8 +32,12 @@ class Handler(BaseHTTPRequestHandler):
         self.send_response(status)
         for name, value in headers.items():
             self.send_header(name.replace("_", "-"), str(value))
+        # What the Hub's client asks of a file.
+        self.send_header("ETag", '"0"')
+        self.send_header("X-Repo-Commit", "0" * 40)
         self.end_headers()
-        self.wfile.write(body)
+        if self.command == "GET":
+            self.wfile.write(body)
 
     def good(self, content, most=None):
         rest = content[self.offset :]
@@ -44,9 +52,6 @@ class Handler(BaseHTTPRequestHandler):
     def truncates(self, content):
         self.good(content, PIECE)
 
-    def dribbles(self, content):
-        self.good(content, 1)
-
     def stalls(self, content):
         self.good(content, 0 if self.offset else PIECE)
         self.server.released.wait(10)
@@ -60,9 +65,6 @@ class Handler(BaseHTTPRequestHandler):
 
     def ends_quietly(self, content):
         self.reply(200, content[:PIECE])
-
-    def wrong_range(self, content):
-        self.reply(206, content[-5:], Content_Range=f"bytes {len(content) - 5}-{len(content) - 1}/{len(content)}")
 
     def compresses(self, content):
         body = gzip.compress(content)
@@ -95,9 +97,10 @@ class Handler(BaseHTTPRequestHandler):
 
 @contextmanager
 def serving(files):
-    """Run a server of `files`, by name. Its `requests` lists each request's habit and offset."""
+    """Run a server of `files`, by name. Its `requests` lists each GET's habit and offset."""
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
         server.files, server.requests, server.released = files, [], threading.Event()
+        server.paths = []
         server.url = f"http://127.0.0.1:{server.server_port}"
         thread = threading.Thread(target=server.serve_forever, args=(0.005,))
         thread.start()

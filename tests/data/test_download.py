@@ -2,7 +2,6 @@ import hashlib
 import random
 import shutil
 import socket
-import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from types import SimpleNamespace
@@ -10,8 +9,8 @@ from types import SimpleNamespace
 import pytest
 
 from shopfloor.data import download as download_module
-from shopfloor.data.download import download
-from shopfloor.errors import DataError, MissingExtraError
+from shopfloor.data.download import HubMirror, WebMirror, download
+from shopfloor.errors import DataError
 from tests.data.mirror_server import PIECE, serving
 
 CONTENT = random.Random(0).randbytes(100_000)
@@ -33,80 +32,76 @@ def target(tmp_path):
 
 @pytest.fixture
 def part(tmp_path):
-    return tmp_path / "items.json.part"
+    (tmp_path / "items.json.download").mkdir()
+    return tmp_path / "items.json.download" / "items.json.part"
 
 
 @pytest.fixture
 def fetch(server, target):
+    """A habit that starts with `hub:` is a data set, read by the Hub's own client."""
+
+    def mirror(habit):
+        if habit.startswith("hub:"):
+            return HubMirror(f"{server.url}/{habit[4:]}", "owner/name", "0" * 40)
+        return WebMirror(f"{server.url}/{habit}/items.json")
+
     def run(*habits, size=SIZE, **arguments):
-        urls = [f"{server.url}/{habit}/items.json" for habit in habits]
-        return download(target, urls, sha256=SHA256, size=size, **arguments).read_bytes()
+        return download(target, list(map(mirror, habits)), sha256=SHA256, size=size, **arguments).read_bytes()
 
     return run
 
 
 @pytest.mark.parametrize("size", [SIZE, None])
-@pytest.mark.parametrize("habit", ["good", "redirects", "compresses", "ignores_ranges", "truncates"])
-@pytest.mark.parametrize("at_hand", [0, 1234])
-def test_a_file_arrives_whole(fetch, part, habit, size, at_hand):
-    part.write_bytes(CONTENT[:at_hand])
-    assert fetch(habit, size=size) == CONTENT
-    assert not part.exists()
-
-
-def test_progress_goes_on_from_the_bytes_at_hand(fetch, part):
-    part.write_bytes(CONTENT[:90_000])
+@pytest.mark.parametrize("habit", ["hub:good", "good", "redirects", "compresses", "ignores_ranges"])
+@pytest.mark.parametrize("received", [0, 1234, SIZE])
+def test_a_file_arrives_whole(fetch, part, habit, size, received):
+    part.write_bytes(CONTENT[:received])
     reports = []
-    fetch("good", progress=lambda *report: reports.append(report))
-    assert reports[0][1] > 90_000
-    assert reports[-2:] == [("Downloading items.json", SIZE, SIZE), ("Checking items.json", SIZE, SIZE)]
+    assert fetch(habit, size=size, progress=lambda *report: reports.append(report)) == CONTENT
+    assert ("Downloading items.json", SIZE, SIZE) in reports
+    assert not part.parent.exists()
 
 
-def test_a_cut_transfer_resumes_where_it_stopped(fetch, server):
-    assert fetch("truncates", "good") == CONTENT
-    assert server.requests == [("truncates", offset) for offset in range(0, SIZE, PIECE)]
-
-
-def test_the_next_mirror_finishes_what_a_stalled_one_began(fetch, server, monkeypatch):
+@pytest.mark.parametrize("habit", ["truncates", "stalls"])
+def test_a_later_run_resumes_a_transfer_that_broke_off(fetch, server, habit, monkeypatch):
     monkeypatch.setattr(download_module, "STALL_SECONDS", 0.5)
-    assert fetch("stalls", "good") == CONTENT
-    assert server.requests == [("stalls", 0), ("stalls", PIECE), ("good", PIECE)]
+    with pytest.raises(DataError):
+        fetch(habit)
+    assert fetch("good") == CONTENT
+    assert server.requests == [(habit, 0), ("good", PIECE)]
 
 
 FAULTS = {
     "missing": "answered HTTP 404",
     "quota": "sent a web page",
-    "unlabelled_quota": "sent a web page",
-    "other_size": "offered another file, of 100,004 bytes",
+    "unlabelled_quota": "sent another file: it has 55 bytes",
+    "other_size": "sent more than 100,000 bytes",
     "overflows": "sent more than 100,000 bytes",
-    "wrong_range": "sent another range",
-    "loops": "broke off (Exceeded",
-    "ends_quietly": "broke off after 30,000 of 100,000 bytes",
-    "dribbles": "broke off 50 times",
+    "loops": "Exceeded",
+    "ends_quietly": "sent another file: it has 30,000 bytes",
     "corrupts": "sent another file: its SHA-256 is",
+    "hub:missing": "404",
+    "hub:quota": "sent another file",
+    "hub:corrupts": "sent another file: its SHA-256 is",
 }
 
 
 @pytest.mark.parametrize("habit", FAULTS)
-def test_a_bad_mirror_is_named_and_passed_over(fetch, target, habit):
-    with pytest.raises(DataError) as caught:
+@pytest.mark.parametrize("good", ["good", "hub:good"])
+def test_a_bad_mirror_is_named_and_passed_over(fetch, target, habit, good):
+    with pytest.raises(DataError, match=rf"/{habit.removeprefix('hub:')}/\S+: .*{FAULTS[habit]}"):
         fetch(habit)
-    assert f"/{habit}/items.json: {FAULTS[habit]}" in str(caught.value)
     assert not target.exists()
-    assert fetch(habit, "good") == CONTENT
+    assert fetch(habit, good) == CONTENT
 
 
-def test_the_last_error_lists_every_mirror_and_keeps_what_arrived(fetch, part):
-    part.write_bytes(CONTENT[:50_000])
-    habits = ["quota", "unlabelled_quota", "missing", "other_size", "ends_quietly"]
+def test_the_last_error_lists_every_mirror(fetch):
     with pytest.raises(DataError) as caught:
-        fetch(*habits)
+        fetch("hub:missing", "quota", "corrupts")
     first, *mirrors, remedy = str(caught.value).splitlines()
     assert first == "Could not download items.json."
-    assert [line.split("/")[3] for line in mirrors] == habits
+    assert [line.split("/")[3] for line in mirrors] == ["missing", "quota", "corrupts"]
     assert "--from DIR" in remedy
-    assert "50,000 bytes" in remedy
-    assert part.read_bytes() == CONTENT[:50_000]
 
 
 def test_a_file_of_unknown_size_is_bounded_too(fetch, monkeypatch):
@@ -115,26 +110,10 @@ def test_a_file_of_unknown_size_is_bounded_too(fetch, monkeypatch):
         fetch("overflows", size=None)
 
 
-@pytest.mark.parametrize("size", [SIZE, None])
 @pytest.mark.parametrize("length", [10, SIZE, SIZE + 1])
-def test_wrong_bytes_at_hand_are_not_blamed_on_the_mirror(fetch, part, length, size):
+def test_wrong_bytes_from_an_earlier_run_are_dropped(fetch, part, length):
     part.write_bytes(b"x" * length)
-    assert fetch("good", size=size) == CONTENT
-
-
-@pytest.mark.parametrize(("size", "requests"), [(SIZE, []), (None, [("good", SIZE)])])
-def test_a_whole_part_is_not_downloaded_again(fetch, server, part, size, requests):
-    part.write_bytes(CONTENT)
-    assert fetch("good", size=size) == CONTENT
-    assert server.requests == requests
-
-
-def test_a_good_file_needs_no_httpx_and_a_missing_one_names_the_extra(fetch, target, monkeypatch):
-    monkeypatch.setitem(sys.modules, "httpx", None)
-    with pytest.raises(MissingExtraError, match=r"\.\[data\]"):
-        fetch("good")
-    target.write_bytes(CONTENT)
-    assert fetch("good") == CONTENT
+    assert fetch("good", "good") == CONTENT
 
 
 def test_a_wrong_file_stays_until_the_right_one_is_there(fetch, target):
@@ -175,25 +154,25 @@ def test_of_two_fetches_at_once_one_waits_and_downloads_nothing(fetch, server):
     assert server.requests == [("waits", 0)]
 
 
-@pytest.mark.usefixtures("server")
-@pytest.mark.parametrize(
-    ("address", "fault"),
-    [
-        ("http://me:secret@127.0.0.1:{port}/x", "could not be reached"),
-        ("me:secret@127.0.0.1:{port}/x", "check HF_ENDPOINT"),
-        ("http://me:secret@127.0.0.1:port/x", "check HF_ENDPOINT"),
-    ],
-)
-def test_an_unusable_address_is_explained_without_its_password(target, address, fault):
+@pytest.mark.parametrize("address", ["http://me:secret@127.0.0.1:{port}", "http://me:secret@127.0.0.1:port"])
+def test_an_unusable_address_is_explained_without_its_password(server, target, address):
     with socket.socket() as deaf:
         deaf.bind(("127.0.0.1", 0))
-        with pytest.raises(DataError, match=fault) as caught:
-            download(target, [address.format(port=deaf.getsockname()[1])], sha256=SHA256, size=SIZE)
+        mirror = WebMirror(address.format(port=deaf.getsockname()[1]))
+        with pytest.raises(DataError, match="Check HF_ENDPOINT") as caught:
+            download(target, [mirror], sha256=SHA256, size=SIZE)
     assert "secret" not in str(caught.value)
+
+
+def test_the_hubs_errors_show_no_password(server, target, capfd):
+    mirror = HubMirror(server.url.replace("//", "//me:secret@") + "/missing", "owner/name", "0" * 40)
+    with pytest.raises(DataError, match="404") as caught:
+        download(target, [mirror], sha256=SHA256, size=SIZE)
+    assert "secret" not in "".join([str(caught.value), *capfd.readouterr()])
 
 
 def test_an_unusable_proxy_is_explained(fetch, server, monkeypatch):
     monkeypatch.setenv("no_proxy", "")
     monkeypatch.setenv("all_proxy", server.url.replace("http", "gopher"))
-    with pytest.raises(DataError, match=r"ALL_PROXY.*--from DIR"):
+    with pytest.raises(DataError, match=r"any proxy.*--from DIR"):
         fetch("good")

@@ -84,10 +84,9 @@ def test_both_data_sets_are_asked_at_hf_endpoint_before_drive(server, folder, mo
     monkeypatch.setenv("HF_ENDPOINT", f"{server.url}/missing/")
     (path,) = fetch_files("goals", folder)
     assert path.read_bytes() == FILES["instructions.json"]
-    assert [habit for habit, _ in server.requests] == ["missing", "missing", "ignores_ranges"]
-    first, second, drive = official.mirror_urls(official.FILES_BY_PROFILE["goals"][0])
-    assert first.startswith(f"{server.url}/missing/datasets/YWZBrandon/webshop-data/resolve/ce990fff")
-    assert second.startswith(f"{server.url}/missing/datasets/HongbangYuan/webshop/resolve/0129d4a8")
+    first, second, drive = dict.fromkeys(server.paths)
+    assert first.startswith("/missing/datasets/YWZBrandon/webshop-data/resolve/ce990fff")
+    assert second.startswith("/missing/datasets/HongbangYuan/webshop/resolve/0129d4a8")
     assert "?id=ID&" in drive
 
 

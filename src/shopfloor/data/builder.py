@@ -19,13 +19,14 @@ from filelock import FileLock
 
 from shopfloor.data import rows
 from shopfloor.data.encoding import Batch, EncodedProducts, encode, text_inverter
+from shopfloor.data.pack import replacing_pack
 from shopfloor.data.parallel import ordered_map
 from shopfloor.errors import DataError, PackError
 from shopfloor.progress import Progress, silent
 from shopfloor.search.postings import PostingsMerger
 from shopfloor.search.writing import write_index, write_lists
 from shopfloor.storage.container import ContainerWriter
-from shopfloor.storage.files import remove_drafts, replacing
+from shopfloor.storage.files import remove_drafts
 from shopfloor.storage.tables import TableWriter, to_row, write_dictionary, write_table
 from shopfloor.version import __version__
 
@@ -49,7 +50,8 @@ def building(path: Path) -> Iterator[None]:
             yield
     except OSError as error:
         raise PackError(
-            f"Cannot write {path}: {error.strerror or error}. Make room there, or set SHOPFLOOR_HOME to another folder."
+            f"Cannot write {path}: {error.strerror or error}. Make room there, stop any program that has the pack "
+            "open, or set SHOPFLOOR_HOME to another folder."
         ) from error
 
 
@@ -87,7 +89,7 @@ def write_pack(
         for position, title_nouns in zip(columns.titles_to_tag, tag(columns.titles_to_tag), strict=True):
             nouns[position] = to_row(title_nouns)
 
-        with replacing(path) as file:
+        with replacing_pack(path) as file:
             writer = ContainerWriter(file)
             progress("Writing the pack", 0, 3)
             write_table(writer, "nouns", nouns)

@@ -10,7 +10,8 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from shopfloor.data import official
-from shopfloor.data.download import download, find_mismatch, writing
+from shopfloor.data.checksums import find_mismatch
+from shopfloor.data.download import HubMirror, Mirror, WebMirror, download, writing
 from shopfloor.errors import DataError, require_choice
 from shopfloor.progress import Progress, silent
 
@@ -26,11 +27,17 @@ def fetch_files(profile: str, folder: Path, *, source: Path | None = None, progr
     files = official.FILES_BY_PROFILE[require_choice("profile", profile, official.FILES_BY_PROFILE)]
     if source is not None:
         with _reading(source):
-            return _files_at_hand(files, source, progress)
+            return _local_files(files, source, progress)
     return [
-        download(folder / file.name, official.mirror_urls(file), sha256=file.sha256, size=file.size, progress=progress)
+        download(folder / file.name, _mirrors(file), sha256=file.sha256, size=file.size, progress=progress)
         for file in files
     ]
+
+
+def _mirrors(file: official.OfficialFile) -> list[Mirror]:
+    """Google Drive is last because it is often over its quota."""
+    hub = [HubMirror(official.hub_endpoint(), *data_set) for data_set in official.DATA_SET_REVISIONS.items()]
+    return [*hub, WebMirror(official.drive_url(file))]
 
 
 def fetch_tagger(folder: Path, *, source: Path | None = None, progress: Progress = silent) -> Path:
@@ -44,12 +51,12 @@ def fetch_tagger(folder: Path, *, source: Path | None = None, progress: Progress
             return model
         if source is None:
             wheel = folder / official.TAGGER_WHEEL
-            download(wheel, [official.TAGGER_URL], sha256=official.TAGGER_SHA256, progress=progress)
+            download(wheel, [WebMirror(official.TAGGER_URL)], sha256=official.TAGGER_SHA256, progress=progress)
             _install(wheel, model)
             wheel.unlink()
         else:
             with _reading(source):
-                found = _tagger_at_hand(source, progress)
+                found = _local_tagger(source, progress)
             _install(found, model)
     return model
 
@@ -64,7 +71,7 @@ def _reading(source: Path) -> Iterator[None]:
         raise DataError(f"Cannot read from {source}: {error}. Check the permissions of it and its files.") from error
 
 
-def _files_at_hand(files: Sequence[official.OfficialFile], source: Path, progress: Progress) -> list[Path]:
+def _local_files(files: Sequence[official.OfficialFile], source: Path, progress: Progress) -> list[Path]:
     plain = [source / file.name for file in files]
     paths = [path if path.is_file() else path.with_name(f"{path.name}.gz") for path in plain]
     # Before any sum, since checking the largest file takes a while.
@@ -81,7 +88,7 @@ def _files_at_hand(files: Sequence[official.OfficialFile], source: Path, progres
     return paths
 
 
-def _tagger_at_hand(source: Path, progress: Progress) -> Path:
+def _local_tagger(source: Path, progress: Progress) -> Path:
     wheel = source / official.TAGGER_WHEEL
     if wheel.is_file():
         if mismatch := find_mismatch(wheel, official.TAGGER_SHA256, progress=progress):

@@ -10,12 +10,25 @@ from shopfloor.errors import UsageError
 
 SAMPLE = "sample"
 SUFFIX = ".pack"
+_WRITTEN_FOLDERS = ("cache", "packs", "server")
 _NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,99}")
 
 
 def home() -> Path:
     if chosen := os.environ.get("SHOPFLOOR_HOME"):
         return Path(chosen).expanduser().absolute()
+    return _own_folder()
+
+
+def writable_home() -> Path:
+    """The home if this user may write there, and else the user's own folder. A cluster often shares a read-only one."""
+    shared = home()
+    nearest = next(folder for folder in (shared, *shared.parents) if os.path.lexists(folder))
+    inner = [shared / name for name in _WRITTEN_FOLDERS if os.path.lexists(shared / name)]
+    return shared if all(os.access(folder, os.W_OK) for folder in (nearest, *inner)) else _own_folder()
+
+
+def _own_folder() -> Path:
     import platformdirs
 
     return platformdirs.user_data_path("shopfloor", appauthor=False)
@@ -51,4 +64,10 @@ def taggers_folder() -> Path:
 
 def cache_folder() -> Path:
     """Holds only what shopfloor can make again."""
-    return home() / "cache"
+    return writable_home() / "cache"
+
+
+def cache_file(*parts: str) -> Path:
+    """Where a cached file is or belongs. One that a read-only home already holds is not made again."""
+    shared = home().joinpath("cache", *parts)
+    return shared if os.access(shared, os.R_OK) else cache_folder().joinpath(*parts)

@@ -18,8 +18,9 @@ from shopfloor.data.json_stream import estimate_content_size
 from shopfloor.data.pack import Pack, open_pack
 from shopfloor.data.parallel import default_workers
 from shopfloor.data.sources.webshop import BATCH_RECORDS, CatalogueReader, Entry, SourceFiles
-from shopfloor.data.tagger import Tagger, find_tagger
+from shopfloor.data.tagger import Tagger
 from shopfloor.data.tagging import tag_titles
+from shopfloor.data.title_nouns import choose_tagger, title_nouns
 from shopfloor.errors import UsageError
 from shopfloor.progress import Progress, silent
 from shopfloor.storage.tables import from_row
@@ -55,7 +56,7 @@ def write_from_files(
     progress: Progress = silent,
 ) -> None:
     stamps = files.stamps()
-    chosen = find_tagger(tagger)
+    chosen = choose_tagger(tagger, estimate_content_size(files.products))
     require_free_disk(path, int(_DISK_PER_JSON_BYTE * sum(map(estimate_content_size, files.by_slot().values()))))
     reader = CatalogueReader(files, progress)
 
@@ -63,7 +64,7 @@ def write_from_files(
         sources = {slot: {"sha256": reader.checksums[slot], **stamp} for slot, stamp in stamps.items()}
         return origin(path.stem, reader.records, chosen) | {"sources": sources}
 
-    tag = partial(tag_titles, chosen, workers=workers, progress=progress)
+    tag = partial(title_nouns, chosen, workers=workers, progress=progress)
     write_pack(path, reader.batches(), tag, describe, workers=workers, progress=progress)
 
 

@@ -9,10 +9,11 @@ from shopfloor.data.fetch import fetch_files, fetch_tagger
 from shopfloor.data.home import downloads_folder, pack_path, taggers_folder
 from shopfloor.data.importing import import_files
 from shopfloor.data.official import FILES_BY_PROFILE
-from shopfloor.data.pack import Pack
+from shopfloor.data.pack import Pack, open_pack
 from shopfloor.data.profiles import open_if_sound
 from shopfloor.data.sources.webshop import SourceFiles
 from shopfloor.data.tagger import Tagger, find_tagger
+from shopfloor.data.title_nouns import choose_tagger
 from shopfloor.data.verifying import has_official_sources, is_intact
 from shopfloor.errors import DataError, require_choice, require_extra
 from shopfloor.progress import Progress, silent
@@ -32,19 +33,26 @@ def install(
         return fetch_tagger(taggers_folder(), source=source, progress=progress)
     if what == "goals":
         return fetch_files(what, downloads_folder(), source=source, progress=progress)[0]
-    # What could stop the import is settled before gigabytes are downloaded.
-    require_extra("spacy", "data")
-    chosen = _tagger(tagger, source, progress)
-    pack = open_if_sound(pack_path(what))
-    if pack and pack.info.tagger["sha256"] == chosen.sha256 and has_official_sources(pack, what) and is_intact(pack):
-        return pack
+    chosen = _tagger(what, tagger, source, progress)
+    if _is_installed(what, chosen):
+        return open_pack(pack_path(what))
     files = SourceFiles(*fetch_files(what, downloads_folder(), source=source, progress=progress))
     return import_files(what, files, tagger=chosen.folder, workers=workers, progress=progress)
 
 
-def _tagger(named: str | None, source: Path | None, progress: Progress) -> Tagger:
+def _is_installed(profile: str, tagger: Tagger) -> bool:
+    pack = open_if_sound(pack_path(profile))
+    if pack is None or pack.info.tagger["sha256"] != tagger.sha256:
+        return False
+    return has_official_sources(pack, profile) and is_intact(pack)
+
+
+def _tagger(profile: str, named: str | None, source: Path | None, progress: Progress) -> Tagger:
+    """What could stop the import is settled before gigabytes are downloaded."""
+    if profile != "small":
+        require_extra("spacy", "data")
     try:
-        return find_tagger(named)
+        return choose_tagger(named, FILES_BY_PROFILE[profile][0].size)
     except DataError:
         if named or os.environ.get("SHOPFLOOR_TAGGER"):
             raise

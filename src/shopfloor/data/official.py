@@ -55,6 +55,8 @@ TAGGER_NAME = "en_core_web_sm-3.3.0"
 TAGGER_WHEEL = f"{TAGGER_NAME}-py3-none-any.whl"
 TAGGER_URL = f"https://github.com/explosion/spacy-models/releases/download/{TAGGER_NAME}/{TAGGER_WHEEL}"
 TAGGER_SHA256 = "84d7d8059bfbf53c09b39139782f76cd6ac7064851e7799dcc685c06ebf5fd4f"
+# Of the unpacked files that decide its nouns, as a pack records it.
+TAGGER_WEIGHTS_SHA256 = "cf323f9cad1867b63534793c1a5fbf89cad4ccb98cf30fb6be54f1d89f570d8f"
 
 # The digests of the products and goals that the small files load into, with the human instructions and without.
 SMALL_DIGESTS = (
@@ -71,23 +73,23 @@ FULL_TEST_GOALS_SHA256 = "4db3f85c5fd3e3469d14f2addc1e6c6b314ac828bf8ceeb2101de3
 
 HUGGING_FACE_URL = "https://huggingface.co"
 DRIVE_URL = "https://drive.usercontent.google.com/download"
-_DATA_SET_REVISIONS = {
+# The data sets on the Hugging Face Hub that hold the files, each at a fixed revision.
+DATA_SET_REVISIONS = {
     "YWZBrandon/webshop-data": "ce990fff5aee388db2706f07820c578ab68e0453",
     "HongbangYuan/webshop": "0129d4a81dbdb827e76afd20a1e2c38b61098613",
 }
 
 
-def mirror_urls(file: OfficialFile) -> list[str]:
-    """Where to ask for a file, in turn. Google Drive is last because it is often over its quota."""
-    hub = (os.environ.get("HF_ENDPOINT", "").strip() or HUGGING_FACE_URL).rstrip("/")
+def hub_endpoint() -> str:
+    return (os.environ.get("HF_ENDPOINT", "").strip() or HUGGING_FACE_URL).rstrip("/")
+
+
+def drive_url(file: OfficialFile) -> str:
     # `confirm` skips the page that warns of a file too large to scan for viruses.
-    return [*_data_set_urls(hub, file), f"{DRIVE_URL}?id={file.drive_id}&export=download&confirm=t"]
+    return f"{DRIVE_URL}?id={file.drive_id}&export=download&confirm=t"
 
 
 def public_url(file: OfficialFile) -> str:
     """An address to show to someone who fetches the file on another machine."""
-    return _data_set_urls(HUGGING_FACE_URL, file)[0]
-
-
-def _data_set_urls(hub: str, file: OfficialFile) -> list[str]:
-    return [f"{hub}/datasets/{name}/resolve/{revision}/{file.name}" for name, revision in _DATA_SET_REVISIONS.items()]
+    data_set, revision = next(iter(DATA_SET_REVISIONS.items()))
+    return f"{HUGGING_FACE_URL}/datasets/{data_set}/resolve/{revision}/{file.name}"

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import gc
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import asdict, dataclass, fields
 from functools import cached_property, lru_cache
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import zstandard
 
@@ -17,6 +19,7 @@ from shopfloor.errors import PackError, UsageError
 from shopfloor.search.index import Index, Lists
 from shopfloor.storage.caches import Memo
 from shopfloor.storage.container import Container
+from shopfloor.storage.files import replacing
 from shopfloor.storage.tables import Dictionary, Table, from_row, to_text
 
 # Checking this much takes milliseconds. Larger packs are checked by `shopfloor data verify`.
@@ -138,6 +141,25 @@ def open_pack(path: Path) -> Pack:
     except OSError as error:
         raise PackError(f"There is no pack at {path}. `shopfloor data list` shows the local packs.") from error
     return _open_version(path.absolute(), status.st_ino, status.st_size, status.st_mtime_ns)
+
+
+@contextmanager
+def replacing_pack(path: Path) -> Iterator[IO[bytes]]:
+    """Like `replacing`, but the old pack is unmapped first: Windows refuses to replace a mapped file.
+
+    The caller must not hold the old pack when the block ends.
+    """
+    with replacing(path) as file:
+        yield file
+        if path.exists():
+            forget_packs()
+
+
+def forget_packs() -> None:
+    """Unmap the packs that nothing but the cache of open packs holds."""
+    _open_version.cache_clear()
+    # A pack and its caches refer to each other.
+    gc.collect()
 
 
 @lru_cache(maxsize=8)

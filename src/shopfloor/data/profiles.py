@@ -1,4 +1,4 @@
-"""From what a user names (a profile, a path, WebShop's files, a number of products) to an open pack."""
+"""From what a user names (a profile, a path, a number of products) to an open pack."""
 
 from __future__ import annotations
 
@@ -7,12 +7,11 @@ import json
 import os
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from shopfloor.data.home import (
     SAMPLE,
     SUFFIX,
-    cache_folder,
+    cache_file,
     default_profile,
     installed_packs,
     is_profile_name,
@@ -21,9 +20,6 @@ from shopfloor.data.home import (
 from shopfloor.data.pack import Pack, open_pack
 from shopfloor.errors import PackError, UsageError
 from shopfloor.version import __version__
-
-if TYPE_CHECKING:
-    from shopfloor.data.sources.webshop import SourceFiles
 
 # The builder is imported only when there is something to build: most workers start without it.
 
@@ -74,28 +70,8 @@ def first_products(pack: Pack, num_products: int | None) -> Pack:
 
         write_derived(path, pack, int(num_products))
 
-    key = _key([pack.name, pack.info.digest, pack.info.tagger["sha256"]])
-    return _built_once(cache_folder() / "packs" / f"{key}-first-{num_products}{SUFFIX}", write)
-
-
-def pack_for_files(files: SourceFiles) -> Pack:
-    """The pack of these files, known by their paths, sizes and times. The first to ask imports them."""
-    stamps = files.stamps()
-
-    def is_current(pack: Pack) -> bool:
-        recorded = pack.info.sources
-        return recorded.keys() == stamps.keys() and all(stamps[s].items() <= recorded[s].items() for s in stamps)
-
-    for path in installed_packs().values():
-        if (pack := open_if_sound(path)) and is_current(pack):
-            return pack
-
-    def write(path: Path) -> None:
-        from shopfloor.data.importing import write_from_files
-
-        write_from_files(path, files)
-
-    return _built_once(pack_path(f"files-{_key([stamp['path'] for stamp in stamps.values()])}"), write, is_current)
+    key = short_key([pack.name, pack.info.digest, pack.info.tagger["sha256"]])
+    return built_once(cache_file("packs", f"{key}-first-{num_products}{SUFFIX}"), write)
 
 
 def _sample() -> Pack:
@@ -106,17 +82,18 @@ def _sample() -> Pack:
 
         write_sample(path)
 
-    return _built_once(cache_folder() / "packs" / f"{SAMPLE}-{SAMPLE_VERSION}-{__version__}{SUFFIX}", write)
+    return built_once(cache_file("packs", f"{SAMPLE}-{SAMPLE_VERSION}-{__version__}{SUFFIX}"), write)
 
 
-def _built_once(path: Path, write: Callable[[Path], None], is_current: Callable[[Pack], bool] = lambda _: True) -> Pack:
-    if (pack := open_if_sound(path)) and is_current(pack):
+def built_once(path: Path, write: Callable[[Path], None]) -> Pack:
+    """The pack at `path`. The first process to ask writes it, while the others wait."""
+    if pack := open_if_sound(path):
         return pack
     from shopfloor.data.builder import building
 
     with building(path):
         # Another process may have built it while this one waited for the lock.
-        if not ((pack := open_if_sound(path)) and is_current(pack)):
+        if not open_if_sound(path):
             write(path)
         return open_pack(path)
 
@@ -128,5 +105,5 @@ def open_if_sound(path: Path) -> Pack | None:
         return None
 
 
-def _key(parts: list[str]) -> str:
+def short_key(parts: object) -> str:
     return hashlib.sha256(json.dumps(parts).encode()).hexdigest()[:12]

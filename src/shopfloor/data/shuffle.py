@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from shopfloor.data.draws import draw_words
-from shopfloor.data.home import cache_folder
+from shopfloor.data.home import cache_file
 from shopfloor.storage.files import replacing
 
 MAX_GOALS_IN_MEMORY = 500_000
@@ -20,7 +20,7 @@ MAX_CACHE_BYTES = 2_000_000_000
 def goal_order(goals: int, seed: int) -> NDArray[np.uint32]:
     if goals <= MAX_GOALS_IN_MEMORY:
         return shuffled_range(goals, seed)
-    path = cache_folder() / "orders-v1" / f"{goals}-{seed}.uint32"
+    path = cache_file("orders-v1", f"{goals}-{seed}.uint32")
     with suppress(OSError, ValueError):
         return _mapped(path, goals)
     order = shuffled_range(goals, seed)

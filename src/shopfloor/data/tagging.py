@@ -6,11 +6,12 @@ import os
 import shutil
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
+from typing import IO
 
 import numpy as np
 
 from shopfloor.data.builder import building, require_free_disk
-from shopfloor.data.pack import Pack, open_pack
+from shopfloor.data.pack import Pack, open_pack, replacing_pack
 from shopfloor.data.parallel import default_workers, ordered_map
 from shopfloor.data.tagger import Tagger, find_same_tagger
 from shopfloor.progress import Progress, silent
@@ -40,44 +41,56 @@ def tag_pack(
     path: Path, *, tagger: str | os.PathLike[str] | None = None, workers: int | None = 1, progress: Progress = silent
 ) -> Pack:
     """Store the nouns of every title in the pack. Finished parts are kept beside it, so a later call goes on."""
-    with building(path):
-        pack = open_pack(path)
-        if pack.info.tagged == len(pack):
-            return pack
-        chosen = find_same_tagger(Tagger(**pack.info.tagger), tagger)
-        require_free_disk(path, int(1.2 * pack.container.size))
-        work = path.with_name(f"{path.name}.tagging")
-        folder = work / f"{pack.info.digest[:16]}-{chosen.sha256[:16]}"
-        parts = {
-            folder / f"{first}+{TITLES_PER_PART}.jsonl": range(len(pack))[first : first + TITLES_PER_PART]
-            for first in range(0, len(pack), TITLES_PER_PART)
-        }
-        lacking = {file: positions for file, positions in parts.items() if len(_read_part(file)) != len(positions)}
-        titles = ([pack.listing_at(position)[0] for position in positions] for positions in lacking.values())
-        done = len(pack) - sum(map(len, lacking.values()))
-        progress(_STAGE, done, len(pack))
-        for file, nouns in zip(lacking, ordered_map(chosen.nouns, titles, workers or default_workers()), strict=True):
-            with replacing(file) as part:
-                part.writelines(to_row(title_nouns) + b"\n" for title_nouns in nouns)
-            done += len(nouns)
-            progress(_STAGE, done, len(pack))
-        _rewrite_nouns(pack, (row for file in parts for row in _read_part(file)))
-        shutil.rmtree(work)
+    if _is_tagged(path):
         return open_pack(path)
+    with building(path):
+        # Another process may have tagged it while this one waited for the lock.
+        if not _is_tagged(path):
+            work = path.with_name(f"{path.name}.tagging")
+            files = _tag_in_parts(open_pack(path), work, tagger, workers or default_workers(), progress)
+            with replacing_pack(path) as file:
+                _copy_with_nouns(open_pack(path), (row for part in files for row in _read_part(part)), file)
+            shutil.rmtree(work)
+        return open_pack(path)
+
+
+def _is_tagged(path: Path) -> bool:
+    info = open_pack(path).info
+    return info.tagged == info.products
+
+
+def _tag_in_parts(
+    pack: Pack, work: Path, tagger: str | os.PathLike[str] | None, workers: int, progress: Progress
+) -> list[Path]:
+    chosen = find_same_tagger(Tagger(**pack.info.tagger), tagger)
+    require_free_disk(pack.path, int(1.2 * pack.container.size))
+    folder = work / f"{pack.info.digest[:16]}-{chosen.sha256[:16]}"
+    parts = {
+        folder / f"{first}+{TITLES_PER_PART}.jsonl": range(len(pack))[first : first + TITLES_PER_PART]
+        for first in range(0, len(pack), TITLES_PER_PART)
+    }
+    lacking = {file: positions for file, positions in parts.items() if len(_read_part(file)) != len(positions)}
+    titles = ([pack.listing_at(position)[0] for position in positions] for positions in lacking.values())
+    done = len(pack) - sum(map(len, lacking.values()))
+    progress(_STAGE, done, len(pack))
+    for file, nouns in zip(lacking, ordered_map(chosen.nouns, titles, workers), strict=True):
+        with replacing(file) as part:
+            part.writelines(to_row(title_nouns) + b"\n" for title_nouns in nouns)
+        done += len(nouns)
+        progress(_STAGE, done, len(pack))
+    return list(parts)
 
 
 def _read_part(file: Path) -> list[bytes]:
     return file.read_bytes().split(b"\n")[:-1] if file.exists() else []
 
 
-def _rewrite_nouns(pack: Pack, nouns: Iterator[bytes]) -> None:
-    container = pack.container
-    with replacing(pack.path) as file:
-        writer = ContainerWriter(file)
-        write_table(writer, "nouns", list(nouns))
-        for name, section in container.sections.items():
-            if not name.startswith("nouns."):
-                # A copy gets a fresh checksum, which must not hide damage.
-                container.check(name)
-                writer.add_blocks(name, np.dtype(section["dtype"]), container.blocks(name))
-        writer.finish(container.manifest | {"tagged": len(pack)})
+def _copy_with_nouns(pack: Pack, nouns: Iterator[bytes], file: IO[bytes]) -> None:
+    container, writer = pack.container, ContainerWriter(file)
+    write_table(writer, "nouns", list(nouns))
+    for name, section in container.sections.items():
+        if not name.startswith("nouns."):
+            # A copy gets a fresh checksum, which must not hide damage.
+            container.check(name)
+            writer.add_blocks(name, np.dtype(section["dtype"]), container.blocks(name))
+    writer.finish(container.manifest | {"tagged": len(pack)})
