@@ -31,7 +31,7 @@ def command(shop, *arguments, cpu_time):
 
 def play(shop, folder, agent, trials, cpu_time):
     shutil.rmtree(folder, ignore_errors=True)
-    flags = ["--profile", shop.pack, "--split", "train", "--max-tasks", TASKS, "--trials", trials, "--quiet"]
+    flags = ["--profile", shop.pack, "--split", "train", "--max-tasks", TASKS, "--trials", trials]
     return command(shop, "run", folder, "--agent", agent, *flags, cpu_time=cpu_time)
 
 
@@ -48,7 +48,7 @@ def costs(shop, folder, trials, cpu_time):
     """Each command's seconds and peak memory, on a run of the random agent."""
     measured = {"run": play(shop, folder, "random", trials, cpu_time)}
     others = {
-        "run --resume": ["run", "--resume", folder, "--quiet"],
+        "run --resume": ["run", "--resume", folder],
         "report": ["report", folder],
         "export": ["export", folder],
         "compare": ["compare", folder, folder],
