@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
+from numbers import Real
 from typing import Any
 
 from shopfloor.data.goals import Goal
 from shopfloor.data.product import Product
+from shopfloor.errors import UsageError
 
 _BLANK = Product("", "", (), "", (), "", "", "", (), (), "", (), ())
 
@@ -49,24 +51,36 @@ def goal_dict(goal: Goal, target: Product) -> dict[str, Any]:
     }
 
 
-def target_from_goal_dict(goal: Mapping[str, Any]) -> Product:
-    """As much of the goal's own product as the reward reads. A product's dict has these keys too."""
+def target_from_dict(goal: Mapping[str, Any]) -> Product:
+    """As much of the goal's own product as the type reward reads. A product's dict has these keys too."""
     return _BLANK._replace(
         asin=goal.get("asin", ""), title=goal["name"], query=goal["query"], category_path=goal["product_category"]
     )
 
 
-def product_from_dict(product: Mapping[str, Any]) -> Product:
-    """As much of a bought product as the reward reads."""
-    return target_from_goal_dict(product)._replace(
-        description=product["Description"],
-        bullets=tuple(product["BulletPoints"]),
+def described_in_dict(product: Mapping[str, Any]) -> Product:
+    """As much of a bought product as the attribute reward reads."""
+    return _BLANK._replace(
+        title=product.get("Title", product.get("name", "")),
+        description=product.get("Description", ""),
+        bullets=tuple(product.get("BulletPoints", ())),
         attributes=tuple(product["Attributes"]),
     )
 
 
 def goal_from_dict(goal: Mapping[str, Any]) -> Goal:
-    """As much of a goal as the reward reads."""
-    wanted = goal["goal_options"]
+    """As much of a goal as the rewards read."""
+    wanted, attributes, price_cap = goal["goal_options"], goal["attributes"], goal["price_upper"]
     options, names = (wanted.values(), tuple(wanted)) if isinstance(wanted, Mapping) else (wanted, None)
-    return Goal(0, "", "", tuple(goal["attributes"]), tuple(options), names, goal["price_upper"], 1)
+    if not (_are_texts(attributes) and _are_texts(options) and isinstance(price_cap, Real)):
+        raise UsageError(
+            "A goal's attributes are a list of strings, its goal_options a list or dict of strings, and its "
+            f"price_upper a number. This one has {attributes!r}, {wanted!r} and {price_cap!r}."
+        )
+    instruction = goal.get("instruction_text", "")
+    return Goal(0, instruction, goal.get("asin", ""), tuple(attributes), tuple(options), names, float(price_cap), 1)
+
+
+def _are_texts(values: Any) -> bool:
+    is_collection = isinstance(values, Collection) and not isinstance(values, str)
+    return is_collection and all(isinstance(value, str) for value in values)

@@ -1,72 +1,135 @@
-"""The goals that `filter_goals` and `limit_goals` leave, and drawing one of them by weight."""
+"""A server's goals: those that a protocol, `filter_goals` and `limit_goals` leave, or a caller's own."""
 
 from __future__ import annotations
 
 import random
 from array import array
 from collections.abc import Callable, Sequence
-from functools import cached_property
-from itertools import accumulate
+from functools import cached_property, partial
+from itertools import accumulate, cycle, islice
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from shopfloor.core.settings import is_whole_number
 from shopfloor.data.draws import draw_words, unit_floats
 from shopfloor.errors import TaskIndexError, UsageError
-from shopfloor.suites.classic.suite import Shop
-from web_agent_site._views import GoalList
+from shopfloor.suites.classic.protocols import EvaluationProtocol
+from web_agent_site._goals import GoalDict, GoalDicts, GoalList, Numbers, weight_of
 
-GoalFilter = Callable[[int, dict[str, Any]], Any]
+GoalFilter = Callable[[int, GoalDict], Any]
+# Old code tests on this many positions, and trains on later ones.
+_TEST_POSITIONS = 500
 
 
 class Selection:
-    """`tasks` holds the shop's index of each goal, as the caller numbers them."""
-
-    def __init__(self, shop: Shop, keep: GoalFilter | None, limit: int | None) -> None:
-        self._shop = shop
-        self.tasks: Sequence[int] = range(len(shop.tasks))
+    def __init__(
+        self, dicts: GoalDicts, protocol: EvaluationProtocol | None, keep: GoalFilter | None, limit: int | None
+    ) -> None:
+        self._dicts, self._shop = dicts, dicts.shop
+        test: Sequence[int] = ()
+        tasks: Sequence[int] = range(len(self._shop.tasks))
+        if protocol and protocol.name == "holdout":
+            test, train = (protocol.indices(self._shop.tasks, split) for split in ("test", "train"))
+            tasks = array("I", [*islice(cycle(test), _TEST_POSITIONS), *train])
         if keep is not None:
-            self.tasks = _filtered(shop, keep)
+            tasks = _filtered(GoalList(dicts, tasks), keep)
+        # A draw must not bring a held-out task into training, so those are drawn only where no others are left.
+        self._undrawn = set(test) if test and not set(test).issuperset(tasks) else set()
         if limit is not None and limit != -1:
-            self.tasks = _limited(shop, self.tasks, limit)
+            tasks = self._limited(tasks, limit)
+        self._tasks = tasks
+        self.goals: Sequence[GoalDict] = GoalList(dicts, tasks)
+        # Of `weights` and `cum_weights`, those that a caller assigned. The later one decides draws.
+        self.assigned: dict[str, Sequence[float]] = {}
 
-    def task_at(self, index: int) -> int:
-        if isinstance(self.tasks, range):
+    def assign(self, name: str, numbers: Sequence[float]) -> None:
+        self.assigned.pop(name, None)
+        self.assigned[name] = numbers
+
+    def entry_at(self, index: int) -> int | GoalDict:
+        """The index of one of the shop's tasks, or a caller's own goal."""
+        entries = self._entries()
+        if isinstance(entries, range) and entries is self._tasks:
             return self._shop.tasks.check_index(index)
-        if not 0 <= index < len(self.tasks):
-            raise TaskIndexError(f"There is no task {index}. Use a whole number from 0 to {len(self.tasks) - 1}.")
-        return self.tasks[index]
+        if not 0 <= index < len(entries):
+            raise TaskIndexError(f"There is no task {index}. Use a whole number from 0 to {len(entries) - 1}.")
+        return entries[index]
 
-    def draw(self, generator: random.Random) -> int:
-        if isinstance(self.tasks, range):
+    def draw(self, generator: random.Random) -> int | GoalDict:
+        entries = self._entries()
+        if entries is not self._tasks or self.assigned or self._has_edited_weights():
+            totals = self._current_totals()
+        elif isinstance(entries, range):
             return self._shop.tasks.draw(generator)
-        return generator.choices(self.tasks, cum_weights=self._cumulative_weights)[0]
+        else:
+            totals = self._totals
+        return generator.choices(entries, cum_weights=totals)[0]
+
+    def weights(self) -> Sequence[float]:
+        return self.assigned.get("weights", Numbers(self._entries(), partial(_entry_weight, self._dicts)))
+
+    def cumulative_weights(self) -> Sequence[float]:
+        if "cum_weights" in self.assigned:
+            return self.assigned["cum_weights"]
+        return Numbers(array("d", accumulate(self.weights(), initial=0)))
+
+    def _entries(self) -> Sequence[int | GoalDict]:
+        goals = self.goals
+        return goals.entries if isinstance(goals, GoalList) and goals.dicts is self._dicts else goals
+
+    def _has_edited_weights(self) -> bool:
+        edited = list(self._dicts.edited.items())
+        return any(weight_of(goal) != self._shop.tasks[task].weight for task, goal in edited)
 
     @cached_property
-    def _cumulative_weights(self) -> Sequence[float]:
-        return array("d", accumulate(self._shop.tasks.weights()[np.asarray(self.tasks)]))
+    def _totals(self) -> Sequence[float]:
+        return array("d", accumulate(self._chances(self._tasks)))
+
+    def _current_totals(self) -> Sequence[float]:
+        """Worked out for each draw, since a caller's lists and dicts can change unseen."""
+        if next(reversed(self.assigned), None) == "cum_weights":
+            totals = self.assigned["cum_weights"][1:]
+        else:
+            totals = list(accumulate(self.weights() if self.assigned else map(self._chance, self._entries())))
+        if len(totals) != len(self.goals) or not len(totals) or not totals[-1] > 0:
+            raise UsageError(
+                f"No goal can be drawn from {len(self.goals)} goals with {len(totals)} weights, or with only zeros. "
+                "Give server.goals a goal, server.weights a number for each, and server.cum_weights 0 and their sums."
+            )
+        return totals
+
+    def _chance(self, entry: int | GoalDict) -> float:
+        return 0 if isinstance(entry, int) and entry in self._undrawn else _entry_weight(self._dicts, entry)
+
+    def _chances(self, tasks: Sequence[int]) -> NDArray[Any]:
+        """The same for many unedited tasks at once."""
+        weights = self._shop.tasks.weights()
+        weights[list(self._undrawn)] = 0
+        return weights if isinstance(tasks, range) else weights[np.asarray(tasks)]
+
+    def _limited(self, tasks: Sequence[int], limit: int) -> Sequence[int]:
+        if not is_whole_number(limit) or limit < 1:
+            raise UsageError(f"limit_goals is a whole number from 1, or -1 for all, not {limit!r}.")
+        if limit >= len(tasks):
+            return tasks
+        draws = unit_floats(draw_words(random.Random(self._shop.seed), 2 * len(tasks)))
+        # Efraimidis and Spirakis: the order of these keys is that of draws by weight without repeats.
+        with np.errstate(divide="ignore"):
+            keys = -np.log(draws) / self._chances(tasks)
+        first = np.argpartition(keys, limit)[:limit]
+        return array("I", [tasks[place] for place in first[np.argsort(keys[first])].tolist()])
 
 
-def _filtered(shop: Shop, keep: GoalFilter) -> Sequence[int]:
+def _entry_weight(dicts: GoalDicts, entry: int | GoalDict) -> float:
+    return dicts.weight(entry) if isinstance(entry, int) else weight_of(entry)
+
+
+def _filtered(goals: GoalList, keep: GoalFilter) -> Sequence[int]:
     if not callable(keep):
         raise UsageError(f"filter_goals is a function of an index and a goal, or None, not {keep!r}.")
-    goals = GoalList(shop, range(len(shop.tasks)))
-    tasks = array("I", (index for index, goal in enumerate(goals) if keep(index, goal)))
+    tasks = array("I", (goals.entries[index] for index, goal in enumerate(goals) if keep(index, goal)))
     if not tasks:
         raise UsageError(f"filter_goals keeps none of the {len(goals)} goals. Loosen it, or use other goals.")
     return tasks
-
-
-def _limited(shop: Shop, tasks: Sequence[int], limit: int) -> Sequence[int]:
-    if not is_whole_number(limit) or limit < 1:
-        raise UsageError(f"limit_goals is a whole number from 1, or -1 for all, not {limit!r}.")
-    if limit >= len(tasks):
-        return tasks
-    numbers = np.arange(len(tasks)) if isinstance(tasks, range) else np.asarray(tasks)
-    chances = unit_floats(draw_words(random.Random(shop.seed), 2 * len(tasks)))
-    # Efraimidis and Spirakis: the order of these keys is that of draws by weight without repeats.
-    with np.errstate(divide="ignore"):
-        keys = -np.log(chances) / shop.tasks.weights()[numbers]
-    first = np.argpartition(keys, limit)[:limit]
-    return array("I", numbers[first[np.argsort(keys[first])]].tolist())

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
+from web_agent_site._notices import watch_module
 from web_agent_site.envs import web_agent_text_env
 
 __all__ = ["SimServer", "WebAgentTextEnv"]
@@ -20,3 +21,6 @@ class WebAgentTextEnv(web_agent_text_env.WebAgentTextEnv):
         """On a purchase, the info is the reward's parts."""
         page, reward, done, info = super().step(action)
         return page, reward, done, self.server.user_sessions[self.session]["verbose_info"] if done else info
+
+
+watch_module(__name__)

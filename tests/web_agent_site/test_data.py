@@ -8,7 +8,9 @@ import pytest
 
 from shopfloor.data.home import installed_packs, pack_path
 from shopfloor.errors import DataError, PackError
-from tests.support import needs, run_python
+from tests.support import needs, recorded, run_python
+from web_agent_site import utils
+from web_agent_site.engine import engine
 from web_agent_site.envs import WebAgentTextEnv
 
 WORKERS = """
@@ -91,6 +93,47 @@ def test_attr_path_names_the_attribute_file_wherever_it_is(small, small_files, t
     assert (env.server._shop.pack.name, len(env.server.goals)) == (small, 13)
     with pytest.raises(DataError, match=r"no attribute file at .*mine\.json"):
         WebAgentTextEnv(file_path=products, attr_path=tmp_path / "mine.json")
+
+
+def test_official_names_without_files_mean_the_installed_pack(small, tmp_path):
+    """As verl-agent calls it."""
+    program = (
+        "from web_agent_site.envs import WebAgentTextEnv as Env; "
+        "names = {'file_path': 'data/items_shuffle_1000.json', 'attr_path': 'data/items_ins_v2_1000.json'}; "
+        "print([len(Env(**names, seed=seed, human_goals=seed).server.goals) for seed in (0, 1)])"
+    )
+    done = run_python("-c", program, cwd=tmp_path)
+    assert done.stdout == "[6910, 13]\n"
+    (line,) = done.stderr.splitlines()
+    assert "items_shuffle_1000.json does not exist, so the installed pack small" in line
+
+
+def test_a_pack_stands_in_only_for_its_own_files(small, small_files, odd_files, tmp_path):
+    absent = tmp_path / "items_shuffle_1000.json"
+    with pytest.raises(DataError, match="or run `shopfloor data fetch full`"):
+        WebAgentTextEnv(file_path=tmp_path / "items_shuffle.json")
+    with pytest.raises(DataError, match=r"small cannot stand in, since .*attributes\.json is not its own"):
+        WebAgentTextEnv(file_path=absent, attr_path=odd_files.attributes)
+    with pytest.raises(DataError, match="no product file"):
+        WebAgentTextEnv(file_path=absent, attr_path=tmp_path / "mine.json")
+    with pytest.warns(UserWarning, match="items_shuffle_1000.json does not exist"):
+        WebAgentTextEnv(file_path=absent, attr_path=small_files.attributes)
+    with pytest.warns(UserWarning, match="items_ins_v2_1000.json does not exist"):
+        assert len(WebAgentTextEnv(file_path=shutil.copy(small_files.products, tmp_path)).server.goals) == 6910
+
+
+def test_paths_written_on_the_modules_are_used(odd, odd_files, monkeypatch):
+    """As elizaOS calls it."""
+    for module in (utils, engine):
+        monkeypatch.setattr(module, "DEFAULT_ATTR_PATH", str(odd_files.attributes))
+        monkeypatch.setattr(module, "HUMAN_ATTR_PATH", str(odd_files.instructions))
+    server = WebAgentTextEnv(file_path=str(odd_files.products), human_goals=1).server
+    assert server.goals == recorded("odd/goals_human")
+    assert engine.load_products(filepath=str(odd_files.products))[0] == server.all_products
+    with pytest.warns(UserWarning, match="no effect without a file_path"):
+        WebAgentTextEnv()
+    monkeypatch.setattr(utils, "DEFAULT_FILE_PATH", str(odd_files.products))
+    assert WebAgentTextEnv(human_goals=1).server.goals == server.goals
 
 
 def test_a_fetched_pack_is_used_but_never_the_sample(small, home, empty_home, monkeypatch):

@@ -56,8 +56,6 @@ def test_goals_read_as_a_list_and_pickle_small(sample_shop):
     assert pickle.loads(saved)[7] == goals[7]
     with pytest.raises(IndexError, match=f"from 0 to {len(sample_shop.tasks) - 1}"):
         goals[len(goals)]
-    with pytest.raises(UsageError, match="filter_goals"):
-        SimServer().goals = goals[:5]
 
 
 def test_a_filter_sees_the_shuffled_goals_and_renumbers_them():

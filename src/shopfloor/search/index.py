@@ -83,14 +83,18 @@ class Index:
         candidates = self._pruner.candidates(counts, MAX_HITS).astype(np.int32)
         if len(candidates) * len(spans) * _POSTINGS_PER_LOOK_UP > sum(s.stop - s.start for s in spans) + self._size:
             return self.rank_exhaustive(counts)
+        return self._best(self.score(counts, candidates), self._id_ranks[candidates])
+
+    def score(self, counts: dict[int, int], candidates: NDArray[np.int32]) -> NDArray[np.float64]:
         totals = np.zeros(len(candidates))
         inverse_norms = self._inverse_norms[candidates]
-        for (term, count), span in zip(counts.items(), spans, strict=True):
+        for term, count in counts.items():
+            span = self._lists.span(term)
             documents = self._lists.documents[span]
             slots = np.minimum(documents.searchsorted(candidates), len(documents) - 1)
             frequencies = self._frequencies[span][slots] * (documents[slots] == candidates)
             totals += bm25.term_scores(self._idf[term] * np.float32(count), frequencies, inverse_norms)
-        return self._best(totals, self._id_ranks[candidates])
+        return totals
 
     def _rank_cached(self, counts: dict[int, int]) -> list[int]:
         documents, scores = map(b"".join, zip(*map(self._scored.__getitem__, counts.items()), strict=True))

@@ -1,32 +1,96 @@
-"""The classic reward, on the original's dicts."""
+"""Listing goals, and the classic reward and its parts, on the original's dicts."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from array import array
+from collections.abc import Iterable, Mapping
 from typing import Any
 
-from shopfloor.errors import UsageError
-from shopfloor.suites.classic.reward import match_purchase
-from web_agent_site._dicts import goal_from_dict, product_from_dict, target_from_goal_dict
-from web_agent_site._packs import title_nouns
+import numpy as np
 
-__all__ = ["get_reward"]
+from shopfloor.errors import UsageError
+from shopfloor.suites.classic.reward import Match, has_attribute, match_options, match_purchase
+from shopfloor.suites.classic.suite import shared_shop
+from web_agent_site._dicts import described_in_dict, goal_from_dict, target_from_dict
+from web_agent_site._goals import GoalDicts, GoalList
+from web_agent_site._notices import watch_module
+from web_agent_site._scoring import explaining_missing_keys, title_nouns
+from web_agent_site._views import PricesByAsin, ProductList
+
+__all__ = ["get_attribute_reward", "get_goals", "get_option_reward", "get_reward", "get_type_reward"]
+
+
+def get_goals(
+    all_products: ProductList, product_prices: PricesByAsin, human_goals: bool | int | None = True
+) -> GoalList:
+    """The goals in catalogue order, before the shuffle."""
+    if not (
+        isinstance(all_products, ProductList)
+        and isinstance(product_prices, PricesByAsin)
+        and product_prices.shop.pack is all_products.shop.pack
+        and not product_prices.edited
+    ):
+        raise UsageError(
+            "get_goals takes the products and prices of load_products, unchanged. Filter or edit its result instead."
+        )
+    priced, kind = product_prices.shop, "human" if human_goals else "synthetic"
+    shop = shared_shop(priced.pack, kind, priced.seed, priced.show_attrs, priced.reward)
+    # Raises if the pack has no goals of this kind.
+    shop.tasks.check_index(0)
+    return GoalList(GoalDicts(shop), array("I", np.argsort(shop.tasks.order).astype(np.uint32).tobytes()))
 
 
 def get_reward(
-    product: Mapping[str, Any],
-    goal: Mapping[str, Any],
-    price: float,
-    options: Mapping[str, str],
+    product: Any = None,
+    goal: Any = None,
+    price: Any = None,
+    options: Any = None,
     verbose: bool = False,
+    *,
+    purchased_product: Any = None,
 ) -> float | tuple[float, dict[str, float | bool]]:
-    """The reward for buying `product` with `options` at `price`; with `verbose`, the reward and its parts."""
-    try:
-        wanted, target, bought = goal_from_dict(goal), target_from_goal_dict(goal), product_from_dict(product)
-    except KeyError as error:
-        raise UsageError(
-            f"The product or the goal lacks the key {error}. Take them from env.server.product_item_dict and "
-            "env.server.goals."
-        ) from error
-    match = match_purchase(wanted, target, bought, price, options.values(), title_nouns)
+    """The reward for buying `product` with `options` at `price`; with `verbose`, the reward and its parts.
+
+    `purchased_product` is the original's name for `product`.
+    """
+    product = purchased_product if product is None else product
+    if any(argument is None for argument in (product, goal, price, options)):
+        raise UsageError("get_reward takes a product, a goal, a price and the chosen options. One of them is None.")
+    with explaining_missing_keys():
+        wanted, target = goal_from_dict(goal), target_from_dict(goal)
+        named, described = target_from_dict(product), described_in_dict(product)
+    # The original looks for attributes in `Title`, and for the type in `name`.
+    match = match_purchase(wanted, target, described, price, options.values(), title_nouns)._replace(bought=named)
     return (match.reward, match.parts) if verbose else match.reward
+
+
+def get_type_reward(purchased_product: Mapping[str, Any], goal: Mapping[str, Any]) -> dict[str, float | bool]:
+    """The factor for being the right kind of product, and what decides it."""
+    with explaining_missing_keys():
+        parts = Match(target_from_dict(purchased_product), target_from_dict(goal), title_nouns, (), (), True).parts
+    return {name: parts[name] for name in ("r_type", "query_match", "category_match", "title_score")}
+
+
+def get_attribute_reward(purchased_product: Mapping[str, Any], goal: Mapping[str, Any]) -> tuple[float | None, int]:
+    """The share and the number of the goal's attributes that the product has."""
+    with explaining_missing_keys():
+        described, wanted = described_in_dict(purchased_product), goal["attributes"]
+    return _share_and_count([has_attribute(described, attribute) for attribute in wanted])
+
+
+def get_option_reward(purchased_options: Iterable[str], goal_options: Iterable[Any]) -> tuple[float | None, int]:
+    """The share and the number of the wanted options, each a value or a (name, value) pair, that were chosen."""
+    chosen = list(purchased_options)
+    return _share_and_count(
+        [
+            (match_options(chosen, [each]) if isinstance(each, str) else match_options(chosen, each[1:], each[:1]))[0]
+            for each in goal_options
+        ]
+    )
+
+
+def _share_and_count(matched: list[bool]) -> tuple[float | None, int]:
+    return sum(matched) / len(matched) if matched else None, sum(matched)
+
+
+watch_module(__name__)

@@ -14,8 +14,10 @@ from shopfloor.integrations.browser.driver import Browser
 from shopfloor.integrations.browser.env import PrivateSite
 from shopfloor.suites.classic.addresses import path_part
 from shopfloor.suites.classic.suite import load
+from web_agent_site._notices import notice
 from web_agent_site._old_gym import OldGymEnv
 from web_agent_site._packs import default_pack
+from web_agent_site._settings import choose_protocol, choose_reward
 
 _USUAL_SITE = "http://127.0.0.1:3000"
 
@@ -32,6 +34,8 @@ class WebAgentSiteEnv(OldGymEnv):
         session: int | str | None = None,
         url: str | None = None,
         outside_pictures: bool = False,
+        reward: str | None = None,
+        protocol: str | None = None,
         **unknown: Any,
     ) -> None:
         if unknown:
@@ -41,8 +45,12 @@ class WebAgentSiteEnv(OldGymEnv):
         self.assigned_session = session
         self._site = None
         if url is None and not _is_served(_USUAL_SITE):
-            self._site = PrivateSite(load(default_pack().path))
+            self._site = PrivateSite(load(default_pack().path, reward=choose_reward(reward)))
             url = self._site.url
+        elif choose_reward(reward) != "classic":
+            notice("A site that is already running keeps its own reward. Start it with `shopfloor serve --reward`.")
+        if choose_protocol(protocol):
+            notice("WebAgentSiteEnv follows no protocol: the site decides its goals.")
         self._browser = Browser(
             url or _USUAL_SITE, viewport=(1280, 800), headless=not render, outside_pictures=outside_pictures
         )

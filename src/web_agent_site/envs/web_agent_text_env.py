@@ -8,19 +8,32 @@ from itertools import zip_longest
 from typing import Any, ClassVar
 
 from shopfloor.core.nodes import SEPARATOR, Node
-from shopfloor.core.page import OBSERVATION_MODES, Page
+from shopfloor.core.page import OBSERVATION_MODES
 from shopfloor.core.settings import require_count
 from shopfloor.errors import UsageError, require_choice
 from shopfloor.integrations.arguments import argument_names
 from shopfloor.integrations.infos import available_actions
 from shopfloor.suites.classic.state import DONE, ITEM, START
+from web_agent_site._browser import SimBrowser
+from web_agent_site._notices import watch_module
 from web_agent_site._old_gym import OldGymEnv
 from web_agent_site._packs import PathName
 from web_agent_site._selection import GoalFilter
 from web_agent_site._server import BASE_URL, SimServer
+from web_agent_site.engine.engine import init_search_engine, load_products, parse_action
+from web_agent_site.engine.goal import get_goals, get_reward
 from web_agent_site.utils import DEFAULT_FILE_PATH
 
-__all__ = ["SimServer", "WebAgentTextEnv"]
+# The functions are here because forks import or replace them on this module.
+__all__ = [
+    "SimServer",
+    "WebAgentTextEnv",
+    "get_goals",
+    "get_reward",
+    "init_search_engine",
+    "load_products",
+    "parse_action",
+]
 
 
 class WebAgentTextEnv(OldGymEnv):
@@ -40,7 +53,7 @@ class WebAgentTextEnv(OldGymEnv):
         filter_goals: GoalFilter | None = None,
         limit_goals: int | None = -1,
         num_products: int | None = None,
-        human_goals: bool | int | None = False,
+        human_goals: bool | int | None = None,
         show_attrs: bool = False,
         attr_path: PathName | None = None,
         seed: int | None = None,
@@ -49,6 +62,8 @@ class WebAgentTextEnv(OldGymEnv):
         num_prev_obs: int | None = 0,
         num_prev_actions: int | None = 0,
         get_image: bool | int | None = False,
+        reward: str | None = None,
+        protocol: str | None = None,
         **unknown: Any,
     ) -> None:
         if unknown:
@@ -62,11 +77,15 @@ class WebAgentTextEnv(OldGymEnv):
         if server is None:
             server = self._server_class(
                 BASE_URL, file_path, filter_goals, limit_goals, num_products, human_goals, show_attrs,
-                attr_path=attr_path, seed=seed,
+                attr_path=attr_path, seed=seed, reward=reward, protocol=protocol,
             )  # fmt: skip
         elif not isinstance(server, SimServer):
             raise UsageError(f"server is another env's `server`, a SimServer or None, not {server!r}.")
+        else:
+            server._require_settings(reward, protocol)
         self.server = server
+        self.base_url = BASE_URL
+        self.browser = self.__browser = SimBrowser()
         self.__begin(session, None)
         if get_image:
             # Missing files should stop the run now, not at its first item page.
@@ -87,7 +106,7 @@ class WebAgentTextEnv(OldGymEnv):
         return shown, state.reward if state.done else 0.0, state.done, None
 
     def get_available_actions(self) -> dict[str, Any]:
-        return available_actions(self.__page())
+        return available_actions(self.__episode.page())
 
     def get_instruction_text(self) -> str:
         # Only the start page has a space after the label. The done page has no instruction.
@@ -103,16 +122,16 @@ class WebAgentTextEnv(OldGymEnv):
 
     @property
     def observation(self) -> str:
-        return self.__page().view(self.observation_mode)
+        return self.__episode.page().view(self.observation_mode)
 
     @property
     def state(self) -> dict[str, str]:
-        page = self.__page()
+        page = self.__episode.page()
         return {"url": page.url, "html": page.html, "instruction_text": self.instruction_text}
 
     @property
     def text_to_clickable(self) -> dict[str, Node]:
-        return dict(self.__page().targets)
+        return dict(self.__episode.page().targets)
 
     def render(self, mode: str = "human") -> Any:
         """Does nothing, as in the original."""
@@ -122,7 +141,8 @@ class WebAgentTextEnv(OldGymEnv):
         self.session = self.server.user_sessions.add(self.__episode)
 
     def __begin(self, session: int | str | None, instruction_text: str | None) -> str:
-        self.__episode = self.server._start(session, "" if self.session_prefix is None else str(self.session_prefix))
+        prefix = "" if self.session_prefix is None else str(self.session_prefix)
+        self.__episode = self.__browser.episode = self.server._start(session, prefix)
         self.session = self.server.user_sessions.add(self.__episode)
         self.instruction_text = self.get_instruction_text() if instruction_text is None else instruction_text
         page = self.observation
@@ -130,12 +150,12 @@ class WebAgentTextEnv(OldGymEnv):
         self.__actions: deque[str] = deque(maxlen=self.num_prev_actions)
         return page
 
-    def __page(self) -> Page:
-        return self.__episode.shop.page(self.__episode.state)
-
     def __after_history(self, action: str, page: str) -> str:
         self.__actions.append(str(action))
         turns = zip_longest(reversed(self.__actions), reversed(self.__pages))
         newest_first = [page, *(text for turn in turns for text in turn if text is not None)]
         self.__pages.append(page)
         return SEPARATOR.join(reversed(newest_first))
+
+
+watch_module(__name__)

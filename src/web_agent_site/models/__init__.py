@@ -1,4 +1,4 @@
-"""The original's example policy."""
+"""The original's example policies."""
 
 from __future__ import annotations
 
@@ -6,7 +6,14 @@ import random
 from collections.abc import Mapping
 from typing import Any
 
-__all__ = ["RandomPolicy"]
+__all__ = ["HumanPolicy", "RandomPolicy"]
+
+
+class HumanPolicy:
+    """Asks for each action at the terminal."""
+
+    def forward(self, observation: str, available_actions: Mapping[str, Any]) -> str:
+        return input("> ")
 
 
 class RandomPolicy:

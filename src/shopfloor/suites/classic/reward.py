@@ -55,7 +55,7 @@ class Match(NamedTuple):
         """The reward's parts, under the original's names."""
         parts = {
             "r_type": self.type_factor,
-            "r_att": sum(self.attributes) / len(self.attributes),
+            "r_att": sum(self.attributes) / len(self.attributes) if self.attributes else 1.0,
             "w_att": len(self.attributes) / self._requirements,
             "query_match": self.query_match,
             "category_match": self.category_match,
@@ -125,12 +125,12 @@ def has_attribute(product: Product, wanted: str) -> bool:
 
 
 def match_options(chosen: Iterable[str], wanted: Sequence[str], names: Sequence[str] | None = None) -> tuple[bool, ...]:
-    bought = [_as_colour(value) for value in chosen]
-    texts = map(_as_colour, wanted) if names is None else map(_pair_as_text, names, wanted)
+    bought = [as_colour(value) for value in chosen]
+    texts = map(as_colour, wanted) if names is None else map(_pair_as_text, names, wanted)
     return tuple([any(map(similar, bought, repeat(text))) for text in texts])
 
 
-def _as_colour(text: str) -> str:
+def as_colour(text: str) -> str:
     return next(filter(text.__contains__, COLOURS), text)
 
 

@@ -1,0 +1,53 @@
+"""Saying once what the drop-in does differently, above all which of a caller's writes it cannot honour."""
+
+from __future__ import annotations
+
+import sys
+import warnings
+from functools import cache
+from types import ModuleType
+from typing import Any
+
+# The paths that callers wrote on `utils` or `engine.engine`, where the original keeps a copy of each.
+written_paths: dict[str, Any] = dict.fromkeys(("DEFAULT_FILE_PATH", "DEFAULT_ATTR_PATH", "HUMAN_ATTR_PATH"), "")
+
+
+@cache
+def notice(text: str) -> None:
+    # With no source line to quote, the warning takes one line.
+    warnings.warn_explicit(text, UserWarning, "shopfloor", 0)
+
+
+def note_replaced(name: str) -> None:
+    if "search_engine" in name:
+        notice("A replaced search engine is not used: searches keep the ranking of WebShop's own Lucene index.")
+    else:
+        notice(f"Setting {name} has no effect: pages, searches and rewards come from shopfloor and its pack.")
+
+
+class Fixed:
+    """An attribute that only reports a fact. A later write is kept for the caller to read, with a notice."""
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        self._name = name
+
+    # Without a `__get__`, reads go straight to the instance's dict.
+    def __set__(self, instance: object, value: object) -> None:
+        if vars(instance).get(self._name, value) is not value:
+            note_replaced(f"server.{self._name}")
+        vars(instance)[self._name] = value
+
+
+class _WatchedModule(ModuleType):
+    def __setattr__(self, name: str, value: object) -> None:
+        if name in written_paths:
+            written_paths[name] = value
+        # Only callers read DEBUG_PROD_SIZE.
+        elif not name.startswith("_") and name != "DEBUG_PROD_SIZE" and value is not vars(self).get(name):
+            note_replaced(name)
+        super().__setattr__(name, value)
+
+
+def watch_module(name: str) -> None:
+    """Forks change the original by replacing its modules' functions and constants, which nothing here looks up."""
+    sys.modules[name].__class__ = _WatchedModule

@@ -1,0 +1,192 @@
+"""An env's episode, and the dict under which callers read and write it in `user_sessions`."""
+
+from __future__ import annotations
+
+import copy
+from collections import defaultdict
+from collections.abc import Mapping
+from functools import partial
+from typing import Any
+
+from shopfloor.core.page import Page
+from shopfloor.core.settings import is_whole_number
+from shopfloor.errors import UsageError
+from shopfloor.suites.classic.state import DONE, ITEM, RESULTS, START, State
+from shopfloor.suites.classic.suite import Shop
+from web_agent_site._goals import GoalDict, GoalDicts
+from web_agent_site._scoring import score_purchase
+from web_agent_site._views import PricesByAsin
+from web_agent_site._watched import WatchedDict, watch
+
+Record = dict[str, Any]
+# The name under which the original counts a move to a page. On an item it depends on the page before.
+_COUNTED_AS = {RESULTS: "search", DONE: "purchase"}
+_COUNTED_ON_ITEM = {RESULTS: "asin", ITEM: "options"}
+
+
+class Shared:
+    """What the sessions of one server share, with all that callers have written there."""
+
+    def __init__(self, shop: Shop) -> None:
+        self.shop = shop
+        self.goals = GoalDicts(shop)
+        self.drawn_prices = PricesByAsin(shop)
+        self.prices: Mapping[str, float] = self.drawn_prices
+        # By name, the sessions whose goal a caller chose. A reset with that name plays it.
+        self.kept: dict[str, Record] = {}
+
+    def keep(self, name: str, record: Record, unless_goal: GoalDict | None = None) -> None:
+        if record.get("goal") is not unless_goal:
+            self.kept[name] = record
+
+
+class Session:
+    """Runs on the shop alone until a caller asks for its dict. From then on, each step reads and updates that."""
+
+    def __init__(self, shared: Shared, state: State) -> None:
+        self.shop = shared.shop
+        self.state = state
+        self.record: Record | None = None
+        self._shared = shared
+        self._edited_goals = shared.goals.edited
+        self._actions: defaultdict[str, int] = defaultdict(int)
+        self._purchase: State | None = None
+
+    def advance(self, action: str, instruction: str | None) -> State:
+        """Unlike the shop's own episodes, this one goes on after a purchase."""
+        if self.record is not None or self.state.task in self._edited_goals:
+            self._read_record()
+        before = self.state
+        state = self.shop.step(before._replace(done=False) if before.done else before, action)
+        if state.valid:
+            if instruction is not None and instruction != state.instruction:
+                state = state._replace(instruction=instruction)
+                if self.record is not None:
+                    self.show_instruction(instruction)
+            if state.done:
+                state = self._purchase = self._settled(state)
+            self._count(before.view, state.view)
+        self.state = state
+        if self.record is not None:
+            dict.update(self.record, _position(state))
+        return state
+
+    def page(self) -> Page:
+        if self.record is not None or self.state.task in self._edited_goals:
+            self._read_record()
+        return self.shop.page(self.state)
+
+    @property
+    def instruction(self) -> str:
+        if self.record is not None or self.state.task in self._edited_goals:
+            self._read_record()
+        shown = self.state.instruction
+        return self.shop.tasks[self.state.task].instruction if shown is None else shown
+
+    def open(self, goal: GoalDict | None = None) -> Record:
+        """The session's dict, made on first use. `goal` stands in for the task's own."""
+        if self.record is None:
+            self.adopt(WatchedDict(goal=self._shared.goals[self.state.task] if goal is None else goal))
+            self._watch_record()
+            if self.state.instruction is not None:
+                self.show_instruction(self.state.instruction)
+        assert self.record is not None
+        return self.record
+
+    def adopt(self, record: Record, *, afresh: bool = False) -> None:
+        """Go on in this dict. It gets the keys that it lacks, or with `afresh` all but its goal."""
+        _instruction_in(record)
+        values = {"done": False, **_position(self.state), "actions": self._actions, "reward": 0.0}
+        if self.record is not None:
+            values |= {key: self.record[key] for key in ("done", "reward", "verbose_info") if key in self.record}
+        elif self._purchase is not None:
+            parts = dict(self.shop.outcome(self._purchase).parts)
+            values |= {"done": True, "reward": self._purchase.reward, "verbose_info": parts}
+        if afresh:
+            dict.pop(record, "verbose_info", None)
+        dict.update(record, values if afresh else values | record)
+        self.record, self._actions = record, defaultdict(int, record["actions"])
+        dict.update(record, actions=self._actions)
+
+    def show_instruction(self, text: str) -> None:
+        """Write the server's assigned text into the goal, as the original does. The shop's goal gets a copy first."""
+        record = self.open()
+        if record["goal"]["instruction_text"] == text:
+            return
+        if isinstance(record["goal"], WatchedDict):
+            own = WatchedDict(copy.deepcopy(record["goal"]), instruction_text=text)
+            dict.update(record, goal=watch(own, partial(self._shared.keep, self.state.session, record)))
+            self._watch_record()
+        else:
+            record["goal"]["instruction_text"] = text
+
+    def _watch_record(self) -> None:
+        if isinstance(self.record, WatchedDict):
+            self.record.on_write = partial(self._shared.keep, self.state.session, self.record, self.record["goal"])
+
+    def _read_record(self) -> None:
+        record, state = self.open(), self.state
+        if (text := _instruction_in(record)) != state.instruction:
+            state = state._replace(instruction=text)
+        position = _position(state)
+        self.state = state if position.items() <= record.items() else self._moved(state, position | record)
+
+    def _moved(self, state: State, record: Record) -> State:
+        """The state with the search, product and options that a caller wrote. The kind of page stays."""
+        keywords, number, asin, options = (record[key] for key in ("keywords", "page", "asin", "options"))
+        fits = (
+            isinstance(options, Mapping)
+            and all(isinstance(text, str) for pair in options.items() for text in pair)
+            and (state.view == START or (isinstance(keywords, list) and is_whole_number(number) and number >= 1))
+            and (asin in self.shop.pack or (asin is None and state.view in (START, RESULTS)))
+        )
+        if not fits:
+            raise UsageError(
+                f"On the {state.view} page, a session cannot have the keywords {keywords!r}, page {number!r}, asin "
+                f"{asin!r} and options {options!r}. Move with step(), and branch with copy.deepcopy(env)."
+            )
+        return state._replace(
+            query=" ".join(keywords or ()),
+            page_number=number or 1,
+            asin=asin,
+            options=tuple(options.items()),
+            visited=tuple(sorted(record["asins"])),
+        )
+
+    def _settled(self, purchase: State) -> State:
+        """The purchase, scored by the goal and the price that the caller sees."""
+        shared, asin = self._shared, purchase.asin or ""
+        if self.record is None and shared.prices is shared.drawn_prices and not shared.drawn_prices.edited:
+            return purchase
+        if asin not in shared.prices:
+            raise UsageError(f"server.product_prices has no price for {asin}. Give it one for each product.")
+        record = self.open()
+        reward, parts = score_purchase(self.shop, record["goal"], asin, shared.prices[asin], dict(purchase.options))
+        dict.update(record, done=True, reward=reward, verbose_info=parts)
+        return purchase._replace(reward=reward)
+
+    def _count(self, before: str, view: str) -> None:
+        if view == START:
+            self._actions.clear()
+        elif view != ITEM:
+            self._actions[_COUNTED_AS.get(view) or view.capitalize()] += 1
+        elif before in _COUNTED_ON_ITEM:
+            self._actions[_COUNTED_ON_ITEM[before]] += 1
+
+
+def _position(state: State) -> Record:
+    return {
+        "keywords": None if state.view == START else state.query.split(" "),
+        "page": None if state.view == START else state.page_number,
+        "asin": state.asin,
+        "asins": set(state.visited),
+        "options": dict(state.options),
+    }
+
+
+def _instruction_in(record: Record) -> str:
+    goal = record.get("goal")
+    text = goal.get("instruction_text") if isinstance(goal, dict) else None
+    if not isinstance(text, str):
+        raise UsageError(f"A goal is a dict with an instruction_text, like those in env.server.goals, not {goal!r}.")
+    return text
