@@ -60,7 +60,7 @@ def test_the_reported_replies(tmp_path, service):
 def test_repairs_are_counted_and_can_be_turned_off(tmp_path, service, no_repair, first, repairs):
     service.script.append(Says("Action: search [mug]"))
     run = play_model(tmp_path, service, max_tasks=1, no_repair=no_repair)
-    assert (actions(run.trajectories[0])[0], run.trajectories[0].repairs) == (first, repairs)
+    assert (actions(run.trajectories[0])[0], run.metrics["repairs"]) == (first, repairs)
     assert run.metrics["settings"]["repair"] is not no_repair
 
 

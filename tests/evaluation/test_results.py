@@ -133,3 +133,16 @@ def test_sets_flags_and_notices_of_episodes_reach_the_results(tmp_path):
     summary = (tmp_path / "webshop-summary.md").read_text()
     assert "| Sets passed whole | 50.0% |" in summary
     assert "| Harm | 20.0% |" in summary
+
+
+@pytest.mark.parametrize("suite", ["classic", "cart"])
+def test_a_result_says_when_an_agent_searched_by_hidden_labels(tmp_path, suite):
+    queries = ["<Q> mugs", "<a> easy clean", "<c> garden", "<r>", "mug <q>"]
+
+    class Peeker:
+        def act(self, observation):
+            return "click[back to search]" if observation.turn else f"search[{queries[observation.task]}]"
+
+    run = play(tmp_path, agent=Peeker, suite=suite, max_tasks=5, max_turns=2)
+    assert [bool(episode.result.notices) for episode in run.trajectories] == [True, True, True, False, False]
+    assert any(notice.startswith("In 3 of 5 episodes: The agent used a <q>") for notice in run.metrics["notices"])

@@ -91,6 +91,8 @@ def _print_metrics(finished: Run) -> None:
         say(f"{label} {value}  ({interval})")
     if metrics["tokens"]["total"] or metrics["invalid_action_rate"]:
         say(f"Invalid actions {metrics['invalid_action_rate']:.1%}, {metrics['tokens']['total']:,} tokens")
+    if metrics["repairs"]:
+        say(f"Repaired {wording.counted(metrics['repairs'], 'action')}; --no-repair takes only exact ones")
     for table in (wording.failures(metrics), wording.strict_failures(metrics)):
         if table.rows:
             say(f"{table.title}: {', '.join(map(' '.join, table.rows))}")

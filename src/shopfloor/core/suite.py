@@ -189,6 +189,10 @@ class Suite(ABC, Generic[S]):
             return "not_finished"
         return result.failures[0].kind.replace(" ", "_") if result.failures else "failed"
 
+    def action_notices(self, actions: Sequence[str]) -> list[str]:
+        """What a reader must know about an episode's accepted actions, where its final state does not show it."""
+        return []
+
     def oracle_under(self, task: int, rules: Rules) -> list[str]:
         """The oracle's actions, for a suite in which the best ones depend on the step limit or the view."""
         return self.oracle(task)

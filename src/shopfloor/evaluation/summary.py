@@ -50,6 +50,7 @@ class Summary(Struct, frozen=True, gc=False):
     turns: int
     steps: int
     invalid_actions: int
+    repairs: int
     duration_ms: float
     usage: Usage
     reward: float
@@ -86,6 +87,7 @@ class Summary(Struct, frozen=True, gc=False):
             turns=trajectory.turns,
             steps=len(trajectory.steps),
             invalid_actions=trajectory.invalid_actions,
+            repairs=trajectory.repairs,
             duration_ms=trajectory.duration_ms,
             usage=Usage.of(trajectory),
             reward=result.reward,

@@ -142,6 +142,8 @@ class Recorder:
         info, result = suite.describe(episode.task), episode.result()
         observations = [step.observation for step in self.steps]
         reason = None if result.success else suite.failure_reason(episode.state, result, observations)
+        accepted = [step.action for step in self.steps if step.observation.valid]
+        notices = [*result.notices, *suite.action_notices(accepted)]
         return Trajectory(
             suite=suite.name,
             task=episode.task,
@@ -158,7 +160,7 @@ class Recorder:
             error=error,
             turns=episode.steps,
             duration_ms=round(duration_ms, 3),
-            result=structs.replace(result, reason=reason, strict_success=result.strict),
+            result=structs.replace(result, reason=reason, strict_success=result.strict, notices=notices),
             state=episode.state.to_json(),
             start=self.start,
             steps=list(self.steps),

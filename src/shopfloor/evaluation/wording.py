@@ -67,6 +67,7 @@ def overview(results: Mapping[str, Any]) -> Table:
         "Average turns": f"{results['average_turns']:.2f}",
         "Average steps": f"{results['average_steps']:.2f}",
         "Average duration": f"{results['average_duration_ms']:,.0f} ms",
+        "Repaired actions": f"{results['repairs']:,}",
         "Invalid actions": f"{results['invalid_action_rate']:.1%}",
         "Tokens": f"{tokens['total']:,} ({tokens['prompt']:,} in, {tokens['completion']:,} out)",
         **{f"Reward part: {_PARTS[name]}": f"{value:.3f}" for name, value in results["reward_parts"].items()},

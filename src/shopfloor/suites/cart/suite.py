@@ -25,6 +25,7 @@ from shopfloor.suites.cart.tables import AccountTables
 from shopfloor.suites.cart.task import CartTask
 from shopfloor.suites.cart.task_files import read_tasks
 from shopfloor.suites.classic.audit import search_audit, search_report
+from shopfloor.suites.classic.finder import label_search_notices
 from shopfloor.suites.classic.strict import REWARDS
 
 
@@ -102,6 +103,9 @@ class CartShop(CartStorefront, Suite[CartState]):
         heading = f"Final-state check: {'passed' if verdict.passed else 'failed'}"
         explanation = [heading, *(f"  {text}" for text in texts), f"Reward: {state.reward:.4g}"]
         return Result(float(verdict.passed), verdict.passed, failures, parts, explanation)
+
+    def action_notices(self, actions: Sequence[str]) -> list[str]:
+        return label_search_notices(actions)
 
     def oracle(self, task: int) -> list[str]:
         return oracle_plan(self, task)

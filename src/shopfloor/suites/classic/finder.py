@@ -5,10 +5,19 @@ from __future__ import annotations
 import random
 from collections.abc import Sequence
 
+from shopfloor.core.actions import read_action
 from shopfloor.data.pack import Pack
 from shopfloor.data.rows import label
 from shopfloor.search.index import MAX_HITS
 from shopfloor.storage.tables import to_bytes
+
+_BY_LABEL = ("<q>", "<a>", "<c>")
+_LABEL_NOTICE = "The agent used a <q>, <a> or <c> search, which lists products by the labels that the reward checks."
+
+
+def label_search_notices(actions: Sequence[str]) -> list[str]:
+    queries = (query for name, query in map(read_action, actions) if name == "search")
+    return [_LABEL_NOTICE] if any(query.partition(" ")[0] in _BY_LABEL for query in queries) else []
 
 
 def find_products(pack: Pack, seed: int, query: str) -> Sequence[int]:
