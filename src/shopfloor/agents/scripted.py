@@ -38,7 +38,9 @@ class RandomAgent:
         self._tools = tools
 
     def act(self, observation: Observation) -> str:
-        generator: random.Random = observation.memory.setdefault("generator", random.Random(observation.seed))
+        if "generator" not in observation.memory:
+            observation.memory["generator"] = random.Random(observation.seed)
+        generator: random.Random = observation.memory["generator"]
         if not observation.clickables:
             return self._tools.random_action(generator, observation.text)
         choice = generator.choice(observation.clickables)
