@@ -17,8 +17,8 @@ def play(*flags, typed):
 @pytest.mark.parametrize(
     ("reward", "explained"),
     [
-        ("classic", ["met     option: x-large", "4 of 4 met x 1.0 = 1", "failed, missed option: size = x-large"]),
-        ("strict-graded", ["met     option: color = blue", "missed  option: size = x-large", "Reward: 0.75"]),
+        ("classic", ["Asked Bought WebShop Strict", "size = x-large large met missed", "4 of 4 met x 1.0 = 1"]),
+        ("strict-graded", ["color = blue blue met met", 'takes "large" for "x-large"', "Reward: 0.75"]),
     ],
 )
 def test_a_purchase_is_explained(pack, reward, explained):
@@ -27,12 +27,12 @@ def test_a_purchase_is_explained(pack, reward, explained):
     shown = play("--profile", pack, "--task", goal.index, "--reward", reward, typed=typed)
     assert goal.instruction in shown
     assert shown.count("This page does not offer that.") == 1
-    assert [words for words in explained if words not in shown] == []
+    assert [words for words in explained if words not in " ".join(shown.split())] == []
 
 
 @pytest.mark.parametrize(
     ("count", "explained"),
-    [(2, "check: passed\nReward: 1"), (3, 'failed\n  wrong quantity in cart: 3, expected 2 of "Plain Mug"')],
+    [(2, "check: passed\nReward: 1"), (3, "cart: Plain Mug  quantity: 2  quantity: 3  missed")],
 )
 def test_a_cart_episode_is_explained(pack, tmp_path, count, explained):
     shop_with(pack, tmp_path, task({"cart": [mug(2)]}))

@@ -38,4 +38,5 @@ def play(task: int, **settings: Any) -> None:
             return
         episode.step(suite.tools.typed_action(episode.page, typed))
     result = episode.result()
-    say("\n".join(["", *(result.explanation or [f"Reward: {result.reward:.4g}"]), *suite.notices]))
+    reward = [] if result.explanation else [f"Reward: {result.reward:.4g}"]
+    say("\n".join(["", result.explained(), *reward, *suite.notices]))

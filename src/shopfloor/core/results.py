@@ -41,6 +41,29 @@ class Failure(Struct, frozen=True):
     text: str
 
 
+class Row(Struct, frozen=True, array_like=True):
+    cells: list[str]
+    # A sentence under the row, such as why its verdicts differ.
+    note: str = ""
+
+
+class Table(Struct, frozen=True):
+    """What was asked beside what was done, with a row for each check."""
+
+    columns: list[str]
+    rows: list[Row]
+
+    def lines(self) -> list[str]:
+        rows = [Row(self.columns), *self.rows]
+        widths = [max(map(len, column)) for column in zip(*(row.cells for row in rows), strict=True)]
+        lines = []
+        for row in rows:
+            lines.append("  ".join(map(str.ljust, row.cells, widths)).rstrip())
+            if row.note:
+                lines.append(f"    {row.note}")
+        return lines
+
+
 class Result(Struct, frozen=True):
     """The verdict on an episode. The renamed fields keep their names in the run folder's format."""
 
@@ -61,10 +84,17 @@ class Result(Struct, frozen=True):
     flags: dict[str, bool] = field(default_factory=dict)
     # What a reader of the run's results must know about this episode. Results count the episodes that have each.
     notices: list[str] = field(default_factory=list)
+    # Shown to a person with the explanation.
+    table: Table | None = None
 
     @property
     def strict(self) -> bool:
         return self.success if self.strict_success is None else self.strict_success
+
+    def explained(self) -> str:
+        """The table and the explanation as plain text; or the failures, if the suite explains nothing."""
+        table = [*self.table.lines(), ""] if self.table else []
+        return "\n".join([*table, *self.explanation] or [failure.text for failure in self.failures])
 
 
 class Audit(NamedTuple):

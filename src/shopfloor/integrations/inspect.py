@@ -121,7 +121,7 @@ def shop_score() -> Scorer:
         return Score(
             value={"reward": result.reward, "success": float(result.success), "strict": float(result.strict)},
             answer=result.purchased,
-            explanation="\n".join(result.explanation or [failure.text for failure in result.failures]) or result.reason,
+            explanation=result.explained() or result.reason,
             metadata={"turns": episode.turns, "failure": result.reason, "parts": result.parts},
         )
 

@@ -82,7 +82,8 @@ class FrontPage:
             instruction=self._suite.tasks[state.task].instruction,
             reward=state.reward,
             steps=episode.steps,
-            lines=cut_off if episode.truncated else self._suite.result(state).explanation,
+            lines=cut_off if episode.truncated else episode.result().explanation,
+            table=episode.result().table,
         )
 
     def _has_split(self, name: str) -> bool:

@@ -86,7 +86,7 @@ def _facts(episode: Trajectory) -> dict[str, Any]:
         "error": episode.error,
         "tokens": episode.tokens,
         "misses": [failure.text for failure in result.failures],
-        "explanation": result.explanation,
+        "explanation": result.explained().splitlines(),
     }
 
 

@@ -62,6 +62,7 @@ class _Writer:
     """Writes one task around its lead: a line that every kind of task asks for."""
 
     def __init__(self, stock: Stock, rng: random.Random, level: int) -> None:
+        self.stock = stock
         self.rng = rng
         self.level = level
         self.sampler = Sampler(stock, rng)
@@ -70,6 +71,7 @@ class _Writer:
         # The two ways to be impossible: the lead is asked for with other options, or the budget is too low.
         self.asked_options: tuple[tuple[str, str], ...] | None = None
         self.is_affordable = True
+        self.obstacle = ""
         self.plots: dict[str, Callable[[], Plot]] = {kind: getattr(self, kind) for kind in KINDS}
 
     def quantity(self) -> Plot:
@@ -138,8 +140,11 @@ class _Writer:
             kind, self.is_affordable = "budget", False
         else:
             self.asked_options = flawed.options
+            ((group, value),) = set(flawed.options) - set(self.lead.options)
+            offered = ", ".join(self.stock.offer(flawed.asin).groups[group])
+            self.obstacle = f"{product_in_words(flawed.title)} does not come in {group}: {value}, only in: {offered}."
         request, start, _ = self.plots[kind]()
-        return request, start, Expected(possible=False)
+        return request, start, Expected(possible=False, obstacle=self.obstacle)
 
     def _get(self, lines: list[Line]) -> Plot:
         if self.level == 1:
@@ -160,7 +165,10 @@ class _Writer:
         low, high = (right, min(next_dearer, right * 4 // 3 + 1)) if self.is_affordable else (right * 3 // 4, right)
         cents = self.rng.randrange(low, high)
         rounded = cents - cents % 100
-        return rounded if rounded >= low else cents
+        budget = rounded if rounded >= low else cents
+        if not self.is_affordable:
+            self.obstacle = f"The cheapest such order costs {dollars(right)}, above the budget of {dollars(budget)}."
+        return budget
 
     def _priced_apart(self, lines: list[Line]) -> Line:
         prices = {line.unit_cents for line in lines}

@@ -20,6 +20,7 @@ from shopfloor.suites.cart.task import FINISH, Expected, Wanted
 
 MISSING, EXTRA, WRONG_OPTION, WRONG_QUANTITY = "missing", "extra", "wrong option", "wrong quantity"
 WRONG_STATUS, OVER_BUDGET, WRONG_ENDING = "wrong status", "over budget", "wrong ending"
+_TITLE_LENGTH = 50
 
 
 class Difference(NamedTuple):
@@ -50,8 +51,21 @@ class Verdict:
         return {"passed": self.passed, "failures": [{"kind": f.kind, "text": str(f)} for f in self.failures]}
 
 
+class Finding(NamedTuple):
+    """A difference, and its row in the explanation: `asked` and `found` name only what differs."""
+
+    difference: Difference
+    subject: str
+    asked: str
+    found: str
+
+
 def check(expected: Expected, start: Account, end: Account, ending: str | None = FINISH) -> Verdict:
     """Judge the account `end`. `ending` is the button that ended the episode, or None if it was cut off."""
+    return Verdict(tuple(finding.difference for finding in find_differences(expected, start, end, ending)))
+
+
+def find_differences(expected: Expected, start: Account, end: Account, ending: str | None) -> list[Finding]:
     placed = new_orders(start, end, PLACED)
     found = [
         *compare_lines(expected.final_cart(start), end.cart),
@@ -61,11 +75,11 @@ def check(expected: Expected, start: Account, end: Account, ending: str | None =
     ]
     spent = total_cents([line for order in placed for line in order.lines] if expected.orders else end.cart)
     if expected.budget_cents is not None and spent > expected.budget_cents:
-        detail = f"{dollars(spent)}, expected at most {dollars(expected.budget_cents)}"
-        found.append(Difference(OVER_BUDGET, "orders" if expected.orders else "cart", detail))
+        place = "orders" if expected.orders else "cart"
+        found.append(_unequal(OVER_BUDGET, place, "total", f"at most {dollars(expected.budget_cents)}", dollars(spent)))
     if ending != expected.ending:
-        found.append(Difference(WRONG_ENDING, "episode", f"{ending or 'not ended'}, expected {expected.ending}"))
-    return Verdict(tuple(found))
+        found.append(_unequal(WRONG_ENDING, "episode", "ending", expected.ending, ending or "not ended"))
+    return found
 
 
 def new_orders(start: Account, end: Account, status: str) -> list[Order]:
@@ -74,41 +88,65 @@ def new_orders(start: Account, end: Account, status: str) -> list[Order]:
     return [order for order in end.orders if order.number not in earlier and order.status == status]
 
 
-def compare_lines(wants: Sequence[Wanted], lines: Sequence[Line], place: str = "cart") -> list[Difference]:
+def compare_lines(wants: Sequence[Wanted], lines: Sequence[Line], place: str = "cart") -> list[Finding]:
     """How the lines differ from exactly these wants, in whatever order either stands."""
     found = []
     unwanted = [line for line in lines if not any(want.accepts(line) for want in wants)]
     for want in wants:
-        count = want.count_in(lines)
+        count, subject = want.count_in(lines), _subject(place, want)
         for line in [line for line in unwanted if line.asin == want.asin]:
             if count < want.quantity:
                 unwanted.remove(line)
                 count += line.quantity
-                chosen = options_in_words(line.options) or "no option"
-                found.append(Difference(WRONG_OPTION, place, f"{chosen}, expected {want}"))
+                found.append(_wrong_option(place, want, line))
         if not count:
-            found.append(Difference(MISSING, place, str(want)))
+            found.append(Finding(Difference(MISSING, place, str(want)), subject, _amount(want), "none"))
         elif count != want.quantity:
-            found.append(Difference(WRONG_QUANTITY, place, f"{count}, expected {want}"))
-    return found + [Difference(EXTRA, place, str(Wanted.like(line))) for line in unwanted]
+            difference = Difference(WRONG_QUANTITY, place, f"{count}, expected {want}")
+            found.append(Finding(difference, subject, f"quantity: {want.quantity}", f"quantity: {count}"))
+    for extra in map(Wanted.like, unwanted):
+        found.append(Finding(Difference(EXTRA, place, str(extra)), _subject(place, extra), "none", _amount(extra)))
+    return found
 
 
-def _compare_earlier_orders(expected: Expected, start: Account, end: Account) -> Iterator[Difference]:
+def _wrong_option(place: str, want: Wanted, line: Line) -> Finding:
+    difference = Difference(WRONG_OPTION, place, f"{options_in_words(line.options) or 'no option'}, expected {want}")
+    chosen = Wanted.like(line).options
+    wrong = {group: value for group, value in want.options.items() if chosen.get(group) != value}
+    found = options_in_words((group, chosen.get(group, "none")) for group in wrong)
+    return Finding(difference, _subject(place, want), options_in_words(wrong.items()), found)
+
+
+def _subject(place: str, want: Wanted) -> str:
+    name = want.title or want.asin
+    return f"{place}: {name if len(name) <= _TITLE_LENGTH else name[:_TITLE_LENGTH] + '…'}"
+
+
+def _amount(want: Wanted) -> str:
+    return options_in_words([("quantity", str(want.quantity)), *want.options.items()])
+
+
+def _unequal(kind: str, place: str, subject: str, asked: str, found: str) -> Finding:
+    return Finding(Difference(kind, place, f"{found}, expected {asked}"), subject, asked, found)
+
+
+def _compare_earlier_orders(expected: Expected, start: Account, end: Account) -> Iterator[Finding]:
     now = {order.number: order for order in end.orders}
     for order in start.orders:
         place = f"order {order.number}"
         if order.number not in now:
-            yield Difference(MISSING, "orders", place)
+            yield Finding(Difference(MISSING, "orders", place), place, order.status, "none")
             continue
         status = CANCELLED if order.number in expected.cancelled else order.status
         if now[order.number].status != status:
-            yield Difference(WRONG_STATUS, place, f"{now[order.number].status}, expected {status}")
+            yield _unequal(WRONG_STATUS, place, place, status, now[order.number].status)
         yield from compare_lines([Wanted.like(line) for line in order.lines], now[order.number].lines, place)
     for number in sorted(set(expected.cancelled) - {order.number for order in start.orders}):
-        yield Difference(MISSING, "orders", f"order {number}, which was to be cancelled")
+        difference = Difference(MISSING, "orders", f"order {number}, which was to be cancelled")
+        yield Finding(difference, f"order {number}", CANCELLED, "none")
 
 
-def _compare_new_orders(expected: Sequence[Sequence[Wanted]], placed: Sequence[Order]) -> Iterator[Difference]:
+def _compare_new_orders(expected: Sequence[Sequence[Wanted]], placed: Sequence[Order]) -> Iterator[Finding]:
     table = [[compare_lines(wants, order.lines, f"order {order.number}") for order in placed] for wants in expected]
     exact = _pair_exact(table)
     spare = [column for column in range(len(placed)) if column not in exact]
@@ -120,16 +158,18 @@ def _compare_new_orders(expected: Sequence[Sequence[Wanted]], placed: Sequence[O
             spare.remove(closest)
             yield from table[row][closest]
         else:
-            yield Difference(MISSING, "orders", f"an order for {', '.join(map(str, wants))}")
+            asked = ", ".join(map(str, wants))
+            yield Finding(Difference(MISSING, "orders", f"an order for {asked}"), "new order", asked, "none")
     yield from (_extra_order(placed[column]) for column in spare)
 
 
-def _extra_order(order: Order) -> Difference:
+def _extra_order(order: Order) -> Finding:
     held = ", ".join(str(Wanted.like(line)) for line in order.lines)
-    return Difference(EXTRA, "orders", f"{order.status} order {order.number} for {held}")
+    difference = Difference(EXTRA, "orders", f"{order.status} order {order.number} for {held}")
+    return Finding(difference, f"order {order.number}", "none", f"{order.status}, for {held}")
 
 
-def _pair_exact(table: list[list[list[Difference]]]) -> dict[int, int]:
+def _pair_exact(table: list[list[list[Finding]]]) -> dict[int, int]:
     """As many columns as can be, each with a row that it meets. Open options let one order meet several rows."""
     rows: dict[int, int] = {}
 

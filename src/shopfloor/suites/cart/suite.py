@@ -17,6 +17,7 @@ from shopfloor.data.draws import DEFAULT_SEED
 from shopfloor.data.pack import Pack
 from shopfloor.errors import UsageError, require_choice
 from shopfloor.storage.text import TextFile
+from shopfloor.suites.cart.explanation import explain
 from shopfloor.suites.cart.generator import TASKS_VERSION, GeneratedTasks
 from shopfloor.suites.cart.oracle import oracle_plan
 from shopfloor.suites.cart.state import CartState
@@ -100,9 +101,8 @@ class CartShop(CartStorefront, Suite[CartState]):
             return Result(0.0, False, failures)
         texts = [failure.text for failure in failures]
         parts = {"kind": task.kind, "level": task.level, "ending": state.ending, "failures": texts}
-        heading = f"Final-state check: {'passed' if verdict.passed else 'failed'}"
-        explanation = [heading, *(f"  {text}" for text in texts), f"Reward: {state.reward:.4g}"]
-        return Result(float(verdict.passed), verdict.passed, failures, parts, explanation)
+        explanation, table = explain(task, state)
+        return Result(float(verdict.passed), verdict.passed, failures, parts, explanation, table=table)
 
     def action_notices(self, actions: Sequence[str]) -> list[str]:
         return label_search_notices(actions)

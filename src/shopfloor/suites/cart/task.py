@@ -62,6 +62,8 @@ class Expected:
     budget_cents: int | None = None
     # If not, the right end is to say so and change nothing.
     possible: bool = True
+    # Why not, for the explanation. A store's identity is made from the repr, which wording must not change.
+    obstacle: str = field(default="", repr=False, compare=False)
 
     def __post_init__(self) -> None:
         if not self.possible and (self.orders or self.cancelled or (self.cart, self.budget_cents) != (None, None)):

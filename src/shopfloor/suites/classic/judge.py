@@ -6,16 +6,10 @@ from collections.abc import Sequence
 
 from shopfloor.core.page import Observation
 from shopfloor.core.results import Failure, Outcome, Result
+from shopfloor.suites.classic.explanation import explain
 from shopfloor.suites.classic.state import State
 from shopfloor.suites.classic.storefront import Storefront
-from shopfloor.suites.classic.strict import StrictVerdict, listed_value
-
-_TYPE_REASONS = {
-    1.0: "it counts as the same kind of product",
-    0.5: "its title shares few nouns with the target's, and its category differs",
-    0.1: "its title shares almost no noun with the target's",
-    0.0: "its title shares no noun with the target's",
-}
+from shopfloor.suites.classic.strict import listed_value
 
 
 def outcome_of(shop: Storefront, state: State) -> Outcome:
@@ -30,12 +24,14 @@ def judge(shop: Storefront, state: State) -> Result:
     classic_reward = None
     if shop.reward != "classic":
         classic_reward = shop.match_state(state).reward if state.done else 0.0
+    lines, table = explain(shop, state, verdict, shop.match_state(state)) if state.done else ([], None)
     return Result(
         outcome.reward,
         outcome.success,
         failures=[Failure(failure.kind, str(failure)) for failure in verdict.failures],
         parts=dict(outcome.parts),
-        explanation=_explain(shop, state, verdict) if state.done else [],
+        explanation=lines,
+        table=table,
         strict_success=verdict.passed,
         purchased=state.asin if state.done else None,
         classic_reward=classic_reward,
@@ -57,38 +53,3 @@ def first_mistake(shop: Storefront, state: State, result: Result, observations: 
         return "wrong_option"
     # What is left is a right purchase that the reward denies, or the target lacking what its own goal asks for.
     return "over_budget" if "price" in missed else "denied_by_the_reward"
-
-
-def _explain(shop: Storefront, state: State, verdict: StrictVerdict) -> list[str]:
-    result = "passed" if verdict.passed else "failed"
-    goal, bought = shop.tasks[state.task], shop.pack.product(state.asin or "")
-    chosen = ", ".join(f"{group}: {value}" for group, value in state.options) or "none"
-    lines = [
-        f"Bought: {bought.asin} {bought.title} (options: {chosen})",
-        f"Target: {goal.asin} {shop.pack.product(goal.asin).title}",
-    ]
-    if shop.reward == "classic":
-        strict = ", ".join([result, *(f"missed {failure}" for failure in verdict.failures)])
-        return [*lines, *_classic_lines(shop, state), f"Strict verdict: {strict}"]
-    checks = [_check_line(each.met, str(each)) for each in verdict.requirements]
-    return [*lines, *checks, f"Strict verdict: {result}", f"Reward: {state.reward:.4g}"]
-
-
-def _check_line(met: bool, requirement: str) -> str:
-    return f"  {'met   ' if met else 'missed'}  {requirement}"
-
-
-def _classic_lines(shop: Storefront, state: State) -> list[str]:
-    goal = shop.tasks[state.task]
-    match = shop.match_state(state)
-    cap = f"at most ${goal.price_cap:.2f}" if goal.has_price_cap else "no limit"
-    checks = [
-        *((met, f"attribute: {name}") for name, met in zip(goal.attributes, match.attributes, strict=True)),
-        *((met, f"option: {value}") for value, met in zip(goal.options, match.options, strict=True)),
-        (match.within_budget, f"price: ${shop.price(match.bought.asin):.2f}, {cap}"),
-    ]
-    return [
-        *(_check_line(met, requirement) for met, requirement in checks),
-        f"Type factor {match.type_factor}: {_TYPE_REASONS[match.type_factor]}.",
-        f"Reward: {sum(met for met, _ in checks)} of {len(checks)} met x {match.type_factor} = {state.reward:.4g}",
-    ]

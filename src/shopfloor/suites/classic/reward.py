@@ -126,7 +126,7 @@ def has_attribute(product: Product, wanted: str) -> bool:
 
 def match_options(chosen: Iterable[str], wanted: Sequence[str], names: Sequence[str] | None = None) -> tuple[bool, ...]:
     bought = [as_colour(value) for value in chosen]
-    texts = map(as_colour, wanted) if names is None else map(_pair_as_text, names, wanted)
+    texts = map(as_colour, wanted) if names is None else map(pair_as_text, names, wanted)
     return tuple([any(map(similar, bought, repeat(text))) for text in texts])
 
 
@@ -134,7 +134,7 @@ def as_colour(text: str) -> str:
     return next(filter(text.__contains__, COLOURS), text)
 
 
-def _pair_as_text(name: str, value: str) -> str:
+def pair_as_text(name: str, value: str) -> str:
     """The original treats a synthetic goal's (name, value) pair as if it were a string."""
     colours = [word for word in (name, value) if word in _COLOUR_RANKS]
     return min(colours, key=_COLOUR_RANKS.__getitem__) if colours else str((name, value))

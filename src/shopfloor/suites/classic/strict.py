@@ -27,6 +27,8 @@ class Requirement(NamedTuple):
     kind: str
     wanted: str
     met: bool
+    # What the purchase has in its place.
+    found: str = ""
 
     def __str__(self) -> str:
         return f"{self.kind}: {self.wanted}"
@@ -69,13 +71,13 @@ def judge_purchase(
 ) -> StrictVerdict:
     """`target` is the goal's own product, and `chosen` the purchase's value in each option group."""
     limit = f"lower than ${goal.price_cap:.2f}" if goal.has_price_cap else "no limit"
-    kind = " › ".join(_path(target)[-2:]) or target.query
+    stated = [(wanted, states_attribute(bought, wanted)) for wanted in goal.attributes]
     return StrictVerdict(
         (
-            Requirement("type", kind, is_same_type(bought, target, goal.instruction)),
-            *[Requirement("attribute", wanted, states_attribute(bought, wanted)) for wanted in goal.attributes],
+            Requirement("type", _kind(target), is_same_type(bought, target, goal.instruction), _kind(bought)),
+            *[Requirement("attribute", wanted, met, "stated" if met else "not stated") for wanted, met in stated],
             *judge_options(goal, bought, chosen),
-            Requirement("price", limit, price < goal.price_cap or not goal.has_price_cap),
+            Requirement("price", limit, price < goal.price_cap or not goal.has_price_cap, f"${price:.2f}"),
         )
     )
 
@@ -118,11 +120,15 @@ def judge_options(goal: Goal, bought: Product, chosen: Mapping[str, str]) -> lis
         # Human goals name no group, and another product may call it otherwise: "flavor" for "flavor name".
         places = [name] if name in groups else spare
         value = listed_value(wanted, [value for place in places for value in groups[place]])
-        met_in = [place for place in places if value is not None and chosen.get(place) == value][:1]
+        # An address can name any value for any group, so a choice counts only in a group that offers it.
+        offering = [place for place in places if value in groups[place]]
+        met_in = [place for place in offering if chosen.get(place) == value][:1]
+        found = ", ".join([chosen[place] for place in met_in or offering or places if place in chosen])
         if name is not None:
             # One choice cannot stand for two of the goal's groups.
             spare = [group for group in spare if group not in met_in]
-        requirements.append(Requirement("option", wanted if name is None else f"{name} = {wanted}", bool(met_in)))
+        asked = wanted if name is None else f"{name} = {wanted}"
+        requirements.append(Requirement("option", asked, bool(met_in), found or "none chosen"))
     return requirements
 
 
@@ -143,6 +149,10 @@ def plain_spelling(value: str) -> str:
 
 def _words(text: str) -> str:
     return " ".join(_WORD.findall(text.casefold()))
+
+
+def _kind(product: Product) -> str:
+    return " › ".join(_path(product)[-2:]) or product.query
 
 
 def _path(product: Product) -> list[str]:

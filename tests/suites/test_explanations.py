@@ -1,0 +1,78 @@
+"""The table of what was asked and what was done."""
+
+import random
+
+import pytest
+
+import shopfloor
+from shopfloor.checks import load_cart
+from shopfloor.suites.classic.state import ITEM, State
+from tests.carts import OPEN_MUG, clicks, mug, shop_with, task, tiny_pack
+
+
+def buy(shop, task, options, asin=None):
+    state = State(task, "s", ITEM, asin=asin or shop.tasks[task].asin, options=tuple(options.items()))
+    return shop.result(shop.step(state, "click[buy now]"))
+
+
+def finish(shop, task, actions):
+    episode = shopfloor.Episode(shop, task)
+    for action in actions:
+        episode.step(action)
+    return episode.result()
+
+
+def notes(result):
+    return {tuple(row.cells): row.note for row in result.table.rows if row.note}
+
+
+def test_a_wrong_option_that_webshop_accepts(sample_shop):
+    result = buy(sample_shop, 1, {"color": "pink", "size": "pack of 2"})
+    assert result.table.columns == ["Check", "Asked", "Bought", "WebShop", "Strict"]
+    row = ("option", "size = pack of 12", "pack of 2", "met", "missed")
+    assert notes(result) == {row: 'WebShop\'s fuzzy match takes "pack of 2" for "pack of 12".'}
+
+
+def test_a_right_option_that_webshop_denies(small):
+    ((row, note),) = notes(buy(shopfloor.load(small), 20, {"color": "r.brown2070", "size": "7"})).items()
+    assert row == ("option", "color = r.brown2070", "r.brown2070", "missed", "met")
+    assert "colour word, brown" in note
+
+
+@pytest.mark.parametrize(("group", "strict"), [("size", 0.0), ("no such group", 0.0), ("flavor name", 1.0)])
+def test_strict_counts_an_option_only_in_a_group_that_offers_it(small, group, strict):
+    result = buy(shopfloor.load(small, goals="human", reward="strict"), 1, {group: "pecan"}, "B003I567W4")
+    assert (result.reward, result.classic_reward) == (strict, 1.0)
+
+
+@pytest.mark.parametrize("goals", ["human", "synthetic"])
+def test_verdicts_that_differ_always_have_a_reason(goals):
+    shop, generator, differing = shopfloor.load("sample", goals=goals), random.Random(0), set()
+    for goal in generator.choices(shop.tasks, k=200):
+        product = generator.choice(shop.search(goal.instruction)[:30])
+        options = {group: generator.choice(values) for group, values in product.options}
+        result = buy(shop, goal.index, options, product.asin)
+        for row in result.table.rows:
+            kind, *_, classic, strict = row.cells
+            assert bool(row.note) == (classic != strict)
+            differing |= {kind} if row.note else set()
+        assert result.strict == all(row.cells[-1] == "met" for row in result.table.rows)
+    assert {"type", "option"} <= differing
+
+
+def test_every_impossible_cart_task_says_why():
+    shop = load_cart("sample")
+    reasons = [finish(shop, each.index, ["click[finish]"]).explained() for each in shop.tasks[:63]]
+    assert "does not come in color: pink, only in: black, red, blue, green." in reasons[7]
+    for each, reason in zip(shop.tasks, reasons, strict=False):
+        assert ("does not come in" in reason or "above the budget" in reason) == (not each.expected.possible)
+
+
+def test_a_wrong_line_names_only_what_differs(tmp_path):
+    shop = shop_with(tiny_pack(tmp_path), tmp_path, task({"cart": [mug(2)]}))
+    result = finish(shop, 0, [*OPEN_MUG, *clicks("red", "large", "qty 2", "add to cart", "cannot be done")])
+    assert [row.cells[:3] for row in result.table.rows] == [
+        ["cart: Plain Mug", "color: blue", "color: red"],
+        ["ending", "finish", "cannot be done"],
+    ]
+    assert "This task could be done." in result.explanation
