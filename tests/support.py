@@ -64,6 +64,11 @@ def needs(module):
     return pytest.importorskip(module)
 
 
+def needs_vector_env():
+    """Skip where Gymnasium is too old for the vector env."""
+    pytest.importorskip("gymnasium", minversion="1.1")
+
+
 def needs_program(name):
     """The path of a program, on the same terms."""
     if not (path := shutil.which(name)):

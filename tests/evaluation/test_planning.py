@@ -1,5 +1,7 @@
 """Protocols, lists of tasks, and flags that do not go together."""
 
+import json
+
 import pytest
 
 from shopfloor.errors import ShopfloorError, UsageError
@@ -76,3 +78,12 @@ def test_elsewhere_thoughts_are_free_but_not_endless(tmp_path, monkeypatch):
 def test_options_that_cannot_work(options, cause):
     with pytest.raises(ShopfloorError, match=cause):
         plan(**options)
+
+
+def test_agentgym_takes_its_test_tasks_from_a_list(small, tmp_path):
+    with pytest.raises(UsageError, match=r"200 test tasks with --tasks webshop_test\.json"):
+        plan(protocol="agentgym")
+    for count, overrides in ((200, []), (3, ["the number of tasks is 3, not 200"])):
+        (tmp_path / "test.json").write_text(json.dumps([{"item_id": f"webshop_{7 * task}"} for task in range(count)]))
+        header = plan(protocol="agentgym", tasks=tmp_path / "test.json")
+        assert (header.plan.task_count, header.settings.max_turns, header.plan.overrides) == (count, 10, overrides)

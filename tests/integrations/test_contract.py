@@ -15,7 +15,7 @@ from shopfloor.chat import Action, WebShopEnvironment
 from shopfloor.cli import _shopfloor
 from shopfloor.core.spec import SUITES
 from shopfloor.hosts import trl
-from tests.support import needs
+from tests.support import needs, needs_vector_env
 from tests.toy_suite import TOY
 
 TASK = 1
@@ -80,6 +80,7 @@ def through_gymnasium(suite, actions, limit, **_):
 
 
 def through_the_vector_env(suite, actions, limit, **_):
+    needs_vector_env()
     envs = gymnasium.make_vec("shopfloor:WebShop-v0", 2, suite=suite.name, max_steps=limit)
     envs.reset(options={"task_index": [0, TASK]})
     return until_over([column[1] for column in envs.step(["", action])[1:4]] for action in actions)

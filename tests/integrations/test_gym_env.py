@@ -152,3 +152,11 @@ def test_a_bad_option_lists_what_is_allowed(options, listed):
 def test_a_step_needs_a_reset():
     with pytest.raises(UsageError, match=r"Call reset\(\)"):
         WebShopEnv().step("search[mug]")
+
+
+@pytest.mark.skipif(hasattr(gymnasium.vector, "AutoresetMode"), reason="needs a Gymnasium before 1.1")
+def test_the_vector_env_names_the_gymnasium_that_it_needs():
+    with pytest.raises(ImportError, match=rf"needs Gymnasium 1\.1 or later, not {gymnasium.__version__}"):
+        gymnasium.make_vec(
+            "shopfloor:WebShop-v0", 2, vectorization_mode="custom" if gymnasium.__version__ < "1" else None
+        )

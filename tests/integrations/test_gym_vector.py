@@ -6,11 +6,14 @@ import gymnasium
 import numpy as np
 import pytest
 from gymnasium.utils.env_checker import data_equivalence
-from gymnasium.vector import AutoresetMode
-from gymnasium.wrappers.vector import DictInfoToList, RecordEpisodeStatistics
 
 from shopfloor.errors import UsageError
 from tests.integrations.interfaces import right_purchase
+from tests.support import needs_vector_env
+
+needs_vector_env()
+from gymnasium.vector import AutoresetMode  # noqa: E402
+from gymnasium.wrappers.vector import DictInfoToList, RecordEpisodeStatistics  # noqa: E402
 
 
 def make(count, mode=None, vector_kwargs=None, **settings):

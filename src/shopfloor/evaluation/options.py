@@ -9,7 +9,7 @@ from shopfloor.core.imports import name_of
 from shopfloor.core.settings import Setting, check_settings, settings_of
 from shopfloor.core.spec import SHOP_SETTINGS
 
-_PROTOCOLS = "paper, react, agentbench, eliza, verl-agent or holdout. Sets the pack, goals, tasks and step limit."
+_PROTOCOLS = "paper, react, agentbench, agentgym, eliza, verl-agent or holdout. Sets pack, goals, tasks and step limit."
 _THOUGHTS = "What think[...] does: free (the default; up to --max-turns do not count as turns), counted or invalid."
 _PROVIDERS = "openai (any compatible server), anthropic (the default for claude-*) or local."
 _TIMEOUT = "Milliseconds for each trial. Default: 120000; more where the step limit is over 20."

@@ -132,8 +132,8 @@ def _overrides(protocol: EvaluationProtocol, settings: RunSettings, plan: Plan, 
         "view": (settings.view, protocol.view),
         "Attributes button": ("on" if shop.show_attrs else "off", "off"),
         "rule for thoughts": (settings.rules.thoughts, replace(settings, thoughts=None).rules.thoughts),
-        "split": (plan.split or "a list from a file", "test"),
-        "number of tasks": (plan.task_count, available),
+        "split": (plan.split or "a list from a file", "a list from a file" if protocol.listed_tasks else "test"),
+        "number of tasks": (plan.task_count, protocol.listed_tasks or available),
     }
     if official_profile(pack) in protocol.profiles:
         del choices["pack"]

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from gymnasium.vector import AutoresetMode, VectorEnv
+from gymnasium.vector import VectorEnv
 from gymnasium.vector.utils import batch_space
 from numpy.typing import NDArray
 
@@ -16,7 +16,10 @@ from shopfloor.core.settings import is_whole_number, refuse_unknown, require_cou
 from shopfloor.core.spec import SHOP_SETTINGS
 from shopfloor.errors import UsageError, require_choice
 from shopfloor.integrations.arguments import argument_names, read_options, read_seed
-from shopfloor.integrations.gymnasium.env import WebShopEnv
+from shopfloor.integrations.gymnasium.env import WebShopEnv, require_vector_support
+
+require_vector_support()
+from gymnasium.vector import AutoresetMode  # noqa: E402
 
 _MODES = {mode.value: mode for mode in AutoresetMode}
 Info = dict[str, Any]

@@ -47,6 +47,8 @@ class EvaluationProtocol:
     differences: tuple[str, ...]
     # An observation mode, or `react` for that client's view and its way of counting steps.
     view: str = "text"
+    # Where the test tasks are a list that the user brings, their number.
+    listed_tasks: int | None = None
 
     def preset(self, spec: ShopSpec) -> ShopSpec:
         """The spec, with this protocol's pack and goals where it names none."""
@@ -59,6 +61,11 @@ class EvaluationProtocol:
         """The task indices of `test`, `eval`, `train` or `all`, given `shop.tasks`."""
         if require_choice("split", split, SPLITS) == "all":
             return split_indices(split, len(goals))
+        if self.listed_tasks:
+            raise UsageError(
+                f"The {self.name} protocol has no splits of its own. Give its {self.listed_tasks} test tasks with "
+                "--tasks webshop_test.json, from the data set AgentGym/AgentEval on Hugging Face."
+            )
         if self.name in _OWN_SPLITS:
             if indices := _OWN_SPLITS[self.name](goals, split):
                 return indices
@@ -127,6 +134,11 @@ _ALL = (
         ),
     ),
     EvaluationProtocol("holdout", ("small",), "synthetic", 15, ()),
+    EvaluationProtocol(
+        "agentgym", ("small",), "synthetic", 10,
+        (_FROZEN, _PROMPTS, "The test tasks are those of --tasks. Only their number is checked against AgentGym's."),
+        listed_tasks=200,
+    ),
 )  # fmt: skip
 PROTOCOLS = {protocol.name: protocol for protocol in _ALL}
 
