@@ -32,7 +32,9 @@ def test_the_function_and_the_command_give_the_rule_s_published_score(small, tmp
     assert (printed["average_reward"], printed["success_rate"]) == (run.score, run.success_rate)
 
 
-@pytest.mark.parametrize("agent", [RuleAgent, RuleAgent(), AwaitingRule, AwaitingRule()], ids=repr)
+@pytest.mark.parametrize(
+    "agent", [RuleAgent, RuleAgent(), AwaitingRule, AwaitingRule()], ids=lambda agent: type(agent).__name__
+)
 def test_a_class_or_an_object_plays_as_its_name_does(agent, tmp_path):
     by_name, given = evaluate("rule", tmp_path / "a"), evaluate(agent, tmp_path / "b", concurrency=np.int64(2))
     assert [each.actions for each in given.trajectories] == [each.actions for each in by_name.trajectories]

@@ -1,5 +1,6 @@
 """The official clients, against a server that fails in every way."""
 
+import asyncio
 import json
 import socket
 import time
@@ -8,7 +9,8 @@ from email.utils import formatdate
 import pytest
 
 from shopfloor.agents import AgentError, AnthropicBackend, OpenAIBackend, SamplingParams, ServiceError, SetupError
-from shopfloor.agents.deadline import time_limit
+from shopfloor.agents.clock import Clock
+from shopfloor.agents.failures import OutOfTimeError
 from shopfloor.agents.service import RequestError
 from shopfloor.errors import UsageError
 from tests.agents.services import DROP, HANG, Raw, Says, error
@@ -21,7 +23,7 @@ BACKENDS = {"openai": OpenAIBackend, "anthropic": AnthropicBackend}
 
 @pytest.fixture(params=BACKENDS)
 def backend_class(request):
-    needs(request.param)
+    needs("pydantic_ai")
     return BACKENDS[request.param]
 
 
@@ -44,8 +46,8 @@ def test_a_reply_has_its_text_its_tokens_and_the_raw_answer(ask, service):
     )
     assert "click[red]" in json.dumps(reply.raw)
     (request,) = service.requests
-    assert request.path in ("/v1/chat/completions", "/v1/messages")
-    assert (request.body["model"], request.body["max_tokens"]) == ("tiny", 512)
+    limit = {"/v1/chat/completions": None, "/v1/messages": 32_000}[request.path.partition("?")[0]]
+    assert (request.body["model"], request.body.get("max_tokens")) == ("tiny", limit)
     assert KEY in (request.headers["x-api-key"] or request.headers["authorization"])
 
 
@@ -80,29 +82,49 @@ def test_retry_after_in_each_spelling():
     assert wait(retry_after=formatdate(time.time() + 1000, usegmt=True)) == pytest.approx(1000, abs=100)
 
 
-@pytest.mark.parametrize("answer", [HANG, error(429, Retry_After=3000)])
-def test_the_episode_s_deadline_ends_any_wait(ask, answer):
-    with time_limit(0.3), pytest.raises(ServiceError, match="timeout"):
-        ask(answer)
+def test_the_episode_s_clock_ends_a_hang(ask):
+    with Clock(0.3).as_current(), pytest.raises(OutOfTimeError):
+        ask(HANG)
+
+
+def test_waiting_to_retry_is_not_on_the_clock(ask):
+    with (clock := Clock(1000)).as_current():
+        began = time.monotonic()
+        ask(error(429, Retry_After=0.5), Says("ok"))
+    assert clock.used <= time.monotonic() - began - 0.4
 
 
 @pytest.mark.parametrize(
-    ("answer", "kind", "advice"),
+    ("answer", "advice"),
     [
-        (error(401, f"Incorrect key: {KEY}"), SetupError, "API_KEY"),
-        (error(404), SetupError, "no such model"),
-        (error(400, "tiny is not a valid model ID"), SetupError, "no such model"),
-        (error(429, "insufficient_quota"), SetupError, "no credit"),
-        (error(400, "Unsupported value: temperature"), SetupError, "first request"),
-        (error(400, "This model's maximum context length is 8192 tokens"), AgentError, "--history"),
-        (error(400, "flagged by moderation"), AgentError, "refused the prompt"),
+        (error(401, f"Incorrect key: {KEY}"), "API_KEY"),
+        (error(403, "Votre clé est suspendue."), "API_KEY"),
+        (Raw(400, {"error": {"status": "INVALID_ARGUMENT", "details": [{"reason": "API_KEY_INVALID"}]}}), "API_KEY"),
+        (error(404), "no such model"),
+        (error(402), "no credit"),
+        (error(429, code="insufficient_quota"), "no credit"),
+        (Raw(429, {"error": {"details": [{"violations": [{"quotaId": "RequestsPerDayPerProject"}]}]}}), "quota"),
+        (Raw(200, {"error": {"code": 402, "message": "From a gateway"}}), "no credit"),
     ],
 )
-def test_lasting_faults_are_not_tried_again(ask, service, answer, kind, advice):
-    with pytest.raises(kind, match=advice) as raised:
+def test_faults_of_the_account_are_not_tried_again(ask, service, answer, advice):
+    with pytest.raises(SetupError, match=advice) as raised:
         ask(answer)
     assert len(service.requests) == 1
     assert KEY not in str(raised.value)
+
+
+@pytest.mark.parametrize(
+    "answer",
+    [error(400, "Zu lang."), error(413), error(422, "rate limit"), error(403, code="content_policy_violation")],
+)
+def test_a_refusal_is_the_prompt_s_fault_only_if_a_trivial_prompt_passes(ask, service, answer):
+    service.policy = lambda request: answer if "A page" in str(request.body) else Says("OK")
+    with pytest.raises(AgentError, match=f"HTTP {answer.status}"):
+        ask()
+    service.policy = lambda _: answer
+    with pytest.raises(SetupError, match=f"refuses every request .HTTP {answer.status}"):
+        ask()
 
 
 def test_an_address_where_nothing_listens(backend_class, service):
@@ -121,12 +143,20 @@ def test_a_missing_key_or_a_malformed_address_is_refused_before_any_request(back
             backend_class("tiny", KEY, address)
 
 
-def test_the_newer_name_of_the_token_limit_is_used_where_it_is_demanded(service):
-    needs("openai")
-    service.script += [error(400, "Use 'max_completion_tokens' instead."), Says("one"), Says("two")]
-    backend = OpenAIBackend("tiny", base_url=service.address)
-    assert [backend.complete(MESSAGES, SamplingParams()).text for _ in range(2)] == ["one", "two"]
-    assert ["max_completion_tokens" in request.body for request in service.requests] == [False, True, True]
+@pytest.mark.parametrize(("model", "name"), [("tiny", "max_tokens"), ("gpt-6-luna", "max_completion_tokens")])
+def test_the_token_limit_has_the_name_that_the_model_takes(service, model, name):
+    needs("pydantic_ai")
+    OpenAIBackend(model, base_url=service.address).complete(MESSAGES, SamplingParams(max_tokens=7))
+    assert {key: value for key, value in service.requests[0].body.items() if "tokens" in key} == {name: 7}
+
+
+def test_complete_works_inside_an_event_loop_and_acomplete_in_several(backend_class, service):
+    backend = backend_class("tiny", KEY, service.address)
+
+    async def both():
+        return backend.complete(MESSAGES, SamplingParams()), await backend.acomplete(MESSAGES, SamplingParams())
+
+    assert [reply.text for _ in range(2) for reply in asyncio.run(both())] == ["OK"] * 4
 
 
 def test_a_lone_surrogate_is_sent_as_json(backend_class, service):
@@ -137,10 +167,8 @@ def test_a_lone_surrogate_is_sent_as_json(backend_class, service):
     assert "é " in str(request.body["messages"])
 
 
-def test_a_value_that_only_the_client_can_encode_is_left_to_it(service):
+def test_the_openai_client_s_own_message_objects_are_taken(service):
     library = needs("openai")
-    if not hasattr(library._base_client, "openapi_dumps"):
-        pytest.skip("this version encodes no more than JSON's types")
     service.script.append(Says("ok"))
     earlier = library.types.chat.ChatCompletionMessage(role="assistant", content="search[mug]")
     OpenAIBackend("tiny", base_url=service.address).complete([earlier], SamplingParams())

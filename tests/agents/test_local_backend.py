@@ -26,12 +26,16 @@ def model(tmp_path_factory):
     return str(folder)
 
 
-def test_sampled_runs_repeat_exactly(tmp_path, model):
-    options = {"model": model, "provider": "local", "max_turns": 2, "max_tokens": 6, "temperature": 1.0}
-    first, second = (play(tmp_path / name, max_tasks=1, trials=2, **options).trajectories for name in "ab")
-    assert [each.steps for each in first] == [each.steps for each in second]
-    assert first[0].steps != first[1].steps
-    assert {(each.completion_tokens, each.finish_reason) for each in first[0].replies} == {(6, "length")}
+def test_a_seed_decides_the_sample(model):
+    backend = TransformersBackend(model)
+    first, same, other = (backend.complete(HELLO, SamplingParams(1.0, 12, seed=seed)) for seed in (1, 1, 2))
+    assert first == same != other
+    assert (first.completion_tokens, first.finish_reason) == (12, "length")
+
+
+def test_a_model_that_never_ends_a_reply_stops_the_run(tmp_path, model):
+    with pytest.raises(SetupError, match=r"Every reply is cut off.*--max-tokens"):
+        play(tmp_path, model=model, provider="local", max_turns=2, max_tokens=6)
 
 
 def test_what_a_model_cannot_do_is_named(tmp_path, model):
@@ -47,7 +51,7 @@ def test_what_a_model_cannot_do_is_named(tmp_path, model):
 @pytest.mark.skipif(os.environ.get("SHOPFLOOR_TESTS_SLOW") != "1", reason="downloads a model of 270 MB")
 def test_a_trained_model_answers(tmp_path):
     needs("transformers")
-    options = {"provider": "local", "max_tasks": 1, "max_turns": 1, "max_tokens": 16}
+    options = {"provider": "local", "max_tasks": 1, "max_turns": 1}
     (episode,) = play(tmp_path, model="HuggingFaceTB/SmolLM2-135M-Instruct", **options).trajectories
     assert (episode.ended, episode.error) == ("turn_limit", None)
     assert episode.replies[0].text.strip()

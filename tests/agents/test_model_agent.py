@@ -37,7 +37,7 @@ def test_useless_replies_spend_a_turn_and_the_conversation_stays_well_formed(tmp
     run = play_model(tmp_path, service, provider, style="tools", max_tasks=1)
     assert actions(run.trajectories[0])[:6] == ["__invalid__"] * 6
     assert (run.trajectories[0].ended, run.metrics["invalid_action_rate"]) == ("done", 6 / 9)
-    assert run.metrics["finish_reasons"] == {"stop": 4, "tool_calls": 3, "length": 1, "refusal": 1}
+    assert run.metrics["finish_reasons"] == {"stop": 1, "tool_calls": 6, "length": 1, "refusal": 1}
     messages = [each for each in service.requests[-1].body["messages"] if each["role"] != "system"]
     assert [each["role"] == "assistant" for each in messages] == [False, True] * 8 + [False]
     assert all(each["content"] or each["tool_calls"] for each in messages)

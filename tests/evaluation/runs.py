@@ -1,6 +1,9 @@
 """Making and editing runs, for the tests of all that reads them."""
 
 import json
+import subprocess
+import sys
+import time
 
 from shopfloor import evaluate
 from shopfloor.evaluation.results import read_run
@@ -15,7 +18,16 @@ def play(folder, *, concurrency=1, resume=False, **options):
 
 
 def play_model(folder, service, provider="openai", **options):
-    return play(folder, model="tiny", provider=provider, base_url=f"{service.address}/v1", **options)
+    return play(folder, **{"model": "tiny"} | options, provider=provider, base_url=f"{service.address}/v1")
+
+
+def start_and_wait(arguments, is_far_enough):
+    command = [sys.executable, "-m", "shopfloor", "run", *map(str, arguments)]
+    process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True)
+    deadline = time.monotonic() + 240
+    while not is_far_enough() and process.poll() is None and time.monotonic() < deadline:
+        time.sleep(0.01)
+    return process
 
 
 def actions(episode):

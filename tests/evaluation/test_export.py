@@ -42,11 +42,21 @@ def test_a_scripted_agent_s_actions_can_be_exported_as_tool_calls(tmp_path):
     assert json.loads(chat["messages"][-1]["tool_calls"][0]["function"]["arguments"]) == {"target": "buy now"}
 
 
+def meaning(messages):
+    """A client sends no text as null, and spaces a call's arguments in its own way."""
+    readers = {"content": lambda text: text or "", "arguments": json.loads}
+    return json.loads(
+        json.dumps(messages),
+        object_hook=lambda each: {k: readers[k](v) if k in readers else v for k, v in each.items()},
+    )
+
+
 @pytest.mark.parametrize("style", ["actions", "tools"])
 def test_each_turn_is_exported_as_it_was_sent(tmp_path, service, style):
     needs("openai")
     chats = exported(play_model(tmp_path, service, history=1, style=style), "chat", per_turn=True)
-    assert [chat["messages"][:-1] for chat in chats] == [request.body["messages"] for request in service.requests]
+    sent = [meaning(request.body["messages"]) for request in service.requests]
+    assert [meaning(chat["messages"][:-1]) for chat in chats] == sent
 
 
 def test_trajectories_and_their_groups(tmp_path):

@@ -74,6 +74,6 @@ def test_a_run_with_nothing_scored_and_a_list_that_is_cut(tmp_path, service, ope
     needs("openai")
     service.policy = lambda _: error(500)
     page = open_report(play_model(tmp_path, service, retries=0), most=2)
-    assert "The service interrupted 3 of 3" in page.inner_text("header")
+    assert "Interrupted and not scored: 3 of 3" in page.inner_text("header")
     assert "2 of 3 episodes are listed" in page.inner_text("#episodes")
     assert "HTTP 500" in page.inner_text("#episode")

@@ -80,7 +80,10 @@ def test_a_run_of_the_first_version_opens_whole():
     run = read_run(folder)
     (saved,), (episode,) = read_lines(folder / "episodes.jsonl"), json.loads(msgspec.json.encode([*run.trajectories]))
     assert saved["judged"].items() <= episode.pop("judged").items()
-    assert all(episode[name] == value for name, value in saved.items() if name != "judged")
+    for old, new in zip(saved["steps"], episode["steps"], strict=True):
+        assert old.pop("reply").items() <= new["reply"].items()
+        assert old.items() <= new.items()
+    assert all(episode[name] == value for name, value in saved.items() if name not in ("judged", "steps"))
     assert (run.metrics["complete"], run.metrics["tokens"]["total"], run.metrics["settings"]["model"]) == (
         True,
         36,

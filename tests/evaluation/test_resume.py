@@ -3,8 +3,6 @@
 import json
 import random
 import signal
-import subprocess
-import sys
 import threading
 import time
 from collections import Counter
@@ -16,7 +14,7 @@ from shopfloor.errors import DataError, UsageError
 from shopfloor.evaluation.folder import RunFolder
 from shopfloor.evaluation.results import read_run
 from tests.agents.services import HANG, Says, error, shopper
-from tests.evaluation.runs import play, play_model, read_lines, untimed
+from tests.evaluation.runs import play, play_model, read_lines, start_and_wait, untimed
 from tests.support import needs, run_cli
 
 RESULT_FILES = ("webshop-results.json", "webshop-detailed.json")
@@ -25,15 +23,6 @@ RESULT_FILES = ("webshop-results.json", "webshop-detailed.json")
 def finished(folder):
     path = folder / "episodes.jsonl"
     return path.read_bytes().count(b"\n") if path.exists() else 0
-
-
-def start_and_wait(arguments, is_far_enough):
-    command = [sys.executable, "-m", "shopfloor", "run", *map(str, arguments)]
-    process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True)
-    deadline = time.monotonic() + 240
-    while not is_far_enough() and process.poll() is None and time.monotonic() < deadline:
-        time.sleep(0.01)
-    return process
 
 
 def test_a_run_killed_at_random_moments_equals_an_unbroken_one(tmp_path):
@@ -69,11 +58,10 @@ def test_a_model_s_run_is_stopped_and_resumed(tmp_path, service, stop, status):
     message = process.communicate(timeout=120)[1]
     assert process.returncode == status
     assert "Traceback" not in message
-    left = 80 - finished(broken)
     service.policy = shopper
     service.requests.clear()
     resumed = play(broken, resume=True, concurrency=4)
-    assert len(service.requests) == 3 * left
+    assert len(service.requests) == 3 * 80 - 100
     assert [each.steps for each in resumed.trajectories] == [each.steps for each in whole.trajectories]
 
 
@@ -120,7 +108,7 @@ def test_a_line_that_was_cut_is_fixed(tmp_path, kept_bytes):
     assert len(read_lines(path)) == 3
 
 
-def test_failures_of_the_service_are_counted_apart_and_played_again(tmp_path, service):
+def test_failures_of_the_service_are_counted_apart_and_resumed(tmp_path, service):
     needs("openai")
     service.script += [error(500), error(429), HANG]
     run = play_model(tmp_path, service, max_tasks=5, retries=0, request_timeout=2000)
@@ -176,7 +164,7 @@ def test_a_run_is_neither_overwritten_nor_played_twice_at_once(tmp_path):
 @pytest.mark.parametrize(
     ("name", "old", "new", "message"),
     [
-        ("run.json", '"version": 1', '"version": 2', "Upgrade shopfloor"),
+        ("run.json", '"version": 2', '"version": 3', "Upgrade shopfloor"),
         ("run.json", '"settings"', '"other"', "damaged"),
         ("episodes.jsonl", '"task":1,', '"task":"one",', "line 2"),
     ],

@@ -1,11 +1,10 @@
 """Agents, and the clients of the models behind them. No client library is imported until a backend is made."""
 
 from shopfloor.agents.agent import Agent, Decision, Observation, Turn
-from shopfloor.agents.anthropic_backend import AnthropicBackend
 from shopfloor.agents.backend import Backend, Reply, SamplingParams, ToolCall
 from shopfloor.agents.failures import AgentError, ServiceError, SetupError
 from shopfloor.agents.local_backend import TransformersBackend
-from shopfloor.agents.openai_backend import OpenAIBackend
+from shopfloor.agents.remote_backend import AnthropicBackend, OpenAIBackend
 
 __all__ = [
     "Agent",

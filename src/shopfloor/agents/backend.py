@@ -5,22 +5,32 @@ from __future__ import annotations
 import json
 import math
 from collections.abc import Mapping, Sequence
+from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Protocol
 
-from shopfloor.errors import UsageError
+from shopfloor.errors import UsageError, require_choice
 
-# Both in OpenAI's chat format, whatever the backend.
+# Both in OpenAI's chat format, whatever the backend. An assistant message may hold its `Reply` under "reply".
 Message = Mapping[str, Any]
 Tool = Mapping[str, Any]
+
+REASONING_EFFORTS = ("none", "minimal", "low", "medium", "high", "xhigh", "max")
+
+
+class DefaultTemperature(float):
+    """A temperature that the user did not name. A backend goes without it where the model refuses it."""
+
+
+DEFAULT_TEMPERATURE = DefaultTemperature(0.0)
 
 
 @dataclass(frozen=True)
 class SamplingParams:
     """A value of None is not sent, so the service's own default holds."""
 
-    temperature: float | None = 0.0
-    max_tokens: int = 512
+    temperature: float | None = DEFAULT_TEMPERATURE
+    max_tokens: int | None = None
     top_p: float | None = None
     top_k: int | None = None
     stop_sequences: Sequence[str] = ()
@@ -29,12 +39,15 @@ class SamplingParams:
     seed: int | None = None
     # Further fields of the request, sent as they are.
     extra: Mapping[str, Any] = field(default_factory=dict)
+    reasoning_effort: str | None = None
 
     def __post_init__(self) -> None:
         if self.temperature is not None and not 0 <= self.temperature < math.inf:
             raise UsageError(f"The temperature must be 0 or more, not {self.temperature!r}.")
-        if self.max_tokens < 1:
+        if self.max_tokens is not None and self.max_tokens < 1:
             raise UsageError(f"max_tokens must be 1 or more, not {self.max_tokens!r}.")
+        if self.reasoning_effort is not None:
+            require_choice("reasoning effort", self.reasoning_effort, REASONING_EFFORTS)
         stops = self.stop_sequences
         object.__setattr__(self, "stop_sequences", (stops,) if isinstance(stops, str) else tuple(stops))
 
@@ -76,12 +89,34 @@ class Reply:
     completion_tokens: int = 0
     # The service's whole answer, as plain JSON values.
     raw: Any = None
+    # What the service gave apart from the text.
+    reasoning: str = ""
+    # These are counted in `completion_tokens` and in `prompt_tokens` too.
+    reasoning_tokens: int = 0
+    cached_tokens: int = 0
+    # In US dollars, or None where no price is known.
+    cost: float | None = None
+    # Whether the model refused the default temperature.
+    without_temperature: bool = False
+    # The message as its backend sends it back, where it has more than the text and the calls, such as signatures.
+    message: Any = None
 
 
 class Backend(Protocol):
     """Safe to call from several threads. Raises `ServiceError`, `SetupError` or `AgentError`."""
 
     def complete(self, messages: Sequence[Message], params: SamplingParams, tools: Sequence[Tool] = ()) -> Reply: ...
+
+
+class AsyncBackend(Backend, Protocol):
+    """A backend that a run can await."""
+
+    async def acomplete(
+        self, messages: Sequence[Message], params: SamplingParams, tools: Sequence[Tool] = ()
+    ) -> Reply: ...
+
+    def connected(self) -> AbstractAsyncContextManager[None]:
+        """Held for the whole run. It opens and closes the connections of the running event loop."""
 
 
 def without_none(fields: Mapping[str, Any]) -> dict[str, Any]:

@@ -4,18 +4,20 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import AsyncIterator, Callable, Iterator
+from contextlib import asynccontextmanager
 from typing import Any
+
+import httpx
 
 from shopfloor.agents.agent import Decision, Observation
 from shopfloor.agents.backend import Reply, ToolCall, encodable, token_count
-from shopfloor.agents.failures import ServiceError, SetupError
+from shopfloor.agents.failures import RefusedError, ServiceError, SetupError
 from shopfloor.agents.prompts import Prompting, available_actions
 from shopfloor.agents.replies import action_element
 from shopfloor.agents.service import RequestError, Service
 from shopfloor.core.actions import NO_ACTION
 from shopfloor.core.tools import SHOP_TOOLS
-from shopfloor.errors import require_extra
 
 _KEY_ADVICE = "Set ELIZA_BENCH_TOKEN to the agent server's token."
 _PAGE_TYPES = {"start": "search", "results": "results", "done": "confirmation", "cart": "cart", "orders": "orders"}
@@ -52,29 +54,34 @@ class BridgeAgent:
     def __init__(
         self, address: str, prompting: Prompting, task_id: Callable[[int], str], *, max_retries: int, timeout: float
     ) -> None:
-        self._httpx = httpx = require_extra("httpx", "llm")
         token = os.environ.get("ELIZA_BENCH_TOKEN", "").strip()
         self._service = Service(address, token, _KEY_ADVICE, max_retries, timeout)
-        self._client = httpx.Client(
+        self._client = httpx.AsyncClient(
             base_url=f"{address.rstrip('/')}/api/benchmark",
             headers={"Authorization": f"Bearer {token}"} if token else {},
-            limits=httpx.Limits(max_connections=None),
+            limits=httpx.Limits(max_connections=None, max_keepalive_connections=None),
+            timeout=None,
         )
         self._prompting = prompting
         self._task_id = task_id
-        try:
-            self._call("/health", status="ready")
-        except ServiceError as error:
-            raise SetupError(f"The agent server is not ready: {error}. Wait for it, or read its log.") from error
 
-    def act(self, observation: Observation) -> Decision:
+    @asynccontextmanager
+    async def connected(self) -> AsyncIterator[None]:
+        async with self._client:
+            try:
+                await self._call("/health", status="ready")
+            except (ServiceError, RefusedError) as error:
+                raise SetupError(f"The agent server is not ready: {error}. Wait for it, or read its log.") from error
+            yield
+
+    async def act(self, observation: Observation) -> Decision:
         # The server keeps one conversation for each id, and the trials of a task may run at once.
         task_id = self._task_id(observation.task) + (f"_trial{observation.trial}" if observation.trial > 1 else "")
         if not observation.history:
-            self._call("/reset", {"task_id": task_id, "benchmark": "webshop"}, status="ok")
+            await self._call("/reset", {"task_id": task_id, "benchmark": "webshop"}, status="ok")
         parts = [self._prompting.system, f"Instruction: {observation.instruction}"]
         text = "\n\n".join([*parts, self._prompting.page_message(observation)])
-        answer = self._call("/message", encodable({"text": text, "context": _context(task_id, observation)}))
+        answer = await self._call("/message", encodable({"text": text, "context": _context(task_id, observation)}))
         command = next((found for found in _commands(answer) if isinstance(found, str) and found.strip()), NO_ACTION)
         usage = answer.get("usage")
         reply = Reply(
@@ -86,20 +93,20 @@ class BridgeAgent:
         )
         return Decision(_as_action(command.strip()), reply)
 
-    def _call(self, path: str, body: dict[str, Any] | None = None, status: str | None = None) -> dict[str, Any]:
-        def request(seconds: float) -> dict[str, Any]:
+    async def _call(self, path: str, body: dict[str, Any] | None = None, status: str | None = None) -> dict[str, Any]:
+        async def request() -> dict[str, Any]:
             try:
-                response = self._client.request("POST" if body else "GET", path, json=body, timeout=seconds)
+                response = await self._client.request("POST" if body else "GET", path, json=body)
                 if response.is_error:
                     raise RequestError(response.text, response.status_code, response.headers)
                 answer = response.json()
-            except (self._httpx.HTTPError, ValueError) as error:
-                raise RequestError(repr(error), reached=not isinstance(error, self._httpx.ConnectError)) from None
+            except (httpx.HTTPError, ValueError) as error:
+                raise RequestError(repr(error), reached=not isinstance(error, httpx.ConnectError)) from None
             if not isinstance(answer, dict) or (status and answer.get("status") != status):
                 raise RequestError(f"{path} answered {answer!r}")
             return answer
 
-        return self._service.call(request)
+        return await self._service.call(request)
 
 
 def _context(task_id: str, observation: Observation) -> dict[str, Any]:

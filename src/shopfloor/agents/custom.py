@@ -24,22 +24,40 @@ def own_agents(name: str, given: object = None) -> Callable[[], Any]:
     if not inspect.isclass(found):
         return lambda: found
     if inspect.iscoroutinefunction(act):
-        return lambda: _make(name, found)
+        return lambda: _Awaited(name, found)
     return lambda: _MadeOnFirstTurn(name, found)
 
 
-class _MadeOnFirstTurn:
+def keeps_state(agent: object) -> bool:
+    """Whether an episode's own agent has attributes, which may hold what it has seen."""
+    if not isinstance(agent, _OwnInstance):
+        return False
+    return bool(getattr(agent.made, "__dict__", None) or getattr(agent.made, "__slots__", None))
+
+
+class _OwnInstance:
+    """An agent that is made for one episode."""
+
+    made: Any = None
+
+
+class _Awaited(_OwnInstance):
+    def __init__(self, name: str, agent_class: type) -> None:
+        self.made = _make(name, agent_class)
+        self.act = self.made.act
+
+
+class _MadeOnFirstTurn(_OwnInstance):
     """A blocking agent is made in the thread in which it acts, since its constructor may block or bind to it."""
 
     def __init__(self, name: str, agent_class: type) -> None:
         self._name = name
         self._class = agent_class
-        self._agent: Any = None
 
     def act(self, observation: Observation) -> Any:
-        if self._agent is None:
-            self._agent = _make(self._name, self._class)
-        return self._agent.act(observation)
+        if self.made is None:
+            self.made = _make(self._name, self._class)
+        return self.made.act(observation)
 
 
 def _make(name: str, agent_class: type) -> Any:

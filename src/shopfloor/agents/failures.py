@@ -6,11 +6,19 @@ from shopfloor.errors import ShopfloorError
 
 
 class AgentError(ShopfloorError):
-    """The agent cannot go on, as when its history outgrows the model's context. The episode scores 0."""
+    """The agent cannot go on. The episode scores 0."""
+
+
+class RefusedError(AgentError):
+    """The service refused this episode's prompt, as when it outgrows the model's context."""
+
+
+class OutOfTimeError(AgentError):
+    """The episode's time ran out before the agent answered."""
 
 
 class ServiceError(ShopfloorError):
-    """The service failed. The episode is not scored, and a resumed run plays it again."""
+    """The service failed. The episode is not scored, and a resumed run goes on with it."""
 
 
 class SetupError(ShopfloorError):

@@ -176,7 +176,7 @@ def _unwrapped(argument: str) -> str:
     if marked := _MARKERS.fullmatch(argument):
         return marked[1]
     for wrapper in _WRAPPERS:
-        opening, closing = wrapper if len(set(wrapper)) == 2 else (wrapper, wrapper)
+        opening, closing = (wrapper[0], wrapper[1]) if len(set(wrapper)) == 2 else (wrapper, wrapper)
         inner = argument[len(opening) : -len(closing)]
         # In `"red" or "blue"` the quotes at the ends are not a pair, but in `"12" x 18""` they are.
         is_pair = not re.search(rf"(?:^|\s){re.escape(opening)}\w", inner)

@@ -1,41 +1,49 @@
-"""Calling a remote service: retries with back-off, and telling its faults from the user's and the agent's."""
+"""Calling a remote service: retries with back-off, and sorting its failures by their status and code."""
 
 from __future__ import annotations
 
+import asyncio
 import ipaddress
+import json
 import math
 import random
 import re
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Awaitable, Callable, Iterator, Mapping
 from email.utils import mktime_tz, parsedate_tz
-from typing import TypeVar
+from typing import Any, TypeVar
 from urllib.parse import urlsplit
 
-from shopfloor.agents.deadline import seconds_left
-from shopfloor.agents.failures import AgentError, ServiceError, SetupError
+from shopfloor.agents.clock import current_clock
+from shopfloor.agents.failures import OutOfTimeError, RefusedError, ServiceError, SetupError
 from shopfloor.errors import UsageError
 
 DEFAULT_RETRIES = 5
-DEFAULT_REQUEST_SECONDS = 300.0
+DEFAULT_REQUEST_SECONDS = 600.0
 _FIRST_WAIT, _LONGEST_BACK_OFF, _LONGEST_WAIT = 0.5, 30.0, 3600.0
 # An address that has never answered is more likely wrong than down.
 _RETRIES_OF_A_SILENT_ADDRESS = 2
 _QUOTED_CHARACTERS = 400
 # Servers without keys are given placeholders such as `x`, which would blot out every message.
 _SHORTEST_SECRET = 6
-
 _FOUR_NUMBERS = re.compile(r"\d+(\.\d+){3}")
-_TOO_LONG = re.compile(r"context.(length|size|window)|maximum context|prompt is too long|too many tokens", re.I)
-_MODERATED = re.compile(r"content.(filter|policy|management)|moderation|flagged", re.I)
-_NO_CREDIT = re.compile(r"insufficient_quota|credit balance", re.I)
-_NO_MODEL = re.compile(r"model_not_found|(invalid|unknown|valid) model|model.{0,200}(not found|not exist)", re.I)
+
+# The fields of an error that hold a code for programs. Its message, which is for people, is only quoted.
+_CODE_FIELDS = ("code", "type", "status", "reason", "error_code", "quotaId")
+_QUOTA_CODE = re.compile(
+    r"insufficient_(quota|balance|credit)|current_quota|billing|credit_|(spend|usage)_limit|perday"
+)
+_KEY_CODE = re.compile(r"api_key|authenticat")
+_BUSY_CODE = re.compile(r"rate_?limit|too_many_requests|throttl|overloaded|unavailable|resource_exhausted")
+_PROMPT_CODE = re.compile(r"context_(length|size)|content_(filter|policy)|flagged_input")
+_BUSY_STATUSES = (408, 409, 424, 425, 429, 498, 499)
+_REFUSAL_STATUSES = (400, 413, 422)
 
 Result = TypeVar("Result")
 
 
 class RequestError(Exception):
-    """One failed request. `status` is None where no HTTP error came back."""
+    """One failed request. `status` is None where no HTTP error came back, and `text` is then any description."""
 
     def __init__(
         self, text: str, status: int | None = None, headers: Mapping[str, str] | None = None, *, reached: bool = True
@@ -44,6 +52,10 @@ class RequestError(Exception):
         self.status = status
         self.reached = reached
         self.retry_after = _retry_after(headers or {})
+        try:
+            self.codes = " ".join(_codes(json.loads(text))).lower()
+        except (ValueError, RecursionError):
+            self.codes = ""
 
 
 class Service:
@@ -52,73 +64,96 @@ class Service:
     def __init__(self, address: str, key: str, key_advice: str, retries: int, request_seconds: float) -> None:
         if not (key.isascii() and key.isprintable()):
             raise SetupError(f"The key holds a character that cannot be sent. {key_advice}")
-        self._address = public_address(address)
+        self.address = public_address(address)
         self._secrets = [text for text in (key, urlsplit(address).password or "") if len(text) >= _SHORTEST_SECRET]
         self._key_advice = key_advice
         self._retries = retries
         self._request_seconds = request_seconds
-        self._was_reached = self._has_answered = False
+        self._was_reached = False
         # Set when an episode gives up before a `Retry-After` is over, so that the next ones wait for the rest.
         self._not_before = 0.0
         self._jitter = random.Random()
 
-    def call(self, request: Callable[[float], Result]) -> Result:
-        """`request` takes its timeout in seconds, and raises `RequestError`."""
-        wait, attempts, last = self._not_before - time.monotonic(), 0, "it asked for a pause"
+    async def call(self, request: Callable[[], Awaitable[Result]]) -> Result:
+        """`request` raises `RequestError`. Failed attempts and the waits after them are off the episode's clock."""
+        clock, wait, attempts = current_clock(), self._not_before - time.monotonic(), 0
         while True:
             if wait > 0:
-                time.sleep(min(wait, seconds_left()))
-            if not (left := seconds_left()):
-                raise ServiceError(f"{self._address} gave no answer before the episode's timeout: {last}")
+                with clock.paused():
+                    await asyncio.sleep(wait)
+            used = clock.used
             try:
-                result = request(min(self._request_seconds, left))
+                result = await self._attempt(request, clock.runs_out_in)
             except RequestError as error:
+                clock.set_back(used)
                 attempts += 1
-                last = self._quote(error)
-                self._raise_if_lasting(error, last, attempts)
+                self._raise_if_lasting(error, attempts)
                 wait = self._wait_after(error, attempts)
                 if attempts > self._retries:
-                    raise ServiceError(f"{self._address} failed {attempts} time(s) in a row: {last}") from None
+                    raise ServiceError(
+                        f"{self.address} failed {attempts} time(s) in a row: {self._quote(error)}"
+                    ) from None
             else:
-                self._was_reached = self._has_answered = True
+                self._was_reached = True
                 return result
+
+    async def _attempt(self, request: Callable[[], Awaitable[Result]], seconds_left: float) -> Result:
+        try:
+            return await asyncio.wait_for(request(), min(self._request_seconds, seconds_left))
+        except asyncio.TimeoutError:
+            if seconds_left < self._request_seconds:
+                raise OutOfTimeError(f"{self.address} gave no answer before the episode's timeout") from None
+            raise RequestError(f"no answer in {self._request_seconds:.3g} s, the --request-timeout") from None
 
     def _wait_after(self, error: RequestError, attempts: int) -> float:
         if error.retry_after is None:
             return min(_FIRST_WAIT * 2.0 ** min(attempts - 1, 16), _LONGEST_BACK_OFF) * self._jitter.uniform(0.75, 1)
-        if attempts > self._retries or error.retry_after >= seconds_left():
+        if attempts > self._retries:
             self._not_before = time.monotonic() + error.retry_after
         return error.retry_after
 
-    def _raise_if_lasting(self, error: RequestError, text: str, attempts: int) -> None:
-        """Raise unless trying again may help."""
+    def _raise_if_lasting(self, error: RequestError, attempts: int) -> None:
+        """Raise unless trying again may help. A code outranks the status."""
         self._was_reached |= error.reached
-        status, where = error.status, self._address
+        status, codes, where, text = error.status, error.codes, self.address, self._quote(error)
         if not self._was_reached and attempts > min(self._retries, _RETRIES_OF_A_SILENT_ADDRESS):
             raise SetupError(f"Nothing answers at {where} ({text}). Start the server, or check the address.") from None
-        if status is None or status >= 500:
+        if status == 402 or _QUOTA_CODE.search(codes):
+            raise SetupError(f"The account at {where} has no credit or quota left ({text}). Add some.") from None
+        if _BUSY_CODE.search(codes):
             return
-        if status == 402 or _NO_CREDIT.search(text):
-            raise SetupError(f"The account at {where} has no credit left ({text}). Add some.") from None
-        if status in (408, 409, 425, 429):
+        if _PROMPT_CODE.search(codes):
+            raise RefusedError(text) from None
+        if status is None or status >= 500 or status in _BUSY_STATUSES:
             return
-        if status == 413 or _TOO_LONG.search(text):
-            raise AgentError(f"The prompt is too long for the model; --history shortens it ({text})") from None
-        if _MODERATED.search(text):
-            raise AgentError(f"The service refused the prompt ({text})") from None
-        if status in (401, 403):
+        if status in (401, 403) or _KEY_CODE.search(codes):
             raise SetupError(f"{where} refused the key ({text}). {self._key_advice}") from None
-        if status == 404 or _NO_MODEL.search(text):
-            raise SetupError(f"{where} has no such model or route ({text}). Check the model and the address.") from None
-        if not self._has_answered:
-            raise SetupError(f"{where} refused the first request ({text}). Check the model and its settings.") from None
-        raise ServiceError(f"{where} refused a request: {text}") from None
+        if status not in _REFUSAL_STATUSES:
+            raise SetupError(f"{where} has no such model or route ({text}). Check --model and --base-url.") from None
+        if error.retry_after is None:
+            raise RefusedError(text) from None
 
     def _quote(self, error: RequestError) -> str:
         text = str(error)
         for secret in self._secrets:
             text = text.replace(secret, "[key]")
         return " ".join(text.split())[:_QUOTED_CHARACTERS]
+
+
+def _codes(error: Any) -> Iterator[str]:
+    """The codes at any depth of an error's JSON."""
+    if isinstance(error, list):
+        for each in error:
+            yield from _codes(each)
+    elif isinstance(error, dict):
+        for name, value in error.items():
+            if name in _CODE_FIELDS and isinstance(value, str) and " " not in value:
+                yield value
+            # OpenRouter marks a moderated prompt by this field alone. Under `input`, a server repeats the request.
+            elif name == "flagged_input":
+                yield name
+            elif name != "input":
+                yield from _codes(value)
 
 
 def public_address(address: str) -> str:

@@ -20,7 +20,7 @@ from shopfloor.progress import say
 from shopfloor.storage.text import read_text
 
 # Different from 1 and 2, so that a script can resume after this and give up after those.
-_SERVICE_FAILED = 3
+_INCOMPLETE = 3
 _RAY = "Play on a Ray cluster: HOST:PORT, ray://HOST:PORT or auto. --concurrency then counts for each worker."
 
 Value = TypeVar("Value")
@@ -73,9 +73,9 @@ def run(
         say(f"Results are in {finished.path}")
     if as_json:
         print_json(finished.metrics)
-    if finished.metrics["service_failures"]:
-        print(f"To play the episodes that the service failed: {finished.folder.resume_command}", file=sys.stderr)
-        sys.exit(_SERVICE_FAILED)
+    if not finished.complete:
+        print(f"The run is incomplete. To go on: {finished.folder.resume_command}", file=sys.stderr)
+        sys.exit(_INCOMPLETE)
 
 
 def _one_of(given: dict[str, Value | None]) -> Value | None:
@@ -90,9 +90,7 @@ def _print_metrics(finished: Run) -> None:
     for label, value, interval in wording.headline(metrics):
         say(f"{label} {value}  ({interval})")
     if metrics["tokens"]["total"] or metrics["invalid_action_rate"]:
-        say(f"Invalid actions {metrics['invalid_action_rate']:.1%}, {metrics['tokens']['total']:,} tokens")
-    if metrics["repairs"]:
-        say(f"Repaired {wording.counted(metrics['repairs'], 'action')}; --no-repair takes only exact ones")
+        say(", ".join(f"{name} {value}" for name, value in wording.usage(metrics).items()))
     for table in (wording.failures(metrics), wording.strict_failures(metrics)):
         if table.rows:
             say(f"{table.title}: {', '.join(map(' '.join, table.rows))}")

@@ -4,24 +4,31 @@ from __future__ import annotations
 
 import pkgutil
 from collections.abc import Callable
-from typing import Any
+from contextlib import AbstractAsyncContextManager, nullcontext
+from typing import Any, NamedTuple
 
 from shopfloor.agents.agent import Agent
-from shopfloor.agents.anthropic_backend import AnthropicBackend
-from shopfloor.agents.backend import Backend, SamplingParams
+from shopfloor.agents.backend import DEFAULT_TEMPERATURE, AsyncBackend, SamplingParams
 from shopfloor.agents.bridge import BridgeAgent, bridge_address
 from shopfloor.agents.custom import own_agents
 from shopfloor.agents.failures import SetupError
 from shopfloor.agents.lexical import LexicalAgent
 from shopfloor.agents.local_backend import TransformersBackend
 from shopfloor.agents.model_agent import ModelAgent
-from shopfloor.agents.openai_backend import OpenAIBackend
+from shopfloor.agents.remote_backend import RemoteBackend
 from shopfloor.agents.scripted import MockAgent, OracleAgent, RandomAgent, RuleAgent
 from shopfloor.agents.service import DEFAULT_REQUEST_SECONDS
 from shopfloor.core.suite import Suite
-from shopfloor.evaluation.settings import RunSettings
+from shopfloor.evaluation.settings import PROMPTED_KINDS, RunSettings
 
 SCRIPTED_KINDS = ("rule", "lexical", "random", "mock", "oracle")
+
+
+class Agents(NamedTuple):
+    # Gives an episode its agent.
+    new: Callable[[], Any]
+    # Held while episodes are played.
+    connected: Callable[[], AbstractAsyncContextManager[None]] = nullcontext
 
 
 def agent_name(agent: object) -> str:
@@ -31,12 +38,12 @@ def agent_name(agent: object) -> str:
     return f"{agent_name(type(agent))} object"
 
 
-def make_agent(settings: RunSettings, suite: Suite[Any], given: object = None) -> Callable[[], Any]:
-    """What gives each episode its agent. `given` is the user's own class or object, if it was handed over."""
+def make_agents(settings: RunSettings, suite: Suite[Any], given: object = None) -> Agents:
+    """`given` is the user's own class or object, if it was handed over."""
     if settings.agent.kind == "custom":
-        return own_agents(settings.agent.model or "", given)
+        return Agents(own_agents(settings.agent.model or "", given))
     shared = _built_in_agent(settings, suite)
-    return lambda: shared
+    return Agents(lambda: shared, shared.connected if settings.agent.kind in PROMPTED_KINDS else nullcontext)
 
 
 def _built_in_agent(settings: RunSettings, suite: Suite[Any]) -> Any:
@@ -58,8 +65,7 @@ def _built_in_agent(settings: RunSettings, suite: Suite[Any]) -> Any:
     if kind == "bridge":
         address = bridge_address(settings.connection.address)
         return BridgeAgent(address, settings.prompting, lambda task: suite.describe(task).id, **_patience(settings))
-    params = SamplingParams(settings.agent.temperature, settings.agent.max_tokens or SamplingParams.max_tokens)
-    return ModelAgent(_make_backend(settings, model), settings.prompting, params, seeded=kind == "local")
+    return ModelAgent(_make_backend(settings, model), settings.prompting, _params(settings), seeded=kind == "local")
 
 
 def load_checkpoint(path: str) -> Any:
@@ -67,14 +73,24 @@ def load_checkpoint(path: str) -> Any:
     return pkgutil.resolve_name("shopfloor.training:checkpoint_agent")(path)
 
 
-def _make_backend(settings: RunSettings, model: str) -> Backend:
+def _params(settings: RunSettings) -> SamplingParams:
+    agent = settings.agent
+    is_default = agent.temperature is not None and not settings.connection.insists_on_temperature
+    temperature = DEFAULT_TEMPERATURE if is_default else agent.temperature
+    return SamplingParams(
+        temperature, agent.max_tokens, extra=agent.extra_body or {}, reasoning_effort=agent.reasoning_effort
+    )
+
+
+def _make_backend(settings: RunSettings, model: str) -> AsyncBackend:
     if settings.agent.kind == "local":
         return TransformersBackend(model)
-    backend = AnthropicBackend if settings.agent.kind == "anthropic" else OpenAIBackend
-    return backend(model, base_url=settings.connection.address, **_patience(settings))
+    return RemoteBackend(settings.agent.kind, model, None, settings.connection.address, **_patience(settings))
 
 
 def _patience(settings: RunSettings) -> dict[str, Any]:
-    # By default a request that hangs leaves half of the episode's time for another try.
-    milliseconds = settings.connection.request_timeout_ms or (settings.timeout_ms or 0) / 2
-    return {"max_retries": settings.connection.retries, "timeout": milliseconds / 1000 or DEFAULT_REQUEST_SECONDS}
+    milliseconds = settings.connection.request_timeout_ms
+    return {
+        "max_retries": settings.connection.retries,
+        "timeout": milliseconds / 1000 if milliseconds else DEFAULT_REQUEST_SECONDS,
+    }

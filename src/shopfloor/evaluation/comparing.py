@@ -18,7 +18,7 @@ from shopfloor.evaluation.wording import MEASURES, counted, measure, span
 
 # Two runs are expected to differ in these.
 _AGENT = ("agent", "model", "checkpoint_sha256")
-_PROMPTING = ("style", "system_prompt", "history", "temperature", "max_tokens")
+_PROMPTING = ("style", "system_prompt", "history", "temperature", "max_tokens", "reasoning_effort", "extra_body")
 
 # The scored trials of each task, by its id and instruction: an index names another task under another seed or pack.
 Tasks = dict[tuple[str, str], list[Summary]]

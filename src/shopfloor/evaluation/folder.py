@@ -25,7 +25,8 @@ from shopfloor.evaluation.trajectory import Trajectory
 from shopfloor.storage.files import replacing
 from shopfloor.version import __version__
 
-RUN_VERSION = 1
+# Version 2 added the endings `refused` and `stopped`, the journal, and fields that have defaults.
+RUN_VERSION = 2
 HEADER_FILE, EPISODES_FILE = "run.json", "episodes.jsonl"
 _RESULT_FILES = "webshop-*.json"
 _FORMAT = "shopfloor-run"

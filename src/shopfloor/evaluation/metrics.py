@@ -1,4 +1,4 @@
-"""A run's metrics, from the summaries of its episodes. Those that the service failed are counted, but in no average."""
+"""A run's metrics, from the summaries of its episodes. Interrupted ones are counted, but in no average."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from msgspec.structs import replace
 
 from shopfloor.evaluation.statistics import pass_all_k, pass_at_k, rate_interval, score_interval
 from shopfloor.evaluation.summary import REWARD_PARTS, Summary
-from shopfloor.evaluation.trajectory import AGENT_ERROR, TIMEOUT
+from shopfloor.evaluation.trajectory import AGENT_ERROR, FAULTS, REFUSED, TIMEOUT
 
 # An episode's value in each of the main measures.
 VALUES: dict[str, Callable[[Summary], float]] = {
@@ -44,7 +44,8 @@ def compute_metrics(episodes: Sequence[Summary], unplayed: int = 0) -> dict[str,
         "average_steps": _mean(episode.steps for episode in scored),
         "average_duration_ms": _mean(episode.duration_ms for episode in scored),
         "service_failures": len(episodes) - len(scored),
-        "agent_failures": sum(episode.ended in (AGENT_ERROR, TIMEOUT) for episode in scored),
+        "agent_failures": sum(episode.ended in (AGENT_ERROR, REFUSED, TIMEOUT) for episode in scored),
+        "ended_by": {fault: sum(episode.fault == fault for episode in scored) for fault in FAULTS},
         "average_reward_with_service_failures_as_zero": _mean(each.reward for each in episodes) if scored else None,
         **_pass_rates(scored),
         "reward_parts": _reward_parts(scored),
@@ -124,8 +125,13 @@ def _flag_rates(episodes: Sequence[Summary]) -> dict[str, dict[str, Any]]:
 def _usage(episodes: Sequence[Summary]) -> dict[str, Any]:
     usages = [episode.usage for episode in episodes]
     prompt, completion = sum(each.prompt for each in usages), sum(each.completion for each in usages)
+    is_priced = prompt + completion and not any(each.unpriced for each in usages)
     return {
         "tokens": {"prompt": prompt, "completion": completion, "total": prompt + completion},
+        "reasoning_tokens": sum(each.reasoning for each in usages),
+        "cached_tokens": sum(each.cached for each in usages),
+        "cost": math.fsum(each.cost for each in usages) if is_priced else None,
+        "replies_without_temperature": sum(each.without_temperature for each in usages),
         "finish_reasons": _counts(reason for each in usages for reason in each.finish_reasons),
     }
 

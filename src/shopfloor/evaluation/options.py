@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import json
+import math
+from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
 from typing import Annotated, Any
 
@@ -11,8 +14,14 @@ from shopfloor.core.spec import SHOP_SETTINGS
 
 _PROTOCOLS = "paper, react, agentbench, agentgym, eliza, verl-agent or holdout. Sets pack, goals, tasks and step limit."
 _THOUGHTS = "What think[...] does: free (the default; up to --max-turns do not count as turns), counted or invalid."
-_PROVIDERS = "openai (any compatible server), anthropic (the default for claude-*) or local."
-_TIMEOUT = "Milliseconds for each trial. Default: 120000; more where the step limit is over 20."
+_PROVIDERS = (
+    "openai (any compatible server), openai-responses, anthropic (the default for claude-*), google (for gemini-*), "
+    "openrouter or local."
+)
+_TIMEOUT = "Milliseconds for each trial. Default: none for a model or the bridge; else 120000, or 6000 a turn."
+_EFFORTS = "none, minimal, low, medium, high, xhigh or max. Default: the model's own."
+_MAX_TOKENS = "The longest reply, with its reasoning. Default: the service's own."
+_MAX_COST = "Stop, resumably, when the run has cost this many US dollars."
 
 
 @dataclass(frozen=True)
@@ -30,10 +39,13 @@ class RunOptions:
     prompt_template: Annotated[str | None, Setting("A Jinja file that writes each turn's whole prompt.")] = None
     no_repair: Annotated[bool | None, Setting("Take only actions that a reply writes exactly.")] = None
     history: Annotated[int | None, Setting("How many earlier turns the model sees. Default: all.", 0, 10**4)] = None
-    temperature: Annotated[float | None, Setting("Default: 0; for Anthropic, its own.")] = None
-    max_tokens: Annotated[int | None, Setting("The longest reply. Default: 512.", 1, 10**7)] = None
+    temperature: Annotated[float | None, Setting("Default: 0, unless the service refuses it.")] = None
+    max_tokens: Annotated[int | None, Setting(_MAX_TOKENS, 1, 10**7)] = None
+    reasoning_effort: Annotated[str | None, Setting(_EFFORTS)] = None
+    extra_body: Annotated[str | None, Setting("A JSON object with further fields for each request.")] = None
+    max_cost: Annotated[float | None, Setting(_MAX_COST, 0, math.inf)] = None
     retries: Annotated[int | None, Setting("Retries of a failed request. Default: 5.", 0, 1000)] = None
-    request_timeout: Annotated[int | None, Setting("In milliseconds. Default: half of --timeout.", 1, 10**9)] = None
+    request_timeout: Annotated[int | None, Setting("In milliseconds. Default: 600000.", 1, 10**9)] = None
 
     protocol: Annotated[str | None, Setting(_PROTOCOLS)] = None
     allow_other_pack: Annotated[bool | None, Setting("Run a protocol on a pack that it is not defined on.")] = None
@@ -53,6 +65,8 @@ class RunOptions:
     def from_keywords(cls, **keywords: Any) -> RunOptions:
         if isinstance(keywords.get("suite"), type):
             keywords["suite"] = name_of(keywords["suite"])
+        if isinstance(keywords.get("extra_body"), Mapping):
+            keywords["extra_body"] = json.dumps(dict(keywords["extra_body"]))
         checked = check_settings(keywords, RUN_SETTINGS)
         shop = {name: checked.pop(name) for name in SHOP_SETTINGS if name in checked}
         return cls(**checked, shop=shop)

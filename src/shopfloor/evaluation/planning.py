@@ -2,17 +2,14 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from shopfloor.agents.anthropic_backend import anthropic_address
-from shopfloor.agents.backend import SamplingParams
-from shopfloor.agents.bridge import bridge_address
-from shopfloor.agents.openai_backend import openai_address
 from shopfloor.agents.prompts import STYLES
-from shopfloor.agents.service import DEFAULT_RETRIES, public_address
+from shopfloor.agents.service import public_address
 from shopfloor.agents.templates import read_template
 from shopfloor.core.rules import THOUGHTS
 from shopfloor.core.spec import ShopSpec
@@ -23,16 +20,15 @@ from shopfloor.data.verifying import official_profile
 from shopfloor.errors import UsageError, require_choice
 from shopfloor.evaluation.agents import SCRIPTED_KINDS, load_checkpoint
 from shopfloor.evaluation.folder import Header, Plan, spans_of
+from shopfloor.evaluation.model_options import MODEL_KINDS, connection_of, provider_of, with_sampling
 from shopfloor.evaluation.options import RunOptions
-from shopfloor.evaluation.settings import AgentSettings, Connection, RunSettings
+from shopfloor.evaluation.settings import PROMPTED_KINDS, REMOTE_KINDS, AgentSettings, RunSettings
 from shopfloor.evaluation.task_lists import holds_own_tasks, read_task_list
 from shopfloor.suites.classic.protocols import EvaluationProtocol, find_protocol
 
-PROVIDERS = ("openai", "anthropic", "local")
 _DEFAULT_TURNS = 20
 # elizaOS allows 120 s for its 20 turns. A protocol with more turns gets as much for each.
 _TIMEOUT_MS_PER_TURN = 6000
-_ADDRESSES = {"openai": openai_address, "anthropic": anthropic_address, "bridge": bridge_address}
 _VIEWS_LEFT_OUT = ("url",)
 
 
@@ -48,16 +44,17 @@ def plan_run(options: RunOptions, resumed: AgentSettings | None = None) -> Heade
     usual_turns = protocol.step_limit if protocol else suite.max_steps or _DEFAULT_TURNS
     views = [mode for mode in suite.observation_modes if mode not in _VIEWS_LEFT_OUT]
     agent = _with_prompt_settings(_agent_settings(options, suite), options, resumed)
-    address = _ADDRESSES[agent.kind](options.base_url) if agent.kind in _ADDRESSES else None
-    retries = DEFAULT_RETRIES if options.retries is None else options.retries
+    connection = connection_of(agent.kind, options)
+    # A model's speed is its service's, and says nothing of how it shops.
+    usual_timeout = None if agent.kind in PROMPTED_KINDS else _TIMEOUT_MS_PER_TURN * max(usual_turns, _DEFAULT_TURNS)
     settings = RunSettings(
         shop=suite.spec,
         agent=agent,
         protocol=options.protocol,
         view=require_choice("observation mode", _view(options), views),
         max_turns=options.max_turns or usual_turns,
-        timeout_ms=options.timeout or _TIMEOUT_MS_PER_TURN * max(usual_turns, _DEFAULT_TURNS),
-        connection=Connection(address, retries, options.request_timeout),
+        timeout_ms=options.timeout or usual_timeout,
+        connection=connection,
         thoughts=options.thoughts and require_choice("rule for thoughts", options.thoughts, THOUGHTS),
     )
     # The prompt is saved as it was sent, so that a later release exports the same conversations.
@@ -67,7 +64,7 @@ def plan_run(options: RunOptions, resumed: AgentSettings | None = None) -> Heade
     if protocol:
         overrides = _overrides(protocol, settings, plan, len(indices))
         plan = replace(plan, overrides=overrides, differences=list(protocol.differences))
-    services = [public_address(address)] if address else []
+    services = [public_address(connection.address)] if connection.address else []
     return Header.of(settings, suite, plan=plan, options=_kept_options(options, suite.spec), services=services)
 
 
@@ -88,6 +85,9 @@ def _kept_options(options: RunOptions, spec: ShopSpec) -> dict[str, Any]:
     kept = replace(options, prompt_template=None).keywords()
     for name in kept.keys() & {"tasks", "task_file"}:
         kept[name] = str(Path(kept[name]).expanduser().absolute())
+    # JSON has no infinity.
+    if options.max_cost == math.inf:
+        del kept["max_cost"]
     if options.base_url:
         kept["base_url"] = public_address(options.base_url)
     return kept | ({"profile": spec.profile} if spec.profile else {})
@@ -145,7 +145,7 @@ def _agent_settings(options: RunOptions, suite: Suite[Any]) -> AgentSettings:
     if kind in (*SCRIPTED_KINDS, "checkpoint") and kind not in suite.baselines:
         others = ", ".join(f"--agent {name}" for name in suite.baselines if name in SCRIPTED_KINDS)
         raise UsageError(f"A {kind} agent cannot play the {suite.name} suite. Use {others}, or --model.")
-    if options.base_url and kind not in _ADDRESSES:
+    if options.base_url and kind not in REMOTE_KINDS:
         raise UsageError("--base-url is for a remote model or the bridge. Add --model NAME, or leave it out.")
     named_style = options.agent if options.agent in STYLES else options.style
     usual_style = "react" if _view(options) == "react" else suite.tools.default_style
@@ -153,14 +153,7 @@ def _agent_settings(options: RunOptions, suite: Suite[Any]) -> AgentSettings:
     settings = AgentSettings(kind, model, None, style, options.system_prompt, options.history)
     if kind == "checkpoint":
         return replace(settings, checkpoint_sha256=load_checkpoint(model or "").digest)
-    if kind not in PROVIDERS:
-        return settings
-    # Anthropic's newer models refuse a temperature, so none is sent there unless the user names one.
-    temperature = options.temperature
-    if temperature is None and kind != "anthropic":
-        temperature = 0.0
-    params = SamplingParams(temperature, options.max_tokens or SamplingParams.max_tokens)
-    return replace(settings, temperature=params.temperature, max_tokens=params.max_tokens)
+    return with_sampling(settings, options) if kind in MODEL_KINDS else settings
 
 
 def _with_prompt_settings(agent: AgentSettings, options: RunOptions, resumed: AgentSettings | None) -> AgentSettings:
@@ -181,8 +174,7 @@ def _agent_kind(options: RunOptions) -> tuple[str, str | None]:
         return name, model if name == "bridge" else None
     if name is None or name in STYLES:
         if model:
-            is_claude = model.startswith("claude-") and not options.base_url
-            return require_choice("provider", options.provider or PROVIDERS[is_claude], PROVIDERS), model
+            return provider_of(model, options), model
         if name or options.provider or options.base_url or model is not None:
             raise UsageError("This needs a model. Add --model NAME.")
         return "rule", None

@@ -10,7 +10,8 @@ from contextlib import contextmanager
 from rich import progress
 from rich.console import Console
 
-from shopfloor.evaluation.running import Evaluation, Tally
+from shopfloor.evaluation.recording import Tally
+from shopfloor.evaluation.running import Evaluation
 from shopfloor.evaluation.wording import describe_run
 from shopfloor.progress import say
 
@@ -26,8 +27,7 @@ def showing_progress(evaluation: Evaluation) -> Iterator[Callable[[Tally], None]
         with _bar(console) if console.is_terminal or console.is_jupyter else _log_lines() as watch:
             yield watch
     except KeyboardInterrupt:
-        saved = f"The finished episodes are saved. To go on: {evaluation.folder.resume_command}"
-        print(f"Stopped. {saved if evaluation.folder.exists() else 'No episode had finished.'}", file=sys.stderr)
+        print(f"Stopped. What was played is saved. To go on: {evaluation.folder.resume_command}", file=sys.stderr)
         raise
 
 

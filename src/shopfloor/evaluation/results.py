@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import os
 from collections import Counter
 from dataclasses import asdict, dataclass
@@ -82,9 +83,16 @@ class Run:
             notices.append(f"In {count:,} of {counted(len(episodes), 'episode')}: {notice}")
         if failed := [episode for episode in episodes if not episode.is_scored]:
             notices.append(
-                f"The service interrupted {len(failed):,} of {counted(len(episodes), 'episode')}, which are not "
-                f"scored. --resume goes on with them. The first: {failed[0].error}"
+                f"Interrupted and not scored: {len(failed):,} of {counted(len(episodes), 'episode')}. "
+                f"--resume goes on from each one's last step. The first: {failed[0].error}"
             )
+        if any(episode.usage.without_temperature for episode in episodes):
+            notices.append(
+                "The model refuses the default temperature of 0, so none was sent, and its replies may vary."
+            )
+        limit = self.header.options.get("max_cost", math.inf)
+        if (failed or self.unplayed) and sum(episode.usage.cost for episode in episodes) >= limit:
+            notices.append(f"The run stopped at its --max-cost of ${limit:g}. Give --resume a higher one.")
         if self.unplayed:
             notices.append(f"The run is unfinished, with {counted(self.unplayed, 'episode')} left for --resume.")
         return notices
@@ -92,10 +100,12 @@ class Run:
     def _settings(self) -> dict[str, Any]:
         settings, plan, pack = self.header.settings, self.header.plan, self.header.pack
         flat = settings.flat()
+        has_none = any(episode.usage.without_temperature for episode in self.trajectories.summaries)
         return {
             **flat,
             "model": settings.agent.model,
             "system_prompt": flat["system_prompt"] if settings.agent.kind in PROMPTED_KINDS else None,
+            "temperature": None if has_none else flat["temperature"],
             "sees_hidden_goal": settings.agent.kind == "oracle",
             "services": self.header.services,
             "pack": pack and asdict(pack),

@@ -2,22 +2,24 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import asdict, dataclass, field, fields
 from typing import Any
 
 from shopfloor.agents.prompts import Prompting, system_prompt
+from shopfloor.agents.providers import PROVIDERS
 from shopfloor.agents.service import DEFAULT_RETRIES
 from shopfloor.core.rules import Rules
 from shopfloor.core.spec import ShopSpec
 
-REMOTE_KINDS = ("openai", "anthropic", "bridge")
+REMOTE_KINDS = (*PROVIDERS, "bridge")
 PROMPTED_KINDS = (*REMOTE_KINDS, "local")
 _NESTED = ("shop", "agent", "connection")
 
 
 @dataclass(frozen=True)
 class AgentSettings:
-    # `rule`, `random`, `oracle`, `mock`, `openai`, `anthropic`, `local`, `bridge`, `custom`, `checkpoint` or `human`.
+    # A scripted agent's name, a provider's, `local`, `bridge`, `custom`, `checkpoint` or `human`.
     kind: str
     # The model's name, the `module:Class` or the checkpoint's path.
     model: str | None = None
@@ -27,6 +29,8 @@ class AgentSettings:
     system_prompt: str | None = None
     history: int | None = None
     temperature: float | None = None
+    reasoning_effort: str | None = None
+    extra_body: dict[str, Any] | None = None
     max_tokens: int | None = None
     # The text of a Jinja template.
     prompt_template: str | None = None
@@ -40,11 +44,16 @@ class AgentSettings:
 
 @dataclass(frozen=True)
 class Connection:
-    """How a service is reached. It does not decide results, so a resumed run may change it."""
+    """How a service is reached. It is not saved, and a resumed run may change it."""
 
     address: str | None = field(default=None, repr=False)
     retries: int = DEFAULT_RETRIES
     request_timeout_ms: int | None = None
+    # In US dollars.
+    max_cost: float = math.inf
+    # These two hold where the user named the temperature, or the timeout. Defaults give way to a model.
+    insists_on_temperature: bool = False
+    times_models: bool = False
 
 
 @dataclass(frozen=True)
@@ -54,7 +63,7 @@ class RunSettings:
     protocol: str | None = None
     # An observation mode, or `react`.
     view: str = "text"
-    # A log has neither limit.
+    # A log has neither limit, and a model has no time limit by default.
     max_turns: int | None = None
     timeout_ms: int | None = None
     connection: Connection = Connection()

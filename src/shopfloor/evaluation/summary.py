@@ -6,7 +6,7 @@ from sys import intern
 
 from msgspec import Struct
 
-from shopfloor.evaluation.trajectory import SERVICE_ERROR, Trajectory
+from shopfloor.evaluation.trajectory import UNSCORED, Trajectory
 
 REWARD_PARTS = ("r_type", "r_att", "r_option", "r_price")
 
@@ -17,6 +17,12 @@ class Usage(Struct, frozen=True, gc=False):
     prompt: int = 0
     completion: int = 0
     finish_reasons: tuple[str, ...] = ()
+    reasoning: int = 0
+    cached: int = 0
+    cost: float = 0.0
+    # These two count replies.
+    unpriced: int = 0
+    without_temperature: int = 0
 
     @classmethod
     def of(cls, trajectory: Trajectory) -> Usage:
@@ -26,6 +32,11 @@ class Usage(Struct, frozen=True, gc=False):
             prompt=sum(reply.prompt_tokens for reply in replies),
             completion=sum(reply.completion_tokens for reply in replies),
             finish_reasons=tuple(intern(reply.finish_reason) for reply in replies),
+            reasoning=sum(reply.reasoning_tokens for reply in replies),
+            cached=sum(reply.cached_tokens for reply in replies),
+            cost=sum(reply.cost or 0.0 for reply in replies),
+            unpriced=sum(reply.cost is None for reply in replies),
+            without_temperature=sum(reply.without_temperature for reply in replies),
         )
 
 
@@ -46,6 +57,7 @@ class Summary(Struct, frozen=True, gc=False):
     group: str | None
     group_size: int
     ended: str
+    fault: str | None
     error: str | None
     turns: int
     steps: int
@@ -83,6 +95,7 @@ class Summary(Struct, frozen=True, gc=False):
             group=trajectory.group,
             group_size=trajectory.group_size,
             ended=intern(trajectory.ended),
+            fault=trajectory.fault,
             error=trajectory.error and intern(trajectory.error),
             turns=trajectory.turns,
             steps=len(trajectory.steps),
@@ -110,7 +123,7 @@ class Summary(Struct, frozen=True, gc=False):
 
     @property
     def is_scored(self) -> bool:
-        return self.ended != SERVICE_ERROR
+        return self.ended not in UNSCORED
 
     @property
     def tokens(self) -> int:

@@ -129,7 +129,7 @@ def _json_columns(path: Path, text: str, index: Index) -> list[Column]:
     entries = _entries(path, values[0], index) if len(values) == 1 else values
     if entries and all(isinstance(entry, list) for entry in entries):
         return _table([Row(line, list(map(cell_text, entry))) for line, entry in enumerate(entries, 1)], index)
-    records = [_flat(entry) if isinstance(entry, dict) else {None: entry} for entry in entries]
+    records: list[dict[Any, Any]] = [_flat(entry) if isinstance(entry, dict) else {None: entry} for entry in entries]
     return [
         Column(key, [Cell(cell_text(record.get(key)), f"entry {n}") for n, record in enumerate(records, 1)])
         for key in dict.fromkeys(key for record in records for key in record)

@@ -8,7 +8,7 @@ from msgspec import Struct, field, structs
 
 from shopfloor.agents.agent import Decision
 from shopfloor.agents.backend import Reply, ToolCall
-from shopfloor.core.actions import MAX_ACTION_LENGTH
+from shopfloor.core.actions import MAX_ACTION_LENGTH, NO_ACTION
 from shopfloor.core.episode import Episode, Transition
 from shopfloor.core.page import Observation
 from shopfloor.core.results import Result
@@ -16,7 +16,13 @@ from shopfloor.core.rules import Rules
 
 # How an episode ended. `left` is one that was neither finished nor truncated.
 DONE, TURN_LIMIT, LEFT = "done", "turn_limit", "left"
-TIMEOUT, AGENT_ERROR, SERVICE_ERROR = "timeout", "agent_error", "service_error"
+TIMEOUT, AGENT_ERROR, REFUSED = "timeout", "agent_error", "refused"
+# Interrupted, by the service or by the whole run's stop. These are not scored, and a resumed run goes on with them.
+SERVICE_ERROR, STOPPED = UNSCORED = "service_error", "stopped"
+
+FAULTS = ("refusal", "timeout", "cut_off")
+_REPLY_FAULTS = {"length": "cut_off", "refusal": "refusal"}
+_ENDING_FAULTS = {REFUSED: "refusal", TIMEOUT: "timeout"}
 
 
 class SavedReply(Struct, frozen=True):
@@ -27,6 +33,13 @@ class SavedReply(Struct, frozen=True):
     prompt_tokens: int
     completion_tokens: int
     raw: Any
+    # As in `Reply`. Version 1 has none of these.
+    reasoning: str = ""
+    reasoning_tokens: int = 0
+    cached_tokens: int = 0
+    cost: float | None = None
+    without_temperature: bool = False
+    message: Any = None
 
     @classmethod
     def of(cls, reply: Reply) -> SavedReply:
@@ -50,6 +63,11 @@ class Step(Struct, frozen=True):
     @property
     def decision(self) -> Decision:
         return Decision(self.action, self.reply.restored() if self.reply else None, self.repaired)
+
+    @property
+    def fault(self) -> str | None:
+        """`cut_off` or `refusal`, if that is why the reply has no action."""
+        return _REPLY_FAULTS.get(self.reply.finish_reason) if self.reply and self.action == NO_ACTION else None
 
 
 class Trajectory(Struct, frozen=True):
@@ -90,7 +108,12 @@ class Trajectory(Struct, frozen=True):
 
     @property
     def is_scored(self) -> bool:
-        return self.ended != SERVICE_ERROR
+        return self.ended not in UNSCORED
+
+    @property
+    def fault(self) -> str | None:
+        """Which of `FAULTS` ended the episode, if one did."""
+        return self.steps[-1].fault if self.ended == TURN_LIMIT and self.steps else _ENDING_FAULTS.get(self.ended)
 
     @property
     def cluster(self) -> str:

@@ -10,7 +10,18 @@ from shopfloor.evaluation.tables import Table
 
 MEASURES = {"average_reward": "Score", "success_rate": "SR", "strict_success_rate": "Strict SR"}
 # The metrics that `headline` reads.
-HEADLINE_KEYS = ("scored_trials", "missing_trials", *MEASURES, "intervals", "bounds", "classic", "sets", "flags")
+HEADLINE_KEYS = (
+    "scored_trials",
+    "missing_trials",
+    *MEASURES,
+    "intervals",
+    "bounds",
+    "classic",
+    "sets",
+    "flags",
+    "ended_by",
+)
+_FAULTS = {"refusal": "a refusal", "timeout": "a timeout", "cut_off": "a cut-off reply"}
 _PARTS = {"r_type": "type", "r_att": "attributes", "r_option": "options", "r_price": "price"}
 
 
@@ -42,7 +53,30 @@ def span(name: str, ends: list[float], sign: str = "") -> str:
 
 
 def headline(results: Mapping[str, Any]) -> list[tuple[str, str, str]]:
-    """Each main measure's name, value and interval. An incomplete run has bounds in place of the two."""
+    """The main measures, and beside them the episodes that a fault ended: each a name, a value and a remark."""
+    of_all = f"of {counted(results['scored_trials'], 'scored episode')}"
+    faults = [
+        (f"Ended by {_FAULTS[name]}", f"{count:,}", of_all) for name, count in results["ended_by"].items() if count
+    ]
+    return _measures(results) + faults
+
+
+def usage(results: Mapping[str, Any]) -> dict[str, str]:
+    """What the model's replies took, by name."""
+    tokens, cost = results["tokens"], results["cost"]
+    cached = f", of them {count:,} cached" if (count := results["cached_tokens"]) else ""
+    reasoning = f", of them {count:,} reasoning" if (count := results["reasoning_tokens"]) else ""
+    rows = {
+        "Invalid actions": f"{results['invalid_action_rate']:.1%}",
+        "Repaired actions": f"{results['repairs']:,}" if results["repairs"] else "",
+        "Tokens": f"{tokens['total']:,} ({tokens['prompt']:,} in{cached}; {tokens['completion']:,} out{reasoning})",
+        "Cost": "" if cost is None else f"${cost:,.{2 if cost >= 1 else 4}f}",
+    }
+    return {name: value for name, value in rows.items() if value}
+
+
+def _measures(results: Mapping[str, Any]) -> list[tuple[str, str, str]]:
+    """Each with its interval. An incomplete run has bounds in place of the value and the interval."""
     if not results["scored_trials"]:
         return [(label, "none", "no episode was scored") for label in MEASURES.values()]
     shown = [(label, name, results) for name, label in MEASURES.items()]
@@ -58,18 +92,15 @@ def headline(results: Mapping[str, Any]) -> list[tuple[str, str, str]]:
 
 
 def overview(results: Mapping[str, Any]) -> Table:
-    tokens = results["tokens"]
     rows = {
         "Tasks": f"{results['total_tasks']:,}",
         "Trials": f"{results['total_trials']:,}",
-        "Failures of the service": f"{results['service_failures']:,}",
+        "Interrupted episodes": f"{results['service_failures']:,}",
         "Errors and timeouts of the agent": f"{results['agent_failures']:,}",
         "Average turns": f"{results['average_turns']:.2f}",
         "Average steps": f"{results['average_steps']:.2f}",
         "Average duration": f"{results['average_duration_ms']:,.0f} ms",
-        "Repaired actions": f"{results['repairs']:,}",
-        "Invalid actions": f"{results['invalid_action_rate']:.1%}",
-        "Tokens": f"{tokens['total']:,} ({tokens['prompt']:,} in, {tokens['completion']:,} out)",
+        **usage(results),
         **{f"Reward part: {_PARTS[name]}": f"{value:.3f}" for name, value in results["reward_parts"].items()},
     }
     return Table("Metrics", ["Metric", "Value"], [list(row) for row in rows.items()])

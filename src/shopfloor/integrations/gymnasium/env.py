@@ -16,7 +16,7 @@ from shopfloor.core.rules import Rules
 from shopfloor.core.settings import is_whole_number, refuse_unknown
 from shopfloor.core.spec import SHOP_SETTINGS, ShopSpec
 from shopfloor.core.suite import SPLITS, Suite
-from shopfloor.errors import TaskIndexError, UsageError, require_choice
+from shopfloor.errors import MissingExtraError, TaskIndexError, UsageError, require_choice
 from shopfloor.integrations.arguments import argument_names, read_options, read_seed
 from shopfloor.integrations.infos import step_info
 from shopfloor.suites.classic.protocols import PROTOCOLS, EvaluationProtocol
@@ -146,3 +146,12 @@ def _task_indices(shop: Any, split: str | Iterable[int], protocol: EvaluationPro
     if not indices or not all(is_whole_number(index) and 0 <= index < count for index in to_check):
         raise UsageError(f"A split is one of {', '.join(SPLITS)}, or a list of task indices from 0 to {count - 1}.")
     return indices if isinstance(indices, range) else tuple(map(operator.index, indices))
+
+
+def require_vector_support() -> None:
+    """A single env runs on older releases, which trainers pin."""
+    if not hasattr(gymnasium.vector, "AutoresetMode"):
+        raise MissingExtraError(
+            f"The vector env needs Gymnasium 1.1 or later, not {gymnasium.__version__}. "
+            'Run: pip install "gymnasium>=1.1"'
+        )

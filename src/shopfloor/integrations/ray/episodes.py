@@ -4,14 +4,17 @@ from __future__ import annotations
 
 import hashlib
 import uuid
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
 
 from msgspec import structs
 
-from shopfloor.evaluation.playing import Job, Player
+from shopfloor.errors import ShopfloorError
+from shopfloor.evaluation.agent_loop import Job, Record
+from shopfloor.evaluation.journal import AnsweredTurn
+from shopfloor.evaluation.playing import Player
 from shopfloor.evaluation.settings import AgentSettings, RunSettings
 from shopfloor.evaluation.trajectory import Trajectory
 from shopfloor.integrations.ray.cluster import Cluster, connect
@@ -30,7 +33,7 @@ class RayExecutor:
     # The user's own class or object, if it was handed over.
     agent: object = None
 
-    def __call__(self, settings: RunSettings, jobs: Iterator[Job], record: Callable[[Trajectory], None]) -> None:
+    def __call__(self, settings: RunSettings, jobs: Iterator[Job], record: Record) -> None:
         # A local model answers one request at a time.
         size = 1 if settings.agent.kind == "local" else self.concurrency
         with connect(self.address) as cluster:
@@ -39,10 +42,13 @@ class RayExecutor:
                 _offer_code(cluster, "suite", settings.shop.suite),
             )
             run = _Run(uuid.uuid4().hex, settings, self.agent, pack, _offer_agent(cluster, settings.agent), suite_file)
-            for _, trajectories in cluster.call(run.play, iter(lambda: list(islice(jobs, size)), [])):
-                for trajectory in trajectories:
+            for _, (events, stop) in cluster.call(run.play, iter(lambda: list(islice(jobs, size)), [])):
+                for event in events:
                     # On a node, a user's suite is named by the path that it has there.
-                    record(structs.replace(trajectory, suite=settings.shop.suite))
+                    is_episode = isinstance(event, Trajectory)
+                    record(structs.replace(event, suite=settings.shop.suite) if is_episode else event)
+                if stop:
+                    raise stop
 
 
 @dataclass(frozen=True)
@@ -86,13 +92,17 @@ class _Run:
     agent_file: _FileOffer | None
     suite_file: _FileOffer | None
 
-    def play(self, jobs: list[Job], sent: Sent) -> list[Trajectory]:
+    def play(self, jobs: list[Job], sent: Sent) -> tuple[list[Trajectory | AnsweredTurn], ShopfloorError | None]:
+        """What was played, and the reason to stop the run if there is one."""
         if self.id not in _players:
             _players.clear()
             _players[self.id] = Player(self._settings_on_node(sent), self.agent)
-        played: list[Trajectory] = []
-        _players[self.id].play_all(iter(jobs), played.append, len(jobs))
-        return played
+        played: list[Trajectory | AnsweredTurn] = []
+        try:
+            _players[self.id].play_all(iter(jobs), played.append, len(jobs))
+        except ShopfloorError as error:
+            return played, error
+        return played, None
 
     def _settings_on_node(self, sent: Sent) -> RunSettings:
         shop, agent = self.pack.shop_on_node(sent), self.settings.agent

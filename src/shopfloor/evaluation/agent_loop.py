@@ -1,0 +1,168 @@
+"""The one agent loop. An episode's result depends on the settings, the task and the trial, and on nothing else."""
+
+from __future__ import annotations
+
+import asyncio
+import hashlib
+import inspect
+import math
+from collections.abc import Callable, Sequence
+from contextlib import closing
+from typing import Any, NamedTuple
+
+from shopfloor.agents.agent import Decision, Observation, Turn
+from shopfloor.agents.clock import Clock
+from shopfloor.agents.custom import keeps_state
+from shopfloor.agents.failures import AgentError, OutOfTimeError, RefusedError, ServiceError, SetupError, describe_error
+from shopfloor.core.episode import Episode
+from shopfloor.errors import MissingExtraError
+from shopfloor.evaluation.agents import SCRIPTED_KINDS
+from shopfloor.evaluation.journal import AnsweredTurn, saved_memory
+from shopfloor.evaluation.settings import PROMPTED_KINDS, RunSettings
+from shopfloor.evaluation.threads import AgentThread
+from shopfloor.evaluation.trajectory import (
+    AGENT_ERROR,
+    REFUSED,
+    SERVICE_ERROR,
+    STOPPED,
+    TIMEOUT,
+    TURN_LIMIT,
+    Recorder,
+    Trajectory,
+)
+
+# These give the same actions again at no cost, so their turns need no journal.
+_REPEATABLE_KINDS = (*SCRIPTED_KINDS, "checkpoint")
+# When a run stops, replies that are under way are already paid for, so they get this long to arrive.
+_SECONDS_TO_STOP = 60.0
+_SHORTEST_WAIT = 0.01
+
+
+class Job(NamedTuple):
+    """An episode to play. It goes on after the turns that were `taken` before an interruption."""
+
+    task: int
+    trial: int
+    taken: Sequence[AnsweredTurn] = ()
+
+
+Record = Callable[[Trajectory | AnsweredTurn], None]
+
+
+class Stop:
+    """The first reason to stop the run. After it no turn begins, but those under way end and are recorded."""
+
+    def __init__(self, record: Record) -> None:
+        self._record = record
+        self.error: Exception | None = None
+        self.overdue: asyncio.Future[None] = asyncio.get_running_loop().create_future()
+
+    def record(self, event: Trajectory | AnsweredTurn) -> None:
+        try:
+            self._record(event)
+        except Exception as error:
+            self.because(error)
+
+    def because(self, error: Exception) -> None:
+        if self.error is None:
+            self.error = error
+            asyncio.get_running_loop().call_later(_SECONDS_TO_STOP, self.overdue.set_result, None)
+
+
+class AgentLoop:
+    """One episode, from its last recorded turn to its end."""
+
+    def __init__(self, settings: RunSettings, episode: Episode[Any], job: Job, stop: Stop) -> None:
+        self._settings, self._episode, self._job, self._stop = settings, episode, job, stop
+        self._recorder = Recorder(episode)
+        self._seed = episode_seed(episode.suite.seed, job.task, job.trial)
+        self._history: list[Turn] = []
+        self._memory: dict[str, Any] = {}
+        self._thread = AgentThread()
+        limit, used = (settings.timeout_ms or math.inf) / 1000, job.taken[-1].seconds if job.taken else 0.0
+        self._clock = Clock(limit, used, times_models=settings.connection.times_models)
+
+    async def run(self, agent: Any) -> Trajectory:
+        with self._clock.as_current(), closing(self._thread):
+            ended, error = await self._ending(agent)
+        return self._recorder.trajectory(self._job.trial, ended, self._clock.used * 1000, error)
+
+    async def _ending(self, agent: Any) -> tuple[str, str | None]:
+        try:
+            await self._restore(agent)
+            while not self._episode.over and not self._stop.error:
+                await self._take_turn(agent)
+        except (SetupError, MissingExtraError) as error:
+            self._stop.because(error)
+        except OutOfTimeError:
+            return TIMEOUT, f"timeout after {self._settings.timeout_ms} ms"
+        except ServiceError as error:
+            return SERVICE_ERROR, str(error)
+        except RefusedError as error:
+            return REFUSED, str(error)
+        except AgentError as error:
+            return AGENT_ERROR, str(error)
+        return (STOPPED, str(self._stop.error)) if self._stop.error else (TURN_LIMIT, None)
+
+    async def _restore(self, agent: Any) -> None:
+        """Take the recorded steps again, and bring the agent to where it was."""
+        taken = self._job.taken
+        for turn in taken:
+            self._step(self._observe(), turn.step.decision)
+        if taken and taken[-1].memory is not None:
+            self._memory |= taken[-1].memory
+        elif self._settings.agent.kind == "custom" and not self._episode.over:
+            # State that could not be saved is rebuilt by showing the agent its turns. The recorded actions stand.
+            with self._clock.paused():
+                for observation, _ in self._history:
+                    await self._ask(agent, observation)
+
+    async def _take_turn(self, agent: Any) -> None:
+        observation = self._observe()
+        self._step(observation, decision := await self._ask(agent, observation))
+        if decision.reply or (self._settings.agent.kind not in _REPEATABLE_KINDS and not self._episode.over):
+            memory = None if keeps_state(agent) else saved_memory(self._memory)
+            step = self._recorder.steps[-1]
+            self._stop.record(AnsweredTurn(self._job.task, self._job.trial, step, self._clock.used, memory))
+
+    def _observe(self) -> Observation:
+        return Observation.of(self._episode, tuple(self._history), self._job.trial, self._seed, self._memory)
+
+    def _step(self, observation: Observation, decision: Decision) -> None:
+        self._recorder.step(*decision)
+        self._history.append(Turn(observation, decision))
+
+    async def _ask(self, agent: Any, observation: Observation) -> Decision:
+        try:
+            is_scripted = self._settings.agent.kind in SCRIPTED_KINDS
+            answer = agent.act(observation) if is_scripted else await self._ask_in_time(agent, observation)
+        except (AgentError, ServiceError, SetupError, MissingExtraError):
+            raise
+        except Exception as error:
+            raise AgentError(describe_error(error)) from error
+        decision = answer if isinstance(answer, Decision) else Decision(answer)
+        if not isinstance(decision.action, str):
+            raise AgentError(f"act returned {type(decision.action).__name__}, not an action such as 'search[mug]'")
+        return decision
+
+    async def _ask_in_time(self, agent: Any, observation: Observation) -> Any:
+        act, clock = agent.act, self._clock
+        is_async = inspect.iscoroutinefunction(act)
+        answer = asyncio.ensure_future(act(observation) if is_async else self._thread.call(act, observation))
+        try:
+            # The clock may be paused or set back meanwhile.
+            while not answer.done() and (left := clock.left):
+                await asyncio.wait([answer], timeout=None if left == math.inf else max(left, _SHORTEST_WAIT))
+            if answer.cancelled():
+                raise AgentError("act was cancelled")
+            if not answer.done() or (not clock.left and not answer.exception()):
+                raise OutOfTimeError
+            return answer.result()
+        finally:
+            if answer.cancel() and self._settings.agent.kind in PROMPTED_KINDS:
+                # A local model must stop before the next episode asks it.
+                await asyncio.wait([answer])
+
+
+def episode_seed(seed: int, task: int, trial: int) -> int:
+    return int.from_bytes(hashlib.sha256(f"{seed} {task} {trial}".encode()).digest()[:4], "big")

@@ -1,0 +1,163 @@
+"""Reasoning models at each provider, through its official client."""
+
+import base64
+import json
+import sys
+
+import pytest
+
+from shopfloor.agents import SetupError
+from shopfloor.errors import UsageError
+from shopfloor.evaluation.options import RunOptions
+from shopfloor.evaluation.planning import plan_run
+from tests.agents.services import Says, error, is_probe, shopper
+from tests.evaluation.runs import actions, play, play_model
+from tests.support import needs
+
+MODELS = {
+    "openai": "tiny",
+    "openai-responses": "gpt-6-luna",
+    "anthropic": "claude-sonnet-4-6",
+    "google": "gemini-3.1-pro-preview",
+    "openrouter": "deepseek/tiny",
+}
+
+
+@pytest.fixture(autouse=True)
+def library():
+    needs("pydantic_ai")
+
+
+@pytest.fixture(params=MODELS)
+def provider(request):
+    return request.param
+
+
+@pytest.fixture
+def run(tmp_path, service, provider):
+    return lambda **options: play_model(tmp_path, service, provider, model=MODELS[provider], max_tasks=1, **options)
+
+
+class Reasoner:
+    """Signs its reasoning, and refuses a conversation that does not bring all of it back."""
+
+    def __init__(self):
+        self.given = []
+
+    def __call__(self, request):
+        if not all(text in json.dumps(request.body) for text in self.given):
+            return error(400, "The reasoning must be passed back.")
+        says, reasoning = shopper(request), f"Thought {len(self.given)}: not click[buy now]."
+        signature = base64.b64encode(f"sign{len(self.given):05}".encode()).decode()
+        # A compatible server signs only tool calls.
+        is_signed = says.calls or request.body.get("model") != "tiny"
+        self.given += [reasoning, signature] if is_signed else [reasoning]
+        return says._replace(reasoning=reasoning, signature=signature)
+
+
+@pytest.mark.parametrize("style", ["actions", "react", "tools"])
+def test_a_reply_goes_back_whole_also_after_a_resume(tmp_path, service, provider, run, style):
+    reasoner = Reasoner()
+    service.policy = lambda request: error(503) if len(service.requests) == 3 else reasoner(request)
+    if (provider, style) == ("openai", "tools") and sys.version_info < (3, 11):
+        with pytest.raises(SetupError, match=r"Python 3\.11"):
+            run(style=style)
+        return
+    assert not run(style=style, retries=0).complete
+    (episode,) = play(tmp_path, resume=True).trajectories
+    assert (episode.ended, episode.turns, len(service.requests)) == ("done", 3, 4)
+    assert episode.replies[0].reasoning.startswith("Thought 0")
+    counts = {(r.prompt_tokens, r.cached_tokens, r.completion_tokens, r.reasoning_tokens) for r in episode.replies}
+    assert counts == {(10, 4, 2, 1)}
+
+
+def test_an_aborted_generation_is_retried_and_a_cut_off_one_spends_the_turn(service, run):
+    service.script += [Says("search[lost]", finish="abort"), Says(finish="length", reasoning="Hm", signature="c2ln")]
+    (episode,) = run().trajectories
+    assert [step.fault for step in episode.steps] == ["cut_off", None, None, None]
+    assert (episode.ended, len(service.requests)) == ("done", 5)
+
+
+def test_no_token_limit_is_sent_unless_the_service_needs_one(service, provider, run):
+    run()
+    sent = json.dumps(service.requests[0].body).lower()
+    assert ('tokens"' in sent, "32000" in sent) == (provider == "anthropic",) * 2
+
+
+def test_the_effort_and_the_extra_body_are_sent_and_recorded(service, run):
+    settings = run(reasoning_effort="low", extra_body={"made_up": {"on": True}}).metrics["settings"]
+    assert (settings["reasoning_effort"], settings["extra_body"]) == ("low", {"made_up": {"on": True}})
+    assert service.requests[0].body["made_up"] == {"on": True}
+    assert '"low"' in json.dumps(service.requests[0].body).lower()
+
+
+def test_an_effort_that_would_not_be_sent_stops_the_run(tmp_path, service):
+    with pytest.raises(SetupError, match="--reasoning-effort"):
+        play_model(tmp_path, service, "google", model="gemma-2", reasoning_effort="high")
+
+
+def test_a_model_whose_tools_need_the_responses_api_gets_it(tmp_path, service):
+    run = play_model(tmp_path, service, model="gpt-6-luna", style="tools", max_tasks=1)
+    assert {request.path for request in service.requests} == {"/v1/responses"}
+    assert all(reply.without_temperature for reply in run.trajectories[0].replies)
+    with pytest.raises(SetupError, match="Leave out --temperature"):
+        play_model(tmp_path / "named", service, model="gpt-6-luna", temperature=0)
+
+
+@pytest.mark.parametrize(
+    ("options", "field", "advice"),
+    [
+        ({"max_tokens": 9000}, "max_tokens", "without --max-tokens"),
+        ({"temperature": 0}, "temperature", "without --temperature"),
+        ({"reasoning_effort": "max"}, "reasoning_effort", "without --reasoning-effort"),
+        ({"extra_body": '{"top_k": 2}'}, "top_k", "without --extra-body"),
+        ({"style": "tools"}, "tools", "--style actions, or --provider openai-responses"),
+    ],
+)
+def test_a_refused_setting_is_named_and_the_folder_stays_usable(tmp_path, service, options, field, advice):
+    service.policy = lambda request: error(400, "Nein.") if field in request.body else shopper(request)
+    with pytest.raises(SetupError, match=f"Nein.*{advice}"):
+        play_model(tmp_path, service, max_tasks=50, **options)
+    assert sum(not is_probe(request) for request in service.requests) <= 2
+    assert play_model(tmp_path, service, resume=True, max_tasks=1).metrics["endings"] == {"done": 1}
+
+
+def test_a_temperature_that_was_once_taken_is_never_dropped(tmp_path, service):
+    service.script += [Says("search[mug]"), error(400)]
+    assert [each.ended for each in play_model(tmp_path, service).trajectories] == ["refused", "done", "done"]
+    assert {request.body["temperature"] for request in service.requests} == {0}
+
+
+def test_reasoning_in_the_text_goes_back_there(tmp_path, service):
+    service.script.append(Says(text := "<think>click[a]?</think>\n\nsearch[mug]"))
+    assert actions(play_model(tmp_path, service, max_tasks=1, max_turns=2).trajectories[0])[0] == "search[mug]"
+    assert service.requests[1].body["messages"][2] == {"role": "assistant", "content": text}
+
+
+@pytest.mark.parametrize(
+    ("options", "kind"),
+    [
+        ({"model": "claude-haiku-5-5"}, "anthropic"),
+        ({"model": "gemini-3.8-flash"}, "google"),
+        ({"model": "gemini-3.8-flash", "base_url": "http://127.0.0.1:9/v1"}, "openai"),
+    ],
+)
+def test_the_provider_follows_from_the_model_s_name(service, options, kind):
+    settings = plan_run(RunOptions.from_keywords(**options)).settings
+    assert (settings.agent.kind, settings.agent.max_tokens, settings.timeout_ms) == (kind, None, None)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"extra_body": "{top_k: 2}"}, "not JSON"),
+        ({"extra_body": '{"a": NaN}'}, "not JSON"),
+        ({"extra_body": "[1]"}, "not a JSON object"),
+        ({"extra_body": {"stream": True}}, "cannot set 'stream'"),
+        ({"reasoning_effort": "some"}, "minimal, low"),
+        ({"max_cost": -1}, "--max-cost must be"),
+    ],
+)
+def test_bad_flags_are_refused(options, message):
+    with pytest.raises(UsageError, match=message):
+        plan_run(RunOptions.from_keywords(model="tiny", **options))
