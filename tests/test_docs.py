@@ -39,6 +39,8 @@ def test_examples_run(page, request, tmp_path):
         env |= {"SHOPFLOOR_TAGGER": request.getfixturevalue("tagger"), "SHOPFLOOR_HOME": tmp_path / "home"}
     if "shopfloor train" in code:
         needs("torch")
+    if "from mcp" in code:
+        needs("mcp")
     if "Browser" in code:
         needs_program("chromium")
     run_python("-c", DRIVER, json.dumps(examples(page)), cwd=tmp_path, env=env, stdin=subprocess.DEVNULL)

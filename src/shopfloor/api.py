@@ -7,10 +7,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from shopfloor.core.settings import Setting
+from shopfloor.errors import UsageError
 
 if TYPE_CHECKING:
     from shopfloor.evaluation.playing import Executor
     from shopfloor.evaluation.results import Run
+    from shopfloor.evaluation.running import Evaluation
 
 _CONCURRENCY = Setting("", 1, 1024, int)
 
@@ -38,16 +40,23 @@ def evaluate(
     from shopfloor.evaluation.running import Evaluation
 
     is_named = isinstance(agent, str | os.PathLike | None)
-    executor = _executor(None if is_named else agent, _CONCURRENCY.check("concurrency", concurrency), ray)
+    concurrency = _CONCURRENCY.check("concurrency", concurrency)
     options = RunOptions.from_keywords(agent=agent if is_named else agent_name(agent), **settings)
     evaluation = Evaluation(options, None if output is None else Path(output), resume=resume)
+    executor = _executor(evaluation, None if is_named else agent, concurrency, ray)
     if quiet:
         return evaluation.play(executor, details=not no_details)
     with showing_progress(evaluation) as watch:
         return evaluation.play(executor, watch, details=not no_details)
 
 
-def _executor(agent: object, concurrency: int, ray: str | None) -> Executor:
+def _executor(evaluation: Evaluation, agent: object, concurrency: int, ray: str | None) -> Executor:
+    if evaluation.header.settings.agent.kind == "command":
+        if ray is not None:
+            raise UsageError("--command starts its program on this machine. Leave out --ray, and use --concurrency.")
+        from shopfloor.integrations.mcp.command import CommandExecutor
+
+        return CommandExecutor(evaluation.folder.path, concurrency)
     if ray is not None:
         from shopfloor.integrations.ray.episodes import RayExecutor
 

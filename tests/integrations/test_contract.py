@@ -15,6 +15,7 @@ from shopfloor.chat import Action, WebShopEnvironment
 from shopfloor.cli import _shopfloor
 from shopfloor.core.spec import SUITES
 from shopfloor.hosts import trl
+from tests.integrations.mcp.support import converse, program
 from tests.support import needs, needs_vector_env
 from tests.toy_suite import TOY
 
@@ -65,9 +66,13 @@ def through_evaluate(suite, actions, limit, folder, **_):
         def act(self, observation):
             return actions[observation.turn]
 
+    return evaluated(suite, limit, folder, agent=Scripted)
+
+
+def evaluated(suite, limit, folder, **agent):
     (folder / "tasks.txt").write_text(f"{TASK}\n")
     run = evaluate(
-        Scripted, suite=suite.name, tasks=folder / "tasks.txt", max_turns=limit, output=folder / "run", quiet=True
+        **agent, suite=suite.name, tasks=folder / "tasks.txt", max_turns=limit, output=folder / "run", quiet=True
     )
     (trajectory,) = run.trajectories
     return Ending(trajectory.turns, trajectory.ended == "turn_limit", run.score)
@@ -107,14 +112,29 @@ def through_the_json_api(suite, actions, limit, server, **_):
     return ending
 
 
+def as_calls(suite, actions):
+    """Where an agent acts only through tools, its way to waste a step is a call with bad arguments."""
+    tool = next(tool for tool in suite.tools.tools.values() if tool.parameters.get("required"))
+    return [suite.tools.call(action) or (tool.name, dict.fromkeys(tool.parameters["required"])) for action in actions]
+
+
+def through_mcp(suite, actions, limit, server, **_):
+    http = server()
+    episode = http.post("/api/episodes", json={"task_index": TASK, "max_steps": limit}).raise_for_status().json()
+    converse(f"{http.url}/api/episodes/{episode['id']}/mcp", as_calls(suite, actions))
+    episode = http.get(f"/api/episodes/{episode['id']}").json()
+    return Ending(episode["steps"], episode["truncated"], episode["reward"])
+
+
+def through_a_command(suite, actions, limit, folder, **_):
+    needs("mcp")
+    return evaluated(suite, limit, folder, command=program(folder, suite, {TASK: as_calls(suite, actions)}))
+
+
 def through_trl(suite, actions, limit, **_):
     env = trl.WebShopEnvironment(suite=suite.name, split="test", max_turns=limit)
     env.reset(task_index=TASK)
-    with_arguments = next(tool for tool in suite.tools.tools.values() if tool.parameters.get("required"))
-    for action in actions:
-        # A model acts here only through tools, so its way to waste a step is a call with bad arguments.
-        bad_call = with_arguments.name, dict.fromkeys(with_arguments.parameters["required"])
-        name, arguments = suite.tools.call(action) or bad_call
+    for name, arguments in as_calls(suite, actions):
         getattr(env, name)(**arguments)
     return Ending(len(env.actions), not env.success, env.get_reward())
 

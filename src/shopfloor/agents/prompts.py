@@ -16,6 +16,7 @@ from shopfloor.core.suite import Suite
 from shopfloor.core.tools import SHOP_TOOLS, Toolset
 
 STYLES = ("actions", "react", "tools")
+OVER = "The episode is over. Take no more actions."
 
 _REACT_RULES = "You see the first three results only, and cannot page. To search again, first click Back to Search."
 _NOT_ACCEPTED = "That was not an action that this page accepts, so nothing changed."

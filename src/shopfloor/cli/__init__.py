@@ -13,7 +13,9 @@ from shopfloor.version import __version__
 
 __all__ = ["main"]
 
-_COMMANDS = ("audit", "compare", "data", "export", "import-logs", "play", "report", "rescore", "run", "serve", "train")
+_COMMANDS = (
+    "audit", "compare", "data", "export", "import-logs", "mcp", "play", "report", "rescore", "run", "serve", "train",
+)  # fmt: skip
 _INTERRUPTED = 130
 
 

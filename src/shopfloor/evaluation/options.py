@@ -14,6 +14,7 @@ from shopfloor.core.spec import SHOP_SETTINGS
 
 _PROTOCOLS = "paper, react, agentbench, agentgym, eliza, verl-agent or holdout. Sets pack, goals, tasks and step limit."
 _THOUGHTS = "What think[...] does: free (the default; up to --max-turns do not count as turns), counted or invalid."
+_COMMAND = "A program that speaks MCP, started for each episode. It may hold {prompt}, {mcp_url} and {mcp_config}."
 _PROVIDERS = (
     "openai (any compatible server), openai-responses, anthropic (the default for claude-*), google (for gemini-*), "
     "openrouter or local."
@@ -29,6 +30,7 @@ class RunOptions:
     """None leaves the choice to the protocol, the suite, or the run that is resumed."""
 
     agent: Annotated[str | None, Setting("rule (the default), lexical, random, oracle, module:Class or a path.")] = None
+    command: Annotated[str | None, Setting(_COMMAND)] = None
     model: Annotated[str | None, Setting("A language model's name.")] = None
     provider: Annotated[str | None, Setting(_PROVIDERS)] = None
     base_url: Annotated[str | None, Setting("The service's address, such as http://localhost:8000/v1.")] = None

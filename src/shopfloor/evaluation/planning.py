@@ -8,10 +8,12 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from shopfloor.agents.command_line import public_command, read_command
 from shopfloor.agents.prompts import STYLES
 from shopfloor.agents.service import public_address
 from shopfloor.agents.templates import read_template
 from shopfloor.core.rules import THOUGHTS
+from shopfloor.core.settings import flag_of
 from shopfloor.core.spec import ShopSpec
 from shopfloor.core.suite import Suite
 from shopfloor.data.draws import DEFAULT_SEED
@@ -29,12 +31,20 @@ from shopfloor.suites.classic.protocols import EvaluationProtocol, find_protocol
 _DEFAULT_TURNS = 20
 # elizaOS allows 120 s for its 20 turns. A protocol with more turns gets as much for each.
 _TIMEOUT_MS_PER_TURN = 6000
+_COMMAND_TIMEOUT_MS = 600_000
+_MODEL_OPTIONS = (
+    "agent", "model", "provider", "base_url", "style", "prompt_template", "no_repair", "history", "temperature",
+    "max_tokens", "reasoning_effort", "extra_body", "max_cost", "retries", "request_timeout",
+)  # fmt: skip
 _VIEWS_LEFT_OUT = ("url",)
 
 
 def plan_run(options: RunOptions, resumed: AgentSettings | None = None) -> Header:
     """`resumed` is the agent of the run that goes on, if there is one."""
     options = _sort_task_files(options)
+    command = () if options.command is None else read_command(options.command)
+    if command:
+        options = _for_command(options, command)
     protocol = None if options.protocol is None else find_protocol(options.protocol)
     spec = ShopSpec.from_settings(**options.shop)
     if protocol:
@@ -44,7 +54,7 @@ def plan_run(options: RunOptions, resumed: AgentSettings | None = None) -> Heade
     usual_turns = protocol.step_limit if protocol else suite.max_steps or _DEFAULT_TURNS
     views = [mode for mode in suite.observation_modes if mode not in _VIEWS_LEFT_OUT]
     agent = _with_prompt_settings(_agent_settings(options, suite), options, resumed)
-    connection = connection_of(agent.kind, options)
+    connection = replace(connection_of(agent.kind, options), command=command)
     # A model's speed is its service's, and says nothing of how it shops.
     usual_timeout = None if agent.kind in PROMPTED_KINDS else _TIMEOUT_MS_PER_TURN * max(usual_turns, _DEFAULT_TURNS)
     settings = RunSettings(
@@ -66,6 +76,14 @@ def plan_run(options: RunOptions, resumed: AgentSettings | None = None) -> Heade
         plan = replace(plan, overrides=overrides, differences=list(protocol.differences))
     services = [public_address(connection.address)] if connection.address else []
     return Header.of(settings, suite, plan=plan, options=_kept_options(options, suite.spec), services=services)
+
+
+def _for_command(options: RunOptions, command: tuple[str, ...]) -> RunOptions:
+    """The options of a run whose agent is a program, with the command as it may be saved."""
+    for name in _MODEL_OPTIONS:
+        if getattr(options, name) is not None:
+            raise UsageError(f"With --command, the program is the whole agent. Leave out {flag_of(name)}.")
+    return replace(options, command=public_command(command), timeout=options.timeout or _COMMAND_TIMEOUT_MS)
 
 
 def _sort_task_files(options: RunOptions) -> RunOptions:
@@ -141,6 +159,8 @@ def _overrides(protocol: EvaluationProtocol, settings: RunSettings, plan: Plan, 
 
 
 def _agent_settings(options: RunOptions, suite: Suite[Any]) -> AgentSettings:
+    if options.command:
+        return AgentSettings("command", options.command, None, "tools", options.system_prompt)
     kind, model = _agent_kind(options)
     if kind in (*SCRIPTED_KINDS, "checkpoint") and kind not in suite.baselines:
         others = ", ".join(f"--agent {name}" for name in suite.baselines if name in SCRIPTED_KINDS)

@@ -31,7 +31,7 @@ class Evaluation:
         resumed = None
         if resume:
             folder = RunFolder(output := output or _newest_run())
-            names_agent = options.agent or options.model
+            names_agent = options.agent or options.model or options.command
             # While nothing has been played, a corrected command may leave out what was wrong.
             if folder.exists() and (_has_played(folder) or not names_agent):
                 options, resumed = resumed_options(options, folder), folder.read_header().settings.agent

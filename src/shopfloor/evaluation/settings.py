@@ -19,9 +19,9 @@ _NESTED = ("shop", "agent", "connection")
 
 @dataclass(frozen=True)
 class AgentSettings:
-    # A scripted agent's name, a provider's, `local`, `bridge`, `custom`, `checkpoint` or `human`.
+    # A scripted agent's name, a provider's, `local`, `bridge`, `custom`, `checkpoint`, `command`, `mcp` or `human`.
     kind: str
-    # The model's name, the `module:Class` or the checkpoint's path.
+    # The model's name, the `module:Class`, the checkpoint's path or the command.
     model: str | None = None
     checkpoint_sha256: str | None = None
     # Agents without a model have a style and a prompt too: exports show their episodes as conversations.
@@ -54,6 +54,8 @@ class Connection:
     # These two hold where the user named the temperature, or the timeout. Defaults give way to a model.
     insists_on_temperature: bool = False
     times_models: bool = False
+    # The words of `--command`, which may hold a key.
+    command: tuple[str, ...] = field(default=(), repr=False)
 
 
 @dataclass(frozen=True)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
+from shopfloor.agents.prompts import OVER
 from shopfloor.core.actions import NO_ACTION
 from shopfloor.core.episode import Episode
 from shopfloor.core.settings import refuse_unknown
@@ -14,7 +15,6 @@ from shopfloor.evaluation.options import RunOptions
 from shopfloor.evaluation.planning import plan_run
 from shopfloor.evaluation.trajectory import Recorder, Trajectory
 
-OVER = "The episode is over. Take no more actions."
 SETTINGS = (
     "protocol", "split", "max_tasks", "max_turns", "observation_mode", "thoughts", "system_prompt", "allow_other_pack",
     *SHOP_SETTINGS,

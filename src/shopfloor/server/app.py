@@ -24,6 +24,7 @@ from shopfloor.server.bodies import json_reply
 from shopfloor.server.episodes import Episodes
 from shopfloor.server.front import FrontPage, error_page
 from shopfloor.server.guard import Guard
+from shopfloor.server.mcp_route import McpRoute
 from shopfloor.server.openenv import OpenEnv
 from shopfloor.server.pictures import picture_routes
 from shopfloor.server.refusal import status_of
@@ -47,6 +48,7 @@ def create_app(settings: Settings) -> Starlette:
 
     routes = [
         *JsonApi(episodes).routes(),
+        *McpRoute(episodes).routes(),
         *AgentGym(episodes).routes(),
         *OpenEnv(episodes).routes(),
         *(FrontPage(episodes).routes() if settings.front_page else []),

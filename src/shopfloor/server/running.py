@@ -14,6 +14,7 @@ from multiprocessing.process import BaseProcess
 
 import uvicorn
 from starlette.applications import Starlette
+from starlette.types import ASGIApp
 from uvicorn.supervisors import Multiprocess
 
 from shopfloor.errors import ShopfloorError, UsageError
@@ -66,9 +67,9 @@ def serve(settings: Settings, listener: socket.socket, workers: int) -> None:
     """Serve until interrupted."""
     with suppress(KeyboardInterrupt):
         if workers == 1:
-            uvicorn.Server(_config(partial(create_app, settings))).run([listener])
+            uvicorn.Server(uvicorn_config(partial(create_app, settings))).run([listener])
         else:
-            Multiprocess(_config(partial(_worker_app, settings), workers), sockets=[listener]).run()
+            Multiprocess(uvicorn_config(partial(_worker_app, settings), workers), sockets=[listener]).run()
 
 
 class BackgroundServer:
@@ -76,7 +77,7 @@ class BackgroundServer:
 
     def __init__(self, settings: Settings) -> None:
         app = create_app(settings)
-        self._server = uvicorn.Server(_config(lambda: app))
+        self._server = uvicorn.Server(uvicorn_config(lambda: app))
         self._listener = listen("127.0.0.1", 0)
         self.url = address_of(self._listener)
         self._thread = threading.Thread(target=self._server.run, args=([self._listener],), daemon=True)
@@ -95,7 +96,7 @@ def _is_loopback(host: str) -> bool:
         return host == "localhost"
 
 
-def _config(make_app: Callable[[], Starlette], workers: int = 1) -> uvicorn.Config:
+def uvicorn_config(make_app: Callable[[], ASGIApp], workers: int = 1) -> uvicorn.Config:
     return uvicorn.Config(
         make_app,
         factory=True,

@@ -1,0 +1,77 @@
+"""The command line of an agent that is a program of its own. No shell reads it."""
+
+from __future__ import annotations
+
+import os
+import re
+import shlex
+import shutil
+from collections.abc import Mapping
+from pathlib import Path
+
+from shopfloor.errors import UsageError
+
+# Each is written as {name} in a command, and is SHOPFLOOR_NAME in the program's environment.
+PLACEHOLDERS = ("prompt", "prompt_file", "mcp_url", "mcp_config")
+_PLACEHOLDER = re.compile(rf"(?<!\$)\{{({'|'.join(PLACEHOLDERS)})\}}")
+_WHOLE_PROMPT = re.compile(r"(--?[\w-]+=)?\{prompt\}")
+_SHELL_OPERATORS = {"|", "||", "&", "&&", ";", "<", ">", ">>", "2>", "2>&1"}
+
+_HIDDEN = "[hidden]"
+_SECRET_NAME = r"(?:key|token|secret|password)"
+_SECRET_FLAG = re.compile(rf"-[\w-]*{_SECRET_NAME}", re.IGNORECASE)
+# A value after a secret's name, after an HTTP scheme, or in an address.
+_SECRET_VALUE = re.compile(
+    rf"""({_SECRET_NAME}["']?\s*[=:]\s*["']?|\b(?:Bearer|Basic) |://[^/\s:@]*:(?=[^/\s]*@))[^\s"'&@]+""", re.IGNORECASE
+)
+_SHORTEST_SECRET = 12
+
+
+def read_command(command: str) -> tuple[str, ...]:
+    """The words of a command, as a POSIX shell splits them. The program starts elsewhere, so paths become absolute."""
+    try:
+        words = tuple(map(_anchored, shlex.split(command)))
+    except ValueError as error:
+        raise UsageError(f"--command cannot be split into words ({error}). Check its quotes.") from error
+    if _HIDDEN in command:
+        raise UsageError("The run's command holds a key, which was not saved. Give --command again.")
+    if not words or not shutil.which(words[0]):
+        raise UsageError(
+            f"--command cannot start: {public_command(words[:1]) or 'nothing'} is not a program on the PATH or an "
+            "executable file. Start the command with a program, such as python, or with env to set a variable."
+        )
+    if operator := next((word for word in words if word in _SHELL_OPERATORS), None):
+        raise UsageError(f"--command is run without a shell, so {operator} does nothing. Put it in a script.")
+    if any("prompt" in _PLACEHOLDER.findall(word) and not _WHOLE_PROMPT.fullmatch(word) for word in words):
+        raise UsageError(
+            "{prompt} must be a whole argument of --command, so that a task's text is never read as code. "
+            'In a shell\'s script, use "$SHOPFLOOR_PROMPT". To add words of your own, use --system-prompt.'
+        )
+    return words
+
+
+def fill_placeholders(words: tuple[str, ...], values: Mapping[str, str]) -> list[str]:
+    return [_PLACEHOLDER.sub(lambda match: values[match[1]], word) for word in words]
+
+
+def public_command(words: tuple[str, ...]) -> str:
+    """The command as a run records it, without what looks like a key."""
+    secrets = [
+        value
+        for name, value in os.environ.items()
+        if re.search(f"{_SECRET_NAME}$", name, re.IGNORECASE) and len(value) >= _SHORTEST_SECRET
+    ]
+    public = []
+    for before, word in zip(("", *words), words, strict=False):
+        is_secret = _SECRET_FLAG.fullmatch(before) or any(secret in word for secret in secrets)
+        public.append(_HIDDEN if is_secret else _SECRET_VALUE.sub(rf"\1{_HIDDEN}", word))
+    return shlex.join(public)
+
+
+def _anchored(word: str) -> str:
+    """A word that is written as a path, and names something here, as an absolute path."""
+    flag, equals, value = word.partition("=") if word.startswith("--") else ("", "", word)
+    path = os.path.expanduser(value)  # noqa: PTH111 - Path.expanduser raises for a word such as ~3
+    # A bare name, such as `run` or `exec`, is more likely a subcommand than the folder of that name.
+    is_path = "/" in value or "." in value
+    return f"{flag}{equals}{Path(path).absolute()}" if is_path and os.path.exists(path) else word  # noqa: PTH110

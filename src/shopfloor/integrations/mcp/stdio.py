@@ -1,0 +1,74 @@
+"""`shopfloor mcp`: one episode on standard input and output."""
+
+from __future__ import annotations
+
+import asyncio
+import os
+import signal
+import sys
+import time
+from contextlib import redirect_stdout
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock
+
+from shopfloor.core.episode import Episode
+from shopfloor.evaluation.result_files import write_result_files
+from shopfloor.evaluation.results import read_run
+from shopfloor.evaluation.run_log import RunLog
+from shopfloor.server.mcp_tools import EpisodeServer
+
+_STOP_SIGNALS = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, name)]
+
+
+class StdioEpisode:
+    """An episode that is served until its client hangs up. With `output`, it is added to the run in that folder."""
+
+    def __init__(self, episode: Episode[Any], output: Path | None = None) -> None:
+        self._episode = episode
+        self._server = EpisodeServer(episode, self._step).server
+        self._log = RunLog(output, episode.suite, "mcp") if output else None
+        self._began = time.perf_counter()
+        self._actions: list[str] = []
+        self._saved_actions = 0
+        self._trial: int | None = None
+
+    async def serve(self) -> None:
+        from mcp.server.stdio import stdio_server
+
+        loop = asyncio.get_running_loop()
+        for number in _STOP_SIGNALS:
+            signal.signal(number, lambda number, _: loop.call_soon_threadsafe(self._stop, number))
+        async with stdio_server() as (reading, writing):
+            with redirect_stdout(sys.stderr):
+                try:
+                    await self._server.run(reading, writing, self._server.create_initialization_options())
+                finally:
+                    self._save()
+
+    async def _step(self, action: str) -> Episode[Any]:
+        self._episode.step(action)
+        self._actions.append(action)
+        # A client may kill its server outright. The first record then still counts the episode, as one that was left.
+        if self._trial is None or self._episode.over:
+            self._save()
+        return self._episode
+
+    def _stop(self, number: int) -> None:
+        self._save()
+        # The thread that reads standard input cannot be cancelled, and would hold up an ordinary exit.
+        os._exit(128 + number)
+
+    def _save(self) -> None:
+        """A later record of a trial replaces the earlier."""
+        log, episode = self._log, self._episode
+        if log is None or self._saved_actions == len(self._actions):
+            return
+        milliseconds = (time.perf_counter() - self._began) * 1000
+        # Other servers may write to the same folder.
+        with FileLock(log.folder.path / ".results"):
+            trial = self._trial or 1 + len(log.folder.read_trajectories().where(lambda each: each.task == episode.task))
+            log.record(episode.task, self._actions, rules=episode.rules, trial=trial, duration_ms=milliseconds)
+            self._trial, self._saved_actions = trial, len(self._actions)
+            write_result_files(read_run(log.folder.path))

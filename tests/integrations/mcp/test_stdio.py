@@ -1,0 +1,184 @@
+"""`shopfloor mcp`, with the SDK's own client and with raw lines."""
+
+import asyncio
+import json
+import signal
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+
+import pytest
+
+from shopfloor import Episode, Rules, ShopSpec, TextPage
+from shopfloor.agents.prompts import OVER
+from shopfloor.errors import UsageError
+from shopfloor.evaluation.rescoring import rescore_run
+from shopfloor.evaluation.results import read_run
+from shopfloor.tools import Tool, Toolset, tool_schemas
+from tests.integrations.mcp.support import converse, oracle_calls, stdio_server, text_of
+from tests.support import ROOT, needs, run_cli
+from tests.toy_suite import TOY, Crates
+
+needs("mcp")
+
+from shopfloor.server.mcp_tools import EpisodeServer  # noqa: E402
+
+NOISY = """
+from tests.toy_suite import Crates
+print("imported")
+class Noisy(Crates):
+    def step(self, state, action):
+        print("stepped")
+        return super().step(state, action)
+"""
+
+
+def in_process(episode):
+    async def step(action):
+        episode.step(action)
+        return episode
+
+    return EpisodeServer(episode, step).server
+
+
+def rescored(folder):
+    checked = rescore_run(read_run(folder), lambda *_: None)
+    assert checked["matches"], checked
+    return checked["episodes"], checked["average_reward"]
+
+
+@contextmanager
+def raw_server(*flags):
+    """A server that has been greeted. `ask` sends it a request, and gives the result."""
+    words = [sys.executable, "-m", "shopfloor", "mcp", *map(str, flags)]
+    pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+    with subprocess.Popen(words, text=True, cwd=ROOT, **pipes) as process:
+
+        def ask(method, **params):
+            request = {"jsonrpc": "2.0", "id": 1, "method": method, "params": params}
+            print(json.dumps(request), file=process.stdin, flush=True)
+            return json.loads(process.stdout.readline())["result"]
+
+        ask("initialize", protocolVersion="2025-06-18", capabilities={}, clientInfo={"name": "raw", "version": "1"})
+        print('{"jsonrpc": "2.0", "method": "notifications/initialized"}', file=process.stdin, flush=True)
+        yield process, ask
+
+
+@pytest.mark.parametrize(("name", "mode"), [("classic", "auto"), ("cart", "legacy")])
+def test_the_client_completes_a_task_and_rescore_agrees(name, mode, tmp_path):
+    suite = ShopSpec(name).open()
+    server = stdio_server("--suite", name, "--task", 3, "--output", tmp_path)
+    instructions, tools, results = converse(server, [*oracle_calls(suite, 3), ("search", {"query": "more"})], mode)
+    assert suite.tasks[3].instruction in instructions
+    assert [tool.name for tool in tools] == ["search", "click", "get_task"]
+    assert [tool.input_schema for tool in tools[:2]] == [each["input_schema"] for each in tool_schemas("anthropic")]
+    assert not any(result.is_error for result in results)
+    assert [text_of(result) for result in results[-2:]] == [OVER, OVER]
+    assert rescored(tmp_path) == (1, 1.0)
+    assert read_run(tmp_path).trajectories[0].actions == suite.oracle(3)
+    assert json.loads((tmp_path / "webshop-results.json").read_text())["average_reward"] == 1
+    assert {"webshop-summary.md", "webshop-detailed.json"} < {path.name for path in tmp_path.iterdir()}
+
+
+@pytest.mark.parametrize("ending", ["close", "SIGTERM", "SIGINT", "SIGKILL"])
+def test_an_episode_is_kept_when_the_client_hangs_up_half_way(ending, tmp_path):
+    with raw_server("--suite", TOY, "--output", tmp_path) as (process, ask):
+        for _ in range(2):
+            ask("tools/call", name="add", arguments={"fruit": "apples", "count": 1})
+        if ending == "close":
+            process.stdin.close()
+        else:
+            process.send_signal(getattr(signal, ending))
+        process.wait(60)
+        assert (process.stdout.read(), process.stderr.read()) == ("", "")
+    (trajectory,) = read_run(tmp_path).trajectories
+    assert (trajectory.ended, trajectory.turns) == ("left", 1 if ending == "SIGKILL" else 2)
+    assert rescored(tmp_path) == (1, 0.0)
+
+
+def test_servers_share_a_folder_and_print_only_the_protocol(tmp_path):
+    (tmp_path / "noisy.py").write_text(NOISY)
+    flags = ["--suite", f"{tmp_path}/noisy.py:Noisy", "--output", tmp_path / "run"]
+
+    def play(count):
+        with raw_server(*flags) as (process, ask):
+            if count:
+                ask("tools/call", name="add", arguments={"fruit": "apples", "count": count})
+                ask("tools/call", name="ship")
+            return process.communicate(timeout=60)
+
+    with ThreadPoolExecutor() as pool:
+        printed = list(pool.map(play, range(3)))
+    assert [(out, "imported" in err, "stepped" in err) for out, err in printed] == [("", True, n > 0) for n in range(3)]
+    run = read_run(tmp_path / "run")
+    assert ([each.trial for each in run.trajectories], run.score) == ([1, 2], 0.75)
+    assert json.loads((run.path / "webshop-results.json").read_text())["total_trials"] == 2
+    run_cli("report", run.path)
+
+
+def test_a_bad_flag_is_refused_before_the_protocol_starts():
+    done = run_cli("mcp", "--task", 10**6, status=2, stdin=subprocess.DEVNULL)
+    assert (done.stdout, "There is no task 1000000" in done.stderr) == ("", True)
+
+
+@pytest.mark.parametrize(
+    ("suite", "call", "message"),
+    [
+        ("classic", ("search", {}), "'query' is a required property. Call search with query (string, required)."),
+        ("classic", ("search", {"query": ["mug"]}), "query: ['mug'] is not of type 'string'. Call search with"),
+        ("classic", ("click", {"target": ""}), "an argument is empty. Call click with target (string, required)."),
+        ("classic", ("buy", {}), "There is no tool 'buy'. Call one of: search, click."),
+        (TOY, ("add", {"fruit": "figs", "count": 1}), "fruit: 'figs' is not one of ['apples', 'pears', 'plums']"),
+        (TOY, ("add", {"fruit": "pears", "count": "x" * 10**5}), "fruit (string, required), count (integer, required)"),
+    ],
+)
+def test_bad_arguments_spend_a_turn_and_get_a_tool_error_that_says_how_to_fix_the_call(suite, call, message):
+    episode = Episode(ShopSpec(suite).open(), 0)
+    (result,) = converse(in_process(episode), [call])[2]
+    assert (result.is_error, episode.steps) == (True, 1)
+    assert message in text_of(result)
+    assert len(text_of(result)) < 2000
+
+
+def test_get_task_is_free_and_the_step_limit_holds(sample_shop):
+    episode = Episode(sample_shop, 0, Rules(3))
+    search, refused, again = ("search", {"query": "mug"}), ("click", {"target": "nothing"}), ("get_task", {})
+    results = converse(in_process(episode), [again, search, refused, again, refused, search, again])[2]
+    first, found, not_accepted, found_again, last, late, after = map(text_of, results)
+    assert episode.instruction in first
+    assert found == found_again != not_accepted
+    assert not_accepted.endswith(found)
+    assert (last, late, after) == (OVER, OVER, f"Task: {episode.instruction}\n\n{OVER}")
+    assert (episode.steps, any(result.is_error for result in results)) == (3, False)
+
+
+@pytest.mark.parametrize("mode", ["text", "text_rich", "html"])
+def test_nothing_reveals_the_target(sample_shop, mode):
+    target, episode = sample_shop.describe(0).target, Episode(sample_shop, 0, Rules(20, mode))
+    other = next(task for task in range(1, 500) if not reveals(sample_shop, task, target))
+    calls = [("get_task", {}), *oracle_calls(sample_shop, other), ("get_task", {})]
+    assert target.lower() not in repr(converse(in_process(episode), calls)).lower()
+    assert episode.terminated
+
+
+def reveals(shop, task, target):
+    episode = Episode(shop, task)
+    return any(target in episode.step(action).observation.text for action in shop.oracle(task))
+
+
+def test_a_lone_surrogate_in_a_page_is_sent_as_a_question_mark():
+    class Odd(Crates):
+        def page(self, state):
+            return TextPage("half \ud83d a pair")
+
+    (result,) = converse(in_process(Episode(Odd(ShopSpec(TOY)), 0)), [("get_task", {})])[2]
+    assert text_of(result).endswith("half ? a pair")
+
+
+def test_a_suite_may_not_take_the_name_of_the_servers_own_tool():
+    class Clashing(Crates):
+        tools = Toolset(Tool("get_task", "", {"type": "object"}))
+
+    with pytest.raises(UsageError, match="another name"):
+        EpisodeServer(Episode(Clashing(ShopSpec(TOY)), 0), asyncio.sleep)
