@@ -7,37 +7,19 @@ import pytest
 from shopfloor.agents import SetupError
 from shopfloor.errors import UsageError
 from shopfloor.evaluation.exporting import export_run
-from shopfloor.tools import Toolset
-from tests.agents.services import Raw, Says, error
+from tests.agents.scripted_model import ParallelCrates, completion
+from tests.agents.services import Says, error
 from tests.evaluation.runs import actions, play, play_model, read_lines
 from tests.support import ROOT, needs, shared
-from tests.toy_suite import TOY, Crates
+from tests.toy_suite import TOY
 
 EXAMPLES = ROOT / "examples" / "prompts"
 ONE_APPLE, SHIP = ("add", '{"fruit": "apples", "count": 1}'), ("ship", "{}")
 
 
-class ParallelCrates(Crates):
-    tools = Toolset(*Crates.tools.tools.values(), parallel_calls=True)
-
-
 @pytest.fixture(autouse=True)
 def _client():
     needs("openai")
-
-
-def completion(finish_reason=None, tool_calls=(), **message):
-    """An answer in OpenAI's format. A call is a name with its arguments."""
-    calls = [
-        {"id": f"id{number}", "type": "function", "function": {"name": name, "arguments": arguments}}
-        for number, (name, arguments) in enumerate(tool_calls)
-    ]
-    choice = {
-        "index": 0,
-        "message": {"role": "assistant", "content": None, "tool_calls": calls or None, **message},
-        "finish_reason": finish_reason or ("tool_calls" if calls else "stop"),
-    }
-    return Raw(200, {"id": "r", "object": "chat.completion", "created": 1, "model": "tiny", "choices": [choice]})
 
 
 def chats(run, form="chat", **options):

@@ -80,7 +80,7 @@ class Prompting:
 
     def decisions(self, reply: Reply, observed: Observed) -> list[Decision]:
         """A decision for each action in a reply, or one that spends the turn. Only the first keeps the reply."""
-        first, *others = self._read(reply, observed) or [Reading(NO_ACTION)]
+        first, *others = self.read(reply, observed) or [Reading(NO_ACTION)]
         return [Decision(first.action, reply, first.repaired), *(Decision(r.action, None, r.repaired) for r in others)]
 
     def pending(self, history: Sequence[Turn]) -> Decision | None:
@@ -102,7 +102,7 @@ class Prompting:
         turns, start = [], 0
         while start < len(decisions):
             reply = decisions[start].reply if self.toolset.parallel_calls else None
-            end, most = start + 1, min(len(decisions), start + len(self._read(reply, observed[start]) if reply else ()))
+            end, most = start + 1, min(len(decisions), start + len(self.read(reply, observed[start]) if reply else ()))
             while end < most and decisions[end].reply is None:
                 end += 1
             turns.append(range(start, end))
@@ -117,7 +117,8 @@ class Prompting:
         page = f"{observed.text}\n\nAvailable actions: {', '.join(actions)}"
         return page if observed.valid else f"{_NOT_ACCEPTED}\n\n{page}"
 
-    def _read(self, reply: Reply, observed: Observed) -> list[Reading]:
+    def read(self, reply: Reply, observed: Observed) -> list[Reading]:
+        """The actions of a reply to this observation."""
         return read_reply(reply, self.style, self.toolset, observed.clickables, repair=self.repair)
 
     def _messages(
@@ -153,7 +154,7 @@ class Prompting:
         action, reply, _ = decisions[steps.start]
         message = {"role": "assistant", "reply": reply} if reply else {"role": "assistant"}
         if self.style == "tools":
-            readings = self._read(reply, observed[steps.start]) if reply and reply.tool_calls else []
+            readings = self.read(reply, observed[steps.start]) if reply and reply.tool_calls else []
             own = dict(zip(steps, readings, strict=False))
             calls = [self._call(decisions[step].action, own.get(step), step) for step in steps]
             if all(calls):

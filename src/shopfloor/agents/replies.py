@@ -13,7 +13,10 @@ from shopfloor.core.tools import SHOP_TOOLS, Toolset
 _TAG = r"(?:think|thinking|thoughts?|reason|reasoning|reflection|analysis|scratchpad|inner_monologue)"
 # The marks of model families that use no XML tag.
 _OPENING = r"(?-i:\[THINK\])|◁think▷|<\|(?:begin_of_thought|start_thinking)\|>|<\|channel\|?>(?:analysis|thought)"
-_CLOSING = r"\[/THINK\]|◁/think▷|<\|(?:end_of_thought|end_thinking)\|>|<channel\|>|<\|channel\|>final<\|message\|>"
+_CLOSING = (
+    r"\[/THINK\]|◁/think▷|<\|(?:end_of_thought|end_thinking)\|>|<channel\|>"
+    r"|<\|end\|>(?=<\|start\|>)|<\|channel\|>final<\|message\|>"
+)
 # A block ends at a tag that starts with the same letters, so a block of another kind inside it does not end it.
 _REASONING = re.compile(
     rf"<(?:\w{{1,20}}:)?(?=(\w{{4}})){_TAG}>.*?(?:</(?:\w{{1,20}}:)?\1\w*>|\Z)|(?:{_OPENING}).*?(?:{_CLOSING}|\Z)",
@@ -56,9 +59,9 @@ def read_reply(
     return [each._replace(repaired=each.action not in actions) for each in _read(reply, style, toolset, repairer)]
 
 
-def action_in_reply(reply: Reply, style: str, toolset: Toolset = SHOP_TOOLS) -> str | None:
-    """The first action to take, with repairs."""
-    return next((reading.action for reading in read_reply(reply, style, toolset)), None)
+def without_reasoning(text: str) -> str:
+    # A chat template may open the reasoning in the prompt, so a reply may hold only its end.
+    return _REASONING_ENDS.split(_REASONING.sub("\n", text))[-1]
 
 
 def action_element(text: str) -> str:
@@ -90,12 +93,10 @@ def _calls(calls: Sequence[ToolCall], toolset: Toolset, repairer: Repairer | Non
 
 def _answer(reply: Reply) -> str:
     """The text without what the model only considers, and without any page that it makes up."""
-    # A chat template may open the reasoning in the prompt, so a reply may hold only its end.
-    outside = _REASONING_ENDS.split(_REASONING.sub("\n", reply.text))[-1]
-    text, *made_up = _MADE_UP_PAGE.split(outside, maxsplit=1)
+    text, *made_up = _MADE_UP_PAGE.split(without_reasoning(reply.text), maxsplit=1)
     if reply.finish_reason != "length" or made_up:
         return text
-    # For the same reason, prose that is cut off may be reasoning. Only an action that stands alone counts.
+    # Prose that is cut off may be reasoning that the prompt opened, so only an action that stands alone counts.
     lines = [line for line in map(str.strip, text.splitlines()) if line and not _THOUGHT_LINE.match(line)]
     candidates = [action_element(text), *lines] if _REASONING_ENDS.search(reply.text) else lines[:1]
     return next((line for line in candidates if _ACTION_LINE.fullmatch(line)), "")

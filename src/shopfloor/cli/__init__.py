@@ -14,8 +14,20 @@ from shopfloor.version import __version__
 __all__ = ["main"]
 
 _COMMANDS = (
-    "audit", "compare", "data", "export", "import-logs", "mcp", "play", "report", "rescore", "run", "serve", "train",
-)  # fmt: skip
+    "audit",
+    "compare",
+    "data",
+    "dataset",
+    "export",
+    "import-logs",
+    "mcp",
+    "play",
+    "report",
+    "rescore",
+    "run",
+    "serve",
+    "train",
+)
 _INTERRUPTED = 130
 
 

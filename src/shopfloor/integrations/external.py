@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Mapping
 from typing import Any
 
+from shopfloor.agents.backend import Reply, ToolCall
 from shopfloor.agents.prompts import OVER
+from shopfloor.agents.replies import Reading
 from shopfloor.core.actions import NO_ACTION
 from shopfloor.core.episode import Episode
 from shopfloor.core.settings import refuse_unknown
@@ -16,9 +19,10 @@ from shopfloor.evaluation.planning import plan_run
 from shopfloor.evaluation.trajectory import Recorder, Trajectory
 
 SETTINGS = (
-    "protocol", "split", "max_tasks", "max_turns", "observation_mode", "thoughts", "system_prompt", "allow_other_pack",
-    *SHOP_SETTINGS,
+    "protocol", "split", "tasks", "max_tasks", "max_turns", "observation_mode", "thoughts", "system_prompt",
+    "no_repair", "allow_other_pack", *SHOP_SETTINGS,
 )  # fmt: skip
+_NOT_RUN = "This call was not run."
 
 
 class Setup:
@@ -30,11 +34,9 @@ class Setup:
         header = plan_run(RunOptions.from_keywords(agent="random", style=style, **settings))
         assert header.plan is not None
         self.plan, self.pack, self.settings = header.plan, header.pack, header.settings
+        # As they hold in any folder.
+        self.options = header.options
         self.shop: Suite[Any] = self.settings.shop.open()
-
-    def action_of(self, tool: str, arguments: Mapping[str, Any]) -> str:
-        """The action that a tool call stands for. A call that stands for none spends a turn."""
-        return self.shop.tools.action(tool, arguments) or NO_ACTION
 
     @property
     def tasks(self) -> list[int]:
@@ -57,6 +59,44 @@ class ExternalEpisode:
         """What the model is shown now."""
         observation = self._recorder.episode.observation
         return f"{observation.text}\n\n{OVER}" if self.over else self._prompting.page_message(observation)
+
+    @property
+    def opening(self) -> list[dict[str, Any]]:
+        """The messages of the first request."""
+        return self._prompting.messages(self._recorder.episode.instruction, [self._recorder.start], [])
+
+    @property
+    def tools(self) -> list[dict[str, Any]]:
+        """The tools of each request, in OpenAI's format. Only the `tools` style has any."""
+        return self._prompting.tools
+
+    def read(self, reply: Reply) -> list[Reading]:
+        """The actions of a reply to the current page. A reply with none spends a turn."""
+        return self._prompting.read(reply, self._recorder.episode.observation) or [Reading(NO_ACTION)]
+
+    def action_of(self, tool: str, arguments: Mapping[str, Any]) -> str:
+        """The action that a tool call stands for."""
+        return self.read(Reply("", (ToolCall("call", tool, json.dumps(arguments)),)))[0].action
+
+    def answer(self, reply: Reply) -> list[dict[str, Any]]:
+        """Run a model's reply, and give the messages that follow it.
+
+        A trainer cannot change what the model wrote, so every tool call gets a result, even if it did not run.
+        """
+        readings = self.read(reply)
+        pages: list[str] = []
+        for reading in readings:
+            self._recorder.step(reading.action, None if pages else reply, reading.repaired)
+            pages.append(self.message)
+        if not (calls := reply.tool_calls):
+            return [{"role": "user", "content": "\n\n".join(pages)}]
+        # Calls may be equal, ids and all. If no call held an action, the first one is told so.
+        waiting = [(reading.call or calls[0], page) for reading, page in zip(readings, pages, strict=True)]
+        results = []
+        for call in calls:
+            content = waiting.pop(0)[1] if waiting and waiting[0][0] == call else _NOT_RUN
+            results.append({"role": "tool", "tool_call_id": call.id, "content": content})
+        return results
 
     def act(self, action: str) -> str:
         """Some frameworks cannot be told to stop, so an action after the end changes nothing."""

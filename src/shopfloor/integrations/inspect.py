@@ -8,8 +8,6 @@ from pathlib import Path
 from typing import Any
 
 from shopfloor.agents.backend import Reply
-from shopfloor.agents.replies import action_in_reply
-from shopfloor.core.actions import NO_ACTION
 from shopfloor.core.spec import ShopSpec
 from shopfloor.errors import UsageError, require_extra
 from shopfloor.integrations.external import ExternalEpisode, Setup
@@ -77,7 +75,6 @@ def shopper() -> Solver:
     """Ask the model until the episode is over. A reply with no action in it spends a turn."""
 
     async def solve(state: TaskState, generate: Generate) -> TaskState:
-        prompting = _setup(**_saved(state.store)["settings"]).settings.prompting
         while not (state.completed or _replay(state.store).over):
             taken = len(_saved(state.store)["actions"])
             state = await generate(state, tool_calls="single")
@@ -85,8 +82,9 @@ def shopper() -> Solver:
                 break
             if len(_saved(state.store)["actions"]) == taken:
                 text = "" if state.output.message.tool_calls else state.output.completion
-                action = action_in_reply(Reply(text), prompting.style, prompting.toolset)
-                state.messages.append(ChatMessageUser(content=_act(action or NO_ACTION)))
+                reply = Reply(text, finish_reason="length" if state.output.stop_reason == "max_tokens" else "stop")
+                pages = [_act(reading.action) for reading in _replay(state.store).read(reply)]
+                state.messages.append(ChatMessageUser(content="\n\n".join(pages)))
         return state
 
     return solve
@@ -102,7 +100,7 @@ def _tool(name: str, description: str, input_schema: dict[str, Any]) -> Tool:
         setup = _setup(**_saved(store())["settings"])
         if name not in setup.shop.tools.tools:
             raise UsageError(f"This task's suite has no tool {name}. Use shop_tools(suite={setup.shop.name!r}).")
-        return _act(setup.action_of(name, kwargs))
+        return _act(_replay(store()).action_of(name, kwargs))
 
     for argument, schema in input_schema.get("properties", {}).items():
         # Inspect refuses an argument that has no description.

@@ -81,7 +81,8 @@ class WebShopEnvironment:
         return self._begun().trajectory().result.reward
 
     def _call(self, tool: str, arguments: Mapping[str, Any]) -> str:
-        return self._begun().act(self._setup.action_of(tool, arguments))
+        episode = self._begun()
+        return episode.act(episode.action_of(tool, arguments))
 
     def _begun(self) -> ExternalEpisode:
         if self._episode is None:

@@ -81,9 +81,10 @@ class OpenEnv:
 
     async def schema(self, request: Request) -> Response:
         _, schemas = msgspec.json.schema_components([ShopAction, Observation, State])
-        return json_reply(
-            {"action": schemas["ShopAction"], "observation": schemas["Observation"], "state": schemas["State"]}
-        )
+        suite = self._episodes.suite
+        # This is all that verifiers tells a model about the suite.
+        action = schemas["ShopAction"] | {"description": f"{suite.role} {suite.help}\n{suite.tools.hint}"}
+        return json_reply({"action": action, "observation": schemas["Observation"], "state": schemas["State"]})
 
     async def health(self, request: Request) -> Response:
         return json_reply({"status": "healthy"})
@@ -122,8 +123,7 @@ class _Session:
             if message.type == "reset":
                 return self._observation(await self._reset(convert(message.data, _Reset)), None)
             if message.type == "step":
-                action = convert(message.data, ShopAction).action
-                return self._observation(*await self._episodes.step_or_stay(_OPENENV, self.id, action))
+                return self._observation(*await self._episodes.step_or_stay(_OPENENV, self.id, _action(message.data)))
             if message.type == "state":
                 return _Message("state", msgspec.structs.asdict(self._state()))
             raise RefusalError(405, f"Unknown message type {message.type[:40]!r}. Use reset, step, state or close.")
@@ -146,3 +146,8 @@ class _Session:
         fields = msgspec.structs.asdict(describe(saved))
         observation = msgspec.convert({**fields, "text": fields["observation"]}, Observation)
         return _Message("observation", {"observation": observation, "reward": reward, "done": saved.episode.over})
+
+
+def _action(data: dict[str, Any]) -> str:
+    """verifiers sends a reply that is a JSON object as it is, so a tool call comes without the `action` around it."""
+    return encode(data).decode() if "name" in data else convert(data, ShopAction).action

@@ -1,0 +1,27 @@
+"""The shop as a text env for SkyRL. It plays the rows that `shopfloor dataset --style actions` writes."""
+
+from skyrl_gym.envs import register
+from skyrl_gym.envs.base_text_env import BaseTextEnv, BaseTextEnvStepOutput
+
+from shopfloor.agents import Reply
+from shopfloor.integrations.dataset import episode_metrics, start_episode
+
+
+class ShopEnv(BaseTextEnv):
+    def __init__(self, env_config=None, extras=None):
+        super().__init__()
+        self.episode = start_episode(extras["extra_info"])
+        if self.episode.tools:
+            raise ValueError("A text env cannot offer tools. Write the data set with --style actions.")
+
+    def step(self, action):
+        following = self.episode.answer(Reply(action))
+        if not self.episode.over:
+            return BaseTextEnvStepOutput(observations=following, reward=0.0, done=False, metadata={})
+        return BaseTextEnvStepOutput(observations=[], reward=self.episode.trajectory().reward, done=True, metadata={})
+
+    def get_metrics(self):
+        return episode_metrics(self.episode.trajectory())
+
+
+register(id="shopfloor", entry_point=ShopEnv)

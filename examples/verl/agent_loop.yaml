@@ -1,0 +1,2 @@
+- name: shopfloor
+  _target_: shopfloor.integrations.verl.ShopAgentLoop

@@ -1,0 +1,118 @@
+"""A task set, an env and a harness for verifiers: `vf-eval shopfloor-verifiers`."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from functools import cached_property
+from typing import Any
+
+from shopfloor.agents.backend import Reply, ToolCall, encodable
+from shopfloor.errors import require_extra
+from shopfloor.evaluation.options import RUN_SETTINGS
+from shopfloor.integrations.dataset import episode_metrics, open_setup, save_setup
+from shopfloor.integrations.external import SETTINGS, ExternalEpisode, Setup
+
+require_extra("verifiers.v1", "verifiers")
+
+import openai  # noqa: E402
+import pydantic  # noqa: E402
+import verifiers.v1 as vf  # noqa: E402
+from verifiers.v1.dialects.chat import message_to_wire  # noqa: E402
+
+__all__ = ["ShopEnv", "ShopHarness", "ShopTaskset"]
+
+# Every task set of verifiers already has `system_prompt`, which names a file.
+_SETTINGS = [name for name in ("style", *SETTINGS) if name != "system_prompt"]
+_FIELDS: dict[str, Any] = {
+    name: (RUN_SETTINGS[name].kind | None, pydantic.Field(None, description=RUN_SETTINGS[name].help))
+    for name in _SETTINGS
+}
+_REFUSED_REQUEST = (400, 413, 422)
+
+ShopConfig: Any = pydantic.create_model("ShopConfig", __base__=vf.TasksetConfig, __module__=__name__, **_FIELDS)
+
+
+class ShopData(vf.TaskData):
+    # From `save_setup`.
+    setup: str
+    task_index: int
+
+
+class ShopTask(vf.Task[ShopData]):
+    """The env gives the reward, since it has the episode."""
+
+
+class ShopTaskset(vf.Taskset[ShopTask, ShopConfig]):
+    """The tasks of `shopfloor run`, whose flags are this task set's settings."""
+
+    def load(self) -> Iterator[ShopTask]:
+        setup = Setup(**{name: getattr(self.config, name) for name in _SETTINGS})
+        saved = save_setup(setup)
+        for task in setup.tasks:
+            *system, first = encodable(ExternalEpisode(setup, task).opening)
+            data = ShopData(
+                id=setup.shop.describe(task).id,
+                system_prompt=system[0]["content"] if system else None,
+                prompt=first["content"],
+                setup=saved,
+                task_index=task,
+            )
+            yield ShopTask(data, self.config.task)
+
+
+class ShopHarness(vf.Harness[vf.HarnessConfig]):
+    """Asks the model once, with the suite's tools, and leaves its calls for the env to run. It starts no process."""
+
+    APPENDS_SYSTEM_PROMPT = True
+    SUPPORTS_RESUME = True
+    EXECUTES_CODE = False
+    NEEDS_CONTAINER = False
+
+    @cached_property
+    def _client(self) -> Any:
+        # Each request names its rollout's own address and key, and verifiers keeps the time.
+        return openai.AsyncOpenAI(api_key="unset", timeout=None)
+
+    async def launch(
+        self, ctx: Any, trace: Any, runtime: Any, endpoint: str, secret: str, mcp_urls: dict[str, str], data: Any
+    ) -> Any:
+        system, prompt = self.resolve_prompt(data)
+        messages = [{"role": "system", "content": system}] if system else []
+        messages += [{"role": "user", "content": prompt}] if isinstance(prompt, str) else map(message_to_wire, prompt)
+        tools = open_setup(data.setup).settings.prompting.tools if isinstance(data, ShopData) else None
+        client = self._client.with_options(base_url=endpoint, api_key=secret)
+        try:
+            await client.chat.completions.create(model=ctx.model, messages=messages, tools=tools or openai.omit)
+        except openai.APIStatusError as error:
+            # As in `shopfloor run`, an episode that outgrows the model scores 0. An error would leave it out.
+            if error.status_code not in _REFUSED_REQUEST or not trace.num_turns:
+                raise
+        return vf.ProgramResult(0, "", "")
+
+
+class ShopEnvConfig(vf.EnvConfig):
+    # The model runs no code, so it needs no sandbox.
+    player: vf.AgentConfig = vf.AgentConfig(runtime=vf.SubprocessConfig())
+
+
+class ShopEnv(vf.Env[ShopEnvConfig]):
+    """Alternates the model's replies with the shop's answers."""
+
+    async def run(self, task: Any, agents: Any) -> None:
+        episode = ExternalEpisode(open_setup(task.data.setup), task.data.task_index)
+        async with agents.player.interaction(task) as interaction:
+            trace, segment = interaction.trace, await interaction.turn()
+            while not segment.terminated:
+                following = episode.answer(_reply(segment.messages[-1], trace.calls[-1].finish_reason))
+                if episode.over:
+                    break
+                segment = await interaction.turn(encodable(following))
+        trajectory = episode.trajectory()
+        trace.record_reward("reward", trajectory.reward)
+        trace.record_metrics(episode_metrics(trajectory))
+        trace.info["actions"] = encodable(trajectory.actions)
+
+
+def _reply(message: Any, finish_reason: str | None) -> Reply:
+    calls = tuple(ToolCall(call.id, call.name, call.arguments) for call in message.tool_calls or ())
+    return Reply(message.content or "", calls, finish_reason or "stop")
