@@ -77,3 +77,29 @@ def test_a_run_with_nothing_scored_and_a_list_that_is_cut(tmp_path, service, ope
     assert "Interrupted and not scored: 3 of 3" in page.inner_text("header")
     assert "2 of 3 episodes are listed" in page.inner_text("#episodes")
     assert "HTTP 500" in page.inner_text("#episode")
+
+
+def test_the_address_holds_the_filters_and_the_open_episode(tmp_path, open_report):
+    run = play(tmp_path, agent="mock", max_tasks=210, trials=2)
+    page, failed = open_report(run), [episode for episode in run.trajectories if not episode.result.success]
+    page.select_option("#outcome", "any failure")
+    assert page.inner_text("#count") == f"{len(failed)} of 420"
+    page.select_option("#outcome", "wrong product")
+    page.select_option("#order", "worst")
+    page.locator(".row").nth(3).click()
+    view, place = page.inner_text("#episodes"), page.evaluate("location.hash")
+    page.goto("about:blank")
+    assert open_report(run, place=place).inner_text("#episodes") == view
+    assert page.input_value("#outcome") == "wrong product"
+
+    page.select_option("#outcome", "")
+    page.fill("#words", "Task 20")
+    assert page.locator(".row b").all_inner_texts() == ["Task 20, trial 1", "Task 20, trial 2"]
+    page.fill("#words", "")
+    page.focus("#order")
+    for _ in range(5):
+        page.keyboard.press("Tab")
+        if page.evaluate("document.activeElement.matches('#episode summary')"):
+            break
+    page.keyboard.press("Enter")
+    assert page.locator("#episode details[open]").count() == 1

@@ -20,6 +20,11 @@ pytestmark = pytest.mark.skipif(not PYTHON, reason="needs SHOPFLOOR_TESTS_VERIFI
 # Each start of the command takes seconds, so only the slow tests try every suite.
 NATIVE = SUITES_AND_STYLES if SLOW else [("classic", None), (PARALLEL, None)]
 THROUGH_OPENENV = [*SUITES, PARALLEL] if SLOW else [PARALLEL]
+OPENENV_CONFIG = """
+[env]
+taskset = {{id = "openenv", base_url = "{url}", resets = [{resets}]}}
+player = {{harness.id = "shopfloor-verifiers", runtime.type = "subprocess"}}
+"""
 
 
 def vf_eval(folder, service, *arguments):  # noqa: F811
@@ -71,10 +76,10 @@ def test_the_route_through_openenv_scores_as_shopfloor_run_does(tmp_path, servic
     # On this route nothing repairs a reply.
     model.scripts[model.tasks[1]][1:] = map(Turn, model.suite.oracle(model.tasks[1]))
     run = model.run(tmp_path, service)
-    resets = json.dumps([{"task_index": task, "max_steps": model.max_turns} for task in model.tasks])
-    player = ["--env.player.harness.id", "shopfloor-verifiers", "--env.player.runtime.type", "subprocess"]
+    resets = ", ".join(f"{{task_index = {task}, max_steps = {model.max_turns}}}" for task in model.tasks)
     with served(model.suite, tmp_path) as http:
-        traces = vf_eval(tmp_path, service, "openenv", *flags({"base_url": http.url, "resets": resets}), *player)
+        (tmp_path / "shop.toml").write_text(OPENENV_CONFIG.format(url=http.url, resets=resets))
+        traces = vf_eval(tmp_path, service, "@", "shop.toml")
     assert [trace["rewards"]["openenv_reward"]["score"] for trace in traces] == [e.reward for e in run.trajectories]
     assert len(service.requests) == sum(len(episode.steps) for episode in run.trajectories)
     told = json.loads(service.requests[0].body["messages"][0]["content"])["action_schema"]

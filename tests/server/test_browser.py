@@ -10,26 +10,10 @@ import shopfloor
 from shopfloor.integrations.browser.driver import BrowserError
 from tests.catalogues import make_pack, record
 from tests.server.serving import PATIENCE, ordering_tasks, purchase, served, task_with_options
-from tests.support import needs, needs_program
 from web_agent_site.envs import WebAgentSiteEnv, web_agent_site_env
 
-LOOPBACK_ONLY = ["--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1", "--no-proxy-server"]
+pytestmark = pytest.mark.usefixtures("chromium")
 AWKWARD_OPTIONS = ["#1 red", "50% off?", "a/b", "12\" o'clock", "a\\b & c+d", "<b>é</b>"]
-
-
-@pytest.fixture(scope="module", autouse=True)
-def chromium():
-    needs("playwright.sync_api")
-    return needs_program("chromium")
-
-
-@pytest.fixture(scope="module")
-def browser(chromium):
-    with (
-        needs("playwright.sync_api").sync_playwright() as driver,
-        driver.chromium.launch(executable_path=chromium, args=LOOPBACK_ONLY) as launched,
-    ):
-        yield launched
 
 
 @pytest.fixture
@@ -71,7 +55,7 @@ def shop_as_a_person(page, url, shop, task, actions, choose):
         state = shop.step(state, action)
     assert page.text_content("#reward pre") == str(state.reward) == "1.0"
     with page.expect_navigation():
-        page.get_by_label("See the reward explained").click()
+        page.get_by_text("See the reward explained").click()
     assert all(request.startswith(url) for request in requests)
     return page.inner_text("main")
 

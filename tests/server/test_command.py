@@ -11,7 +11,8 @@ import pytest
 from shopfloor.errors import DataError, UsageError
 from shopfloor.evaluation.folder import RunFolder
 from shopfloor.evaluation.run_log import RunLog
-from shopfloor.server.running import check_access, prepare
+from shopfloor.server.access import check_access
+from shopfloor.server.running import prepare
 from shopfloor.server.settings import Settings
 from shopfloor.suites.classic.addresses import site_path
 from tests.server.serving import (
@@ -55,7 +56,7 @@ def test_any_other_address_needs_a_token_or_its_waiver(host):
 
 @pytest.mark.parametrize(
     ("damage", "cause"),
-    [("PRAGMA user_version = 3", "newer"), ("PRAGMA application_id = 1", "another program"), (None, "another shop")],
+    [("PRAGMA user_version = 99", "newer"), ("PRAGMA application_id = 1", "another program"), (None, "another shop")],
 )
 def test_a_store_that_does_not_fit_is_refused(sample_shop, cart_shop, tmp_path, damage, cause):
     store = tmp_path / "store.sqlite"

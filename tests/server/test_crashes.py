@@ -1,6 +1,7 @@
 """What was acknowledged survives `kill -9`, and workers share it."""
 
 import os
+import random
 import secrets
 import shutil
 import sqlite3
@@ -12,10 +13,11 @@ from itertools import islice
 import httpx
 import psutil
 
+from tests.evaluation.runs import read_lines
 from tests.server.serving import command, connect, ordering_tasks, start, step, wait_until
 
-KILLS = 20 if os.environ.get("SHOPFLOOR_TESTS_SLOW") == "1" else 6
-SHOPPERS = 8
+KILLS = 100 if os.environ.get("SHOPFLOOR_TESTS_SLOW") == "1" else 6
+SHOPPERS = 32
 
 
 class Shoppers:
@@ -62,26 +64,29 @@ class Shoppers:
                 assert store.execute(lines, (number,)).fetchall() == expected
 
 
-def test_kills_under_load_lose_no_order_and_double_none(cart_shop, tmp_path):
-    folder = tmp_path / "served"
+def test_kills_under_load_lose_and_double_no_order_and_no_log_line(cart_shop, tmp_path):
+    folder, flags = tmp_path / "served", ["--suite", "cart", "--log", tmp_path / "log"]
     with connect("") as http, ThreadPoolExecutor(SHOPPERS) as pool:
-        shoppers = Shoppers(cart_shop, http)
+        shoppers, generator = Shoppers(cart_shop, http), random.Random(0)
         running = [pool.submit(shoppers.shop_until_stopped, task) for task in shoppers.scripts]
-        for _ in range(KILLS):
-            with command(folder, "--suite", "cart") as server:
-                shoppers.url, enough = server.url, len(shoppers.orders) + SHOPPERS
+        for kill in range(KILLS):
+            with command(folder, *flags) as server:
+                shoppers.url, enough = server.url, len(shoppers.orders) + generator.randint(4, 24)
                 wait_until(lambda n=enough: len(shoppers.orders) >= n or any(each.done() for each in running))
                 shoppers.url = None
                 server.kill()
-            shoppers.check_store(folder, tmp_path / "copy")
-        with command(folder, "--suite", "cart") as server:
+            if kill % 10 < 3:
+                shoppers.check_store(folder, tmp_path / "copy")
+        with command(folder, *flags) as server:
             shoppers.url, shoppers.stopping = server.url, True
             for each in running:
                 each.result()
             assert http.get(f"{server.url}/api/metrics").json()["episodes_finished"] == len(shoppers.orders)
     shoppers.check_store(folder, tmp_path / "copy")
     print(f"{len(shoppers.orders)} orders; {len(shoppers.cut_off)} requests were cut off")
-    assert len(set(shoppers.orders)) == len(shoppers.orders) >= KILLS * SHOPPERS
+    assert len(set(shoppers.orders)) == len(shoppers.orders) >= KILLS * 4
+    logged = [episode["session"].split(":")[1] for episode in read_lines(tmp_path / "log" / "episodes.jsonl")]
+    assert sorted(logged) == sorted(shoppers.orders)
     assert shoppers.cut_off
 
 

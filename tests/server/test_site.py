@@ -7,7 +7,9 @@ from bs4 import BeautifulSoup
 from hypothesis import given
 from hypothesis import strategies as st
 
+from shopfloor import load
 from shopfloor.server.paths import read_address
+from shopfloor.server.settings import default_store
 from shopfloor.suites.classic.addresses import site_path
 from shopfloor.suites.classic.state import DONE, ITEM, RESULTS, State
 from tests.server.serving import ordering_tasks, served, task_with_options
@@ -68,7 +70,6 @@ def test_text_from_an_address_stays_text(http, sample_shop):
         ("/fixed_99999999", 422, "no task 99999999"),
         ("/" + "s" * 201, 422, "200 printable"),
         ("/search_results/s/mug", 404, "SESSION/QUERY/PAGE"),
-        ("/search_results/s/mug/0", 404, "count from 1"),
         (f"/search_results/s/{'a' * 4001}/1", 422, "4,000 characters"),
         ("/item_page/s/NOTHING/mug/1/{}", 404, "no product"),
         ("/item_sub_page/s/A/mug/1/Secrets/{}", 404, "Description, Features"),
@@ -135,3 +136,33 @@ def test_a_form_sent_twice_counts_once(cart_http, cart_shop):
                 f"/twice_fixed_{task}", data={"action": action, "steps": steps}, follow_redirects=True
             )
     assert soup(page).select_one("#reward pre").text == "1.0"
+
+
+@pytest.mark.parametrize(("session", "task"), [("fixed_1001_0", 0), ("a_fixed_7", 7), ("fixed3_x_12", 12), ("5", 5)])
+def test_a_fixed_session_names_the_task_after_its_last_underscore(http, sample_shop, session, task):
+    assert sample_shop.tasks[task].instruction in soup(http.get(f"/{session}")).h4.text
+
+
+@pytest.mark.parametrize("number", [0, -1, -4, -9])
+def test_a_page_below_1_is_a_slice_from_the_end(http, sample_shop, number):
+    found = [product.asin for product in sample_shop.search("<r>")]
+    page = soup(http.get(f"/search_results/fixed_0/<r>/{number}"))
+    assert [link.text for link in page.select(".product-link")] == found[(number - 1) * 10 : number * 10]
+    assert [button.text for button in page.select("button")] == ["Back to Search", "Next >"]
+    assert f"Page {number} (Total results: 50)" in page.text
+
+
+def test_strict_counts_an_option_only_in_a_group_that_offers_it(small, tmp_path):
+    with served(load(small, goals="human", reward="strict"), tmp_path) as http:
+        replies = [http.get(f"/done/fixed_1/B003I567W4/{{'{group}':'pecan'}}") for group in ("size", "flavor name")]
+    assert [soup(reply).select_one("#reward pre").text for reply in replies] == ["0.0", "1.0"]
+
+
+def test_the_default_store_goes_to_the_user_s_folder_when_the_home_is_read_only(sample_shop, tmp_path, monkeypatch):
+    shared = default_store(sample_shop)
+    monkeypatch.setattr("shopfloor.server.settings.writable_home", lambda: tmp_path)
+    assert default_store(sample_shop) == tmp_path / "server" / shared.name
+    monkeypatch.setenv("SHOPFLOOR_HOME", str(tmp_path / "home"))
+    (existing := tmp_path / "home" / "server" / shared.name).parent.mkdir(parents=True)
+    existing.touch()
+    assert default_store(sample_shop) == existing

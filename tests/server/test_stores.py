@@ -16,6 +16,7 @@ from tests.toy_suite import TOY
 def test_a_version_1_store_goes_on_where_it_was(sample_shop, cart_shop, tmp_path, suite):
     with closing(sqlite3.connect(tmp_path / "store.sqlite")) as store:
         store.executescript((Path(__file__).with_name("version1") / f"{suite}.sql").read_text(encoding="utf-8"))
+        store.executescript("UPDATE episodes SET touched = strftime('%s'), noted = strftime('%s')")
         ((id, steps),) = store.execute("SELECT id, steps FROM episodes")
     shop, action = (cart_shop, "click[finish]") if suite == "cart" else (sample_shop, "click[next >]")
     with served(shop, tmp_path) as http:

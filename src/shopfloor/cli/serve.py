@@ -13,6 +13,7 @@ from shopfloor.core.spec import ShopSpec
 from shopfloor.errors import require_extra
 from shopfloor.progress import say
 from shopfloor.server import SERVE_MODULES
+from shopfloor.server.access import allowed_host, check_access, is_loopback
 from shopfloor.server.limits import DEFAULT_IDLE_SECONDS, DEFAULT_MAX_EPISODES
 
 
@@ -23,6 +24,7 @@ from shopfloor.server.limits import DEFAULT_IDLE_SECONDS, DEFAULT_MAX_EPISODES
 @click.option("--workers", type=click.IntRange(1, 256), default=1, help="Processes that share the port and the store.")
 @click.option("--token", envvar="SHOPFLOOR_TOKEN", help="Every request must carry it.")
 @click.option("--no-token", is_flag=True, help="Let anyone in, on any address.")
+@click.option("--allow-host", multiple=True, help="A proxy's or a page's name that may be the Host or the Origin.")
 @click.option("--store", type=PATH, help="The SQLite file. Default: one for each shop.")
 @click.option("--log", type=PATH, help="Record the episodes in this run folder.")
 @click.option("--max-episodes", default=DEFAULT_MAX_EPISODES, help="How many may be live at once.")
@@ -34,6 +36,7 @@ def serve(
     workers: int,
     token: str | None,
     no_token: bool,
+    allow_host: tuple[str, ...],
     store: Path | None,
     log: Path | None,
     max_episodes: int,
@@ -48,7 +51,8 @@ def serve(
     from shopfloor.server import running
     from shopfloor.server.settings import Settings, default_store
 
-    running.check_access(host, token, no_token=no_token)
+    check_access(host, token, no_token=no_token)
+    allowed_hosts = tuple(map(allowed_host, allow_host))
     shop = ShopSpec.from_settings(**shop_settings).open()
     with running.listen(host, port) as listener:
         settings = Settings(
@@ -59,6 +63,8 @@ def serve(
             max_episodes=max_episodes,
             idle_seconds=idle_timeout,
             front_page=front_page,
+            is_public=not is_loopback(host),
+            allowed_hosts=allowed_hosts,
         )
         running.prepare(settings)
         place = f" of {shop.pack.name}" if shop.pack else ""

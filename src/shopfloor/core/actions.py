@@ -25,4 +25,4 @@ def read_action(text: str) -> tuple[str, str]:
 
 def search_for(words: str) -> str:
     """The action that searches for any text. A line feed would end its argument, and a bracket start it anew."""
-    return "search[" + words.replace("\n", " ").replace("[", " ") + "]"
+    return "search[" + (words.replace("\n", " ").replace("[", " ") or " ") + "]"

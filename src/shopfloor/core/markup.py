@@ -43,19 +43,28 @@ class Renderable(Protocol):
     def is_chosen(self, node: Node) -> bool: ...
 
 
-def render_html(page: Renderable, *, steps: int | None = None, explanation: str | None = None) -> str:
-    """`steps` goes into each form, so that a click sent twice counts once. `explanation` is an address to link to."""
-    writer = _Writer(page, "" if steps is None else _hidden("steps", str(steps)))
+def render_html(page: Renderable, *, steps: int | None = None) -> str:
+    """`steps` goes into each form, so that a click sent twice counts once."""
+    writer = HtmlWriter(page, "" if steps is None else _hidden("steps", str(steps)))
     body = "".join([writer.group(block.group) for block in page.blocks])
-    if explanation:
-        body += f'<a class="explanation" href="{escape(explanation)}" aria-label="See the reward explained"></a>'
     return f'{_HEAD}<body><main class="page-{page.kind}">{body}</main></body></html>'
 
 
-class _Writer:
-    def __init__(self, page: Renderable, stamp: str) -> None:
+class HtmlWriter:
+    """Writes a page's groups. A subclass may change where clicks go, and add attributes to what is clicked."""
+
+    def __init__(self, page: Renderable, stamp: str = "") -> None:
         self._page = page
         self._stamp = stamp
+
+    def link(self, node: Node) -> Link:
+        return self._page.link(node)
+
+    def search_link(self, node: Node) -> Link:
+        return Link(self._page.link(node).address, "post")
+
+    def attributes(self, node: Node) -> str:
+        return ""
 
     def group(self, group: Group) -> str:
         opening, closing = _WRAPPERS.get(group.kind) or (f'<div class="{group.kind}">', "</div>")
@@ -74,15 +83,15 @@ class _Writer:
         return f'<{tag} class="{node.role}">{text}</{tag}>' if text else ""
 
     def _button(self, node: Node, text: str) -> str:
-        link, button = self._page.link(node), f'<button class="btn" type="submit">{text}</button>'
+        button = f'<button class="btn" type="submit"{self.attributes(node)}>{text}</button>'
         if self._page.has_search_bar and node.text == "Search":
-            return self._form(Link(link.address, "post"), _SEARCH_FIELD + button)
-        return self._form(link, button)
+            return self._form(self.search_link(node), _SEARCH_FIELD + button)
+        return self._form(self.link(node), button)
 
     def _product(self, node: Node, text: str) -> str:
-        link = self._page.link(node)
+        link = self.link(node)
         if link.method == "get":
-            return f'<a class="product-link" href="{_text(link.address)}">{text}</a>'
+            return f'<a class="product-link" href="{_text(link.address)}"{self.attributes(node)}>{text}</a>'
         # Scrapers take the text directly in a button for a button's, so the id has an element of its own.
         return self._form(link, f'<button class="open" type="submit"><span class="product-link">{text}</span></button>')
 
@@ -90,8 +99,8 @@ class _Writer:
         # A radio input sends nothing without a script, so it only shows the choice, and the button makes it.
         checked, pressed = (" checked", "true") if self._page.is_chosen(node) else ("", "false")
         radio = f'name="{_text(node.group)}" value="{_text(node.text)}" tabindex="-1" aria-hidden="true"{checked}'
-        button = f'<button type="submit" aria-pressed="{pressed}"><label>{text}</label></button>'
-        return f'<div class="choice"><input type="radio" {radio}>{self._form(self._page.link(node), button)}</div>'
+        button = f'<button type="submit" aria-pressed="{pressed}"{self.attributes(node)}><label>{text}</label></button>'
+        return f'<div class="choice"><input type="radio" {radio}>{self._form(self.link(node), button)}</div>'
 
     def _form(self, link: Link, inner: str) -> str:
         fields = "".join([_hidden(name, value) for name, value in link.fields]) + self._stamp

@@ -11,6 +11,7 @@ from typing import Any, ClassVar, Generic, Protocol, TypeVar
 
 import msgspec
 
+from shopfloor.core.browsing import Browsing
 from shopfloor.core.page import OBSERVATION_MODES, Observation, Page
 from shopfloor.core.results import Audit, Outcome, Result, TaskInfo
 from shopfloor.core.rules import Rules
@@ -196,6 +197,10 @@ class Suite(ABC, Generic[S]):
     def oracle_under(self, task: int, rules: Rules) -> list[str]:
         """The oracle's actions, for a suite in which the best ones depend on the step limit or the view."""
         return self.oracle(task)
+
+    def browsing(self) -> Browsing:
+        """How the site follows a person who goes back to an earlier page."""
+        return Browsing(self.step)
 
     def state_from_json(self, text: str) -> S:
         state: S = self.state_type.from_json(text)

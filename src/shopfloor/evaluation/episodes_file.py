@@ -121,7 +121,7 @@ class TrajectoryWriter:
         line = rest = encode_json(episode) + b"\n"
         file = self._file = self._file or FileIO(self._path, "a+")
         if not self._ends_with_a_line:
-            _fix_last_line(file)
+            fix_last_line(file)
         # A full disk may take only a part.
         self._ends_with_a_line = False
         while rest:
@@ -138,7 +138,7 @@ class TrajectoryWriter:
             self._file.close()
 
 
-def _fix_last_line(file: FileIO) -> None:
+def fix_last_line(file: FileIO) -> None:
     """Drop what a killed writer left of a line, or end the line if it is whole."""
     start, tail = file.seek(0, os.SEEK_END), b""
     while start and b"\n" not in tail:

@@ -91,6 +91,7 @@ def _trajectory(run: Run, episode: Trajectory) -> dict[str, Any]:
         "protocol": settings.protocol,
         "pack_digest": settings.shop.pack_digest,
         "seed": settings.shop.seed,
+        **_marks(episode),
     }
     metrics = {name: float(value) for name, value in _measures(episode).items() if value is not None}
     chat, *later = _chats(run, episode)
@@ -112,6 +113,11 @@ def _group(run: Run, trials: Sequence[Trajectory]) -> dict[str, Any]:
 
 def _identity(episode: Trajectory) -> dict[str, Any]:
     return {name: getattr(episode, name) for name in ("task_id", "suite", "task", "trial", "category", "ended")}
+
+
+def _marks(episode: Trajectory) -> dict[str, Any]:
+    """What someone who takes a person's episode as a demonstration must know."""
+    return {"retry": episode.retry, "inferred_steps": sum(step.inferred for step in episode.steps)}
 
 
 def _measures(episode: Trajectory) -> dict[str, float | None]:
@@ -152,4 +158,5 @@ def _row(episode: Trajectory) -> dict[str, Any]:
         "last_action": episode.steps[-1].action if episode.steps else None,
         "session": episode.session,
         "error": episode.error,
+        **_marks(episode),
     }

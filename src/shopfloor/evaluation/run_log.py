@@ -4,19 +4,36 @@ from __future__ import annotations
 
 import json
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from io import FileIO
 from pathlib import Path
 from typing import Any
 
-from msgspec import structs
+from msgspec import Struct, structs
 
 from shopfloor.core.episode import Episode
 from shopfloor.core.rules import Rules
 from shopfloor.core.suite import Suite
 from shopfloor.errors import UsageError
+from shopfloor.evaluation.episodes_file import fix_last_line
 from shopfloor.evaluation.folder import EPISODES_FILE, Header, RunFolder
 from shopfloor.evaluation.settings import AgentSettings, RunSettings, describe_changes
 from shopfloor.evaluation.trajectory import LEFT, Recorder, Trajectory
+
+_RETRY_NOTICE = "This was a retry of a task whose answer the person had been shown."
+
+
+class LoggedAction(Struct, frozen=True, omit_defaults=True):
+    """An action with the marks of its `Step`."""
+
+    action: str
+    inferred: bool = False
+    typed: str | None = None
+
+
+def inferred_route(actions: Sequence[str]) -> list[LoggedAction]:
+    """Actions that lead to a page which was asked for. The request itself stands for the last."""
+    return [LoggedAction(action, inferred=number < len(actions)) for number, action in enumerate(actions, 1)]
 
 
 class RunLog:
@@ -35,27 +52,39 @@ class RunLog:
     def record(
         self,
         task: int,
-        actions: Iterable[str],
+        actions: Iterable[str | LoggedAction],
         *,
         rules: Rules | None = None,
         trial: int | None = None,
         session: str | None = None,
         duration_ms: float = 0.0,
+        retry: bool = False,
     ) -> Trajectory:
         """Replay the actions and append the trajectory. Without a `trial`, it is the task's next one."""
         if rules and rules.observation_mode != "react":
             # A log shows pages as text. Only ReAct's view also decides what an action does.
             rules = structs.replace(rules, observation_mode=self._settings.view)
         recorder = Recorder(Episode(self._suite, task, rules or self._settings.rules, session=session), session)
-        for action in actions:
-            recorder.step(action)
-        trajectory = structs.replace(recorder.trajectory(trial, LEFT, duration_ms), rules=rules)
+        logged = [LoggedAction(each) if isinstance(each, str) else each for each in actions]
+        for each in logged:
+            recorder.step(each.action)
+        played = recorder.trajectory(trial, LEFT, duration_ms)
+        steps = [
+            structs.replace(step, inferred=each.inferred, typed=each.typed)
+            for step, each in zip(played.steps, logged, strict=False)
+        ]
+        result = structs.replace(played.result, notices=played.result.notices + [_RETRY_NOTICE] * retry)
+        trajectory = structs.replace(played, rules=rules, steps=steps, result=result, retry=retry)
         self.folder.append(trajectory)
         return trajectory
 
     def size(self) -> int:
+        """In bytes, without what a killed writer left of a line. 0 if the log cannot be written."""
+        path = self.folder.path / EPISODES_FILE
         try:
-            return (self.folder.path / EPISODES_FILE).stat().st_size
+            with self.folder.writing(), FileIO(path, "r+") as file:
+                fix_last_line(file)
+                return file.seek(0, os.SEEK_END)
         except OSError:
             return 0
 

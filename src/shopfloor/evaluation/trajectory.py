@@ -59,6 +59,9 @@ class Step(Struct, frozen=True):
     done: bool
     reply: SavedReply | None = None
     repaired: bool = False
+    # On the site: a step that nobody took, but that leads to the page which was asked for; a search's words as typed.
+    inferred: bool = False
+    typed: str | None = None
 
     @property
     def decision(self) -> Decision:
@@ -97,6 +100,8 @@ class Trajectory(Struct, frozen=True):
     group_size: int = 1
     # In a server's log, each episode has rules of its own. None stands for the run's.
     rules: Rules | None = None
+    # Whether the person had already finished this task, and so could have seen its answer.
+    retry: bool = False
 
     @property
     def reward(self) -> float:

@@ -11,10 +11,10 @@ from starlette.responses import Response
 from starlette.routing import Route
 
 from shopfloor.core.episode import Episode
-from shopfloor.server.bodies import convert, decode, json_reply, read_body
+from shopfloor.server.bodies import convert, decode, json_reply
 from shopfloor.server.episodes import Episodes
 from shopfloor.server.refusal import RefusalError
-from shopfloor.server.store import Saved
+from shopfloor.server.saved import Saved
 
 _AGENTGYM = "agentgym"
 
@@ -50,19 +50,19 @@ class AgentGym:
         return json_reply(int(id))
 
     async def reset(self, request: Request) -> Response:
-        asked = decode(await read_body(request), _Reset)
+        asked = decode(await request.body(), _Reset)
         episode = self._new(asked.session_id)
         await self._episodes.start(_AGENTGYM, episode, id=self._env(asked).id, replace=True)
         return json_reply([episode.observation.text, None])
 
     async def step(self, request: Request) -> Response:
-        asked = decode(await read_body(request), _Step)
+        asked = decode(await request.body(), _Step)
         saved, reward = await self._episodes.step_or_stay(_AGENTGYM, str(asked.env_idx), asked.action)
         text, done = saved.episode.observation.text, saved.episode.over
         return json_reply({"state": text, "reward": reward, "done": done, "info": None})
 
     async def close(self, request: Request) -> Response:
-        await self._episodes.close(_AGENTGYM, str(decode(await read_body(request), _Env).env_idx))
+        await self._episodes.close(_AGENTGYM, str(decode(await request.body(), _Env).env_idx))
         return json_reply(None)
 
     async def list_envs(self, request: Request) -> Response:

@@ -15,11 +15,11 @@ from starlette.routing import Route
 from shopfloor.core.episode import Episode
 from shopfloor.errors import ShopfloorError
 from shopfloor.server import models
-from shopfloor.server.bodies import convert, decode, json_reply, read_body
+from shopfloor.server.bodies import convert, decode, json_reply
 from shopfloor.server.episodes import Episodes
 from shopfloor.server.openapi import Operation, openapi_document
 from shopfloor.server.refusal import RefusalError, status_of
-from shopfloor.server.store import Saved
+from shopfloor.server.saved import Saved
 from shopfloor.version import __version__
 
 API = "api"
@@ -58,18 +58,18 @@ class JsonApi:
 
     async def start(self, request: Request) -> Response:
         """Start an episode."""
-        asked = decode(await read_body(request), models.Start)
+        asked = decode(await request.body(), models.Start)
         return json_reply(describe(await self._episodes.start(API, new_episode(self._episodes, asked))), 201)
 
     async def step(self, request: Request) -> Response:
         """Take one action. One that the page does not accept spends a step and gives `valid` false."""
-        asked = decode(await read_body(request), models.Step)
+        asked = decode(await request.body(), models.Step)
         saved = await self._episodes.step(API, request.path_params["id"], asked.action, asked.request_id)
         return json_reply(describe(saved))
 
     async def step_batch(self, request: Request) -> Response:
         """Take one action in each of several episodes. Each step succeeds or fails alone."""
-        steps = decode(await read_body(request), models.Batch).steps
+        steps = decode(await request.body(), models.Batch).steps
         if len({step.id for step in steps}) < len(steps):
             raise RefusalError(422, "An episode appears twice in this batch. Send its second step in the next one.")
         return json_reply(models.BatchResults(await asyncio.gather(*map(self._try_step, steps))))

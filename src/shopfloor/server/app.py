@@ -6,6 +6,7 @@ import asyncio
 import sqlite3
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
+from functools import partial
 from pathlib import Path
 
 from starlette.applications import Starlette
@@ -20,14 +21,14 @@ from starlette.websockets import WebSocket
 from shopfloor.errors import ShopfloorError
 from shopfloor.server.agentgym import AgentGym
 from shopfloor.server.api import JsonApi
-from shopfloor.server.bodies import json_reply
 from shopfloor.server.episodes import Episodes
-from shopfloor.server.front import FrontPage, error_page
 from shopfloor.server.guard import Guard
 from shopfloor.server.mcp_route import McpRoute
 from shopfloor.server.openenv import OpenEnv
+from shopfloor.server.pages import error_reply
+from shopfloor.server.people import People
 from shopfloor.server.pictures import picture_routes
-from shopfloor.server.refusal import status_of
+from shopfloor.server.refusal import RefusalError, status_of
 from shopfloor.server.settings import Settings
 from shopfloor.server.site import Site
 
@@ -36,6 +37,7 @@ _REFUSALS = (ShopfloorError, HTTPException, sqlite3.Error)
 
 def create_app(settings: Settings) -> Starlette:
     episodes = Episodes(settings)
+    people = People(episodes) if settings.front_page else None
 
     @asynccontextmanager
     async def lifespan(_: Starlette) -> AsyncIterator[None]:
@@ -51,7 +53,7 @@ def create_app(settings: Settings) -> Starlette:
         *McpRoute(episodes).routes(),
         *AgentGym(episodes).routes(),
         *OpenEnv(episodes).routes(),
-        *(FrontPage(episodes).routes() if settings.front_page else []),
+        *(people.routes() if people else []),
         *picture_routes(settings.suite.pack),
         Mount("/app/static", StaticFiles(directory=Path(__file__).with_name("static"))),
         Route("/favicon.ico", RedirectResponse("/app/static/icon.svg")),
@@ -59,12 +61,12 @@ def create_app(settings: Settings) -> Starlette:
     ]
     app = Starlette(
         routes=routes,
-        middleware=[Middleware(Guard, settings.token)],
-        exception_handlers=dict.fromkeys(_REFUSALS, _refuse),
+        middleware=[Middleware(Guard, settings)],
+        exception_handlers=dict.fromkeys(_REFUSALS, partial(_refuse, settings)),
         lifespan=lifespan,
     )
     # The site gets what is left, so named routes win over /SESSION whatever the method.
-    app.router.default = request_response(Site(episodes).respond)
+    app.router.default = request_response(Site(episodes, people).respond)
     app.router.redirect_slashes = False
     return app
 
@@ -73,7 +75,7 @@ async def _no_such_socket(socket: WebSocket) -> None:
     await socket.close(reason="The WebSocket is at /ws.")
 
 
-async def _refuse(request: Request, error: Exception) -> Response:
+async def _refuse(settings: Settings, request: Request, error: Exception) -> Response:
     headers = {}
     if isinstance(error, HTTPException):
         status, message, headers = error.status_code, f"{error.detail}.", dict(error.headers or {})
@@ -83,7 +85,7 @@ async def _refuse(request: Request, error: Exception) -> Response:
         status, message = status_of(error), str(error)
     else:
         status, message = 503, f"The store cannot be read: {error}. Try again, or serve with another --store."
-    wants_page = "text/html" in request.headers.get("accept", "") and not request.scope["path"].startswith("/api/")
-    reply = error_page(status, message) if wants_page else json_reply({"error": message}, status)
+    way_on = error.way_on if isinstance(error, RefusalError) else None
+    reply = error_reply(request.headers, status, message, front_page=settings.front_page, way_on=way_on)
     reply.headers.update(headers)
     return reply

@@ -1,4 +1,4 @@
-"""Reading requests within their limits, and writing replies."""
+"""Reading requests, and writing replies."""
 
 from __future__ import annotations
 
@@ -11,24 +11,10 @@ import msgspec
 from starlette.requests import Request
 from starlette.responses import Response
 
-from shopfloor.server.limits import MAX_BODY_BYTES
 from shopfloor.server.refusal import RefusalError
 
 Model = TypeVar("Model")
 _MAX_FORM_FIELDS = 100
-
-
-async def read_body(request: Request) -> bytes:
-    body = b""
-    while True:
-        message = await request.receive()
-        if message["type"] != "http.request":
-            raise RefusalError(400, "The connection closed before the body was whole.")
-        body += bytes(message.get("body", b""))
-        if len(body) > MAX_BODY_BYTES:
-            raise RefusalError(413, f"A body may have {MAX_BODY_BYTES:,} bytes. Send less at a time.")
-        if not message.get("more_body"):
-            return body
 
 
 def decode(body: bytes | str, model: type[Model]) -> Model:
@@ -51,7 +37,7 @@ def convert(fields: Mapping[str, Any], model: type[Model]) -> Model:
 
 async def read_form(request: Request, model: type[Model]) -> Model:
     try:
-        fields = parse_qsl((await read_body(request)).decode(), keep_blank_values=True, max_num_fields=_MAX_FORM_FIELDS)
+        fields = parse_qsl((await request.body()).decode(), keep_blank_values=True, max_num_fields=_MAX_FORM_FIELDS)
     except ValueError as error:
         raise RefusalError(400, f"The body is not a URL-encoded form: {error}.") from error
     return convert(dict(fields), model)
@@ -74,7 +60,8 @@ def html_reply(html: str, status: int = 200) -> Response:
         # The back button must show the cart as it is now.
         "cache-control": "no-store",
         "content-security-policy": "default-src 'self'; img-src * data:; style-src-attr 'unsafe-inline'",
-        # An address names its session, which the pictures' hosts need not learn.
-        "referrer-policy": "no-referrer",
+        # An address names its session, which the pictures' hosts need not learn. Under `no-referrer`, the
+        # site's own forms would be sent without their origin.
+        "referrer-policy": "same-origin",
     }
     return Response(html.encode(errors="xmlcharrefreplace"), status, headers, "text/html")

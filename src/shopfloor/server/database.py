@@ -14,13 +14,28 @@ from filelock import FileLock
 from shopfloor.core.suite import StateTables
 from shopfloor.errors import DataError
 
-STORE_VERSION = 2
+STORE_VERSION = 3
 # By version, what brings the version before it up to date.
 _UPGRADES = {
     2: """
     ALTER TABLE episodes ADD COLUMN thoughts TEXT NOT NULL DEFAULT 'invalid';
     ALTER TABLE episodes ADD COLUMN free_thoughts INTEGER NOT NULL DEFAULT 0;
-    """
+    """,
+    3: """
+    ALTER TABLE steps ADD COLUMN inferred INTEGER NOT NULL DEFAULT 0;
+    ALTER TABLE steps ADD COLUMN typed TEXT;
+    CREATE TABLE verdicts (
+        id        TEXT NOT NULL UNIQUE,
+        person    TEXT,
+        task      INTEGER NOT NULL,
+        started   REAL NOT NULL,
+        finished  REAL NOT NULL,
+        max_steps INTEGER NOT NULL,
+        steps     INTEGER NOT NULL,
+        state     TEXT NOT NULL
+    );
+    CREATE INDEX verdicts_by_person ON verdicts (person, task);
+    """,
 }
 _APPLICATION_ID = int.from_bytes(b"SHOP", "big")
 _LOCK_WAIT_SECONDS = 30

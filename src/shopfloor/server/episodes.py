@@ -8,18 +8,20 @@ import random
 import secrets
 import time
 from collections.abc import Iterable, Sequence
-from contextlib import suppress
 from typing import Any
 
 from shopfloor.core.actions import MAX_ACTION_LENGTH
 from shopfloor.core.episode import Episode, choose_rules
 from shopfloor.core.rules import Rules
 from shopfloor.errors import DataError
+from shopfloor.evaluation.run_log import LoggedAction
 from shopfloor.server.database import Database
 from shopfloor.server.limits import MAX_STEPS
+from shopfloor.server.log_queue import LogQueue
 from shopfloor.server.refusal import RefusalError
+from shopfloor.server.saved import Saved
 from shopfloor.server.settings import Settings, identity
-from shopfloor.server.store import Saved, Store
+from shopfloor.server.store import Store
 
 SERVER_RULES = Rules(max_steps=MAX_STEPS)
 _LONGEST_PAUSE_SECONDS = 30.0
@@ -41,8 +43,8 @@ class Episodes:
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
         self.suite = settings.suite
-        self._log = settings.log
         self.database = Database(settings.store, identity(self.suite), self.suite.tables)
+        self._log = LogQueue(self.database, settings.log) if settings.log else None
         self.store = Store(self.database, self.suite, settings.max_episodes, self._log)
 
     def rules(self, max_steps: int | None = None, mode: str | None = None, thoughts: str | None = None) -> Rules:
@@ -68,7 +70,7 @@ class Episodes:
         episode: Episode[Any],
         *,
         id: str | None = None,
-        actions: Sequence[str] = (),
+        actions: Sequence[LoggedAction] = (),
         replace: bool = False,
     ) -> Saved:
         """Store an episode, by default under an id that cannot be guessed. A taken id gives 409, unless replaced."""
@@ -80,7 +82,7 @@ class Episodes:
             limit = f"The server holds its limit of {self.store.max_episodes:,} live episodes."
             raise RefusalError(429, f"{limit} Close some, or start it with a higher --max-episodes.")
         if replace or episode.over:
-            await self.write_log()
+            self._write_log()
         return saved
 
     async def step(self, interface: str, id: str, action: str, request_id: str | None = None) -> Saved:
@@ -93,7 +95,7 @@ class Episodes:
                 return self._earlier(saved, count, action)
             if saved.episode.over:
                 raise OverError(saved)
-            if stepped := await self.advance(saved, [action], request_id):
+            if stepped := await self.advance(saved, [LoggedAction(action)], request_id):
                 return stepped
 
     async def step_or_stay(self, interface: str, id: str, action: str) -> tuple[Saved, float]:
@@ -104,12 +106,14 @@ class Episodes:
             return error.saved, 0.0
         return saved, saved.episode.state.reward if saved.episode.terminated else 0.0
 
-    async def advance(self, saved: Saved, actions: Sequence[str], request_id: str | None = None) -> Saved | None:
+    async def advance(
+        self, saved: Saved, actions: Sequence[LoggedAction], request_id: str | None = None
+    ) -> Saved | None:
         """Take the actions, and store where they lead. None if another request changed the episode first."""
         episode = saved.episode.fork()
         advanced = await self.store.advance(saved, episode, take(episode, actions), request_id)
         if advanced and episode.over:
-            await self.write_log()
+            self._write_log()
         return advanced
 
     async def branch(self, saved: Saved) -> Saved:
@@ -120,7 +124,7 @@ class Episodes:
     async def close(self, interface: str, id: str) -> bool:
         """Whether there was such an episode."""
         removed = await self.store.remove(interface, id)
-        await self.write_log()
+        self._write_log()
         return removed
 
     async def keep_tidy(self) -> None:
@@ -129,32 +133,30 @@ class Episodes:
         while True:
             try:
                 while await self.store.expire(time.time() - idle):
-                    await self.write_log()
+                    self._write_log()
             except DataError as error:
                 _logger.warning("Idle episodes cannot be removed for now. %s", error)
-            await self.write_log()
+            self._write_log()
             await asyncio.sleep(min(idle / 4, _LONGEST_PAUSE_SECONDS))
 
-    async def write_log(self) -> None:
+    def _write_log(self) -> None:
         if self._log:
-            # The step itself is stored, so its reply must not say otherwise. The next call brings the episode again.
-            with suppress(DataError):
-                await self.store.hand_over_unlogged(self._log)
+            self._log.flush()
 
     def _earlier(self, saved: Saved, count: int, action: str) -> Saved:
         actions = self.store.actions(saved)[:count]
-        if actions[-1] != action:
+        if actions[-1].action != action:
             raise RefusalError(409, "This request id was used for another action. Give each step an id of its own.")
         episode = Episode(self.suite, saved.episode.task, saved.episode.rules)
         take(episode, actions)
         return saved._replace(episode=episode)
 
 
-def take(episode: Episode[Any], actions: Iterable[str]) -> list[str]:
+def take(episode: Episode[Any], actions: Iterable[LoggedAction]) -> list[LoggedAction]:
     """Step the episode until it is over, and give the actions that it took."""
     taken = []
-    for action in actions:
+    for logged in actions:
         if not episode.over:
-            episode.step(action)
-            taken.append(action)
+            episode.step(logged.action)
+            taken.append(logged)
     return taken

@@ -19,7 +19,7 @@ from shopfloor.server.api import describe, new_episode
 from shopfloor.server.bodies import convert, decode, encode, json_reply
 from shopfloor.server.episodes import Episodes
 from shopfloor.server.refusal import RefusalError, status_of
-from shopfloor.server.store import Saved
+from shopfloor.server.saved import Saved
 from shopfloor.version import __version__
 
 _OPENENV = "openenv"

@@ -13,7 +13,7 @@ from shopfloor.suites.classic.state import DONE, ITEM, RESULTS, START, SUB_PAGES
 
 # Clients escape nothing, so a query and the options may hold slashes. The options' brace shows where they begin.
 _SESSION, _ASIN = "(?P<session>[^/]+)", "(?P<asin>[^/]+)"
-_PLACE, _OPTIONS = "(?P<query>.*?)/(?P<page>[0-9]{1,9})", "(?P<options>(?:{|%7[Bb]).*)"
+_PLACE, _OPTIONS = "(?P<query>.*?)/(?P<page>-?[0-9]{1,9})", "(?P<options>(?:{|%7[Bb]).*)"
 _ROUTES = {
     "search_results": (RESULTS, f"{_SESSION}/{_PLACE}", "SESSION/QUERY/PAGE"),
     "item_page": (ITEM, f"{_SESSION}/{_ASIN}/{_PLACE}/{_OPTIONS}", "SESSION/ASIN/QUERY/PAGE/OPTIONS"),
@@ -28,7 +28,7 @@ _ESCAPE = r"""\\[\\'"abfnrtvxuU]"""
 _STRING = rf"""'(?:[^'\\]|{_ESCAPE})*'|"(?:[^"\\]|{_ESCAPE})*\""""
 _WORDS = re.compile(rf"\[ *(?:(?:{_STRING}) *(?:, *|(?=\])))*\]")
 _PAIRS = re.compile(rf"\{{ *(?:(?:{_STRING}) *: *(?:{_STRING}) *(?:, *|(?=\}})))*\}}")
-_NUMBERED_SESSION = re.compile(r"(?:.*fixed_)?([0-9]+)", re.DOTALL)
+_NUMBERED_SESSION = re.compile(r"(?:.*fixed.*_)?([0-9]+)", re.DOTALL)
 
 
 def read_address(path: str, after_question_mark: str) -> State:
@@ -46,7 +46,7 @@ def read_address(path: str, after_question_mark: str) -> State:
 
 
 def task_in_name(session: str) -> int | None:
-    """`fixed_3`, `anything_fixed_3` and `3` name task 3."""
+    """`fixed_3`, `anything_fixed_3`, `fixed_1001_3` and `3` name task 3."""
     numbered = _NUMBERED_SESSION.fullmatch(session)
     return int(numbered[1]) if numbered else None
 
@@ -72,8 +72,7 @@ def _read_route(name: str, rest: str) -> State:
     parts = {key: decoded(value) for key, value in found.groupdict().items()}
     if "view" in parts and (view := parts["view"].lower()) not in SUB_PAGES:
         raise RefusalError(404, f"There is no such sub-page. Use one of: {', '.join(SUB_PAGES).title()}.")
-    if (page_number := int(parts.get("page", 1))) < 1:
-        raise RefusalError(404, "Pages of results count from 1.")
+    page_number = int(parts.get("page", 1))
     query, options = _query(parts.get("query", "")), _options(parts.get("options", "{}"))
     return State(0, _session(found["session"]), view, query, page_number, parts.get("asin"), options)
 

@@ -6,8 +6,11 @@ from shopfloor.errors import ShopfloorError, UsageError
 
 
 class RefusalError(ShopfloorError):
-    def __init__(self, status: int, message: str) -> None:
+    """`way_on` is the label and the address of a link for the error's page."""
+
+    def __init__(self, status: int, message: str, way_on: tuple[str, str] | None = None) -> None:
         super().__init__(message)
+        self.way_on = way_on
         self.status = status
 
 

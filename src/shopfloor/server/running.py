@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import ipaddress
 import multiprocessing
 import os
 import socket
@@ -17,10 +16,10 @@ from starlette.applications import Starlette
 from starlette.types import ASGIApp
 from uvicorn.supervisors import Multiprocess
 
-from shopfloor.errors import ShopfloorError, UsageError
+from shopfloor.errors import ShopfloorError
 from shopfloor.server.app import create_app
 from shopfloor.server.episodes import Episodes
-from shopfloor.server.limits import MAX_BODY_BYTES
+from shopfloor.server.limits import MAX_ADDRESS_BYTES, MAX_BODY_BYTES, MAX_HEADER_BYTES
 from shopfloor.server.settings import Settings
 
 _BACKLOG = 4096
@@ -29,18 +28,6 @@ _KEEP_ALIVE_SECONDS = 120
 _SHUTDOWN_SECONDS = 5
 # A worker that does not answer for this long is replaced. On a busy machine, its start can take a while.
 _WORKER_PATIENCE_SECONDS = 60
-
-
-def check_access(host: str, token: str | None, *, no_token: bool) -> None:
-    if token is not None and not (token and token.isascii() and token.isprintable() and " " not in token):
-        raise UsageError("A token is one or more ASCII characters without a space.")
-    if token and no_token:
-        raise UsageError("There is both a token and --no-token. Drop --no-token, or --token and SHOPFLOOR_TOKEN.")
-    if not (token or no_token or _is_loopback(host)):
-        raise UsageError(
-            f"Other machines could reach the server on {host!r}, so it needs a token. "
-            "Set SHOPFLOOR_TOKEN, or give --no-token to let anyone in."
-        )
 
 
 def listen(host: str, port: int) -> socket.socket:
@@ -73,12 +60,12 @@ def serve(settings: Settings, listener: socket.socket, workers: int) -> None:
 
 
 class BackgroundServer:
-    """A server in a thread of this process, on a free loopback port."""
+    """A server in a thread of this process, on loopback. By default it takes a free port."""
 
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, port: int = 0) -> None:
         app = create_app(settings)
         self._server = uvicorn.Server(uvicorn_config(lambda: app))
-        self._listener = listen("127.0.0.1", 0)
+        self._listener = listen("127.0.0.1", port)
         self.url = address_of(self._listener)
         self._thread = threading.Thread(target=self._server.run, args=([self._listener],), daemon=True)
         self._thread.start()
@@ -89,13 +76,6 @@ class BackgroundServer:
         self._listener.close()
 
 
-def _is_loopback(host: str) -> bool:
-    try:
-        return ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return host == "localhost"
-
-
 def uvicorn_config(make_app: Callable[[], ASGIApp], workers: int = 1) -> uvicorn.Config:
     return uvicorn.Config(
         make_app,
@@ -103,6 +83,9 @@ def uvicorn_config(make_app: Callable[[], ASGIApp], workers: int = 1) -> uvicorn
         workers=workers,
         timeout_worker_healthcheck=_WORKER_PATIENCE_SECONDS,
         backlog=_BACKLOG,
+        # The quicker parser has no bound on a request's head.
+        http="h11",
+        h11_max_incomplete_event_size=MAX_ADDRESS_BYTES + MAX_HEADER_BYTES,
         log_config=None,
         access_log=False,
         proxy_headers=False,

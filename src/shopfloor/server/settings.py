@@ -4,14 +4,16 @@ from __future__ import annotations
 
 import hashlib
 import json
+import os
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from shopfloor.core.suite import Suite
-from shopfloor.data.home import home
+from shopfloor.data.home import home, writable_home
 from shopfloor.errors import UsageError
 from shopfloor.evaluation.run_log import RunLog
+from shopfloor.server.access import Host
 from shopfloor.server.limits import DEFAULT_IDLE_SECONDS, DEFAULT_MAX_EPISODES
 
 
@@ -28,6 +30,9 @@ class Settings:
     max_steps: int | None = None
     # Store the sessions on the classic routes even though no log needs them.
     store_sessions: bool = False
+    # Whether it listens beyond loopback, and so has names that it cannot know.
+    is_public: bool = False
+    allowed_hosts: tuple[Host, ...] = ()
 
     def __post_init__(self) -> None:
         if self.max_episodes < 1:
@@ -44,4 +49,6 @@ def identity(suite: Suite[Any]) -> str:
 
 def default_store(suite: Suite[Any]) -> Path:
     digest = hashlib.sha256(identity(suite).encode()).hexdigest()[:12]
-    return home() / "server" / f"{suite.pack.name if suite.pack else type(suite).__name__}-{digest}.sqlite"
+    name = f"{suite.pack.name if suite.pack else type(suite).__name__}-{digest}.sqlite"
+    existing = home() / "server" / name
+    return existing if os.access(existing, os.W_OK) else writable_home() / "server" / name

@@ -3,51 +3,36 @@
 from __future__ import annotations
 
 import json
-import logging
 import time
 from collections.abc import Awaitable, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import msgspec
 
 from shopfloor.core.episode import Episode
 from shopfloor.core.rules import Rules
 from shopfloor.core.suite import Suite
-from shopfloor.errors import ShopfloorError
-from shopfloor.evaluation.run_log import RunLog
+from shopfloor.evaluation.run_log import LoggedAction
 from shopfloor.server.database import Database
+from shopfloor.server.log_queue import LogQueue
+from shopfloor.server.saved import PERSON, Saved
+from shopfloor.server.verdicts import Verdicts
 
 _COLUMNS = "interface, id, started, touched, max_steps, mode, thoughts, state, steps, free_thoughts"
 _EXPIRED_AT_ONCE = 500
-_logger = logging.getLogger("shopfloor.server")
-
-
-class Saved(NamedTuple):
-    """An episode as the store last saw it. Step a fork of it, and store that with `Store.advance`."""
-
-    number: int
-    # Each interface has ids of its own, so that none reaches another's episodes.
-    interface: str
-    id: str
-    started: float
-    touched: float
-    episode: Episode[Any]
-
-    @property
-    def action_count(self) -> int:
-        return self.episode.steps + self.episode.free_thoughts
 
 
 class Store:
     """The stored episodes. A write names the count of actions that it builds on, and fails if another came first."""
 
-    def __init__(self, database: Database, suite: Suite[Any], max_episodes: int, log: RunLog | None) -> None:
+    def __init__(self, database: Database, suite: Suite[Any], max_episodes: int, log: LogQueue | None) -> None:
         self.database = database
         self.max_episodes = max_episodes
         self._connection = database.connection
         self._execute = database.connection.execute
         self._suite = suite
         self._log = log
+        self.verdicts = Verdicts(database.connection, suite)
 
     def find(self, interface: str, id: str) -> Saved | None:
         if self._suite.tables and not self._connection.in_transaction:
@@ -60,9 +45,17 @@ class Store:
     def ids(self, interface: str) -> list[str]:
         return [id for (id,) in self._execute("SELECT id FROM episodes WHERE interface = ?", (interface,))]
 
-    def actions(self, saved: Saved) -> list[str]:
-        query = "SELECT action FROM steps WHERE episode = ? AND number <= ? ORDER BY number"
-        return [json.loads(action) for (action,) in self._execute(query, (saved.number, saved.action_count))]
+    def actions(self, saved: Saved) -> list[LoggedAction]:
+        query = "SELECT action, inferred, typed FROM steps WHERE episode = ? AND number <= ? ORDER BY number"
+        return [
+            LoggedAction(json.loads(action), bool(inferred), typed and json.loads(typed))
+            for action, inferred, typed in self._execute(query, (saved.number, saved.action_count))
+        ]
+
+    def steps_of_requests(self, saved: Saved, prefix: str) -> dict[str, int]:
+        """The step that each request led to, of those whose ids start with `prefix`."""
+        query = "SELECT request_id, number FROM steps WHERE episode = ? AND number <= ? AND instr(request_id, ?) = 1"
+        return dict(self._execute(query, (saved.number, saved.action_count, prefix)))
 
     def step_of_request(self, saved: Saved, request_id: str) -> int | None:
         query = "SELECT number FROM steps WHERE episode = ? AND number <= ? AND request_id = ?"
@@ -76,7 +69,7 @@ class Store:
     def is_full(self) -> bool:
         return bool(self._execute("SELECT live >= ? FROM shop", (self.max_episodes,)).fetchone()[0])
 
-    def add(self, new: Saved, actions: Sequence[str], *, replace: bool) -> Awaitable[Saved | None]:
+    def add(self, new: Saved, actions: Sequence[LoggedAction], *, replace: bool) -> Awaitable[Saved | None]:
         """Store a new episode with the actions that led to its state. None if the store is full or the id is taken."""
         rules = msgspec.structs.astuple(new.episode.rules)
         row = (new.interface, new.id, new.started, new.touched, *rules, *self._progress(new.episode), new.touched)
@@ -95,7 +88,7 @@ class Store:
         return self.database.write(change)
 
     def advance(
-        self, saved: Saved, episode: Episode[Any], actions: Sequence[str], request_id: str | None = None
+        self, saved: Saved, episode: Episode[Any], actions: Sequence[LoggedAction], request_id: str | None = None
     ) -> Awaitable[Saved | None]:
         """Store the episode that the actions have led to. None if another request changed it first."""
         advanced = saved._replace(episode=episode, touched=time.time())
@@ -137,31 +130,6 @@ class Store:
 
         return self.database.write(change)
 
-    def hand_over_unlogged(self, log: RunLog) -> Awaitable[None]:
-        """Pass on the episodes that wait for the log. The store's lock keeps other workers out meanwhile."""
-
-        def change() -> None:
-            query = "SELECT number, episode FROM unlogged WHERE folder = ? ORDER BY number"
-            for number, entry in self._execute(query, (str(log.folder.path),)).fetchall():
-                try:
-                    queued = json.loads(entry)
-                    # A worker may have been killed after it wrote the line, and before the store learnt of that.
-                    if not log.holds(queued["session"], queued["log_size"]):
-                        log.record(
-                            queued["task"],
-                            queued["actions"],
-                            rules=msgspec.convert(queued.get("rules"), Rules | None),
-                            session=queued["session"],
-                            duration_ms=queued["seconds"] * 1000,
-                        )
-                except (OSError, ShopfloorError) as error:
-                    # This must not undo the other requests' changes in the same commit.
-                    _logger.warning("An episode stays in the store until the log can be written: %s", error)
-                    return
-                self._execute("DELETE FROM unlogged WHERE number = ?", (number,))
-
-        return self.database.write(change)
-
     def _from_row(self, row: tuple[Any, ...]) -> Saved:
         number, interface, id, started, touched, max_steps, mode, thoughts, state_json, steps, free_thoughts = row
         state = self._suite.state_from_json(state_json)
@@ -174,16 +142,19 @@ class Store:
         state = self._suite.tables.rest_of(episode.state) if self._suite.tables else episode.state
         return state.to_json(), episode.steps, episode.free_thoughts
 
-    def _record(self, saved: Saved, state_before: Any, actions: Sequence[str], request_id: str | None) -> None:
+    def _record(self, saved: Saved, state_before: Any, actions: Sequence[LoggedAction], request_id: str | None) -> None:
         """Write what the episode's latest actions have added."""
-        for number, action in enumerate(actions, saved.action_count - len(actions) + 1):
-            self._execute(
-                "INSERT INTO steps VALUES (?, ?, ?, ?)", (saved.number, number, json.dumps(action), request_id)
-            )
+        for number, logged in enumerate(actions, saved.action_count - len(actions) + 1):
+            # As JSON, since SQLite takes no lone surrogate.
+            action, typed = json.dumps(logged.action), None if logged.typed is None else json.dumps(logged.typed)
+            row = (saved.number, number, action, None if logged.inferred else request_id, logged.inferred, typed)
+            self._execute("INSERT INTO steps VALUES (?, ?, ?, ?, ?, ?)", row)
         if self._suite.tables:
             self._suite.tables.write(self._connection, saved.number, state_before, saved.episode.state)
         if saved.episode.over:
             self._execute("UPDATE shop SET finished = finished + 1")
+            if saved.interface == PERSON:
+                self.verdicts.keep(saved)
             self._queue_for_log(saved)
 
     def _delete(self, saved: Saved) -> None:
@@ -193,13 +164,4 @@ class Store:
 
     def _queue_for_log(self, saved: Saved) -> None:
         if self._log:
-            entry = {
-                "session": f"{saved.interface}:{saved.id}:{saved.number}",
-                "log_size": self._log.size(),
-                "task": saved.episode.task,
-                "rules": msgspec.to_builtins(saved.episode.rules),
-                "actions": self.actions(saved),
-                "seconds": saved.touched - saved.started,
-            }
-            row = (saved.number, str(self._log.folder.path), json.dumps(entry))
-            self._execute("INSERT INTO unlogged VALUES (?, ?, ?)", row)
+            self._log.add(saved, self.actions(saved), retry=self.verdicts.is_retry(saved))

@@ -76,11 +76,13 @@ def _browsable(episodes: Sequence[Trajectory]) -> dict[str, Any]:
 
 def _facts(episode: Trajectory) -> dict[str, Any]:
     result = episode.result
-    outcome = (result.reason or "success") if episode.is_scored else "service failed"
+    outcome = (result.reason or "success") if episode.is_scored else "interrupted"
     return {
         **{name: getattr(episode, name) for name in ("task_id", "task", "trial", "instruction", "category", "turns")},
         "reward": result.reward if episode.is_scored else None,
         "outcome": outcome.replace("_", " "),
+        "failed": episode.is_scored and not result.success,
+        "retry": episode.retry,
         "strict": result.strict,
         "ended": episode.ended.replace("_", " "),
         "error": episode.error,
@@ -92,6 +94,10 @@ def _facts(episode: Trajectory) -> dict[str, Any]:
 
 def _step(step: Step) -> dict[str, Any]:
     shown: dict[str, Any] = {"action": step.action, "valid": step.observation.valid, "kind": step.observation.kind}
+    if step.inferred:
+        shown["inferred"] = True
+    if step.typed is not None and step.action != f"search[{step.typed}]":
+        shown["typed"] = step.typed
     if reply := step.reply:
         calls = (f"{call.name}({call.arguments})" for call in reply.restored().tool_calls)
         shown |= {"reply": "\n".join([reply.text, *calls]).strip(), "finish": reply.finish_reason}

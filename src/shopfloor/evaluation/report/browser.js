@@ -22,7 +22,16 @@ function element(tag, className, ...children) {
 const tag = (text, tone = "") => element("span", `tag ${tone}`, text);
 const tone = ({ reward }) => (reward === null ? "" : reward >= 1 ? "good" : reward > 0 ? "partial" : "bad");
 const nameOf = (episode) => `Task ${episode.task}${hasTrials ? `, trial ${episode.trial}` : ""}`;
-const addressOf = (episode) => `#${episode.task_id}/${episode.trial}`;
+const keyOf = (episode) => `${episode.task_id}/${episode.trial}`;
+const FILTERS = ["words", "outcome", "category", "order"];
+const ANY_FAILURE = "any failure";
+
+// The address holds the whole view: the open episode, and after it the filters that are set.
+function remember(episode) {
+  const changed = FILTERS.filter((id) => byId(id).value !== (id === "order" ? "task" : ""));
+  const filters = new URLSearchParams(changed.map((id) => [id, byId(id).value])).toString();
+  history.replaceState(null, "", `#${episode ? encodeURI(keyOf(episode)) : ""}${filters && "?"}${filters}`);
+}
 
 function pageView(number, label) {
   const nodes = pages[number].split(" [SEP] ").map((text) => element("span", "", text));
@@ -36,6 +45,8 @@ function stepView(step) {
     "li",
     "",
     element("code", "", step.action === "__invalid__" ? "(no action found)" : step.action),
+    step.inferred && tag("inferred"),
+    step.typed && element("pre", "reply", `Typed: ${step.typed}`),
     !step.valid && tag("invalid", "bad"),
     Object.hasOwn(finishes, step.finish) && tag(finishes[step.finish], "partial"),
     hasOwnReply && element("pre", "reply", step.reply || "(empty reply)"),
@@ -55,14 +66,19 @@ function pagesSwitch(view) {
 
 function show(episode) {
   const view = byId("episode");
-  byId("list").querySelector("[aria-current]")?.removeAttribute("aria-current");
+  const before = byId("list").querySelector("[aria-current]");
+  before?.removeAttribute("aria-current");
+  before?.setAttribute("tabindex", "-1");
   if (!episode) return view.replaceChildren(element("p", "quiet", "No episode matches."));
   episode.row.setAttribute("aria-current", "true");
+  // The list is one stop for Tab, so that the next reaches the episode. The arrow keys move within it.
+  episode.row.tabIndex = 0;
   const facts = [episode.task_id, episode.category, `${episode.turns} turns`, `ended: ${episode.ended}`];
   if (episode.tokens) facts.push(`${episode.tokens.toLocaleString("en")} tokens`);
   const missed = episode.reward === null ? [] : episode.misses.map((text) => element("li", "", text));
   const parts = [
     element("h3", "", nameOf(episode), tag(episode.outcome, tone(episode)), episode.strict && tag("strict pass", "good")),
+    episode.retry && element("p", "notice", "A retry, after the answer had been shown."),
     element("p", "quiet", facts.join(" · ")),
     element("p", "instruction", episode.instruction),
     episode.error && element("p", "notice", episode.error),
@@ -83,33 +99,44 @@ function makeRow(episode) {
   const row = element("button", "row", reward, title, element("span", "quiet", episode.instruction));
   row.onfocus = row.onclick = () => {
     show(episode);
-    history.replaceState(null, "", addressOf(episode));
+    remember(episode);
   };
   return row;
 }
 
-function filter() {
-  const words = byId("words").value.toLowerCase().split(/\s+/);
+function matches(episode, text) {
+  const task = text.match(/\btask\s*#?(\d+)\b/);
+  const words = text.replace(task?.[0] ?? "", "").split(/\s+/);
+  return (!task || episode.task === Number(task[1])) && words.every((word) => episode.words.includes(word));
+}
+
+function filter(key) {
   const passes = (episode, name) => ["", episode[name]].includes(byId(name).value);
+  const wantsFailures = byId("outcome").value === ANY_FAILURE;
   const found = episodes
-    .filter((episode) => passes(episode, "outcome") && passes(episode, "category"))
-    .filter((episode) => words.every((word) => episode.words.includes(word)))
+    .filter((episode) => (wantsFailures ? episode.failed : passes(episode, "outcome")) && passes(episode, "category"))
+    .filter((episode) => matches(episode, byId("words").value.toLowerCase()))
     .sort(orders[byId("order").value]);
   const rows = new DocumentFragment();
   for (const episode of found) {
     episode.row.removeAttribute("aria-current");
+    episode.row.tabIndex = -1;
     rows.append(episode.row);
   }
   byId("list").replaceChildren(rows);
   byId("count").value = `${found.length} of ${episodes.length}`;
-  show(found[0]);
+  const open = found.find((episode) => encodeURI(keyOf(episode)) === key) ?? found[0];
+  show(open);
+  return open;
 }
 
 function followAddress() {
-  const episode = episodes.find((each) => addressOf(each) === location.hash);
-  if (!episode) return;
-  show(episode);
-  episode.row.scrollIntoView({ block: "center" });
+  const [key, query] = location.hash.slice(1).split("?");
+  if (!key.includes("/") && !query) return;
+  const filters = new URLSearchParams(query);
+  for (const id of FILTERS) byId(id).value = filters.get(id) ?? "";
+  byId("order").value ||= "task";
+  filter(key)?.row.scrollIntoView({ block: "center" });
   byId("episodes").scrollIntoView();
 }
 
@@ -121,7 +148,8 @@ for (const name of ["outcome", "category"]) {
   const values = [...new Set(episodes.map((episode) => episode[name]))].filter(Boolean).sort();
   for (const value of values) byId(name).add(new Option(value, value));
 }
-for (const id of ["words", "outcome", "category", "order"]) byId(id).oninput = filter;
+if (episodes.some((episode) => episode.failed)) byId("outcome").add(new Option(ANY_FAILURE), 1);
+for (const id of FILTERS) byId(id).oninput = () => remember(filter());
 byId("list").onkeydown = (event) => {
   const next = { ArrowDown: event.target.nextSibling, ArrowUp: event.target.previousSibling }[event.key];
   if (!next) return;

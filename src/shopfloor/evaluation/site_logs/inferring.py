@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from shopfloor.core.tools import SHOP_TOOLS
+from shopfloor.core.actions import search_for
 from shopfloor.evaluation.site_logs.reading import Stop
 from shopfloor.suites.classic.pages import RESULTS_PER_PAGE
 from shopfloor.suites.classic.state import DONE, ITEM, RESULTS, START, SUB_PAGES
@@ -54,7 +54,7 @@ class _Route:
     def to_results(self, query: str, number: int) -> None:
         if self._state.view == START or query != self._query:
             self.to_start()
-            self._take(_search(query))
+            self._take(search_for(query))
             self._query = query
         while self._state.view != RESULTS:
             self.click("< prev")
@@ -81,7 +81,7 @@ class _Route:
         self._take(f"click[{name.lower()}]")
 
     def _page_that_lists(self, stop: Stop) -> int:
-        query = self._shop.step(self._shop.reset(self._state.task), _search(stop.query)).query
+        query = self._shop.step(self._shop.reset(self._state.task), search_for(stop.query)).query
         listed = [product.asin for product in self._shop.search(query)]
         if stop.asin not in listed:
             raise LostError(f"its search {stop.query[:80]!r} does not list {stop.asin} here")
@@ -92,8 +92,3 @@ class _Route:
         if was_done or not self._state.valid:
             raise LostError(f"the shop does not accept {action[:80]} there")
         self.actions.append(action)
-
-
-def _search(query: str) -> str:
-    # The site takes an empty search, which finds nothing. So does a space.
-    return SHOP_TOOLS.action("search", {"query": query}) or "search[ ]"

@@ -39,8 +39,8 @@ class PrivateSite:
             require_extra(module, "browser")
         from shopfloor.server.episodes import Episodes
         from shopfloor.server.running import BackgroundServer
+        from shopfloor.server.saved import SITE
         from shopfloor.server.settings import Settings
-        from shopfloor.server.site import SITE
 
         with ExitStack() as stack:
             store = Path(stack.enter_context(TemporaryDirectory(prefix="shopfloor-"))) / "store.sqlite"

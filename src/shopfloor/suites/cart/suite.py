@@ -17,6 +17,7 @@ from shopfloor.data.draws import DEFAULT_SEED
 from shopfloor.data.pack import Pack
 from shopfloor.errors import UsageError, require_choice
 from shopfloor.storage.text import TextFile
+from shopfloor.suites.cart.browsing import CartBrowsing
 from shopfloor.suites.cart.explanation import explain
 from shopfloor.suites.cart.generator import TASKS_VERSION, GeneratedTasks
 from shopfloor.suites.cart.oracle import oracle_plan
@@ -106,6 +107,9 @@ class CartShop(CartStorefront, Suite[CartState]):
 
     def action_notices(self, actions: Sequence[str]) -> list[str]:
         return label_search_notices(actions)
+
+    def browsing(self) -> CartBrowsing:
+        return CartBrowsing(self)
 
     def oracle(self, task: int) -> list[str]:
         return oracle_plan(self, task)

@@ -21,6 +21,7 @@ from shopfloor.data.profiles import find_pack
 from shopfloor.errors import require_choice
 from shopfloor.search.index import MAX_HITS
 from shopfloor.suites.classic.audit import audit_tasks
+from shopfloor.suites.classic.browsing import ClassicBrowsing
 from shopfloor.suites.classic.finder import label_search_notices
 from shopfloor.suites.classic.judge import first_mistake, judge, outcome_of
 from shopfloor.suites.classic.oracle import oracle_plan
@@ -97,6 +98,9 @@ class Shop(Storefront, Suite[State]):
 
     def action_notices(self, actions: Sequence[str]) -> list[str]:
         return label_search_notices(actions)
+
+    def browsing(self) -> ClassicBrowsing:
+        return ClassicBrowsing(self.step)
 
     def oracle(self, task: int) -> list[str]:
         return self.oracle_under(task, Rules())
