@@ -5,8 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from shopfloor.data.sources import webshop as reader
-from shopfloor.search import index as index_module
-from shopfloor.search import writing
+from shopfloor.search import pruning, writing
 from tests.catalogues import make_pack, record
 
 WORDS = [f"w{rank}" for rank in range(400)]
@@ -34,12 +33,11 @@ def pack(tmp_path_factory):
 repeated_words = st.tuples(st.sampled_from(WORDS[:12]) | st.sampled_from(WORDS), st.sampled_from([1, 1, 1, 2, 7, 300]))
 
 
-@pytest.mark.parametrize("look_up_cost", [0, index_module._POSTINGS_PER_LOOK_UP])
+@pytest.mark.parametrize("deferred_share", [0, pruning._DEFERRED_SHARE, 0.9])
 @given(queries=st.lists(st.lists(repeated_words, min_size=1, max_size=25), min_size=5, max_size=5))
-def test_pruned_search_equals_exhaustive_search(pack, look_up_cost, queries):
+def test_pruned_search_equals_exhaustive_search(pack, deferred_share, queries):
     with pytest.MonkeyPatch.context() as patch:
-        # At no cost, the pruned search never hands a query over to the exhaustive one.
-        patch.setattr(index_module, "_POSTINGS_PER_LOOK_UP", look_up_cost)
+        patch.setattr(pruning, "_DEFERRED_SHARE", deferred_share)
         for words in queries:
             query = "".join(f"{word} " * count for word, count in words)
             if counts := pack.index.count_terms(query):

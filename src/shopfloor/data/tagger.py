@@ -18,13 +18,21 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from shopfloor.data.home import taggers_folder
-from shopfloor.data.official import TAGGER_NAME
+from shopfloor.data.official import TAGGER_NAME, TAGGER_WEIGHTS_SHA256
 from shopfloor.errors import DataError, require_extra
 
 # The parser stays: a few titles get other nouns without it.
 _UNUSED_PIPES = ["ner", "lemmatizer", "senter"]
 _DECISIVE_FILES = ("tokenizer", "tok2vec/model", "tagger/model", "parser/model", "attribute_ruler/patterns")
-_TITLES_AT_ONCE = 64
+_TITLES_AT_ONCE = 128
+# Where the pinned model's attribute ruler gives a token that is tagged as a noun another part of speech.
+_PRONOUNS = frozenset(
+    ["any1", "anybody", "anyone", "anything", "everybody", "everyone", "everything", "nobody", "nothing",
+     "somebody", "someone", "something"]
+)  # fmt: skip
+_DO_AND_HAVE = frozenset(["do", "does", "did", "'d", "have", "has", "had"])
+_CLAUSE_HEADS = frozenset(["ROOT", "advcl", "ccomp", "conj", "relcl", "xcomp"])
+_BE = frozenset(["is", "are", "was", "were", "'s", "'re"])
 _REMEDY = (
     "Run `shopfloor data fetch tagger` (with --from DIR where there is no internet), "
     "or name a spaCy model or its folder with --tagger or SHOPFLOOR_TAGGER."
@@ -40,11 +48,34 @@ class Tagger(NamedTuple):
     def nouns(self, titles: Sequence[str]) -> list[list[str]]:
         # spaCy cannot hash a lone surrogate.
         texts = [title.encode("utf-16", "surrogatepass").decode("utf-16", "replace") for title in titles]
+        is_noun, skipped = _has_noun_pos, []
+        if self.sha256 == TAGGER_WEIGHTS_SHA256:
+            is_noun, skipped = is_pinned_noun, ["attribute_ruler"]
         with _lock:
-            return [
-                [token.text.lower() for token in document if token.pos_ in ("NOUN", "PROPN")]
-                for document in _pipeline(self.folder).pipe(texts, batch_size=_TITLES_AT_ONCE)
-            ]
+            pipeline, thread_pools = _load(self.folder)
+            # There is a worker for each core already.
+            with thread_pools.limit(limits=1, user_api="blas"):
+                documents = pipeline.pipe(texts, batch_size=_TITLES_AT_ONCE, disable=skipped)
+                return [[token.text.lower() for token in document if is_noun(token)] for document in documents]
+
+
+def _has_noun_pos(token: Any) -> bool:
+    return token.pos_ in ("NOUN", "PROPN")
+
+
+def is_pinned_noun(token: Any) -> bool:
+    """What the pinned model's attribute ruler would decide. Matching its 180 rules takes a third of the time."""
+    tag = token.tag_
+    if not tag.startswith("NN"):
+        return False
+    word, dependency = token.lower_, token.dep_
+    return not (
+        token.is_space
+        or dependency in ("aux", "auxpass")
+        or (tag == "NN" and word in _PRONOUNS)
+        or (word in _DO_AND_HAVE and dependency in _CLAUSE_HEADS)
+        or (word in _BE and token.i > 0 and token.nbor(-1).dep_ == "expl")
+    )
 
 
 def find_tagger(named: str | os.PathLike[str] | None = None) -> Tagger:
@@ -99,7 +130,8 @@ def _describe(folder: Path) -> Tagger:
 
 
 @lru_cache(maxsize=1)
-def _pipeline(folder: str) -> Any:
+def _load(folder: str) -> tuple[Any, Any]:
+    """spaCy's pipeline, and the controller of the threads that multiply its matrices."""
     with warnings.catch_warnings(), _global_generators_kept():
         # spaCy warns of weights from an older release; the pinned ones give the same nouns under it.
         warnings.simplefilter("ignore")
@@ -110,7 +142,12 @@ def _pipeline(folder: str) -> Any:
             raise DataError(f"spaCy cannot load the tagger in {folder} ({error}). {_REMEDY}") from error
     if not {"tagger", "morphologizer"}.intersection(pipeline.pipe_names):
         raise DataError(f"The spaCy model in {folder} does not tag parts of speech. {_REMEDY}")
-    return pipeline
+    # NumPy multiplies these matrices nearly twice as fast as BLIS, which is the default.
+    operations = require_extra("thinc.api", "data").NumpyOps(use_blis=False)
+    for name in {"tok2vec", "parser"}.intersection(pipeline.pipe_names):
+        for layer in pipeline.get_pipe(name).model.walk():
+            layer.ops = operations
+    return pipeline, require_extra("threadpoolctl", "data").ThreadpoolController()
 
 
 @contextmanager

@@ -12,6 +12,7 @@ B = np.float32(0.4)
 _ONE = np.float32(1)
 _EXACT_LENGTHS = 24
 _LENGTH_BITS = 4
+_MAX_IMPACT = 254
 
 
 def stored_lengths(lengths: NDArray[np.int64]) -> NDArray[np.int64]:
@@ -30,6 +31,11 @@ def inverse_norms(lengths: NDArray[np.int64]) -> NDArray[np.float32]:
 
 def idf(documents: int, holding_term: int) -> np.float32:
     return np.float32(math.log(1 + (documents - holding_term + 0.5) / (holding_term + 0.5)))
+
+
+def impact_scale(idfs: NDArray[np.float32]) -> float:
+    """The factor that brings every term's score within a byte."""
+    return _MAX_IMPACT / float(idfs.max(initial=1))
 
 
 def term_scores(

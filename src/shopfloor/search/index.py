@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from shopfloor.search import bm25
 from shopfloor.search.analyzer import analyze, chunks_of
-from shopfloor.search.pruning import Pruner
+from shopfloor.search.pruning import Pruner, nth_best
 from shopfloor.storage.caches import Memo
 from shopfloor.storage.container import Container
 from shopfloor.storage.tables import Dictionary
@@ -20,8 +20,8 @@ _SMALL_CATALOGUE = 20_000
 _CACHED_POSTINGS = 4_000_000
 _CACHED_CHUNKS = 8192
 _LONGEST_CACHED_CHUNK = 400
-# Looking a document up in a term's postings costs about as much as scoring this many postings in a row.
-_POSTINGS_PER_LOOK_UP = 4
+_FIRST_SCORED = 64
+_LOOK_UPS_AT_ONCE = 100_000
 _KEY, _SCORE, _RANK = np.dtype("<i8"), np.dtype("<f4"), np.dtype("<i4")
 _LEAST_HIT = 1 << 32
 
@@ -53,14 +53,14 @@ class Index:
         self._size = len(self._by_id)
         self._pruner = Pruner(container, self._size)
         self._chunk_terms = Memo(self._find_terms, _CACHED_CHUNKS)
-        self._scored = Memo(self._score_as_bytes, _CACHED_POSTINGS // self._size + 1)
+        self._scored = Memo(self._score_term, _CACHED_POSTINGS // self._size + 1)
 
     def search(self, query: str) -> list[int]:
         """The best documents for a lower-case query, best first."""
         counts = self.count_terms(query)
         if not counts:
             return []
-        return self._rank_cached(counts) if self._size <= _SMALL_CATALOGUE else self.rank_pruned(counts)
+        return self.rank_exhaustive(counts) if self._size <= _SMALL_CATALOGUE else self.rank_pruned(counts)
 
     def count_terms(self, query: str) -> dict[int, int]:
         chunks = chunks_of(query)
@@ -72,50 +72,43 @@ class Index:
         return counts
 
     def rank_exhaustive(self, counts: dict[int, int]) -> list[int]:
-        totals = np.zeros(self._size)
-        for documents, scores in map(self._score_term, counts.items()):
-            totals[documents] += scores
-        return self._best(totals, self._id_ranks)
-
-    def rank_pruned(self, counts: dict[int, int]) -> list[int]:
-        """The same ranking as `rank_exhaustive`, from the exact scores of only those that may be in it."""
-        spans = [self._lists.span(term) for term in counts]
-        candidates = self._pruner.candidates(counts, MAX_HITS).astype(np.int32)
-        if len(candidates) * len(spans) * _POSTINGS_PER_LOOK_UP > sum(s.stop - s.start for s in spans) + self._size:
-            return self.rank_exhaustive(counts)
-        return self._best(self.score(counts, candidates), self._id_ranks[candidates])
-
-    def score(self, counts: dict[int, int], candidates: NDArray[np.int32]) -> NDArray[np.float64]:
-        totals = np.zeros(len(candidates))
-        inverse_norms = self._inverse_norms[candidates]
-        for term, count in counts.items():
-            span = self._lists.span(term)
-            documents = self._lists.documents[span]
-            slots = np.minimum(documents.searchsorted(candidates), len(documents) - 1)
-            frequencies = self._frequencies[span][slots] * (documents[slots] == candidates)
-            totals += bm25.term_scores(self._idf[term] * np.float32(count), frequencies, inverse_norms)
-        return totals
-
-    def _rank_cached(self, counts: dict[int, int]) -> list[int]:
         documents, scores = map(b"".join, zip(*map(self._scored.__getitem__, counts.items()), strict=True))
         totals = np.bincount(np.frombuffer(documents, np.intp), np.frombuffer(scores), self._size)
         return self._best(totals, self._id_ranks)
 
-    def _score_as_bytes(self, term_and_count: tuple[int, int]) -> tuple[bytes, bytes]:
-        """Bytes are joined several times faster than arrays are."""
-        documents, scores = self._score_term(term_and_count)
-        return documents.tobytes(), scores.tobytes()
+    def rank_pruned(self, counts: dict[int, int]) -> list[int]:
+        """The same ranking as `rank_exhaustive`, from the exact scores of only those that may be in it."""
+        documents, bounds = self._pruner.candidates(counts, MAX_HITS)
+        documents = documents[np.argsort(-bounds)].astype(np.int32)
+        # The likeliest are scored first, and their scores rule out most of the others.
+        totals = self._score_documents(counts, documents[:_FIRST_SCORED])
+        while len(totals) < (likely := np.count_nonzero(bounds >= nth_best(totals, MAX_HITS))):
+            end = min(likely, len(totals) + _LOOK_UPS_AT_ONCE // len(counts))
+            totals = np.concatenate([totals, self._score_documents(counts, documents[len(totals) : end])])
+        return self._best(totals, self._id_ranks[documents[: len(totals)]])
 
     def _find_terms(self, chunk: str) -> tuple[int, ...]:
         return tuple([term for term in map(self._lists.terms.find, analyze(chunk)) if term is not None])
 
-    def _score_term(self, term_and_count: tuple[int, int]) -> tuple[NDArray[np.intp], NDArray[np.float64]]:
+    def _score_term(self, term_and_count: tuple[int, int]) -> tuple[bytes, bytes]:
+        """A term's documents and their scores, as bytes, which are joined several times faster than arrays."""
         term, count = term_and_count
         span = self._lists.span(term)
         documents = self._lists.documents[span].astype(np.intp)
         weight = self._idf[term] * np.float32(count)
         scores = bm25.term_scores(weight, self._frequencies[span], self._inverse_norms[documents])
-        return documents, scores.astype(np.float64)
+        return documents.tobytes(), scores.astype(np.float64).tobytes()
+
+    def _score_documents(self, counts: dict[int, int], documents: NDArray[np.int32]) -> NDArray[np.float64]:
+        postings, starts = self._lists.documents, self._lists.starts
+        # For each term and document, where the posting would be. A term's last posting is its last resort.
+        slots = np.array([postings[starts[term] : starts[term + 1] - 1].searchsorted(documents) for term in counts])
+        slots += [[starts[term]] for term in counts]
+        frequencies = self._frequencies.take(slots) * (postings.take(slots) == documents)
+        weights = self._idf.take(list(counts)) * np.array(list(counts.values()), np.float32)
+        scores = bm25.term_scores(weights[:, None], frequencies, self._inverse_norms.take(documents))
+        totals: NDArray[np.float64] = scores.sum(axis=0, dtype=np.float64)
+        return totals
 
     def _best(self, totals: NDArray[Any], id_ranks: NDArray[np.int32]) -> list[int]:
         # Positive floats order as their bits do. So with the score in a key's high half and the id's inverted rank in

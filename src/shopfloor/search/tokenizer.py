@@ -1,53 +1,97 @@
-"""Unicode 9 word breaking, as Lucene 8's standard tokenizer applies it."""
+"""Unicode 9 word breaking, as Lucene 8's standard tokenizer applies it.
+
+The patterns match a text's *classes*: a string with one ASCII symbol for each of its characters.
+"""
 
 from __future__ import annotations
 
 import json
-import os
 import re
-import threading
+import sys
 from functools import cache
 from pathlib import Path
 
 MAX_TOKEN_UNITS = 255
+# A character takes at most two UTF-16 units.
+_ALWAYS_FITS = MAX_TOKEN_UNITS // 2
 
-# The general pattern, reduced to ASCII. Most text needs no more, and the general one is slow to compile.
-_ASCII_TOKEN = re.compile(r"_*(?:(?:[a-zA-Z]+(?:[:.'][a-zA-Z]+)*|[0-9]+(?:[,;.'][0-9]+)*)_*)+")
-# The class tables list these as letters, but they are emoji too. The longer reading wins.
-_EMOJI_LETTERS = "\u2139\u24c2\U0001f170\U0001f171\U0001f17e\U0001f17f"
-_EMOJI_LETTER = re.compile(f"[{_EMOJI_LETTERS}]")
-_compiling = threading.Lock()
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(
-        before=_compiling.acquire, after_in_parent=_compiling.release, after_in_child=_compiling.release
-    )
+_SYMBOL_OF_CLASS = {
+    "letter": "a", "hebrew_letter": "h", "digit": "0", "katakana": "k", "ideograph": "i", "southeast_asian": "s",
+    "connector": "_", "mid_letter": ":", "mid_digit": ",", "mid_both": ".",
+    "extend": "x", "southeast_asian_extend": "S", "text_selector": "V",
+    "emoji": "e", "emoji_modifier_base": "b", "emoji_modifier": "m", "regional_indicator": "r",
+}  # fmt: skip
+# Characters with rules of their own.
+_CHARACTERS_OF_SYMBOL = {
+    "'": "'",
+    '"': '"',
+    "#": "#*",
+    "j": "\u200d",  # The joiner.
+    "v": "\ufe0f",  # The emoji selector.
+    "K": "\u20e3",  # The keycap.
+    "t": "".join(map(chr, range(0xE0020, 0xE007F))),  # Tags.
+    "T": "\U000e007f",  # The end of tags.
+    "A": "\u2139\u24c2\U0001f170\U0001f171\U0001f17e\U0001f17f",  # Letters that are emoji too.
+}
+
+_EXTENDS, _EMOJI_EXTENDS = "xSjKtTvV", "xSjKtT"
+_CLINGING, _TRAILING = f"[{_EXTENDS}]*", f"[{_EMOJI_EXTENDS}]*"
+_CONNECTORS = f"_[_{_EXTENDS}]*"
+_RUN = (
+    f"(?:k[k{_EXTENDS}]*|(?:"
+    f"h{_CLINGING}(?:'{_CLINGING}|\"{_CLINGING}h{_CLINGING})"
+    f"|[aAh]{_CLINGING}(?:[:.']{_CLINGING}[aAh]{_CLINGING})*"
+    f"|0{_CLINGING}(?:[,.']{_CLINGING}0{_CLINGING})*"
+    ")+)"
+)
+_WORD = f"(?:{_CONNECTORS})?{_RUN}(?:{_CONNECTORS}{_RUN})*(?:{_CONNECTORS})?"
+_PICTURE = f"(?:(?:j*b{_TRAILING})?m{_TRAILING}|j*[ebA]{_TRAILING}v?)"
+# A joiner is itself an extend, so the picture before it may have taken it already.
+_EMOJI = re.compile(f"{_PICTURE}(?:t+T|(?:(?:j|(?<=j)){_PICTURE})*)")
+_OTHERS = f"i{_CLINGING}|[sS][s{_EXTENDS}]*|#{_TRAILING}v?K{_TRAILING}|(?:r{_CLINGING}){{2}}"
+_TOKEN = re.compile(f"{_WORD}|{_EMOJI.pattern}|{_OTHERS}")
+_POSSIBLE_START = re.compile("[aAh0kisS_ebmrj#]")
+# A row of connectors or of joiners, and what must follow it for a token to start there.
+_LEADS = (re.compile(f"({_CONNECTORS})([aAh0k]?)"), re.compile("(j+)([ebA]?)"))
+# The same rules, on the characters of a short ASCII text. Most text needs no more.
+_ASCII_TOKEN = re.compile(r"(?<!_)_*(?:(?:[a-zA-Z]+(?:[:.'][a-zA-Z]+)*|[0-9]+(?:[,;.'][0-9]+)*)_*)+")
 
 
 def tokenize(text: str) -> list[str]:
-    readings = [_ASCII_TOKEN if text.isascii() else _general_token(emoji_first=False)]
-    if _EMOJI_LETTER.search(text):
-        readings.append(_general_token(emoji_first=True))
-    elif 2 * len(text) <= MAX_TOKEN_UNITS:
-        return readings[0].findall(text)
+    if len(text) <= MAX_TOKEN_UNITS and text.isascii():
+        return _ASCII_TOKEN.findall(text)
+    starts = classes = text.translate(_symbols())
+    for lead in _LEADS:
+        starts = lead.sub(_without_false_starts, starts)
     tokens = []
     position = 0
-    while position < len(text):
-        token = max((_token_at(pattern, text, position) for pattern in readings), key=len)
-        if token:
-            tokens.append(token)
-        position += len(token) or 1
+    while found := _POSSIBLE_START.search(starts, position):
+        start = found.start()
+        end = _token_end(classes, start, start + MAX_TOKEN_UNITS)
+        if end - start > _ALWAYS_FITS:
+            end = _token_end(classes, start, _window_end(text, start))
+        if end > start:
+            tokens.append(text[start:end])
+        position = max(end, start + 1)
     return tokens
 
 
-def _token_at(pattern: re.Pattern[str], text: str, start: int) -> str:
-    """Lucene's scanner sees only 255 UTF-16 units from a token's start, and takes the longest token in them."""
-    found = pattern.match(text, start, start + MAX_TOKEN_UNITS)
-    if found and not found.group().isascii():
-        found = pattern.match(text, start, _window_end(text, start))
-    return found.group() if found else ""
+def _without_false_starts(lead: re.Match[str]) -> str:
+    """Blank the connectors or joiners that reach nothing, or else the row would be read again from each of them."""
+    row, following = lead.groups()
+    cut = max(len(row) + 1 - MAX_TOKEN_UNITS, 0) if following else len(row)
+    return row[:cut].replace(row[0], " ") + row[cut:] + following
+
+
+def _token_end(classes: str, start: int, limit: int) -> int:
+    """Where the token at `start` ends. Of a letter that is an emoji too, the longer reading wins."""
+    token = _TOKEN.match(classes, start, limit)
+    emoji = _EMOJI.match(classes, start, limit) if classes[start] == "A" else None
+    return max(token.end() if token else start, emoji.end() if emoji else start)
 
 
 def _window_end(text: str, start: int) -> int:
+    """Lucene's scanner sees only 255 UTF-16 units from a token's start, and takes the longest token in them."""
     units = 0
     for position in range(start, len(text)):
         units += 2 if text[position] > "\uffff" else 1
@@ -56,54 +100,14 @@ def _window_end(text: str, start: int) -> int:
     return len(text)
 
 
-def _general_token(*, emoji_first: bool) -> re.Pattern[str]:
-    # Or else each of many threads would spend a tenth of a second on its own copy.
-    with _compiling:
-        return _compile_general_token(emoji_first=emoji_first)
-
-
 @cache
-def _compile_general_token(*, emoji_first: bool) -> re.Pattern[str]:
-    classes: dict[str, list[list[int]]] = json.loads(Path(__file__).with_name("char_classes.json").read_bytes())
-
-    def any_of(*names: str, but: int = -1) -> str:
-        spans = [span for name in names for span in classes[name]]
-        spans = [
-            part
-            for low, high in spans
-            for part in ([[low, but - 1], [but + 1, high]] if low <= but <= high else [[low, high]])
-        ]
-        return "[" + "".join(f"{re.escape(chr(a))}-{re.escape(chr(b))}" for a, b in spans if a <= b) + "]"
-
-    clinging = any_of("extend", "southeast_asian_extend", "text_selector") + "*"
-
-    def one(*names: str) -> str:
-        return f"(?:{any_of(*names)}{clinging})"
-
-    hebrew, digit, connector = one("hebrew_letter"), one("digit"), one("connector")
-    letter = one("letter", "hebrew_letter")
-    alphanumeric = (
-        f"{hebrew}(?:'{clinging}|\"{clinging}{hebrew})"
-        f"|{letter}(?:{one('mid_letter', 'mid_both')}{letter})*"
-        f"|{digit}(?:{one('mid_digit', 'mid_both')}{digit})*"
-    )
-    run = f"(?:{one('katakana')}+|(?:{alphanumeric})+)"
-    word = f"{connector}*{run}(?:{connector}+{run})*{connector}*"
-
-    joiner, selector = "\u200d", "\ufe0f"
-    trailing = any_of("extend", "southeast_asian_extend", but=ord(selector)) + "*"
-    modified = f"(?:{joiner}*{any_of('emoji_modifier_base')}{trailing})?{any_of('emoji_modifier')}{trailing}"
-    pictograph = f"(?:{any_of('emoji', 'emoji_modifier_base')}|[{_EMOJI_LETTERS}])"
-    picture = f"(?:{modified}|{joiner}*{pictograph}{trailing}{selector}?)"
-    tags = "[\U000e0020-\U000e007e]+\U000e007f"
-    # A joiner is itself an extend, so the picture before it may have taken it already.
-    emoji = f"{picture}(?:{tags}|(?:(?:{joiner}|(?<={joiner})){picture})*)"
-    keycap = f"[#*]{trailing}(?:{selector}\u20e3|\u20e3){trailing}"
-
-    others = [
-        one("ideograph"),
-        one("southeast_asian", "southeast_asian_extend") + "+",
-        keycap,
-        one("regional_indicator") + "{2}",
-    ]
-    return re.compile(emoji if emoji_first else "|".join([word, emoji, *others]))
+def _symbols() -> bytes:
+    """Each code point's symbol: a space if it is in no token."""
+    symbols = bytearray(b" ") * (sys.maxunicode + 1)
+    for name, spans in json.loads(Path(__file__).with_name("char_classes.json").read_bytes()).items():
+        for low, high in spans:
+            symbols[low : high + 1] = _SYMBOL_OF_CLASS[name].encode() * (high + 1 - low)
+    for symbol, characters in _CHARACTERS_OF_SYMBOL.items():
+        for character in characters:
+            symbols[ord(character)] = ord(symbol)
+    return bytes(symbols)

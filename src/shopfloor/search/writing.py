@@ -18,7 +18,6 @@ from shopfloor.storage.tables import write_dictionary
 _DENSE_SHARE = 0.03
 _MAX_DENSE_ROWS = 320
 _POSTINGS_AT_ONCE = 1 << 22
-_MAX_IMPACT = 254
 
 
 def write_lists(writer: ContainerWriter, name: str, postings: Postings) -> None:
@@ -56,7 +55,7 @@ class _Impacts:
         counts, count_of_term = np.unique(np.diff(postings.starts), return_inverse=True)
         self.idf = np.array([bm25.idf(int(documents), count) for count in counts.tolist()], np.float32)[count_of_term]
         self.inverse_norms = bm25.inverse_norms(postings.lengths)
-        self._scale = _MAX_IMPACT / float(self.idf.max(initial=1))
+        self._scale = bm25.impact_scale(self.idf)
 
     def of_terms(self, first: int, end: int) -> NDArray[np.uint8]:
         _, starts, documents, frequencies, _ = self._postings
