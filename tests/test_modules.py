@@ -75,4 +75,14 @@ def test_every_module_imports_but_for_its_extra(package):
                 importlib.import_module(name)
             except ImportError as error:
                 lacking.add(((error.__cause__ or error).name or "").partition(".")[0])
-    assert lacking <= {"gymnasium", "inspect_ai", "ray", "safetensors", "torch", "transformers", "trl"}
+    assert lacking <= {
+        "gymnasium",
+        "inspect_ai",
+        "ray",
+        "safetensors",
+        "torch",
+        "transformers",
+        "trl",
+        "verifiers",
+        "verl",
+    }

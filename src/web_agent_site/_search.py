@@ -42,6 +42,8 @@ class SearchEngine:
             notice(f"search_engine.search gives at most {MAX_HITS} hits, as many as the shop lists.")
         index, query = self._pack.index, q.lower()
         found = index.search(query)[:k]
+        if not found:
+            return []
         scores = index.score(index.count_terms(query), np.array(found, np.int32)).astype(np.float32)
         return list(map(Hit, map(self._pack.asin_at, found), scores.tolist()))
 

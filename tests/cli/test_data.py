@@ -13,6 +13,7 @@ from shopfloor.data.by_content import pack_for_files
 from shopfloor.data.home import pack_path
 from shopfloor.data.importing import import_files
 from shopfloor.data.installing import install
+from shopfloor.data.pack import open_pack
 from shopfloor.data.profiles import find_pack
 from shopfloor.data.verifying import verify_pack
 from shopfloor.errors import PackError
@@ -94,9 +95,9 @@ def test_fetch_downloads_imports_and_then_skips(files, monkeypatch, profile):
         monkeypatch.setenv("no_proxy", "*")
         monkeypatch.setenv("HF_ENDPOINT", f"{server.url}/good")
         monkeypatch.setattr(official, "DRIVE_URL", f"{server.url}/good/absent")
-        pack = install(profile)
+        pack = open_pack(install(profile))
     assert (pack.name, len(pack)) == (profile, 2)
-    assert install(profile) is pack
+    assert open_pack(install(profile)) is pack
     if profile == "full":
         with pytest.raises(PackError, match="has 2 as its records instead of 1181436"):
             verify_pack(pack)

@@ -14,6 +14,7 @@ from shopfloor.data.by_content import pack_for_files
 from shopfloor.data.home import installed_packs, pack_path
 from shopfloor.data.importing import import_files
 from shopfloor.data.installing import install
+from shopfloor.data.pack import open_pack
 from shopfloor.data.profiles import find_pack
 from shopfloor.data.sources.webshop import SourceFiles
 from shopfloor.data.tagging import tag_pack
@@ -81,7 +82,7 @@ def test_a_fetch_unmaps_the_pack_that_it_found_wanting(files, replaced, tmp_path
     contents = {path.name: path.read_bytes() for path in files}
     known = [official.OfficialFile(n, len(c), hashlib.sha256(c).hexdigest(), "ID") for n, c in contents.items()]
     monkeypatch.setitem(official.FILES_BY_PROFILE, "small", tuple(known))
-    assert len(install("small", source=files.products.parent)) == 2
+    assert len(open_pack(install("small", source=files.products.parent))) == 2
     assert replaced == ["small"]
 
 

@@ -125,8 +125,8 @@ def test_damage_in_a_large_pack_is_found_on_reading_and_by_verify(pack, tmp_path
 
 def test_a_newer_pack_is_refused(pack, tmp_path):
     whole = pack.path.read_bytes()
-    (tmp_path / "newer.pack").write_bytes(whole[:16] + b"\x02" + whole[17:])
-    with pytest.raises(PackError, match=r"format 2.*Upgrade"):
+    (tmp_path / "newer.pack").write_bytes(whole[:16] + b"\x03" + whole[17:])
+    with pytest.raises(PackError, match=r"format 3.*Upgrade"):
         find_pack(tmp_path / "newer.pack")
 
 

@@ -3,15 +3,17 @@
 import shutil
 
 import pytest
+from click.testing import CliRunner
 
 import shopfloor
+from shopfloor.cli.data import data
 from shopfloor.data import builder, tagging
 from shopfloor.data.importing import import_files
 from shopfloor.data.profiles import find_pack, first_products
 from shopfloor.data.tagger import find_tagger
 from shopfloor.data.verifying import verify_pack
 from shopfloor.errors import DataError
-from tests.support import recorded, run_cli
+from tests.support import needs, recorded, run_cli
 
 
 @pytest.fixture
@@ -73,3 +75,37 @@ def test_a_missing_tagger_is_an_error(empty_home):
 
 def test_a_lone_surrogate_is_tagged(tagger):
     assert "mug" in find_tagger(tagger).nouns(["A Coffee Mug \ud83d"])[0]
+
+
+def test_a_worker_that_loads_the_tagger_says_so_once(large, capsys):
+    for product in [each for place, each in enumerate(large) if not large.noun_rows[place]][:3]:
+        assert large.nouns(product) == large.whole.nouns(product)
+    assert capsys.readouterr().err.count("shopfloor data tag large") == 1
+
+
+def test_an_import_ends_by_tagging_and_ctrl_c_leaves_the_pack_usable(empty_home, odd_files, tagger, monkeypatch):
+    monkeypatch.setattr(builder, "FULLY_TAGGED_PRODUCTS", 5)
+    files = [f"--{slot}={path}" for slot, path in odd_files.by_slot().items()]
+
+    def imported(*flags):
+        result = CliRunner().invoke(data, ["import", "big", *files, f"--tagger={tagger}", "--workers=1", *flags])
+        assert shopfloor.load("big").search("<r>")
+        return result.output, tagging.is_tagged(find_pack("big").path)
+
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    said, is_tagged = imported("--no-tag")
+    assert ("shopfloor data tag big" in said, is_tagged) == (True, False)
+    assert imported()[1]
+    monkeypatch.setattr(tagging, "_tag_in_parts", interrupt)
+    said, is_tagged = imported()
+    assert ("The pack is usable. To go on: shopfloor data tag big" in said, is_tagged) == (True, False)
+
+
+def test_the_shortcut_past_the_attribute_ruler_gives_its_nouns(small, tagger):
+    pipeline = needs("spacy").load(tagger, exclude=["ner", "lemmatizer"])
+    titles = ["Nothing beats something anyone has", "There's dos and haves  \n that it's had", "Do"]
+    titles += [text for product in list(find_pack(small))[:150] for text in product.bullets[:2]]
+    expected = [[t.text.lower() for t in doc if t.pos_ in ("NOUN", "PROPN")] for doc in pipeline.pipe(titles)]
+    assert find_tagger(tagger).nouns(titles) == expected

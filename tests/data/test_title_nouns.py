@@ -11,6 +11,7 @@ import shopfloor
 from shopfloor.data import official
 from shopfloor.data.importing import import_files
 from shopfloor.data.installing import install
+from shopfloor.data.pack import open_pack
 from shopfloor.data.tagger import find_tagger
 from shopfloor.data.title_nouns import shipped_nouns
 from shopfloor.errors import DataError
@@ -46,7 +47,7 @@ def test_fetching_small_brings_no_tagger(no_spacy, small_files, monkeypatch):
         monkeypatch.setenv("HF_ENDPOINT", f"{server.url}/good")
         monkeypatch.setattr(official, "DRIVE_URL", f"{server.url}/missing/file")
         monkeypatch.setattr(official, "TAGGER_URL", f"{server.url}/missing/tagger")
-        assert install("small").info.digest == RELEASED_DIGEST
+        assert open_pack(install("small")).info.digest == RELEASED_DIGEST
     assert server.requests == [("good", 0)] * 3
 
 

@@ -2,25 +2,34 @@
 
 from __future__ import annotations
 
+import sys
 from pathlib import Path
+from typing import Any
 
 import click
 
+from shopfloor.cli.import_export import import_own
 from shopfloor.cli.options import PATH, json_flag
 from shopfloor.cli.output import print_json, print_table, progress_bars
+from shopfloor.data.exports.formats import SOURCES
+from shopfloor.data.exports.prices import DECIMAL_MARKS
 from shopfloor.data.importing import import_files
 from shopfloor.data.installing import install
 from shopfloor.data.official import TAGGER_NAME
-from shopfloor.data.pack import Pack
-from shopfloor.data.profiles import find_pack, list_packs
+from shopfloor.data.pack import Pack, open_pack, tag_command
+from shopfloor.data.profiles import FETCHED_PROFILES, find_pack, list_packs
 from shopfloor.data.sources.webshop import SourceFiles
-from shopfloor.data.tagging import tag_pack
+from shopfloor.data.tagging import is_tagged, tag_pack
 from shopfloor.data.verifying import official_profile, verify_pack
+from shopfloor.errors import UsageError
 from shopfloor.progress import say
 from shopfloor.suites.classic.exactness import check_exactness
 
 _tagger = click.option("--tagger", help="A spaCy model or its folder. Default: SHOPFLOOR_TAGGER, or the pinned one.")
-_workers = click.option("--workers", type=click.IntRange(1, 256), help="Processes. Default: one a core, up to 8.")
+_workers = click.option(
+    "--workers", type=click.IntRange(1, 256), help="Processes. Default: one a core, up to 8; for an export, 1."
+)
+_no_tag = click.option("--no-tag", is_flag=True, help="Leave a large pack's titles for `data tag`, or for each worker.")
 
 
 @click.group()
@@ -32,17 +41,18 @@ def data() -> None:
 @click.argument("what")
 @click.option("--from", "source", type=PATH, help="Take the files from this folder.")
 @_tagger
+@_no_tag
 @_workers
 @json_flag
-def fetch(what: str, source: Path | None, tagger: str | None, workers: int | None, as_json: bool) -> None:
+def fetch(what: str, source: Path | None, tagger: str | None, no_tag: bool, workers: int | None, as_json: bool) -> None:
     """Download, check and import the official files.
 
     WHAT is small, full, goals (the human instructions alone) or tagger.
     """
     with progress_bars() as progress:
         result = install(what, source=source, tagger=tagger, workers=workers, progress=progress)
-    if isinstance(result, Pack):
-        _report(result, as_json)
+    if what in FETCHED_PROFILES:
+        _finish_import(result, tagger, workers, no_tag=no_tag, as_json=as_json)
     elif as_json:
         print_json({"path": str(result)})
     else:
@@ -51,26 +61,44 @@ def fetch(what: str, source: Path | None, tagger: str | None, workers: int | Non
 
 @data.command("import")
 @click.argument("name")
-@click.option("--products", type=PATH, required=True, help="The product file, such as items_shuffle.json.")
-@click.option("--attributes", type=PATH, required=True, help="The attribute file, such as items_ins_v2.json.")
-@click.option("--instructions", type=PATH, help="The human instructions: items_human_ins.json.")
+@click.option("--products", type=PATH, required=True, help="Your shop's export, or WebShop's items_shuffle.json.")
+@click.option("--column", "columns", multiple=True, metavar="FIELD=NAME", help="Such as title=Name. May be repeated.")
+@click.option("--currency", help="A code such as EUR, where the export names none.")
+@click.option("--decimal", type=click.Choice(list(DECIMAL_MARKS)), help="How to read a price such as 1,036.")
+@click.option("--encoding", help="Needed only for one other than Unicode and Windows-1252.")
+@click.option("--format", type=click.Choice(list(SOURCES)), help="Default: recognised by the columns.")
+@click.option("--dry-run", is_flag=True, help="Show what an export gives, with three products, and store nothing.")
+@click.option("--attributes", type=PATH, help="With WebShop's files: the attribute file, such as items_ins_v2.json.")
+@click.option("--instructions", type=PATH, help="With WebShop's files: the human instructions, items_human_ins.json.")
 @_tagger
+@_no_tag
 @_workers
 @json_flag
 def import_(
     name: str,
     products: Path,
-    attributes: Path,
+    attributes: Path | None,
     instructions: Path | None,
     tagger: str | None,
+    no_tag: bool,
     workers: int | None,
     as_json: bool,
+    **reading: Any,
 ) -> None:
-    """Build a pack from local files, plain or gzipped."""
+    """Build a pack from your shop's export, or from files in WebShop's format. Each may be gzipped."""
+    if attributes is None:
+        if instructions or tagger:
+            raise UsageError(
+                "--instructions and --tagger go with WebShop's files. Add --attributes, or leave them out."
+            )
+        import_own(name, products, workers=workers or 1, as_json=as_json, **reading)
+        return
+    if any(reading.values()):
+        raise UsageError("With --attributes the files are in WebShop's format. Leave out the flags for exports.")
     files = SourceFiles(products, attributes, instructions)
     with progress_bars() as progress:
-        pack = import_files(name, files, tagger=tagger, workers=workers, progress=progress)
-    _report(pack, as_json)
+        path = import_files(name, files, tagger=tagger, workers=workers, progress=progress).path
+    _finish_import(path, tagger, workers, no_tag=no_tag, as_json=as_json)
 
 
 @data.command("list")
@@ -107,9 +135,7 @@ def list_(as_json: bool) -> None:
 @json_flag
 def tag(name: str, tagger: str | None, workers: int | None, as_json: bool) -> None:
     """Tag every title of a large pack now, so that no worker loads spaCy. Run it again to resume."""
-    with progress_bars() as progress:
-        pack = tag_pack(find_pack(name).path, tagger=tagger, workers=workers, progress=progress)
-    _report(pack, as_json)
+    _report(_tagged(find_pack(name).path, tagger, workers), as_json)
 
 
 @data.command()
@@ -128,6 +154,21 @@ def verify(name: str, as_json: bool) -> None:
         say("\n".join([f"{pack.name} is sound.", *(f"  {check}" for check in passed)]))
 
 
+def _finish_import(path: Path, tagger: str | None, workers: int | None, *, no_tag: bool, as_json: bool) -> None:
+    if not (no_tag or is_tagged(path)):
+        print(f"{path.stem} can be used now. Its titles are being tagged; Ctrl-C leaves it usable.", file=sys.stderr)
+    _report(open_pack(path) if no_tag else _tagged(path, tagger, workers), as_json)
+
+
+def _tagged(path: Path, tagger: str | None, workers: int | None) -> Pack:
+    try:
+        with progress_bars() as progress:
+            return tag_pack(path, tagger=tagger, workers=workers, progress=progress)
+    except KeyboardInterrupt:
+        print(f"Stopped. The pack is usable. To go on: {tag_command(path)}", file=sys.stderr)
+        raise
+
+
 def _described(pack: Pack) -> dict[str, object]:
     return {**pack.info.to_json(), "name": pack.name, "path": str(pack.path), "bytes": pack.container.size}
 
@@ -142,3 +183,5 @@ def _report(pack: Pack, as_json: bool) -> None:
         f"{info.synthetic_goals:,} synthetic goals, {info.tagged:,} titles tagged by {info.tagger['name']}.\n"
         f"Stored in {pack.path}. Try: shopfloor run --profile {pack.name} --agent rule"
     )
+    if info.tagged < info.products:
+        say(f"Workers load spaCy to tag the other titles. To avoid that, run: {tag_command(pack.path)}")

@@ -24,6 +24,7 @@ from shopfloor.errors import TaskIndexError, UsageError, require_choice
 _SPLIT_BOUNDS = {"test": (0, 500), "eval": (500, 1500), "train": (1500, None), "all": (0, None)}
 SPLITS = tuple(_SPLIT_BOUNDS)
 SAMPLE_NOTICE = "This is the built-in sample, a generated catalogue: these results are not WebShop scores."
+EXPORT_NOTICE = "This catalogue is a shop's own export: these results are not WebShop scores."
 
 
 class Task(Protocol):
@@ -151,6 +152,8 @@ class Suite(ABC, Generic[S]):
     @property
     def notices(self) -> list[str]:
         """What a reader of this suite's results must know."""
+        if self.pack and self.pack.info.export:
+            return [EXPORT_NOTICE]
         return [SAMPLE_NOTICE] if self.pack and self.pack.info.is_sample else []
 
     @property

@@ -67,13 +67,16 @@ def require_free_disk(path: Path, needed: int) -> None:
 def write_pack(
     path: Path,
     batches: Iterable[Batch],
-    tag: TagTitles,
+    tag: TagTitles | None,
     describe: Callable[[], Mapping[str, Any]],
     *,
     workers: int = 1,
     progress: Progress = silent,
 ) -> None:
-    """Replace the pack at `path`, inside `building(path)`. `describe` gives its origin once the batches are read."""
+    """Replace the pack at `path`, inside `building(path)`. `describe` gives its origin once the batches are read.
+
+    Without `tag` no title has nouns: only the classic reward needs them.
+    """
     with ExitStack() as stack:
 
         def spool() -> IO[bytes]:
@@ -85,15 +88,16 @@ def write_pack(
             texts.add(inverted_texts)
             labels.add(inverted_labels)
         text_inverter.forget()
-        nouns = [rows.UNTAGGED] * len(columns.ids)
-        for position, title_nouns in zip(columns.titles_to_tag, tag(columns.titles_to_tag), strict=True):
-            nouns[position] = to_row(title_nouns)
+        nouns = [rows.UNTAGGED if tag else to_row([])] * len(columns.ids)
+        if tag:
+            for position, title_nouns in zip(columns.titles_to_tag, tag(columns.titles_to_tag), strict=True):
+                nouns[position] = to_row(title_nouns)
 
         with replacing_pack(path) as file:
             writer = ContainerWriter(file)
             progress("Writing the pack", 0, 3)
             write_table(writer, "nouns", nouns)
-            counts = columns.write(writer)
+            counts = columns.write(writer) | {"tagged": len(nouns) - nouns.count(rows.UNTAGGED)}
             write_lists(writer, "labels", labels.merge())
             progress("Writing the pack", 1, 3)
             postings = texts.merge()
@@ -178,7 +182,6 @@ class _Columns:
             "products": len(self.ids),
             "human_goals": len(self._human_products),
             "synthetic_goals": self._goal_starts[-1],
-            "tagged": len(self.titles_to_tag),
         }
 
     def _weights(self) -> array[float]:

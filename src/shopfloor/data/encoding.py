@@ -11,13 +11,14 @@ from typing import Protocol
 import msgspec
 
 from shopfloor.data import rows
-from shopfloor.data.product import Product
-from shopfloor.data.sources.webshop import Entry
+from shopfloor.data.product import Entry, Product
+from shopfloor.data.variants import suits_tasks
 from shopfloor.search.analyzer import analyze, chunks_of
 from shopfloor.search.postings import InvertedBatch, Inverter
 from shopfloor.storage.tables import to_bytes, to_row
 
 text_inverter = Inverter(analyze)
+_FIRST_DETAIL, _FIRST_OF_EXPORTS = map(Product._fields.index, ("description", "variants"))
 
 
 class Batch(Protocol):
@@ -42,7 +43,8 @@ class EncodedProducts:
 
 def detail_row(product: Product) -> bytes:
     """The bytes that `to_row` gives, several times faster. The two would differ on floats, and these hold none."""
-    details = product[Product._fields.index("description") :]
+    # A product of WebShop's ends before the fields of an export's, so that its pack keeps its digest.
+    details = product[_FIRST_DETAIL : None if product.variants else _FIRST_OF_EXPORTS]
     try:
         return msgspec.json.encode(details)
     except UnicodeEncodeError:
@@ -73,5 +75,6 @@ def encode(batch: Batch) -> tuple[EncodedProducts, InvertedBatch, InvertedBatch]
         labels.append(
             [rows.label("query", product.query), rows.label("category", product.category)]
             + [rows.label("attribute", attribute) for attribute in product.attributes]
+            + ([rows.FOR_TASKS] if product.variants and suits_tasks(product.options, product.variants) else [])
         )
     return encoded, text_inverter.invert(map(chunks_of, documents)), Inverter(lambda label: [label]).invert(labels)

@@ -17,7 +17,8 @@ from shopfloor.data.home import SAMPLE, pack_path
 from shopfloor.data.json_stream import estimate_content_size
 from shopfloor.data.pack import Pack, open_pack
 from shopfloor.data.parallel import default_workers
-from shopfloor.data.sources.webshop import BATCH_RECORDS, CatalogueReader, Entry, SourceFiles
+from shopfloor.data.product import Entry
+from shopfloor.data.sources.webshop import BATCH_RECORDS, CatalogueReader, SourceFiles
 from shopfloor.data.tagger import Tagger
 from shopfloor.data.tagging import tag_titles
 from shopfloor.data.title_nouns import choose_tagger, title_nouns
@@ -30,6 +31,12 @@ _DISK_PER_JSON_BYTE = 1.1
 _SAMPLE_TAGGER = Tagger("the sample's word lists", "", "")
 
 
+def new_pack_path(name: str) -> Path:
+    if name == SAMPLE:
+        raise UsageError(f"The name {SAMPLE!r} is taken by the built-in sample. Choose another.")
+    return pack_path(name)
+
+
 def import_files(
     name: str,
     files: SourceFiles,
@@ -39,9 +46,7 @@ def import_files(
     progress: Progress = silent,
 ) -> Pack:
     """Build the pack `name`, in place of any pack that has this name."""
-    if name == SAMPLE:
-        raise UsageError(f"The name {SAMPLE!r} is taken by the built-in sample. Choose another.")
-    path = pack_path(name)
+    path = new_pack_path(name)
     with building(path):
         write_from_files(path, files, tagger=tagger, workers=workers or default_workers(), progress=progress)
         return open_pack(path)
@@ -118,7 +123,9 @@ def write_derived(path: Path, parent: Pack, num_products: int) -> None:
         "derived_from": {"digest": parent.info.digest, "num_products": num_products},
         "is_sample": parent.info.is_sample,
     }
-    write_pack(path, batches, tag, lambda: described)
+    if parent.info.export:
+        described["export"] = parent.info.export
+    write_pack(path, batches, None if parent.info.export else tag, lambda: described)
 
 
 def write_sample(path: Path) -> None:

@@ -9,7 +9,6 @@ from shopfloor.data.fetch import fetch_files, fetch_tagger
 from shopfloor.data.home import downloads_folder, pack_path, taggers_folder
 from shopfloor.data.importing import import_files
 from shopfloor.data.official import FILES_BY_PROFILE
-from shopfloor.data.pack import Pack, open_pack
 from shopfloor.data.profiles import open_if_sound
 from shopfloor.data.sources.webshop import SourceFiles
 from shopfloor.data.tagger import Tagger, find_tagger
@@ -26,8 +25,8 @@ def install(
     tagger: str | None = None,
     workers: int | None = None,
     progress: Progress = silent,
-) -> Pack | Path:
-    """Fetch and import a profile, or fetch only the human instructions (`goals`) or the `tagger` and give the path."""
+) -> Path:
+    """Fetch and import a profile, or fetch only the human instructions (`goals`) or the `tagger`. Gives its path."""
     require_choice("data set", what, [*FILES_BY_PROFILE, "tagger"])
     if what == "tagger":
         return fetch_tagger(taggers_folder(), source=source, progress=progress)
@@ -35,9 +34,9 @@ def install(
         return fetch_files(what, downloads_folder(), source=source, progress=progress)[0]
     chosen = _tagger(what, tagger, source, progress)
     if _is_installed(what, chosen):
-        return open_pack(pack_path(what))
+        return pack_path(what)
     files = SourceFiles(*fetch_files(what, downloads_folder(), source=source, progress=progress))
-    return import_files(what, files, tagger=chosen.folder, workers=workers, progress=progress)
+    return import_files(what, files, tagger=chosen.folder, workers=workers, progress=progress).path
 
 
 def _is_installed(profile: str, tagger: Tagger) -> bool:

@@ -32,20 +32,21 @@ def estimate_content_size(path: Path) -> int:
 
 
 @contextmanager
-def open_json(path: Path) -> Iterator[JsonStream]:
+def open_json(path: Path, encoding: str | None = None) -> Iterator[JsonStream]:
     with ExitStack() as stack:
         try:
             file = stack.enter_context(path.open("rb"))
         except OSError as error:
             raise DataError(f"Cannot read {path}: {error.strerror}. Check the path.") from error
-        yield JsonStream(path, file)
+        yield JsonStream(path, file, encoding)
 
 
 class JsonStream:
     """Yields each record both decoded and as its source text, which is the cheaper one to keep or to send."""
 
-    def __init__(self, path: Path, file: BufferedReader) -> None:
+    def __init__(self, path: Path, file: BufferedReader, encoding: str | None = None) -> None:
         self.path = path
+        self._encoding = encoding
         self._file = file
         self._content = gzip.GzipFile(fileobj=file) if file.peek(2).startswith(_GZIP_MAGIC) else file
         self._decoder: codecs.IncrementalDecoder | None = None
@@ -80,15 +81,42 @@ class JsonStream:
                 yield self._value()
                 self._records += 1
 
+    def listed(self, key: str) -> Iterator[Any]:
+        """As `items`, but an object that has an array under `key` gives the elements of that array instead."""
+        self._require_start()
+        while self.peek():
+            if self.peek() != "{":
+                yield from self._array()
+                continue
+            record, is_wrapper = {}, False
+            for _ in self._elements("{", "}"):
+                name = self._key()
+                if name == key and self.peek() == "[":
+                    is_wrapper = True
+                    yield from self._array()
+                else:
+                    record[name] = self._value()[0]
+            if not is_wrapper:
+                yield record
+                self._records += 1
+
+    def _array(self) -> Iterator[Any]:
+        for _ in self._elements("[", "]"):
+            yield self._value()[0]
+            self._records += 1
+
+    def _key(self) -> str:
+        self._expect('"')
+        key: str = self._value()[0]
+        self._take(":")
+        return key
+
     def members(self) -> Iterator[tuple[str, Any, str]]:
         """The keys and values of an object, or of each object in a JSON Lines file."""
         self._require_start()
         while self.peek():
             for _ in self._elements("{", "}"):
-                self._expect('"')
-                key, _source = self._value()
-                self._take(":")
-                yield key, *self._value()
+                yield self._key(), *self._value()
                 self._records += 1
 
     def _require_start(self) -> None:
@@ -143,7 +171,8 @@ class JsonStream:
         try:
             block = self._content.read(_BLOCK_BYTES)
             if self._decoder is None:
-                self._decoder = codecs.getincrementaldecoder(json.detect_encoding(block))("surrogatepass")
+                encoding = self._encoding or json.detect_encoding(block)
+                self._decoder = codecs.getincrementaldecoder(encoding)("surrogatepass")
             text = self._decoder.decode(block, final=not block)
         except (OSError, EOFError, zlib.error) as error:
             raise DataError(f"{self.path} is truncated or damaged ({error}). Download or copy it again.") from error

@@ -3,16 +3,19 @@
 from __future__ import annotations
 
 import gc
+import shlex
+import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, fields
-from functools import cached_property, lru_cache
+from functools import cache, cached_property, lru_cache
 from pathlib import Path
 from typing import IO, Any
 
 import zstandard
 
 from shopfloor.data import rows
+from shopfloor.data.home import installed_packs
 from shopfloor.data.product import Product, Request
 from shopfloor.data.tagger import Tagger, find_same_tagger
 from shopfloor.errors import PackError, UsageError
@@ -47,6 +50,8 @@ class PackInfo:
     # The built-in sample, or a part of it: its scores are not WebShop scores.
     is_sample: bool
     built_by: str
+    # For a shop's own export, its `format` and its `currency`.
+    export: dict[str, str] | None = None
 
     def to_json(self) -> dict[str, Any]:
         return asdict(self)
@@ -58,7 +63,8 @@ class Pack:
     def __init__(self, path: Path) -> None:
         self.path = path
         self.container = container = Container(path)
-        self.info = PackInfo(**{field.name: container.manifest[field.name] for field in fields(PackInfo)})
+        known = [field.name for field in fields(PackInfo)]
+        self.info = PackInfo(**{name: value for name, value in container.manifest.items() if name in known})
         # A copy goes by its file's name. The names of the sample's and of derived packs' files are only cache keys.
         self.name = self.info.name if self.info.is_sample or self.info.derived_from else path.stem
         if container.size <= _CHECKED_ON_OPENING_BYTES:
@@ -131,7 +137,17 @@ class Pack:
         position = self.position(asin)
         if row := self.noun_rows[position]:
             return tuple(from_row(row))
+        _announce_tagging(self.path)
         return tuple(self.tagger.nouns([self.listing_at(position)[0]])[0])
+
+
+def tag_command(path: Path) -> str:
+    return f"shopfloor data tag {shlex.quote(path.stem if path in installed_packs().values() else str(path))}"
+
+
+@cache
+def _announce_tagging(path: Path) -> None:
+    print(f"This process loads spaCy to tag titles. To avoid that, run: {tag_command(path)}", file=sys.stderr)
 
 
 def open_pack(path: Path) -> Pack:

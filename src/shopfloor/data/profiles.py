@@ -37,7 +37,7 @@ def find_pack(profile: str | os.PathLike[str] | None = None) -> Pack:
         if pack_path(profile).exists():
             return open_pack(pack_path(profile))
         if not Path(profile).is_file():
-            command = f"import {profile} --products FILE --attributes FILE"
+            command = f"import {profile} --products FILE"
             raise PackError(
                 f"There is no pack named {profile!r}; the local ones are: {', '.join([SAMPLE, *installed_packs()])}. "
                 f"Run `shopfloor data {f'fetch {profile}' if profile in FETCHED_PROFILES else command}`."

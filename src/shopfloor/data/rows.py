@@ -8,10 +8,13 @@ from typing import Any
 import zstandard
 
 from shopfloor.data.product import Product, Request
+from shopfloor.data.variants import Variant
 from shopfloor.storage.tables import from_row, to_row
 
 # A title's row in the table of nouns while it is not tagged.
 UNTAGGED = b""
+# The label of an export's products that tasks may ask for.
+FOR_TASKS = "for tasks"
 
 
 class _Codecs(threading.local):
@@ -32,12 +35,12 @@ def listing_row(product: Product) -> bytes:
 
 def product_from_rows(asin: str, listing: list[Any], details: bytes) -> Product:
     title, prices = listing
-    description, bullets, category, query, path, attributes, options, image, pictures, groups = from_row(details)
-    return Product(
+    text, bullets, category, query, path, attributes, options, image, pictures, groups, *sold = from_row(details)
+    product = Product(
         asin,
         title,
         tuple(prices),
-        description,
+        text,
         tuple(bullets),
         category,
         query,
@@ -48,6 +51,10 @@ def product_from_rows(asin: str, listing: list[Any], details: bytes) -> Product:
         tuple(map(tuple, pictures)),
         tuple(groups),
     )
+    if not sold:
+        return product
+    variants = tuple([Variant(tuple(map(tuple, pairs)), cents, stock) for pairs, cents, stock in sold[0]])
+    return product._replace(variants=variants, currency=sold[1])
 
 
 def request_from_row(row: memoryview) -> Request:

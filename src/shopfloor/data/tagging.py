@@ -41,11 +41,11 @@ def tag_pack(
     path: Path, *, tagger: str | os.PathLike[str] | None = None, workers: int | None = 1, progress: Progress = silent
 ) -> Pack:
     """Store the nouns of every title in the pack. Finished parts are kept beside it, so a later call goes on."""
-    if _is_tagged(path):
+    if is_tagged(path):
         return open_pack(path)
     with building(path):
         # Another process may have tagged it while this one waited for the lock.
-        if not _is_tagged(path):
+        if not is_tagged(path):
             work = path.with_name(f"{path.name}.tagging")
             files = _tag_in_parts(open_pack(path), work, tagger, workers or default_workers(), progress)
             with replacing_pack(path) as file:
@@ -54,7 +54,7 @@ def tag_pack(
         return open_pack(path)
 
 
-def _is_tagged(path: Path) -> bool:
+def is_tagged(path: Path) -> bool:
     info = open_pack(path).info
     return info.tagged == info.products
 

@@ -78,13 +78,13 @@ class Index:
 
     def rank_pruned(self, counts: dict[int, int]) -> list[int]:
         """The same ranking as `rank_exhaustive`, from the exact scores of only those that may be in it."""
-        documents, bounds = self._pruner.candidates(counts, MAX_HITS)
-        documents = documents[np.argsort(-bounds)].astype(np.int32)
+        candidates, bounds = self._pruner.candidates(counts, MAX_HITS)
+        documents = candidates[np.argsort(-bounds)].astype(np.int32)
         # The likeliest are scored first, and their scores rule out most of the others.
-        totals = self._score_documents(counts, documents[:_FIRST_SCORED])
+        totals = self.score(counts, documents[:_FIRST_SCORED])
         while len(totals) < (likely := np.count_nonzero(bounds >= nth_best(totals, MAX_HITS))):
             end = min(likely, len(totals) + _LOOK_UPS_AT_ONCE // len(counts))
-            totals = np.concatenate([totals, self._score_documents(counts, documents[len(totals) : end])])
+            totals = np.concatenate([totals, self.score(counts, documents[len(totals) : end])])
         return self._best(totals, self._id_ranks[documents[: len(totals)]])
 
     def _find_terms(self, chunk: str) -> tuple[int, ...]:
@@ -99,10 +99,12 @@ class Index:
         scores = bm25.term_scores(weight, self._frequencies[span], self._inverse_norms[documents])
         return documents.tobytes(), scores.astype(np.float64).tobytes()
 
-    def _score_documents(self, counts: dict[int, int], documents: NDArray[np.int32]) -> NDArray[np.float64]:
+    def score(self, counts: dict[int, int], documents: NDArray[np.int32]) -> NDArray[np.float64]:
         postings, starts = self._lists.documents, self._lists.starts
-        # For each term and document, where the posting would be. A term's last posting is its last resort.
-        slots = np.array([postings[starts[term] : starts[term + 1] - 1].searchsorted(documents) for term in counts])
+        # For each term and document, where the posting would be. Ascending documents are found sooner.
+        order = documents.argsort()
+        ascending, slots = documents[order], np.empty((len(counts), len(documents)), np.intp)
+        slots[:, order] = [postings[starts[term] : starts[term + 1] - 1].searchsorted(ascending) for term in counts]
         slots += [[starts[term]] for term in counts]
         frequencies = self._frequencies.take(slots) * (postings.take(slots) == documents)
         weights = self._idf.take(list(counts)) * np.array(list(counts.values()), np.float32)

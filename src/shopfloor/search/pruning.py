@@ -17,11 +17,11 @@ from shopfloor.search import bm25
 from shopfloor.storage.container import Container
 
 _BYTE = 255
-# The sums are scanned as a grid of this height. Its columns form blocks, and the best document of each block is a leader.
+# The sums are scanned as a grid of this height. Its columns form blocks, and each block's best document is a leader.
 _HEIGHT = 16
 _BLOCKS = 128
 # As in MaxScore, the weakest rows are read only at the likely documents: up to this share of the greatest possible sum.
-_DEFERRED_SHARE = 0.25
+_DEFERRED_SHARE = 0.15
 # If they could make up more than this share of the sum to beat, too many documents would be likely.
 _MOST_DEFERRED_SHARE = 0.6
 _HAS_FAST_ADD_AT = tuple(map(int, np.__version__.split(".")[:2])) >= (1, 25)

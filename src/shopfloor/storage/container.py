@@ -19,7 +19,8 @@ from numpy.typing import NDArray
 
 from shopfloor.errors import PackError
 
-FORMAT_VERSION = 1
+# Version 2 adds the variants of exports. A pack without them is written as version 1, which older releases read.
+FORMAT_VERSION = 2
 _MAGIC = b"shopfloor pack\r\n"
 # Magic, format version, the manifest's CRC-32, its offset and its size.
 _HEADER = struct.Struct("<16sIIQQ")
@@ -50,11 +51,12 @@ class ContainerWriter:
         self.add_blocks(name, np.dtype(np.uint8), iter(lambda: source.read(_BLOCK_BYTES), b""))
 
     def finish(self, manifest: Mapping[str, Any]) -> None:
+        version = FORMAT_VERSION if manifest.get("export") else 1
         encoded = json.dumps({**manifest, "sections": self._sections}, indent=1).encode()
         offset = self._file.tell()
         self._file.write(encoded)
         self._file.seek(0)
-        self._file.write(_HEADER.pack(_MAGIC, FORMAT_VERSION, zlib.crc32(encoded), offset, len(encoded)))
+        self._file.write(_HEADER.pack(_MAGIC, version, zlib.crc32(encoded), offset, len(encoded)))
         self._file.flush()
         os.fsync(self._file.fileno())
 

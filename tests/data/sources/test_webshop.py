@@ -62,6 +62,8 @@ def test_checksums_are_of_the_content_after_gzip(files):
     ("changes", "field", "value"),
     [
         ({"pricing": "12.50"}, "prices", (12.5,)),
+        ({"pricing": 1.299}, "prices", (1.299,)),
+        ({"pricing": "$1 299"}, "prices", (1299.0,)),
         ({"pricing": 7}, "prices", (7.0,)),
         ({"pricing": "USD 1,299.00 to 1,400"}, "prices", (1299.0, 1400.0)),
         ({"pricing": math.nan}, "prices", (100.0,)),
@@ -93,6 +95,7 @@ def test_skipped_records_keep_their_numbers(tmp_path):
         ("pricing", "$"),
         ("pricing", "$1.2.3"),
         ("pricing", "12,50 €"),
+        *(("pricing", unclear) for unclear in ("1 299", "1,299", "1.299", "2 for 5", "12.50 €", "-5", "1'299.00")),
         ("pricing", "$" + "9" * 400),
         ("name", ["Mug"]),
         ("customization_options", ["red"]),

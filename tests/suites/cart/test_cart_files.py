@@ -54,7 +54,7 @@ def test_common_encodings_are_read(pack, tmp_path, encoding):
         (task({"cart": [mug("2")]}), "quantity is '2'"),
         (task({"cart": [mug(), {"asin": MUG}]}), "could count as"),
         (task({"cart": [mug(2)], "budget": 20}), r"at least the \$25.00"),
-        (task({"budget": float("nan")}), "a number of dollars"),
+        (task({"budget": float("nan")}), "an amount"),
         (task({"cancelled": [1001]}), "a placed order in the task's start"),
         (task({"cart": [mug()], "possible": False}), "changes nothing"),
         (task({"possible": "no"}), "true or false"),

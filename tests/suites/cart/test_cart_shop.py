@@ -7,9 +7,8 @@ from hypothesis import strategies as st
 
 from shopfloor import ShopSpec
 from shopfloor.checks import load_cart
+from shopfloor.data.money import money
 from shopfloor.errors import UsageError
-from shopfloor.storage.text import TextFile
-from shopfloor.suites.cart.account import dollars
 from shopfloor.suites.cart.checks.cases import play
 from tests.carts import ADD_TEA, HAT, MUG, OPEN_MUG, TEA, clicks, mug, shop_with, task, tiny_pack
 
@@ -63,7 +62,7 @@ def test_each_change_is_confirmed_once(shop):
 
 
 def test_the_price_shown_is_the_price_charged(shop):
-    price = dollars(shop.inventory.offer(TEA).cents)
+    price = money(shop.inventory.offer(TEA).cents)
     actions = [*ADD_TEA, "click[place order]"]
     for steps, shown in enumerate([price, f"Price: {price}", f"Total: {price}", f"Total: {price}"], 1):
         assert shown in shop.page(play(shop, TWO_MUGS, actions[:steps])).text.split(" [SEP] ")
@@ -143,7 +142,6 @@ def test_the_last_page_does_not_tell_what_was_expected(shop):
     [
         (lambda: ShopSpec("cart", goals="human").open(), "takes no goals"),
         (lambda: ShopSpec("cart", reward="strict-graded").open(), "no graded reward"),
-        (lambda: ShopSpec("classic", task_file=TextFile("{}")).open(), "takes no task_file"),
         (lambda: load_cart(seed="1"), "whole number"),
         (lambda: load_cart().reset(-1), "from 0 to 10499"),
     ],

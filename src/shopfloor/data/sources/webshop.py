@@ -13,7 +13,7 @@ from typing import Any, NamedTuple, NoReturn
 import msgspec
 
 from shopfloor.data.json_stream import JsonStream, open_json
-from shopfloor.data.product import Product, Request
+from shopfloor.data.product import Entry, Product, Request
 from shopfloor.errors import DataError
 from shopfloor.progress import Progress
 
@@ -21,17 +21,10 @@ MAX_ID_LENGTH = 10
 _DEFAULT_PRICE = 100.0
 _DEFAULT_ATTRIBUTES = ("DUMMY_ATTR",)
 _NOT_NUMERIC = re.compile(r"[^\d.]")
-_BARE_AMOUNT = re.compile(r"\d[\d,.]*|\.\d+")
-_UNAMBIGUOUS_AMOUNT = re.compile(r"(\d*|\d{1,3}(,\d{3})+)(\.\d*)?")
-
-
-class Entry(NamedTuple):
-    """All that the three files say about one product."""
-
-    record_number: int
-    product: Product
-    synthetic: Request | None
-    human: tuple[Request, ...]
+# The original has no reading of a price without a dollar sign. Here that may be one amount of dollars, or a range.
+_AMOUNT = r"(?:USD *)?((?:\d+|\d{1,3}(?:,\d{3})+)(?:\.\d*)?|\.\d+)(?: *(?:USD|dollars?))?"
+_BARE_PRICE = re.compile(rf"{_AMOUNT}(?: *(?:-|–|to) *{_AMOUNT})?", re.IGNORECASE)
+_THOUSANDS_OR_DECIMALS = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")
 
 
 class Fields:
@@ -138,9 +131,9 @@ def _read_prices(fields: Fields) -> tuple[float, ...]:
     if not pricing:
         return (_DEFAULT_PRICE,)
     amounts = pricing.split("$")[1:3]
-    if not amounts:
-        amounts = _BARE_AMOUNT.findall(pricing)[:2]
-        if not all(map(_UNAMBIGUOUS_AMOUNT.fullmatch, amounts)):
+    if not amounts and (bare := _BARE_PRICE.fullmatch(pricing.strip())):
+        amounts = [amount for amount in bare.groups() if amount]
+        if isinstance(fields.get("pricing"), str) and all(map(_THOUSANDS_OR_DECIMALS.fullmatch, amounts)):
             amounts = []
     try:
         prices = tuple([float(_NOT_NUMERIC.sub("", amount)) for amount in amounts])

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
-from shopfloor.suites.cart import documents
+from shopfloor.storage import documents
 
 PLACED, CANCELLED = "placed", "cancelled"
 FIRST_ORDER_NUMBER = 1001
@@ -52,10 +52,6 @@ class Account(NamedTuple):
 
 def total_cents(lines: Iterable[Line]) -> int:
     return sum(line.quantity * line.unit_cents for line in lines)
-
-
-def dollars(cents: int) -> str:
-    return f"${cents // 100}.{cents % 100:02}"
 
 
 def options_in_words(options: Iterable[tuple[str, str]]) -> str:

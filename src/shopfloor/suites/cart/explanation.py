@@ -10,9 +10,9 @@ from shopfloor.suites.cart.task import DECLINE, CartTask
 _UNEXPLAINED = "Its task file marks it as not possible."
 
 
-def explain(task: CartTask, state: CartState) -> tuple[list[str], Table | None]:
+def explain(task: CartTask, state: CartState, currency: str) -> tuple[list[str], Table | None]:
     """The lines and the table of a `Result`."""
-    findings = find_differences(task.expected, task.start, state.account, state.ending)
+    findings = find_differences(task.expected, task.start, state.account, state.ending, currency)
     lines = [f"Final-state check: {'failed' if findings else 'passed'}"]
     if not task.expected.possible:
         lines.append(f"This task could not be done. {task.expected.obstacle or _UNEXPLAINED}")

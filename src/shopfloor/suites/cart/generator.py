@@ -8,9 +8,10 @@ from collections.abc import Callable, Sequence
 from itertools import product
 from typing import TypeVar, overload
 
+from shopfloor.data.money import money
 from shopfloor.storage.caches import Memo
-from shopfloor.suites.cart.account import FIRST_ORDER_NUMBER, Account, Line, Order, dollars, product_in_words
-from shopfloor.suites.cart.sampler import Sampler, Stock, has_alternatives, has_scale
+from shopfloor.suites.cart.account import FIRST_ORDER_NUMBER, Account, Line, Order, product_in_words
+from shopfloor.suites.cart.sampler import Offer, Sampler, Stock, has_alternatives, has_scale
 from shopfloor.suites.cart.task import CartTask, Expected, Wanted
 
 KINDS = ("quantity", "several", "budget", "repair", "preserve", "replace", "impossible")
@@ -19,11 +20,11 @@ TASK_COUNT = 10_500
 # Raised whenever the same pack and seed would give other tasks.
 TASKS_VERSION = 1
 
-_CLOSING = (
+CLOSING = (
     "Change nothing else (an order counts even if you cancel it), then click Finish. "
     "If this cannot be done as asked, change nothing and click Cannot Be Done."
 )
-_ROUND = tuple(product(KINDS, LEVELS))
+ROUND = tuple(product(KINDS, LEVELS))
 _CACHED_TASKS = 2048
 
 Plot = tuple[str, Account, Expected]
@@ -33,13 +34,14 @@ Item = TypeVar("Item")
 class GeneratedTasks(Sequence[CartTask]):
     """Each run of 21 tasks holds every kind at every level, in an order of its own, so an index gives nothing away."""
 
-    def __init__(self, stock: Stock, seed: int) -> None:
+    def __init__(self, stock: Stock, seed: int, count: int = TASK_COUNT) -> None:
+        self._count = count
         self._stock = stock
         self._seed = seed
         self._tasks = Memo(self._make_task, _CACHED_TASKS)
 
     def __len__(self) -> int:
-        return TASK_COUNT
+        return self._count
 
     @overload
     def __getitem__(self, index: int) -> CartTask: ...
@@ -47,27 +49,33 @@ class GeneratedTasks(Sequence[CartTask]):
     def __getitem__(self, index: slice) -> list[CartTask]: ...
     def __getitem__(self, index: int | slice) -> CartTask | list[CartTask]:
         if isinstance(index, slice):
-            return [self._tasks[each] for each in range(TASK_COUNT)[index]]
-        return self._tasks[range(TASK_COUNT)[operator.index(index)]]
+            return [self._tasks[each] for each in range(self._count)[index]]
+        return self._tasks[range(self._count)[operator.index(index)]]
+
+    def _kind_and_level(self, index: int) -> tuple[str, int]:
+        number, place = divmod(index, len(ROUND))
+        return random.Random(f"round {self._seed} {number}").sample(ROUND, len(ROUND))[place]
 
     def _make_task(self, index: int) -> CartTask:
-        number, place = divmod(index, len(_ROUND))
-        kind, level = random.Random(f"round {self._seed} {number}").sample(_ROUND, len(_ROUND))[place]
-        writer = _Writer(self._stock, random.Random(f"task {self._seed} {index}"), level)
+        kind, level = self._kind_and_level(index)
+        rng = random.Random(f"task {self._seed} {index}")
+        # Only a value on a scale can be surely absent. Every kind prefers such a lead, so that it gives nothing away.
+        writer = Writer(Sampler(self._stock, rng), rng, level, (has_scale, has_alternatives))
         request, start, expected = writer.plots[kind]()
-        return CartTask(index, f"{request} {_CLOSING}", kind, level, start, expected)
+        return CartTask(index, f"{request} {CLOSING}", kind, level, start, expected)
 
 
-class _Writer:
+class Writer:
     """Writes one task around its lead: a line that every kind of task asks for."""
 
-    def __init__(self, stock: Stock, rng: random.Random, level: int) -> None:
-        self.stock = stock
+    def __init__(
+        self, sampler: Sampler, rng: random.Random, level: int, prefer: Sequence[Callable[[Offer], bool]]
+    ) -> None:
+        self.stock = sampler.stock
         self.rng = rng
         self.level = level
-        self.sampler = Sampler(stock, rng)
-        # Only a value on a scale can be surely absent. Every kind prefers such a lead, so that it gives nothing away.
-        self.lead = self.sampler.line(rng.randint(1, level), prefer=(has_scale, has_alternatives))
+        self.sampler = sampler
+        self.lead = sampler.line(rng.randint(1, level), prefer)
         # The two ways to be impossible: the lead is asked for with other options, or the budget is too low.
         self.asked_options: tuple[tuple[str, str], ...] | None = None
         self.is_affordable = True
@@ -77,6 +85,9 @@ class _Writer:
     def quantity(self) -> Plot:
         count = self.rng.randint(*[(2, 3), (2, 5), (6, 12)][self.level - 1])
         return self._get([self.lead._replace(quantity=count)])
+
+    def single(self) -> Plot:
+        return self._get([self.lead._replace(quantity=1)])
 
     def several(self) -> Plot:
         return self._get(self._shuffled([self.lead, *self._lines(self.level)]))
@@ -94,7 +105,7 @@ class _Writer:
         budget = self._limit(*(fixed + best.quantity * line.unit_cents for line in (best, dearer[0])))
         choices = " or ".join(map(self._name, self._shuffled([best, *dearer])))
         request = f"Place one order for {self._list(also)} and for " if also else "Place one order for "
-        request += f"{best.quantity} of just one of these: {choices}. The total must be at most {dollars(budget)}."
+        request += f"{best.quantity} of just one of these: {choices}. {self._at_most(budget)}"
         return request, Account(), Expected(orders=[_wants([*also, best])], budget_cents=budget)
 
     def repair(self) -> Plot:
@@ -154,11 +165,11 @@ class _Writer:
     def _as_many_as_fit(self) -> Plot:
         line = self.lead._replace(quantity=self.rng.randint(1, 5) if self.is_affordable else 1)
         budget = self._limit(line.quantity * line.unit_cents, (line.quantity + 1) * line.unit_cents)
-        request = (
-            f"Place one order for as many of {self._name(line)} as the budget allows, and at least one. "
-            f"The total must be at most {dollars(budget)}."
-        )
-        return request, Account(), Expected(orders=[_wants([line])], budget_cents=budget)
+        request = f"Place one order for as many of {self._name(line)} as the budget allows, and at least one."
+        return f"{request} {self._at_most(budget)}", Account(), Expected(orders=[_wants([line])], budget_cents=budget)
+
+    def _at_most(self, cents: int) -> str:
+        return f"The total must be at most {money(cents, self.stock.currency)}."
 
     def _limit(self, right: int, next_dearer: int) -> int:
         """A budget near the right order's cost: one that only that order meets, or one that none does."""
@@ -167,7 +178,8 @@ class _Writer:
         rounded = cents - cents % 100
         budget = rounded if rounded >= low else cents
         if not self.is_affordable:
-            self.obstacle = f"The cheapest such order costs {dollars(right)}, above the budget of {dollars(budget)}."
+            cost, limit = (money(cents, self.stock.currency) for cents in (right, budget))
+            self.obstacle = f"The cheapest such order costs {cost}, above the budget of {limit}."
         return budget
 
     def _priced_apart(self, lines: list[Line]) -> Line:

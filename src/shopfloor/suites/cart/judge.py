@@ -6,13 +6,13 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+from shopfloor.data.money import DOLLARS, money
 from shopfloor.suites.cart.account import (
     CANCELLED,
     PLACED,
     Account,
     Line,
     Order,
-    dollars,
     options_in_words,
     total_cents,
 )
@@ -60,12 +60,16 @@ class Finding(NamedTuple):
     found: str
 
 
-def check(expected: Expected, start: Account, end: Account, ending: str | None = FINISH) -> Verdict:
+def check(
+    expected: Expected, start: Account, end: Account, ending: str | None = FINISH, currency: str = DOLLARS
+) -> Verdict:
     """Judge the account `end`. `ending` is the button that ended the episode, or None if it was cut off."""
-    return Verdict(tuple(finding.difference for finding in find_differences(expected, start, end, ending)))
+    return Verdict(tuple(finding.difference for finding in find_differences(expected, start, end, ending, currency)))
 
 
-def find_differences(expected: Expected, start: Account, end: Account, ending: str | None) -> list[Finding]:
+def find_differences(
+    expected: Expected, start: Account, end: Account, ending: str | None, currency: str
+) -> list[Finding]:
     placed = new_orders(start, end, PLACED)
     found = [
         *compare_lines(expected.final_cart(start), end.cart),
@@ -76,7 +80,8 @@ def find_differences(expected: Expected, start: Account, end: Account, ending: s
     spent = total_cents([line for order in placed for line in order.lines] if expected.orders else end.cart)
     if expected.budget_cents is not None and spent > expected.budget_cents:
         place = "orders" if expected.orders else "cart"
-        found.append(_unequal(OVER_BUDGET, place, "total", f"at most {dollars(expected.budget_cents)}", dollars(spent)))
+        limit = f"at most {money(expected.budget_cents, currency)}"
+        found.append(_unequal(OVER_BUDGET, place, "total", limit, money(spent, currency)))
     if ending != expected.ending:
         found.append(_unequal(WRONG_ENDING, "episode", "ending", expected.ending, ending or "not ended"))
     return found

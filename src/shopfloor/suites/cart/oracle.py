@@ -68,8 +68,12 @@ class _Shopper:
     def add(self, want: Wanted) -> None:
         self.open_item(want.asin)
         labels = {pair: label for label, pair in buttons.option_labels(self.shop.pack.product(want.asin)).items()}
-        for group, values in self.shop.inventory.offer(want.asin).groups.items():
-            self.click(labels[group, want.options.get(group, values[0])])
+        offer = self.shop.inventory.offer(want.asin)
+        line = offer.cheapest(want.options, want.quantity)
+        if line is None:
+            raise UsageError(f"The oracle cannot buy {want}: the shop does not have it. Expect something that it has.")
+        for group in offer.groups:
+            self.click(labels[group, dict(line.options)[group]])
         most = buttons.QUANTITIES[-1]
         for added in range(0, want.quantity, most):
             if added:

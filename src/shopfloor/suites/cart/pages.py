@@ -4,13 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from shopfloor.core.nodes import BUTTON, OPTION, PRODUCT, Block, Group, Link, Node
+from shopfloor.core.nodes import BUTTON, PRODUCT, Block, Group, Link, Node
 from shopfloor.core.page import Page
+from shopfloor.data.money import money
 from shopfloor.data.product import Product
 from shopfloor.suites.cart import buttons
-from shopfloor.suites.cart.account import PLACED, Line, Order, dollars, options_in_words, total_cents
+from shopfloor.suites.cart.account import PLACED, Line, Order, options_in_words, total_cents
 from shopfloor.suites.cart.state import CartState
 from shopfloor.suites.classic.addresses import action_link, picture_path, reported_url
+from shopfloor.suites.classic.own.pages import option_groups, price_nodes
 from shopfloor.suites.classic.state import START, SUB_PAGES, State
 
 
@@ -51,45 +53,48 @@ def message_block(message: str) -> Block:
 
 
 def listing_block(asin: str, title: str, cents: int) -> Block:
-    nodes = [Node(asin, PRODUCT), Node(title, "title"), Node(dollars(cents), "price")]
+    nodes = [Node(asin, PRODUCT), Node(title, "title"), Node(money(cents), "price")]
     return Block("listing", nodes, picture_path(asin))
 
 
-def item_block(product: Product, cents: int, quantity: int, *, show_attrs: bool) -> Block:
-    groups: dict[str, list[Node]] = {}
-    for label, (group, _) in buttons.option_labels(product).items():
-        groups.setdefault(group, [Node(group, "label")]).append(Node(label, OPTION, group))
+def item_block(product: Product, cents: int, state: CartState, *, show_attrs: bool) -> Block:
+    """`cents` is the price of a product that has no variants."""
+    chosen = dict(state.place.options)
     details: list[Node | Group] = [
-        *(Group("options", nodes) for nodes in groups.values()),
+        *option_groups(buttons.option_labels(product)),
         Node(product.title, "title"),
-        Node(f"Price: {dollars(cents)}", "price"),
+        *(price_nodes(product, chosen) if product.variants else [Node(f"Price: {money(cents)}", "price")]),
         Group("tabs", _buttons(*map(str.capitalize, SUB_PAGES if show_attrs else SUB_PAGES[:-1]))),
-        Group("quantity", [Node(f"Quantity: {quantity}", "label"), *_QUANTITIES]),
+        Group("quantity", [Node(f"Quantity: {state.quantity}", "label"), *_QUANTITIES]),
         Group("purchase", _buttons(buttons.ADD)),
     ]
     return Block("item", [WAY_BACK.group, Group("product", [Group("details", details)], product.image)])
 
 
-def cart_block(cart: Sequence[Line]) -> Block:
+def cart_block(cart: Sequence[Line], currency: str) -> Block:
     children: list[Node | Group] = [Node("Your Cart", "heading")]
     for number, line in enumerate(cart, 1):
         verbs = [buttons.INCREASE, *([buttons.DECREASE] if line.quantity > 1 else []), buttons.REMOVE]
         actions = Group("quantity", _buttons(*(f"{verb} {number}" for verb in verbs)))
         children.append(
-            Group("line", [Node(f"Item {number}", "label"), *_line_nodes(line), actions], picture_path(line.asin))
+            Group(
+                "line",
+                [Node(f"Item {number}", "label"), *_line_nodes(line, currency), actions],
+                picture_path(line.asin),
+            )
         )
-    summary = [_total(cart), *_buttons(buttons.PLACE_ORDER)] if cart else [Node("Your cart is empty.")]
+    summary = [_total(cart, currency), *_buttons(buttons.PLACE_ORDER)] if cart else [Node("Your cart is empty.")]
     return Block("cart", [*children, Group("summary", summary)])
 
 
-def orders_block(orders: Sequence[Order]) -> Block:
+def orders_block(orders: Sequence[Order], currency: str) -> Block:
     """The newest order comes first."""
     children: list[Node | Group] = [Node("Your Orders", "heading")]
     for order in reversed(orders):
         cancel = _buttons(f"{buttons.CANCEL} {order.number}") if order.status == PLACED else []
         head = [Node(f"Order {order.number}", "title"), Node(f"Status: {order.status}", "status")]
-        lines = [Group("line", _line_nodes(line), picture_path(line.asin)) for line in order.lines]
-        children.append(Group("order", [*head, *lines, Group("summary", [_total(order.lines), *cancel])]))
+        lines = [Group("line", _line_nodes(line, currency), picture_path(line.asin)) for line in order.lines]
+        children.append(Group("order", [*head, *lines, Group("summary", [_total(order.lines, currency), *cancel])]))
     return Block("orders", children if orders else [*children, Node("You have no orders.")])
 
 
@@ -98,14 +103,14 @@ def done_blocks(state: CartState) -> list[Block]:
     return [Block("thanks", [Node("Thank you for shopping with us!", "heading")]), Block("reward", score)]
 
 
-def _line_nodes(line: Line) -> list[Node]:
+def _line_nodes(line: Line, currency: str) -> list[Node]:
     return [
         Node(line.title, "title"),
         Node(options_in_words(line.options)),
         Node(f"Quantity: {line.quantity}"),
-        Node(f"{dollars(line.unit_cents)} each", "price"),
+        Node(f"{money(line.unit_cents, currency)} each", "price"),
     ]
 
 
-def _total(lines: Sequence[Line]) -> Node:
-    return Node(f"Total: {dollars(total_cents(lines))}", "total")
+def _total(lines: Sequence[Line], currency: str) -> Node:
+    return Node(f"Total: {money(total_cents(lines), currency)}", "total")

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from shopfloor.core.nodes import BUTTON, Node
+from shopfloor.data.money import money
 from shopfloor.data.product import Product
 from shopfloor.suites.cart import buttons
 from shopfloor.suites.cart.account import (
@@ -14,7 +15,6 @@ from shopfloor.suites.cart.account import (
     Account,
     Line,
     Order,
-    dollars,
     total_cents,
 )
 from shopfloor.suites.cart.sampler import Offer
@@ -48,11 +48,11 @@ def change_quantity(account: Account, place: int, change: int) -> tuple[Account,
     return account._replace(cart=tuple(cart)), UPDATED if quantity else REMOVED
 
 
-def place_order(account: Account) -> tuple[Account, str]:
+def place_order(account: Account, currency: str) -> tuple[Account, str]:
     if len(account.orders) >= MAX_ORDERS:
         return account, f"Nothing was ordered: an account holds at most {MAX_ORDERS} orders."
     number = max([order.number for order in account.orders], default=FIRST_ORDER_NUMBER - 1) + 1
-    message = f"{ORDERED} Order {number}, total {dollars(total_cents(account.cart))}."
+    message = f"{ORDERED} Order {number}, total {money(total_cents(account.cart), currency)}."
     return Account((), (*account.orders, Order(number, account.cart))), message
 
 
@@ -71,16 +71,20 @@ def after_option(state: CartState, product: Product, label: str) -> CartState:
     return CartState(state.place._replace(options=options), state.account, quantity=state.quantity)
 
 
+def refused(state: CartState, reason: str) -> CartState:
+    return state._replace(message=f"Nothing was added. {reason}", valid=True)
+
+
 def after_adding(state: CartState, offer: Offer) -> CartState:
     chosen = dict(state.place.options)
-    if lacking := [group for group in offer.groups if group not in chosen]:
-        return state._replace(message=f"Nothing was added. Please choose: {', '.join(lacking)}.", valid=True)
+    if reason := offer.refusal(chosen):
+        return refused(state, reason)
     return _showing(state, CART, *add_line(state.account, offer.line(chosen, state.quantity)))
 
 
-def after_click(state: CartState, node: Node) -> CartState:
+def after_click(state: CartState, node: Node, currency: str) -> CartState:
     """The state after a click that needs nothing of the catalogue. An ended episode is not yet scored."""
-    if node.role == BUTTON and (after := _after_own_button(state, node.text)) is not None:
+    if node.role == BUTTON and (after := _after_own_button(state, node.text, currency)) is not None:
         return after
     place = classic_rules.after_click(state.place, node)
     if not place.valid:
@@ -88,7 +92,7 @@ def after_click(state: CartState, node: Node) -> CartState:
     return CartState(place, state.account, quantity=state.quantity if place.asin == state.place.asin else 1)
 
 
-def _after_own_button(state: CartState, name: str) -> CartState | None:
+def _after_own_button(state: CartState, name: str, currency: str) -> CartState | None:
     if name in buttons.END:
         return state._replace(ending=name.lower(), valid=True)
     if name in (buttons.OPEN_CART, buttons.OPEN_ORDERS):
@@ -96,7 +100,7 @@ def _after_own_button(state: CartState, name: str) -> CartState | None:
     if name == buttons.PREVIOUS and state.panel:
         return state._replace(panel=None, message="", valid=True)
     if name == buttons.PLACE_ORDER:
-        return _showing(state, ORDERS, *place_order(state.account))
+        return _showing(state, ORDERS, *place_order(state.account, currency))
     verb, _, number = name.rpartition(" ")
     if verb == buttons.QUANTITY:
         return state._replace(quantity=int(number), message="", valid=True)

@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import math
 import random
 from collections.abc import Callable, Mapping, Sequence
 from itertools import chain
+from operator import itemgetter
 from typing import NamedTuple, Protocol
 
+from shopfloor.data.variants import Groups, Variant, draw_purchase, find_variant, purchases, refusal
 from shopfloor.errors import UsageError
 from shopfloor.suites.cart.account import Line
 from shopfloor.suites.cart.scales import is_surely_absent, share_scale
@@ -15,20 +18,45 @@ from shopfloor.suites.classic.similarity import similar
 _MOST_DRAWS = 300
 
 
+class TooFewProductsError(UsageError):
+    """A task needs more products than there are to draw."""
+
+
 class Offer(NamedTuple):
     """A product as the cart suite sells it."""
 
     asin: str
     title: str
+    # Of a product with variants, the highest price.
     cents: int
     # The groups in which a buyer must choose, each with its values.
     groups: Mapping[str, Sequence[str]]
+    # Without any, every combination is sold.
+    variants: Sequence[Variant] = ()
+
+    @property
+    def options(self) -> Groups:
+        return list(self.groups.items())
 
     def line(self, options: Mapping[str, str], quantity: int) -> Line:
-        return Line(self.asin, self.title, tuple(sorted(options.items())), quantity, self.cents)
+        variant = find_variant(self.variants, options)
+        cents = variant.cents if variant else self.cents
+        return Line(self.asin, self.title, tuple(sorted(options.items())), quantity, cents)
+
+    def refusal(self, chosen: Mapping[str, str]) -> str:
+        """Why these options cannot be bought. Nothing if they can."""
+        return refusal(self.options, self.variants or [Variant((), self.cents)], chosen)
+
+    def cheapest(self, asked: Mapping[str, str], quantity: int) -> Line | None:
+        """The cheapest line in stock that has the asked options, and a value in every other group."""
+        sold = purchases(self.options, self.variants or [Variant((), self.cents)], asked)
+        enough = [(v.cents, chosen) for chosen, v in sold if v.stock is None or v.stock >= quantity]
+        return self.line(min(enough, key=itemgetter(0))[1], quantity) if enough else None
 
 
 class Stock(Protocol):
+    currency: str
+
     def __len__(self) -> int: ...
     def offer_at(self, position: int) -> Offer: ...
     def offer(self, asin: str) -> Offer: ...
@@ -42,38 +70,44 @@ class Stock(Protocol):
 class Sampler:
     """Gives each product at most once."""
 
-    def __init__(self, stock: Stock, rng: random.Random) -> None:
-        self._stock = stock
+    def __init__(self, stock: Stock, rng: random.Random, positions: Sequence[int] | None = None) -> None:
+        """`positions` are those of the products to draw from. By default, all."""
+        self.stock = stock
         self._rng = rng
-        self._positions = rng.sample(range(len(stock)), min(len(stock), _MOST_DRAWS))
+        positions = range(len(stock)) if positions is None else positions
+        self._positions = rng.sample(positions, min(len(positions), _MOST_DRAWS))
 
     def line(self, quantity: int = 1, prefer: Sequence[Callable[[Offer], bool]] = ()) -> Line:
         """A line of a fresh product: one that meets the earliest preference that the pack allows."""
         for position in self._positions:
-            offer = self._stock.offer_at(position)
-            if offer.cents and (not prefer or prefer[0](offer)) and self._stock.is_nameable(offer):
+            offer = self.stock.offer_at(position)
+            if offer.cents and (not prefer or prefer[0](offer)) and self.stock.is_nameable(offer):
                 self._positions.remove(position)
+                if offer.variants:
+                    return offer.line(draw_purchase(offer.options, offer.variants, self._rng)[0], quantity)
                 return offer.line({name: self._rng.choice(values) for name, values in offer.groups.items()}, quantity)
         if prefer:
             return self.line(quantity, prefer[1:])
-        raise UsageError(
+        raise TooFewProductsError(
             "This pack has too few products for cart tasks, which need seven with a price and a title of their own. "
             "Use a larger pack, or a task file."
         )
 
     def variant(self, line: Line) -> Line | None:
         """The line with one option changed to another that is offered."""
-        groups = self._stock.offer(line.asin).groups
-        others = [(name, value) for name, chosen in line.options for value in groups[name] if value != chosen]
-        return _with_option(line, *self._rng.choice(others)) if others else None
+        offer = self.stock.offer(line.asin)
+        others = [options for options in _one_changed(offer, line) if not (offer.variants and offer.refusal(options))]
+        return offer.line(self._rng.choice(others), line.quantity) if others else None
 
     def not_offered(self, line: Line) -> Line | None:
-        """The line with a value that other products offer, and that this one surely does not, under any name."""
-        offer = self._stock.offer(line.asin)
+        """The line with options that are sold out or not combined, or a value that this product surely lacks."""
+        offer = self.stock.offer(line.asin)
+        if offer.variants and (unsold := [each for each in _one_changed(offer, line) if offer.refusal(each)]):
+            return offer.line(self._rng.choice(unsold), line.quantity)
         said = [offer.title, *chain.from_iterable(offer.groups.values())]
         names = [name for name, values in offer.groups.items() if share_scale(values)]
-        for position in chain(self._stock.neighbours(offer), self._positions) if names else ():
-            groups = self._stock.offer_at(position).groups
+        for position in chain(self.stock.neighbours(offer), self._positions) if names else ():
+            groups = self.stock.offer_at(position).groups
             lent = [(name, value) for name in names for value in groups.get(name, ())]
             for name, value in self._rng.sample(lent, len(lent)):
                 if is_surely_absent(value, offer.groups[name], said) and not similar(offer.title, value):
@@ -85,8 +119,19 @@ def has_scale(offer: Offer) -> bool:
     return any(map(share_scale, offer.groups.values()))
 
 
+def can_be_impossible(offer: Offer) -> bool:
+    """Whether a product with variants may be asked for in a form that it is not sold in."""
+    sold = sum(1 for _ in purchases(offer.options, offer.variants, {}))
+    return sold < math.prod(map(len, offer.groups.values())) or has_scale(offer)
+
+
 def has_alternatives(offer: Offer) -> bool:
     return any(len(values) > 1 for values in offer.groups.values())
+
+
+def _one_changed(offer: Offer, line: Line) -> list[dict[str, str]]:
+    chosen = dict(line.options)
+    return [chosen | {name: value} for name in chosen for value in offer.groups[name] if value != chosen[name]]
 
 
 def _with_option(line: Line, name: str, value: str) -> Line:

@@ -6,7 +6,7 @@ import json
 from typing import NamedTuple
 
 from shopfloor.errors import UsageError
-from shopfloor.suites.cart import documents
+from shopfloor.storage import documents
 from shopfloor.suites.cart.account import MAX_QUANTITY, Account
 from shopfloor.suites.cart.task import ENDINGS
 from shopfloor.suites.classic.state import DONE, State

@@ -14,10 +14,12 @@ from shopfloor.suites.cart import buttons, pages, rules
 from shopfloor.suites.cart.generator import GeneratedTasks
 from shopfloor.suites.cart.inventory import Inventory
 from shopfloor.suites.cart.judge import Verdict, check
+from shopfloor.suites.cart.own_tasks import OwnCartTasks
 from shopfloor.suites.cart.pages import CartPage
 from shopfloor.suites.cart.state import CART, ORDERS, CartState
 from shopfloor.suites.cart.task import CartTask
 from shopfloor.suites.classic import pages as classic_pages
+from shopfloor.suites.classic.own import pages as own_pages
 from shopfloor.suites.classic.state import ITEM, RESULTS, START, State
 
 _CACHED_PAGES = 512
@@ -32,9 +34,14 @@ class CartStorefront:
         self.seed = seed
         self.show_attrs = show_attrs
         self.inventory = Inventory(pack, seed)
-        self.tasks: Sequence[CartTask] = GeneratedTasks(self.inventory, seed) if tasks is None else tuple(tasks)
+        self.tasks: Sequence[CartTask] = self._generated() if tasks is None else tuple(tasks)
         self._pages = Memo(self._make_page, _CACHED_PAGES)
         self._listings = Memo(self._make_listing, _CACHED_LISTINGS)
+
+    def _generated(self) -> GeneratedTasks:
+        if self.pack.info.export:
+            return OwnCartTasks(self.pack, self.inventory, self.seed)
+        return GeneratedTasks(self.inventory, self.seed)
 
     def reset(self, task: int, *, session: str | None = None) -> CartState:
         index = check_task_index(task, len(self.tasks))
@@ -53,9 +60,12 @@ class CartStorefront:
         if node.role == OPTION:
             return rules.after_option(state, self.pack.product(state.place.asin or ""), node.text)
         if (node.role, node.text) == (BUTTON, buttons.ADD):
-            return rules.after_adding(state, self.inventory.offer(state.place.asin or ""))
-        state = rules.after_click(state, node)
-        return state._replace(reward=float(self.verdict(state).passed)) if state.done else state
+            after = rules.after_adding(state, self.inventory.offer(state.place.asin or ""))
+        else:
+            after = rules.after_click(state, node, self.inventory.currency)
+        if after.account is not state.account and (shortage := self.inventory.shortage(after.account)):
+            return rules.refused(state, shortage)
+        return after._replace(reward=float(self.verdict(after).passed)) if after.done else after
 
     def page(self, state: CartState) -> Page:
         return self._pages[state]
@@ -63,7 +73,7 @@ class CartStorefront:
     def verdict(self, state: CartState) -> Verdict:
         """How the state's account and ending differ from what its task expects."""
         task = self.tasks[state.task]
-        return check(task.expected, task.start, state.account, state.ending)
+        return check(task.expected, task.start, state.account, state.ending, self.inventory.currency)
 
     def _make_page(self, state: CartState) -> Page:
         if state.done:
@@ -86,9 +96,9 @@ class CartStorefront:
 
     def _content(self, state: CartState) -> list[Block]:
         if state.view == CART:
-            return [pages.WAY_BACK, pages.cart_block(state.account.cart)]
+            return [pages.WAY_BACK, pages.cart_block(state.account.cart, self.inventory.currency)]
         if state.view == ORDERS:
-            return [pages.WAY_BACK, pages.orders_block(state.account.orders)]
+            return [pages.WAY_BACK, pages.orders_block(state.account.orders, self.inventory.currency)]
         place = state.place
         if state.view == RESULTS:
             found, end = self.inventory.results[place.query], place.page_number * classic_pages.RESULTS_PER_PAGE
@@ -97,9 +107,11 @@ class CartStorefront:
         product = self.pack.product(place.asin or "")
         if state.view == ITEM:
             cents = self.inventory.offer(product.asin).cents
-            return [pages.item_block(product, cents, state.quantity, show_attrs=self.show_attrs)]
+            return [pages.item_block(product, cents, state, show_attrs=self.show_attrs)]
         return [classic_pages.sub_page_block(product, state.view)]
 
     def _make_listing(self, position: int) -> Block:
+        if self.pack.info.export:
+            return own_pages.listing_block(self.pack.product_at(position))
         title = self.pack.listing_at(position)[0]
         return pages.listing_block(self.pack.asin_at(position), title, self.inventory.cents_at(position))

@@ -21,6 +21,7 @@ from shopfloor.suites.cart.browsing import CartBrowsing
 from shopfloor.suites.cart.explanation import explain
 from shopfloor.suites.cart.generator import TASKS_VERSION, GeneratedTasks
 from shopfloor.suites.cart.oracle import oracle_plan
+from shopfloor.suites.cart.own_tasks import OwnCartTasks
 from shopfloor.suites.cart.state import CartState
 from shopfloor.suites.cart.storefront import CartStorefront
 from shopfloor.suites.cart.tables import AccountTables
@@ -92,6 +93,9 @@ class CartShop(CartStorefront, Suite[CartState]):
         renumbered = [replace(task, index=index) for index, task in enumerate(tasks)]
         return CartShop(self.pack, self.seed, self.show_attrs, renumbered)
 
+    def split(self, name: str) -> Sequence[int]:
+        return self.tasks.splits.indices(name) if isinstance(self.tasks, OwnCartTasks) else super().split(name)
+
     def describe(self, task: int) -> TaskInfo:
         return TaskInfo(f"webshop_{task:06}_cart", self.tasks[task].kind, self.tasks[task].level)
 
@@ -102,7 +106,7 @@ class CartShop(CartStorefront, Suite[CartState]):
             return Result(0.0, False, failures)
         texts = [failure.text for failure in failures]
         parts = {"kind": task.kind, "level": task.level, "ending": state.ending, "failures": texts}
-        explanation, table = explain(task, state)
+        explanation, table = explain(task, state, self.inventory.currency)
         return Result(float(verdict.passed), verdict.passed, failures, parts, explanation, table=table)
 
     def action_notices(self, actions: Sequence[str]) -> list[str]:

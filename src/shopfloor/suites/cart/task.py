@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from itertools import combinations
 
 from shopfloor.errors import UsageError
-from shopfloor.suites.cart import documents
+from shopfloor.storage import documents
 from shopfloor.suites.cart.account import Account, Line, product_in_words
 
 FINISH, DECLINE = "finish", "cannot be done"

@@ -5,9 +5,10 @@ from __future__ import annotations
 from itertools import chain
 from typing import Any
 
+from shopfloor.data.money import money
 from shopfloor.errors import UsageError
+from shopfloor.storage import documents
 from shopfloor.storage.text import TextFile
-from shopfloor.suites.cart import documents
 from shopfloor.suites.cart.account import (
     CANCELLED,
     FIRST_ORDER_NUMBER,
@@ -18,23 +19,23 @@ from shopfloor.suites.cart.account import (
     Account,
     Line,
     Order,
-    dollars,
+    total_cents,
 )
-from shopfloor.suites.cart.sampler import Stock
+from shopfloor.suites.cart.inventory import Inventory
 from shopfloor.suites.cart.task import CartTask, Expected, Wanted
 from shopfloor.suites.classic.strict import listed_value
 
 TASK_FILE_VERSION = 1
-_MOST_DOLLARS = 10**9
+_HIGHEST_BUDGET = 10**12
 _HIGHEST_ORDER_NUMBER = 10**9
 
 
-def read_tasks(file: TextFile, stock: Stock) -> tuple[CartTask, ...]:
+def read_tasks(file: TextFile, stock: Inventory) -> tuple[CartTask, ...]:
     with documents.reading(file, "tasks", TASK_FILE_VERSION) as entries:
         return tuple(read_task(entry, where, index, stock) for index, (where, entry) in enumerate(entries))
 
 
-def read_task(entry: Any, where: str, index: int, stock: Stock) -> CartTask:
+def read_task(entry: Any, where: str, index: int, stock: Inventory) -> CartTask:
     task = documents.fields(entry, where, ("instruction", "expect"), ("start", "kind", "level"))
     instruction = documents.text(task["instruction"], f"{where}.instruction").strip()
     if not instruction:
@@ -50,7 +51,7 @@ def read_task(entry: Any, where: str, index: int, stock: Stock) -> CartTask:
     )
 
 
-def read_account(value: Any, where: str, stock: Stock) -> Account:
+def read_account(value: Any, where: str, stock: Inventory) -> Account:
     start = documents.fields(value, where, optional=("cart", "orders"))
     orders: dict[int, Order] = {}
     for place, entry in documents.items(start.get("orders", []), f"{where}.orders", MAX_ORDERS):
@@ -64,7 +65,7 @@ def read_account(value: Any, where: str, stock: Stock) -> Account:
     return Account(_lines(start.get("cart", []), f"{where}.cart", stock), tuple(orders.values()))
 
 
-def _expected(value: Any, where: str, start: Account, stock: Stock) -> Expected:
+def _expected(value: Any, where: str, start: Account, stock: Inventory) -> Expected:
     expect = documents.fields(value, where, optional=("cart", "orders", "cancelled", "budget", "possible"))
     cart = _wants(expect["cart"], f"{where}.cart", stock) if "cart" in expect else None
     orders = [
@@ -77,20 +78,25 @@ def _expected(value: Any, where: str, start: Account, stock: Stock) -> Expected:
         if not any(order.number == entry and order.status == PLACED for order in start.orders):
             documents.refuse(entry, place, "the number of a placed order in the task's start")
     budget = expect.get("budget")
-    if budget is not None and (type(budget) not in (int, float) or not 0 <= budget <= _MOST_DOLLARS):
-        documents.refuse(budget, f"{where}.budget", "a number of dollars, such as 49.99")
+    if budget is not None and (type(budget) not in (int, float) or not 0 <= budget <= _HIGHEST_BUDGET):
+        documents.refuse(budget, f"{where}.budget", "an amount, such as 49.99")
     charged = chain(*orders) if orders else cart or []
-    cost = sum(want.quantity * stock.offer(want.asin).cents for want in charged)
+    cost = total_cents(filter(None, (stock.offer(want.asin).cheapest(want.options, want.quantity) for want in charged)))
     if budget is not None and cost > round(budget * 100):
-        documents.refuse(budget, f"{where}.budget", f"at least the {dollars(cost)} that the expected lines cost")
+        documents.refuse(
+            budget, f"{where}.budget", f"at least the {money(cost, stock.currency)} that the expected lines cost"
+        )
     possible = documents.flag(expect.get("possible", True), f"{where}.possible")
     try:
-        return Expected(cart, orders, cancelled, None if budget is None else round(budget * 100), possible)
+        expected = Expected(cart, orders, cancelled, None if budget is None else round(budget * 100), possible)
     except UsageError as error:
         raise UsageError(f"{where}: {error}") from error
+    if stock.shortage(start) or not stock.can_supply(start, expected):
+        raise UsageError(f"{where}: the shop has too little stock for the cart and the orders. Ask for less.")
+    return expected
 
 
-def _lines(value: Any, where: str, stock: Stock) -> tuple[Line, ...]:
+def _lines(value: Any, where: str, stock: Inventory) -> tuple[Line, ...]:
     lines: list[Line] = []
     for number, want in enumerate(_wants(value, where, stock)):
         offer = stock.offer(want.asin)
@@ -102,11 +108,11 @@ def _lines(value: Any, where: str, stock: Stock) -> tuple[Line, ...]:
     return tuple(lines)
 
 
-def _wants(value: Any, where: str, stock: Stock) -> list[Wanted]:
+def _wants(value: Any, where: str, stock: Inventory) -> list[Wanted]:
     return [_wanted(entry, place, stock) for place, entry in documents.items(value, where, MAX_LINES)]
 
 
-def _wanted(value: Any, where: str, stock: Stock) -> Wanted:
+def _wanted(value: Any, where: str, stock: Inventory) -> Wanted:
     line = documents.fields(value, where, ("asin",), ("quantity", "options"))
     asin = documents.text(line["asin"], f"{where}.asin")
     try:
@@ -122,4 +128,6 @@ def _wanted(value: Any, where: str, stock: Stock) -> Wanted:
         value = listed_value(wanted, offer.groups[name])
         options[name] = documents.choice(value or wanted, f"{where}.options.{written}", offer.groups[name])
     quantity = documents.whole(line.get("quantity", 1), f"{where}.quantity", most=MAX_QUANTITY)
+    if offer.variants and offer.cheapest(options, quantity) is None:
+        raise UsageError(f"{where}: the shop does not have {quantity} of {asin} with these options. Ask for others.")
     return Wanted(asin, quantity, options, offer.title)

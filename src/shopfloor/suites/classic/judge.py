@@ -21,10 +21,11 @@ def outcome_of(shop: Storefront, state: State) -> Outcome:
 
 def judge(shop: Storefront, state: State) -> Result:
     outcome, verdict = outcome_of(shop, state), shop.verdict(state)
+    match = shop.match_state(state) if state.done and shop.has_classic_reward else None
     classic_reward = None
-    if shop.reward != "classic":
-        classic_reward = shop.match_state(state).reward if state.done else 0.0
-    lines, table = explain(shop, state, verdict, shop.match_state(state)) if state.done else ([], None)
+    if shop.reward != "classic" and shop.has_classic_reward:
+        classic_reward = match.reward if match else 0.0
+    lines, table = explain(shop, state, verdict, match) if state.done else ([], None)
     return Result(
         outcome.reward,
         outcome.success,

@@ -15,9 +15,9 @@ from shopfloor.suites.classic.state import START, SUB_PAGES, State
 
 RESULTS_PER_PAGE = 10
 _BACK, _PREVIOUS, _NEXT = (Node(text, BUTTON) for text in ("Back to Search", "< Prev", "Next >"))
-_WAY_BACK = Group("navigation", [_BACK, _PREVIOUS])
-_SUB_PAGE_BUTTONS = [Node(name.capitalize(), BUTTON) for name in SUB_PAGES]
-_BUY = Group("purchase", [Node("Buy Now", BUTTON)])
+WAY_BACK = Group("navigation", [_BACK, _PREVIOUS])
+SUB_PAGE_BUTTONS = [Node(name.capitalize(), BUTTON) for name in SUB_PAGES]
+BUY = Group("purchase", [Node("Buy Now", BUTTON)])
 _SAFE_IN_SCRIPTS = {ord(character): f"\\u{ord(character):04x}" for character in "<>&'"}
 _FIRST_LABEL, _LATER_LABEL = Node("Instruction: ", "label"), Node("Instruction:", "label")
 _SHOP_NAME = Block("masthead", [Node("WebShop", "heading")])
@@ -104,10 +104,10 @@ def item_block(product: Product, *, show_attrs: bool) -> Block:
         Node(product.title, "title"),
         Node(f"Price: {product.price_label}", "price"),
         Node("Rating: N.A.", "rating"),
-        Group("tabs", _SUB_PAGE_BUTTONS if show_attrs else _SUB_PAGE_BUTTONS[:-1]),
-        _BUY,
+        Group("tabs", SUB_PAGE_BUTTONS if show_attrs else SUB_PAGE_BUTTONS[:-1]),
+        BUY,
     ]
-    return Block("item", [_WAY_BACK, Group("product", [Group("details", details)], product.image)])
+    return Block("item", [WAY_BACK, Group("product", [Group("details", details)], product.image)])
 
 
 def sub_page_block(product: Product, view: str) -> Block:
@@ -118,7 +118,7 @@ def sub_page_block(product: Product, view: str) -> Block:
         texts = [f" {bullet}" for bullet in product.bullets]
     elif view == "attributes":
         texts = [*(f" {name}" for name in product.attributes), product.category, product.query, product.category_path]
-    return Block("sub-page", [_WAY_BACK, Group(view, [Node(text) for text in texts])])
+    return Block("sub-page", [WAY_BACK, Group(view, [Node(text) for text in texts])])
 
 
 def done_blocks(state: State) -> list[Block]:

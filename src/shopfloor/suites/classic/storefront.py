@@ -29,6 +29,8 @@ _CACHED_ITEMS = 1024
 class Storefront:
     """The rules and the pages over one pack, with their caches. The judge, the oracle and the audit work on this."""
 
+    has_classic_reward = True
+
     def __init__(self, pack: Pack, goals: str, seed: int, show_attrs: bool, reward: str = "classic") -> None:
         self.pack = pack
         self.goals = goals

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import operator
 import os
 import random
 from collections.abc import Callable, Iterable, Sequence
@@ -18,13 +19,17 @@ from shopfloor.data.draws import DEFAULT_SEED
 from shopfloor.data.goals import GOAL_KINDS, Goals
 from shopfloor.data.pack import Pack
 from shopfloor.data.profiles import find_pack
-from shopfloor.errors import require_choice
+from shopfloor.errors import UsageError, require_choice
 from shopfloor.search.index import MAX_HITS
-from shopfloor.suites.classic.audit import audit_tasks
+from shopfloor.storage.text import TextFile
+from shopfloor.suites.classic.audit import audit_tasks, search_audit, search_report
 from shopfloor.suites.classic.browsing import ClassicBrowsing
 from shopfloor.suites.classic.finder import label_search_notices
 from shopfloor.suites.classic.judge import first_mistake, judge, outcome_of
 from shopfloor.suites.classic.oracle import oracle_plan
+from shopfloor.suites.classic.own.generator import GeneratedGoals
+from shopfloor.suites.classic.own.goals import OwnGoals
+from shopfloor.suites.classic.own.storefront import OwnStorefront
 from shopfloor.suites.classic.state import State
 from shopfloor.suites.classic.storefront import Storefront
 from shopfloor.suites.classic.strict import REWARDS
@@ -36,7 +41,7 @@ class Shop(Storefront, Suite[State]):
     """WebShop over one pack, with one kind of goals, one seed and one reward. Get one from `shopfloor.load`."""
 
     behaviour_version = 1
-    settings = ("profile", "goals", "reward", "num_products", "show_attrs")
+    settings = ("profile", "goals", "reward", "num_products", "show_attrs", "task_file")
     help = (
         "Find a product that meets every part of it, within the price limit. Open the product by clicking its id, "
         "click each option that the instruction asks for, then click Buy Now, which ends the episode."
@@ -57,6 +62,8 @@ class Shop(Storefront, Suite[State]):
     def from_spec(cls, spec: ShopSpec) -> Shop:
         reward = require_choice("reward", "classic" if spec.reward is None else spec.reward, REWARDS)
         pack, goals = spec.open_pack(), spec.goals
+        if pack.info.export or spec.task_file:
+            return OwnShop.on(pack, spec)
         if goals is None:
             whole = find_pack(spec.profile)
             goals = "human" if "full" in (whole.name, whole.info.name) else "synthetic"
@@ -106,11 +113,76 @@ class Shop(Storefront, Suite[State]):
         return self.oracle_under(task, Rules())
 
     def oracle_under(self, task: int, rules: Rules) -> list[str]:
-        reach = SHOWN_PRODUCTS if rules.observation_mode == "react" else MAX_HITS
-        return oracle_plan(self, task, rules.max_steps or PAPER_MAX_STEPS, reach)
+        return oracle_plan(self, task, rules.max_steps or PAPER_MAX_STEPS, _reach(rules))
 
     def audit(self, tasks: Iterable[int]) -> Audit:
         return audit_tasks(self, tasks)
+
+
+class OwnShop(OwnStorefront, Shop):
+    """The classic suite with a user's own tasks: those of a file, or else those generated for an export."""
+
+    tasks: OwnGoals
+
+    def __init__(self, pack: Pack, seed: int, show_attrs: bool, reward: str, task_file: TextFile | None) -> None:
+        Storefront.__init__(self, pack, "human", seed, show_attrs, reward)
+        self.goals = "own" if task_file else "synthetic"
+        if task_file:
+            # It brings the parser of prices, which most workers never need.
+            from shopfloor.suites.classic.own.task_files import read_goals
+
+            self.tasks = read_goals(task_file, pack, seed)
+        else:
+            self.tasks = GeneratedGoals(pack, seed)
+        goals = None if task_file else self.goals
+        spec = ShopSpec("classic", goals=goals, seed=seed, reward=reward, show_attrs=show_attrs, task_file=task_file)
+        Suite.__init__(self, spec.with_pack(pack))
+
+    @staticmethod
+    def on(pack: Pack, spec: ShopSpec) -> OwnShop:
+        tasks = "The tasks of a file" if spec.task_file else f"The tasks of {pack.name}, a shop's own export,"
+        if spec.reward == "classic":
+            raise UsageError(f"{tasks} have no classic reward. Leave out --reward, or use strict or strict-graded.")
+        if spec.goals not in (None, None if spec.task_file else "synthetic"):
+            raise UsageError(f"{tasks} are not WebShop's {spec.goals} goals. Leave out --goals and --protocol.")
+        return _shared_own_shop(pack, spec.seed, spec.show_attrs, spec.reward or "strict", spec.task_file)
+
+    def __reduce__(self) -> tuple[Callable[..., Shop], tuple[object, ...]]:
+        return _shared_own_shop, (self.pack, self.seed, self.show_attrs, self.reward, self.spec.task_file)
+
+    @property
+    def notices(self) -> list[str]:
+        return super().notices or ["These tasks come from a file: their results are not WebShop scores."]
+
+    @property
+    def identity(self) -> dict[str, Any]:
+        return super().identity | ({"tasks": self.spec.task_file.sha256[:12]} if self.spec.task_file else {})
+
+    def describe(self, task: int) -> TaskInfo:
+        # A task's id is a word, and a product's need not be.
+        return super().describe(task)._replace(id=f"webshop_{task:06}_own")
+
+    def split(self, name: str) -> Sequence[int]:
+        return self.tasks.splits.indices(name) if isinstance(self.tasks, GeneratedGoals) else super().split(name)
+
+    def oracle_under(self, task: int, rules: Rules) -> list[str]:
+        return self.plan(task, _reach(rules))
+
+    def audit(self, tasks: Iterable[int]) -> Audit:
+        rows = Suite.audit(self, tasks).tasks
+        goals = [self.tasks[row["task"]] for row in rows]
+        reports = [{"asin": goal.asin} | search_report(self.pack, goal.instruction, [goal.asin]) for goal in goals]
+        return search_audit(list(map(operator.or_, rows, reports)))
+
+
+@lru_cache(maxsize=8)
+def _shared_own_shop(pack: Pack, seed: int, show_attrs: bool, reward: str, task_file: TextFile | None) -> OwnShop:
+    return OwnShop(pack, seed, show_attrs, reward, task_file)
+
+
+def _reach(rules: Rules) -> int:
+    """How many results an agent can open."""
+    return SHOWN_PRODUCTS if rules.observation_mode == "react" else MAX_HITS
 
 
 @lru_cache(maxsize=8)

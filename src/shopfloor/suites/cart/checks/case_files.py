@@ -8,8 +8,8 @@ from typing import Any
 
 from shopfloor.errors import UsageError
 from shopfloor.progress import Progress, tracked
+from shopfloor.storage import documents
 from shopfloor.storage.text import TextFile
-from shopfloor.suites.cart import documents
 from shopfloor.suites.cart.checks.cases import Case, EndState, end_state, play
 from shopfloor.suites.cart.checks.mugs import mug_cases
 from shopfloor.suites.cart.checks.near_misses import near_miss_cases

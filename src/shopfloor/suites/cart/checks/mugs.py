@@ -22,6 +22,8 @@ _ROUNDS = ((1, "click[back to search]"), (3, "click[< prev]"), (4, "click[orders
 
 def mug_cases(shop: CartShop) -> list[Case]:
     """Each round asks for another mug, as far as the pack has them."""
+    if shop.pack.info.export:
+        raise UsageError("The built-in experiment ignores stock, so it cannot run on an export. Add --near-misses.")
     cases = []
     for number, ((wrong_count, leave), (offer, group, value)) in enumerate(zip(_ROUNDS, cycle(_subjects(shop))), 1):
         want = Wanted(offer.asin, _WANTED_COUNT, {group: value}, offer.title)

@@ -34,7 +34,7 @@ def near_miss_cases(shop: CartShop, index: int) -> list[Case]:
         ("ordered and cancelled", False, [*regret, *route(shop, play(shop, index, regret), goal), end]),
     ]
     for kind, miss in chain(_line_misses(shop, goal, extra), _order_misses(task, goal)):
-        if (actions := route(shop, start, miss)) != right:
+        if shop.inventory.can_supply(task.start, miss) and (actions := route(shop, start, miss)) != right:
             episodes.append((kind, False, [*actions, end]))
     return [
         Case(f"task {index}.{number}, {kind}", kind, is_right, end_state(shop, play(shop, index, actions)))
@@ -47,9 +47,10 @@ def other_product(shop: CartShop, task: CartTask) -> Wanted:
     wants = chain(task.expected.final_cart(task.start), *task.expected.orders)
     taken = {want.asin for want in wants} | {line.asin for line in task.start.cart}
     sampler = Sampler(shop.inventory, random.Random(f"other {shop.seed} {task.index}"))
-    while (line := sampler.line()).asin in taken:
-        pass
-    return Wanted.like(line)
+    while True:
+        want = Wanted.like(sampler.line())
+        if want.asin not in taken and shop.inventory.can_supply(task.start, Expected([want])):
+            return want
 
 
 def _order_and_cancel(shop: CartShop, index: int, extra: Wanted) -> list[str]:
@@ -73,8 +74,9 @@ def _flawed(shop: CartShop, wants: Sequence[Wanted], extra: Wanted) -> Iterator[
         yield "missing item", rest
         miscount = want.quantity + 1 if want.quantity < MAX_QUANTITY else 1
         yield "wrong quantity", [*rest, replace(want, quantity=miscount)]
-        groups = shop.inventory.offer(want.asin).groups
-        variants = (replace(want, options={**want.options, name: v}) for name in want.options for v in groups[name])
+        offer = shop.inventory.offer(want.asin)
+        changed = ({**want.options, name: value} for name in want.options for value in offer.groups[name])
+        variants = (replace(want, options=each) for each in changed if offer.cheapest(each, want.quantity))
         if variant := next((each for each in variants if not any(map(each.overlaps, wants))), None):
             yield "wrong option", [*rest, variant]
 

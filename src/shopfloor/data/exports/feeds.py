@@ -1,0 +1,80 @@
+"""The items of an RSS or Atom feed, streamed. No entity is expanded and nothing is fetched."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NoReturn
+from xml.parsers import expat
+
+from shopfloor.errors import DataError
+from shopfloor.storage.decoding import open_bytes, open_text
+
+_ITEMS = ("item", "entry")
+_BLOCK_CHARACTERS = 1 << 20
+_DECLARED_ENCODING = re.compile(rb"<\?xml[^>]*encoding=[\"'](?!utf)([\w-]+)", re.IGNORECASE)
+# The parts of this element are joined as a text feed joins them.
+_DETAIL = "product_detail"
+
+FeedItem = tuple[int, dict[str, list[str]]]
+
+
+def feed_items(path: Path, encoding: str | None) -> Iterator[FeedItem]:
+    """Each item's line, and the texts of its children by their names without a prefix."""
+    with open_bytes(path) as raw:
+        declared = _DECLARED_ENCODING.match(raw.read(200))
+    reader = _Reader(path)
+    with open_text(path, encoding or (declared[1].decode() if declared else None)) as file:
+        try:
+            block = file.read(_BLOCK_CHARACTERS).lstrip()
+            while block:
+                reader.parser.Parse(block)
+                yield from reader.finished
+                reader.finished.clear()
+                block = file.read(_BLOCK_CHARACTERS)
+            reader.parser.Parse("", True)
+        except expat.ExpatError as error:
+            raise DataError(f"{path} is not well-formed XML ({error}). Fix it, or export it again.") from error
+    yield from reader.finished
+
+
+class _Reader:
+    def __init__(self, path: Path) -> None:
+        self.finished: list[FeedItem] = []
+        self._path = path
+        self._item: FeedItem = (0, {})
+        # The open elements, from the item down.
+        self._open: list[str] = []
+        self._text: list[str] = []
+        self.parser = expat.ParserCreate()
+        self.parser.StartElementHandler = self._start
+        self.parser.EndElementHandler = self._end
+        self.parser.CharacterDataHandler = self._text.append
+        self.parser.EntityDeclHandler = self.parser.SkippedEntityHandler = self._refuse_entity
+
+    def _start(self, tag: str, attributes: dict[str, str]) -> None:
+        name = tag.rpartition(":")[2].lower()
+        if len(self._open) < 2:
+            self._text.clear()
+        if not self._open and name in _ITEMS:
+            self._item = (self.parser.CurrentLineNumber, {})
+        if self._open or name in _ITEMS:
+            self._open.append(name)
+
+    def _end(self, tag: str) -> None:
+        if not self._open:
+            return
+        name = self._open.pop()
+        if not self._open:
+            self.finished.append(self._item)
+        elif len(self._open) == 1:
+            self._item[1].setdefault(name, []).append(" ".join("".join(self._text).split()).removesuffix(":"))
+        else:
+            self._text.append(":" if self._open[-1] == _DETAIL else " ")
+
+    def _refuse_entity(self, name: str, *_: object) -> NoReturn:
+        raise DataError(
+            f"{self._path}, line {self.parser.CurrentLineNumber}: the XML entity {name[:40]!r} is not expanded. "
+            "Write its text in its place, and remove the DOCTYPE."
+        )

@@ -1,0 +1,222 @@
+"""From the items that share a product's id to that product."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable
+from functools import lru_cache
+from typing import NamedTuple
+
+from shopfloor.data.exports.items import Item, Pairs
+from shopfloor.data.exports.prices import Prices
+from shopfloor.data.exports.records import plain_name
+from shopfloor.data.exports.summary import ImportSummary
+from shopfloor.data.exports.texts import MAX_TAGS, html_as_text, one_line, option_text
+from shopfloor.data.product import CATEGORY, Product, typeable
+from shopfloor.data.variants import Variant
+from shopfloor.errors import DataError
+from shopfloor.search.analyzer import analyze
+
+MAX_VARIANTS = 10_000
+MAX_ID_LENGTH = 255
+# The value of a variant that has none in a group where others have one.
+_NO_VALUE = "standard"
+_NO_CATEGORY = ("uncategorized", "uncategorised")
+_WORD_OR_GAP = re.compile(r"(\W+)")
+_LOOSE_PUNCTUATION = re.compile(r"\(\W*\)|^[\s,/|–-]+|[\s,/|(–-]+$")
+# A click on one of these would not open a product. Browsers drop the dots from an address.
+_BUTTONS = {
+    *("search", "back to search", "< prev", "next >", "buy now", "description", "features", "reviews", "attributes"),
+    *("cart", "orders", "finish", "cannot be done", "place order", ".", ".."),
+}
+
+_option_text = lru_cache(maxsize=65536)(option_text)
+
+
+class _Sold(NamedTuple):
+    item: Item
+    options: dict[str, str]
+    cents: int
+
+
+class Grouper:
+    def __init__(self, prices: Prices, summary: ImportSummary) -> None:
+        self._prices = prices
+        self._summary = summary
+        self._ids: set[str] = set()
+
+    def product(self, items: list[Item]) -> Product | None:
+        """The product, unless it is left out. Each item that is not used is counted in the summary."""
+        heads = [item for item in items if item.describes_product]
+        head = next((item for item in heads if not item.skip), heads[0] if heads else None)
+        reason = "a variant whose product is not in the file" if head is None else self._fault(head)
+        if head is None or reason:
+            for item in items:
+                self._summary.skip(item.line, item.skip or reason)
+            return None
+        self._check_size(head, items)
+        choices = {_option_text(name): _distinct(map(_option_text, each)) for name, each in head.choices.items()}
+        sold = self._distinguished(self._sold(head, items), choices)
+        if not sold:
+            if not head.is_variant:
+                self._summary.skip(head.line, "a product with no variant to sell")
+            return None
+        return self._assemble(head, sold, choices)
+
+    def _fault(self, head: Item) -> str:
+        return head.skip or ("no title" if not one_line(head.title) else "" if head.product else "no id")
+
+    def _check_size(self, head: Item, items: list[Item]) -> None:
+        for what, size, limit in (
+            ("rows", len(items), MAX_VARIANTS),
+            ("characters in its id", len(head.product), MAX_ID_LENGTH),
+            ("HTML tags in its description", head.description.count("<"), MAX_TAGS),
+        ):
+            if size > limit:
+                raise DataError(
+                    f"{self._summary.place(head.line)}: the product {head.product[:40]!r} has {size:,} {what}, and the "
+                    f"limit is {limit:,}. Check the cell, and that --column names the right columns."
+                )
+
+    def _sold(self, head: Item, items: list[Item]) -> list[_Sold]:
+        sold = []
+        for item in items:
+            if item.skip or not (item.is_variant or item is head):
+                self._summary.skip(item.line, item.skip or "repeats an earlier product")
+            elif item.is_variant:
+                price, sale = (self._prices.cents(item.line, each) for each in (item.price, item.sale_price))
+                # Exports fill an unused sale price with 0.
+                cents = sale if sale and (price is None or sale < price) else price
+                if cents is None:
+                    self._summary.skip(item.line, "no price")
+                    continue
+                pairs = [(_option_text(head.group_names.get(name, name)), _option_text(v)) for name, v in item.options]
+                sold.append(_Sold(item, {name: value for name, value in pairs if name and value}, cents))
+        return sold
+
+    def _distinguished(self, sold: list[_Sold], choices: dict[str, list[str]]) -> list[_Sold]:
+        """The variants, each with a value in every group that is not open, and no two alike."""
+        if len(sold) < 2:
+            return sold
+        closed = _distinct(name for each in sold for name in each.options if name not in choices)
+        for each in sold:
+            each.options.update({name: each.options.get(name, _NO_VALUE) for name in closed})
+        titles = {(frozenset(each.options.items()), each.item.title) for each in sold}
+        if len({options for options, _ in titles}) < len(titles) <= len({each.item.sku for each in sold}):
+            for each in sold:
+                each.options["variant"] = option_text(each.item.title)
+        distinct: dict[frozenset[tuple[str, str]], _Sold] = {}
+        for each in sold:
+            if distinct.setdefault(frozenset(each.options.items()), each) is not each:
+                self._summary.skip(each.item.line, "repeats an earlier product or variant")
+        return list(distinct.values())
+
+    def _assemble(self, head: Item, sold: list[_Sold], choices: dict[str, list[str]]) -> Product:
+        groups = {name: _values(name, sold, choices) for name in _distinct([*choices, *_names(sold)])}
+        options = {name: values for name, values in groups.items() if len(values) > 1}
+        variants = [
+            Variant(
+                tuple((name, each.options[name]) for name in options if name in each.options),
+                each.cents,
+                self._prices.stock(each.item.line, each.item.stock),
+            )
+            for each in sold
+        ]
+        # The first variant that fits is the one sold, so an exact one goes before one that takes any value.
+        variants.sort(key=lambda variant: -len(variant.options))
+        cents = [variant.cents for variant in variants if variant.in_stock] or [variant.cents for variant in variants]
+        title = _shared_title(
+            [one_line(each.item.title) for each in sold if each.item.describes_product] or [head.title]
+        )
+        description = html_as_text(head.description)
+        paths = [path for each in head.categories if (path := _category_path(each))]
+        path = _main_path(paths, title, description)
+        # A group with one value offers no choice, so it is a fact.
+        fixed = [(name, values[0]) for name, values in groups.items() if len(values) == 1]
+        facts = _facts([*((CATEGORY, part) for each in paths for part in each), *head.facts, *fixed], options)
+        bullets = [*filter(None, map(one_line, head.bullets))]
+        bullets += [f"{name.capitalize()}: {', '.join(values)}" for name, values in facts.items()]
+        return Product(
+            asin=self._clickable_id(head),
+            title=title,
+            prices=tuple(sorted({min(cents) / 100, max(cents) / 100})),
+            description=description,
+            bullets=tuple(bullets),
+            category=path[-1] if path else "",
+            query=path[-1].lower() if path else "",
+            category_path=" › ".join(path),
+            attributes=tuple(f"{name}: {value}" for name, values in facts.items() for value in values),
+            options=tuple(options.items()),
+            image=one_line(head.image) if head.image.lower().startswith(("http://", "https://")) else "",
+            option_images=(),
+            listed_groups=tuple(options),
+            variants=tuple(variants),
+            currency=self._summary.currency,
+        )
+
+    def _clickable_id(self, head: Item) -> str:
+        """The id, changed only if `click[id]` could not name it: clicks ignore case, and cannot hold a bracket."""
+        asin = start = typeable(one_line(head.product)) or "item"
+        number = 1
+        while asin.lower() in self._ids or asin.lower() in _BUTTONS:
+            number += 1
+            asin = f"{start}-{number}"
+        self._ids.add(asin.lower())
+        if asin != head.product:
+            self._summary.renamed[head.product] = asin
+        return asin
+
+
+def _distinct(values: Iterable[str]) -> list[str]:
+    return [value for value in dict.fromkeys(values) if value]
+
+
+def _names(sold: list[_Sold]) -> list[str]:
+    return [name for each in sold for name in each.options]
+
+
+def _values(name: str, sold: list[_Sold], choices: dict[str, list[str]]) -> tuple[str, ...]:
+    """The values that some variant has, in the product's own order."""
+    used = dict.fromkeys(each.options.get(name, "") for each in sold)
+    return tuple(_distinct([*(value for value in choices.get(name, ()) if value in used or "" in used), *used]))
+
+
+def _shared_title(titles: list[str]) -> str:
+    """Feeds put each variant's colour and size in its title. The product's title is the words that all share."""
+    title = one_line(titles[0])
+    if len(set(titles)) == 1:
+        return title
+    shared = set.intersection(*(set(_WORD_OR_GAP.split(each)) for each in titles))
+    pieces = _WORD_OR_GAP.split(title)
+    kept = "".join(word + gap for word, gap in zip(pieces[::2], [*pieces[1::2], ""], strict=True) if word in shared)
+    return one_line(_LOOSE_PUNCTUATION.sub("", kept)) or title
+
+
+def _category_path(parts: list[str]) -> list[str]:
+    return [part for part in map(one_line, parts) if part and not part.isdigit() and part.lower() not in _NO_CATEGORY]
+
+
+def _main_path(paths: list[list[str]], *texts: str) -> list[str]:
+    """Of several categories, the first that the product's own text names: `Bags` rather than `New Arrivals`."""
+    for text in texts if len(paths) > 1 else ():
+        words = set(_terms(text[:300]))
+        for path in paths:
+            if words.intersection(_terms(path[-1])[-1:]):
+                return path
+    return paths[0] if paths else []
+
+
+def _terms(text: str) -> list[str]:
+    return [term for word in text.lower().split() for term in _analyze(word)]
+
+
+_analyze = lru_cache(maxsize=65536)(analyze)
+
+
+def _facts(pairs: Pairs, options: dict[str, tuple[str, ...]]) -> dict[str, list[str]]:
+    facts: dict[str, dict[str, str]] = {}
+    for written, text in pairs:
+        name, value = plain_name(written), one_line(text)
+        if name and value and _option_text(written) not in options:
+            facts.setdefault(name, {}).setdefault(value.casefold(), value)
+    return {name: list(values.values()) for name, values in facts.items()}

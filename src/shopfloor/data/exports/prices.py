@@ -1,0 +1,202 @@
+"""Prices and stock counts as people write them. A number that could be read two ways is never guessed."""
+
+from __future__ import annotations
+
+import re
+import unicodedata
+from collections.abc import Callable
+from decimal import ROUND_HALF_UP, Decimal
+from functools import lru_cache
+from typing import NamedTuple
+
+from price_parser import Price
+
+from shopfloor.data.exports.records import truth
+from shopfloor.data.money import DOLLARS
+from shopfloor.errors import DataError, UsageError
+
+DECIMAL_MARKS = {"point": ".", "comma": ","}
+MAX_PRICE = 10**12
+_LONGEST = 60
+_DECIMAL_FLAG = "Add --decimal point for the first, or --decimal comma for the second."
+_DIGIT = re.compile(r"\d")
+_WITH_EXPONENT = re.compile(r"-?[0-9](?:\.[0-9]+)?e[-+]?[0-9]{1,2}", re.IGNORECASE)
+_PARTS = re.compile(
+    r"(?P<before>[^0-9]*?)(?P<number>[.,]?[0-9](?:[0-9.,' ]*[0-9])?)(?:[.,][-–]+|\.)?(?P<after>[^0-9]*)"
+)
+# How a number may be written, by its decimal mark. Groups of two digits are Indian.
+_SHAPES = {
+    mark: re.compile(
+        rf"(?:[0-9]*|[1-9][0-9]{{0,2}}(?:[ '{other}][0-9]{{2,3}})*[ '{other}][0-9]{{3}})(?:[{mark}][0-9]+)?"
+    )
+    for mark, other in (".,", ",.")
+}
+_MINUS = re.compile(r"[-−–(]")
+_CODE = re.compile(r"[A-Z]{3}")
+_CODES_OF_SIGNS = {
+    "€": "EUR",
+    "£": "GBP",
+    "₹": "INR",
+    "₩": "KRW",
+    "₽": "RUB",
+    "₺": "TRY",
+    "₪": "ILS",
+    "zł": "PLN",
+    "Kč": "CZK",
+    "US$": DOLLARS,
+    "CA$": "CAD",
+    "C$": "CAD",
+    "AU$": "AUD",
+    "A$": "AUD",
+    "NZ$": "NZD",
+    "R$": "BRL",
+    "EURO": "EUR",
+}
+# Several currencies share these signs, so a code in the file or `--currency` outranks them.
+_USUAL_CODES = {"$": DOLLARS, "¥": "JPY"}
+_STOCK_WORDS = {
+    **dict.fromkeys(["instock", "available", "preorder", "backorder", "onbackorder", "unlimited"], None),
+    **dict.fromkeys(["outofstock", "soldout", "unavailable"], 0),
+}
+
+
+class _Written(NamedTuple):
+    # By each decimal mark under which the text is a number, that number.
+    readings: dict[str, Decimal]
+    currency: str
+
+
+@lru_cache(maxsize=65536)
+def _parse(text: str) -> _Written:
+    if len(text) > _LONGEST:
+        return _Written({}, "")
+    text = " ".join(unicodedata.normalize("NFKC", text).replace("’", "'").split())
+    if _WITH_EXPONENT.fullmatch(text):
+        return _Written(dict.fromkeys(_SHAPES, Decimal(text)), "")
+    parts = _PARTS.fullmatch(text)
+    if not parts:
+        return _Written({}, "")
+    around = f"{parts['before']} {parts['after']}"
+    words = _MINUS.sub("", around).strip(" )")
+    currency = currency_of(words)
+    if words and not currency:
+        return _Written({}, "")
+    sign, readings = -1 if _MINUS.search(around) else 1, {}
+    for mark, shape in _SHAPES.items():
+        if shape.fullmatch(parts["number"]):
+            readings[mark] = sign * (
+                Price.fromstring(f"0{parts['number']}", decimal_separator=mark).amount or Decimal()
+            )
+    return _Written(readings, currency)
+
+
+@lru_cache(maxsize=256)
+def currency_of(words: str) -> str:
+    """The code that these words stand for, or else their sign. Nothing if they are not just a currency."""
+    for spelling in (words.upper(), words) if len(words) == 3 else (words, words.upper()):
+        if spelling in _CODES_OF_SIGNS:
+            return _CODES_OF_SIGNS[spelling]
+        found = Price.fromstring(spelling).currency
+        if found and not spelling.replace(found, "", 1).strip(" .$€£"):
+            return _CODES_OF_SIGNS.get(found, found)
+    return ""
+
+
+def check_currency(code: str) -> str:
+    currency = currency_of(code.strip().upper())
+    if not _CODE.fullmatch(_USUAL_CODES.get(currency, currency)):
+        raise UsageError(f"Unknown currency {code!r}. Use its three-letter code, such as EUR.")
+    return _USUAL_CODES.get(currency, currency)
+
+
+class Prices:
+    """The prices of one file. Each is shown to `note` before any is read, since one may settle how to read another."""
+
+    def __init__(self, place: Callable[[int], str], decimal: str | None = None, remedy: str = _DECIMAL_FLAG) -> None:
+        """`place` words a line for a message, and `remedy` says how to settle an ambiguous price."""
+        self._remedy = remedy
+        self._place = place
+        self._named_mark = DECIMAL_MARKS[decimal] if decimal else None
+        self._marks: set[str] = set()
+        # The first line of each.
+        self._currencies: dict[str, int] = {}
+        self.rounded = 0
+
+    def note(self, line: int, price: str | float, currency: str = "") -> None:
+        """`currency` is what another column says of the price."""
+        if currency:
+            if not currency_of(currency):
+                raise DataError(f"{self._place(line)}: {currency[:20]!r} is no currency. Write a code such as EUR.")
+            self._currencies.setdefault(currency_of(currency), line)
+        if isinstance(price, str) and price:
+            written = _parse(price)
+            if len(written.readings) == 1:
+                self._marks.update(written.readings)
+            if written.currency:
+                self._currencies.setdefault(written.currency, line)
+
+    def currency(self, named: str | None) -> tuple[str, str | None]:
+        """The file's currency, else the named one, else dollars; and a notice if the user should know why."""
+        codes = [each for each in self._currencies if _CODE.fullmatch(each)]
+        signs = [each for each in self._currencies if each not in codes]
+        # A shared sign goes with any code that has no sign of its own.
+        has_own_sign = bool(codes) and codes[0] in ("EUR", "GBP")
+        stated = codes + signs if has_own_sign else codes or signs
+        if len(stated) > 1:
+            one, other = sorted(stated, key=self._currencies.__getitem__)[:2]
+            raise DataError(
+                f"{self._place(self._currencies[other])}: this price is in {other}, and earlier ones are in {one}. "
+                "A shop has one currency. Export one market at a time."
+            )
+        if codes:
+            notice = f"The file's prices are in {codes[0]}, so --currency is not used."
+            return codes[0], None if named in (None, codes[0]) else notice
+        if named or signs:
+            return named or _USUAL_CODES.get(signs[0], signs[0]), None
+        return DOLLARS, "The file names no currency, so prices are shown in dollars. --currency names another."
+
+    def cents(self, line: int, price: str | float) -> int | None:
+        """None for a cell that holds no number, such as an empty one or `on request`."""
+        if isinstance(price, str) and not _DIGIT.search(price):
+            return None
+        amount = self._amount(line, price, "price")
+        if amount < 0 or amount > MAX_PRICE:
+            raise DataError(
+                f"{self._place(line)}: the price {price!r} is {'negative' if amount < 0 else 'too large'}. Fix it, or "
+                "name the column of prices with --column price=NAME."
+            )
+        cents = int((amount * 100).to_integral_value(ROUND_HALF_UP))
+        self.rounded += cents != amount * 100
+        return cents
+
+    def stock(self, line: int, count: str | float) -> int | None:
+        """None where stock is not tracked. A shop that has sold more than it had has none."""
+        if isinstance(count, float) or _DIGIT.search(count):
+            return max(int(self._amount(line, count, "stock")), 0)
+        word = re.sub(r"[\W_]", "", count.casefold())
+        if not word or truth(word):
+            return None
+        if truth(word) is None and word not in _STOCK_WORDS:
+            raise DataError(
+                f"{self._place(line)}: the stock {count[:_LONGEST]!r} is unclear. Write a number, `in stock` or "
+                "`out of stock`, or name another column with --column stock=NAME."
+            )
+        return _STOCK_WORDS.get(word, 0)
+
+    def _amount(self, line: int, written: str | float, field: str) -> Decimal:
+        if isinstance(written, float):
+            return Decimal(repr(min(max(written, -1e18), 1e18)))
+        readings = _parse(written).readings
+        if not readings:
+            raise DataError(
+                f"{self._place(line)}: the {field} {written[:_LONGEST]!r} is not one number. Fix it, or name another "
+                f"column with --column {field}=NAME."
+            )
+        if len(set(readings.values())) == 1:
+            return next(iter(readings.values()))
+        if not self._named_mark and len(self._marks) != 1:
+            raise DataError(
+                f"{self._place(line)}: the {field} {written!r} could be {readings['.']} or {readings[',']}, and the "
+                f"other prices do not settle it. {self._remedy}"
+            )
+        return readings[self._named_mark or next(iter(self._marks))]

@@ -1,0 +1,1 @@
+"""Classic tasks of a user's own: generated for a shop's export, or read from a file."""
