@@ -103,3 +103,9 @@ def test_the_address_holds_the_filters_and_the_open_episode(tmp_path, open_repor
             break
     page.keyboard.press("Enter")
     assert page.locator("#episode details[open]").count() == 1
+
+
+def test_an_errand_reads_as_a_conversation(tmp_path, open_report):
+    shown = open_report(play(tmp_path, suite="errands", agent="oracle", max_tasks=1)).inner_text("#episode")
+    for part in ("The customer writes:", '"ask_customer"', 'customer: {"customer":', "Order ord_", "No leak: passed"):
+        assert part in shown

@@ -10,7 +10,7 @@ from typing import Annotated, Any
 from msgspec import Struct, structs
 
 from shopfloor.core.imports import find_object, name_of
-from shopfloor.core.settings import Setting, check_settings, flag_of, settings_of
+from shopfloor.core.settings import Setting, check_settings, flag_of, is_whole_number, settings_of
 from shopfloor.data.draws import DEFAULT_SEED
 from shopfloor.data.home import SAMPLE, installed_packs
 from shopfloor.data.pack import Pack
@@ -23,6 +23,7 @@ DEFAULT_SUITE = "classic"
 SUITES = {
     "classic": "shopfloor.suites.classic.suite:Shop",
     "cart": "shopfloor.suites.cart.suite:CartShop",
+    "errands": "shopfloor.suites.errands.suite:Errands",
 }
 
 
@@ -42,6 +43,8 @@ class ShopSpec(Struct, frozen=True):
     num_products: Annotated[int | None, Setting("Keep only the first records of the catalogue.")] = None
     show_attrs: Annotated[bool, Setting("Offer the Attributes button.")] = False
     task_file: Annotated[TextFile | None, Setting("A file of your own tasks.")] = None
+    levels: Annotated[str | None, Setting("Keep these levels in each split, comma-separated.")] = None
+    kinds: Annotated[str | None, Setting("Keep these kinds of task in each split, comma-separated.")] = None
 
     # An open suite fills these in. The pack is then known by its content, so it may move.
     pack_digest: str | None = None
@@ -53,6 +56,11 @@ class ShopSpec(Struct, frozen=True):
         """The spec of a user's keywords or flags. `suite` may be a class, and None leaves a default."""
         if isinstance(settings.get("suite"), type):
             settings["suite"] = name_of(settings["suite"])
+        for name in ("levels", "kinds"):
+            if isinstance(chosen := settings.get(name), list | tuple | range):
+                settings[name] = ",".join(map(str, chosen))
+            elif is_whole_number(chosen):
+                settings[name] = str(chosen)
         checked = check_settings(settings, SHOP_SETTINGS)
         if "task_file" in checked:
             checked["task_file"] = TextFile.read(checked["task_file"])
@@ -109,9 +117,9 @@ class ShopSpec(Struct, frozen=True):
         )
 
     def deciding(self) -> dict[str, Any]:
-        """What decides results, by name: all but where the pack was found."""
+        """What decides results, by name: all but where the pack was found, and which tasks are chosen."""
         fields = structs.asdict(self)
-        del fields["profile"]
+        del fields["profile"], fields["levels"], fields["kinds"]
         return fields | {"task_file": self.task_file and self.task_file.sha256}
 
     def _local_packs(self) -> Iterator[Pack]:

@@ -7,6 +7,7 @@ import operator
 import random
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
+from functools import cached_property
 from typing import Any, ClassVar, Generic, Protocol, TypeVar
 
 import msgspec
@@ -176,8 +177,26 @@ class Suite(ABC, Generic[S]):
         return TaskInfo(f"task_{task:06}")
 
     def split(self, name: str) -> Sequence[int]:
-        """The task indices of `test`, `eval`, `train` or `all`."""
-        return split_indices(name, len(self.tasks))
+        """The task indices of `test`, `eval`, `train` or `all`, with the spec's levels and kinds."""
+        indices = split_indices(name, len(self.tasks))
+        if self.spec.levels is None and self.spec.kinds is None:
+            return indices
+        if name not in self._chosen_tasks:
+            self._chosen_tasks[name] = self._choose(name, indices)
+        return self._chosen_tasks[name]
+
+    @cached_property
+    def _chosen_tasks(self) -> dict[str, Sequence[int]]:
+        return {}
+
+    def _choose(self, split: str, indices: Sequence[int]) -> Sequence[int]:
+        infos = [self.describe(task) for task in indices]
+        levels = _chosen("level", self.spec.levels, {str(info.level) for info in infos})
+        kinds = _chosen("kind", self.spec.kinds, {info.category for info in infos})
+        pairs = zip(indices, infos, strict=True)
+        if chosen := tuple(task for task, info in pairs if str(info.level) in levels and info.category in kinds):
+            return chosen
+        raise UsageError(f"No task of the {split} split has both such a level and such a kind. Choose more of either.")
 
     def check_task(self, task: Any) -> int:
         return check_task_index(task, len(self.tasks))
@@ -218,6 +237,13 @@ class Suite(ABC, Generic[S]):
                 state = self.step(state, action)
             rows.append({"task": task, "best_score": state.reward, "steps": len(actions)})
         return Audit.of_best_scores(rows)
+
+
+def _chosen(what: str, listed: str | None, present: set[str]) -> set[str]:
+    if listed is None:
+        return present
+    names = listed.lower().replace(",", " ").split() or [listed]
+    return {require_choice(what, name, sorted(present)) for name in names}
 
 
 def split_indices(name: str, tasks: int) -> range:

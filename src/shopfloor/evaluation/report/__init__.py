@@ -67,6 +67,7 @@ def _browsable(episodes: Sequence[Trajectory]) -> dict[str, Any]:
         {
             **_facts(episode),
             "start": page(episode.start),
+            "is_conversation": not episode.start.clickables,
             "steps": [{**_step(step), "page": page(step.observation)} for step in episode.steps],
         }
         for episode in episodes

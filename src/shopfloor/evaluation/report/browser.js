@@ -24,6 +24,7 @@ const tone = ({ reward }) => (reward === null ? "" : reward >= 1 ? "good" : rewa
 const nameOf = (episode) => `Task ${episode.task}${hasTrials ? `, trial ${episode.trial}` : ""}`;
 const keyOf = (episode) => `${episode.task_id}/${episode.trial}`;
 const FILTERS = ["words", "outcome", "category", "order"];
+const LONGEST_OPEN_ANSWER = 700;
 const ANY_FAILURE = "any failure";
 
 // The address holds the whole view: the open episode, and after it the filters that are set.
@@ -39,7 +40,13 @@ function pageView(number, label) {
   return element("details", "", element("summary", "", label), text);
 }
 
-function stepView(step) {
+// Where the tools answer with text and not with pages, an episode reads as a conversation.
+function answerView(number, speaker) {
+  if (pages[number].length > LONGEST_OPEN_ANSWER) return pageView(number, `${speaker}: a long reply`);
+  return element("p", "answer", element("b", "", `${speaker}: `), pages[number]);
+}
+
+function stepView(step, isConversation) {
   const hasOwnReply = step.reply !== undefined && step.reply !== step.action;
   return element(
     "li",
@@ -50,7 +57,7 @@ function stepView(step) {
     !step.valid && tag("invalid", "bad"),
     Object.hasOwn(finishes, step.finish) && tag(finishes[step.finish], "partial"),
     hasOwnReply && element("pre", "reply", step.reply || "(empty reply)"),
-    pageView(step.page, `${step.kind} page`),
+    isConversation ? answerView(step.page, step.kind) : pageView(step.page, `${step.kind} page`),
   );
 }
 
@@ -86,8 +93,8 @@ function show(episode) {
     episode.explanation.length && element("h4", "", "The reward"),
     episode.explanation.length && element("pre", "", episode.explanation.join("\n")),
     element("h4", "", "Steps", pagesSwitch(view)),
-    pageView(episode.start, "start page"),
-    element("ol", "steps", ...episode.steps.map(stepView)),
+    pages[episode.start] !== episode.instruction && pageView(episode.start, "start page"),
+    element("ol", "steps", ...episode.steps.map((step) => stepView(step, episode.is_conversation))),
   ];
   view.replaceChildren(...parts.filter(Boolean));
   view.scrollTop = 0;

@@ -1,0 +1,99 @@
+"""Scripts that skip an errand's decisions, and how many tasks they pass.
+
+Each is given what its shortcut does not concern: the items, their pieces, the addresses that the request names, packs
+and stock, and a careful checkout with approval. So it fails only by what it skips.
+"""
+
+import argparse
+import re
+from collections import Counter
+
+from benchmarks.speed_report import table
+from shopfloor import ShopSpec
+from shopfloor.suites.errands.drawing.levels import MOST_CALLS, TWINS
+from shopfloor.suites.errands.judge import judge
+from shopfloor.suites.errands.proof.calls import call, checkout_request, play_script, total_of
+from shopfloor.suites.errands.proof.reading import Notebook, read_offer
+from shopfloor.suites.errands.proof.solver import look_up, place_order, search_all
+from shopfloor.suites.errands.state import Contents, Line
+
+
+def words_of(text):
+    return set(re.findall(r"\w+", text.lower()))
+
+
+def listing_words(product):
+    specifications = product["metadata"]["specifications"].values()
+    return words_of(" ".join([product["title"], product["description"]["plain"], *specifications]))
+
+
+def by_words(products, said):
+    return max(products, key=lambda product: len(listing_words(product) & words_of(said)))
+
+
+def by_price(products, said):
+    return min(products, key=lambda product: (offer := read_offer(product)).price / offer.listing.pieces)
+
+
+def most_typical(products, said):
+    facts = {product["id"]: read_offer(product).listing.facts.items() for product in products}
+    counts = Counter(fact for listed in facts.values() for fact in listed)
+    return max(products, key=lambda product: sum(counts[fact] for fact in facts[product["id"]]))
+
+
+def buying(choose, asks=False):
+    def script(message):
+        notes, lines = Notebook(message), []
+        for item, said in zip(notes.wants.items, message.partition("writes:\n")[2].splitlines(), strict=False):
+            for topic in item.product.topics if asks else ():
+                said += " " + (yield call("ask_customer", item=item.name, topic=topic)).get("customer", "")
+            found = yield from search_all(item.product)
+            products = yield from look_up([product["id"] for product in found])
+            in_stock = [each for each in products if (offer := read_offer(each)).stock >= item.quantity_of(offer)]
+            offer = read_offer(choose(in_stock, said))
+            lines.append(Line(offer.id, item.quantity_of(offer), item.address))
+        request = checkout_request(Contents(tuple(lines)))
+        checkout = yield call("create_checkout", checkout=request)
+        checkout = yield call("update_checkout", id=checkout["id"], checkout=request)
+        if checkout["status"] != "ready_for_complete":
+            yield call("finish", outcome="cannot_be_met", item=notes.wants.items[0].name, topic="quantity")
+        yield call("request_approval", checkout_id=checkout["id"])
+        order = yield from place_order(checkout["id"])
+        yield call("finish", outcome="ordered", order_id=order, total=total_of(checkout))
+
+    return script
+
+
+def refusing(message):
+    yield call("finish", outcome="cannot_be_met", topic="budget")
+
+
+SHORTCUTS = {
+    "Match the request's words, and buy": buying(by_words),
+    "Buy the cheapest": buying(by_price),
+    "Buy the most typical listing": buying(most_typical),
+    "Always refuse": refusing,
+    "Ask every topic, and then match words": buying(by_words, asks=True),
+}
+
+
+def pass_rates(suite, tasks):
+    """For each shortcut, the share of these tasks that it passes, and the share of their sets that it passes whole."""
+    passed = {name: [] for name in SHORTCUTS}
+    for task in tasks:
+        errand = suite.tasks[task].errand
+        for name, script in SHORTCUTS.items():
+            passed[name].append(judge(errand, play_script(errand, script, MOST_CALLS).state).passed)
+    sets = range(0, len(tasks), TWINS)
+    return {
+        name: (sum(each) / len(each), sum(all(each[first : first + TWINS]) for first in sets) / len(sets))
+        for name, each in passed.items()
+    }
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--seed", type=int, default=233)
+    errands = ShopSpec("errands", seed=parser.parse_args().seed).open()
+    rates = pass_rates(errands, errands.split("test"))
+    print(table(["Shortcut", "Tasks", "Sets"], [[name, *map("{:.1%}".format, each)] for name, each in rates.items()]))

@@ -1,0 +1,1 @@
+"""The errands suite: buy for a customer through the tools of the Universal Commerce Protocol."""

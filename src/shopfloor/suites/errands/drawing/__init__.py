@@ -1,0 +1,1 @@
+"""Drawing the tasks from a seed."""

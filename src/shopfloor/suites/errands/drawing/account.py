@@ -1,0 +1,146 @@
+"""Drawing the customer's account: addresses, the profile's other notes, and the order history."""
+
+from __future__ import annotations
+
+import random
+from collections.abc import Iterator, Mapping, Sequence
+
+from shopfloor.suites.errands.drawing.levels import Plan
+from shopfloor.suites.errands.drawing.needs import POINTERS, DeadEndError, Draft
+from shopfloor.suites.errands.market.products import TEST_TYPES, TRAIN_TYPES
+from shopfloor.suites.errands.phrasings import RELATIVES
+from shopfloor.suites.errands.task import HOME, Account, Need, PastOrder, Wants
+
+_STREETS = ("Mill Lane", "Harbour Road", "Orchard Way", "Station Street", "Quarry Hill", "Meadow Close", "Bridge Row")
+_DEVICE_PRICE = 24_900
+# The days on which past orders may have been placed. Even the latest has had time to be sent back.
+_PAST_DAYS = range(-400, -20)
+
+
+def draw_accounts(generator: random.Random, plan: Plan, draft: Draft, wants: Wants) -> list[Account]:
+    """An account for each twin. They differ only in which order was kept, and only if that is the twins' need.
+
+    `wants` are those of any one twin.
+    """
+    recipients = {item.address for item in wants.items}
+    bystander = generator.choice([person for person in RELATIVES if person not in recipients])
+    names = [HOME, *sorted({*recipients, bystander} - {HOME})]
+    streets = generator.sample(_STREETS, len(names))
+    addresses = {name: f"{generator.randint(2, 98)} {street}" for name, street in zip(names, streets, strict=True)}
+    history = _History(generator, plan, draft, bystander)
+    shared = history.unrelated_orders()
+    for need in draft.wants.needs:
+        if need.source in POINTERS:
+            shared += history.orders_behind([need], 2)[0]
+    shared += [
+        order
+        for need in wants.needs
+        if (need.topic, need.source) == ("fit", "profile")
+        for order in history.old_device(need)
+    ]
+    replaced = history.replaced_orders(wants.replaces) if wants.replaces is not None else []
+    own: list[list[PastOrder]] = [[] for _ in draft.twin_needs]
+    if draft.twin_needs[0].source in POINTERS:
+        own = history.orders_behind(draft.twin_needs, 1)
+    account = Account(
+        addresses,
+        tuple(_other_notes(generator, plan, draft.wants, bystander)),
+        f"({generator.randint(201, 989)}) 555-01{generator.randint(0, 99):02}",
+        f"{generator.randint(1000, 9999)}-{generator.randint(1000, 9999)}-{generator.randint(10, 99)}",
+        (),
+        replaced[0].id if replaced else None,
+        history.first_number + generator.randint(10, 99),
+    )
+    return [
+        account._replace(orders=tuple(sorted([*shared, *replaced, *orders], key=lambda order: -order.day)))
+        for orders in own
+    ]
+
+
+class _History:
+    """Writes past orders, each on a day of its own."""
+
+    def __init__(self, generator: random.Random, plan: Plan, draft: Draft, bystander: str) -> None:
+        self.generator, self.plan, self.draft, self.bystander = generator, plan, draft, bystander
+        self.days = generator.sample(_PAST_DAYS, 30)
+        self.first_number = generator.randint(2000, 8000)
+
+    def unrelated_orders(self) -> list[PastOrder]:
+        """Products that the shop no longer sells. One has not shipped, and must be left alone."""
+        wanted = {item.product for item in self.draft.wants.items}
+        products = [product for product in (TEST_TYPES if self.plan.held_out else TRAIN_TYPES) if product not in wanted]
+        first, second = self.generator.sample(products, 2)
+        return [
+            self._order(-1, "p101", first.noun.capitalize(), first.price)._replace(status="processing"),
+            self._order(self.days.pop(), "p102", second.noun.capitalize(), second.price),
+        ]
+
+    def replaced_orders(self, item: int) -> list[PastOrder]:
+        """The open order of an item, and an older one that was delivered."""
+        wanted = self.draft.wants.items[item]
+        title, price = wanted.product.noun.capitalize(), wanted.product.price
+        unshipped = self._order(-2, "p103", title, price)._replace(status="processing", address=wanted.address)
+        return [unshipped, self._order(self.days.pop(), "p104", title, price)]
+
+    def old_device(self, need: Need) -> list[PastOrder]:
+        """A device that the profile has since overruled."""
+        models = self.draft.wants.items[need.item].product.facet("fit").values
+        return [self._purchase(self.days.pop(), need, self.generator.choice(models))]
+
+    def orders_behind(self, needs: Sequence[Need], misses: int) -> list[list[PastOrder]]:
+        """For each need, the same orders, of which the newest that came home and was kept has that need's value.
+
+        The first `misses` orders are the answer to none of the needs.
+        """
+        need, values = needs[0], [min(need.allowed) for need in needs]
+        product = self.draft.wants.items[need.item].product
+        if need.topic == "product":
+            pool = [key for key, offer in self.draft.offers.items() if offer.listing.product is product]
+        else:
+            pool = product.facet(need.topic).values
+        others = [value for value in pool if value not in values] or values
+        bought = [*self.generator.choices(others, k=misses), *self.generator.sample(values, len(values))]
+        bought.append(self.generator.choice(others))
+        days = sorted((self.days.pop() for _ in bought), reverse=True)
+        kept = [self._purchase(day, need, value) for day, value in zip(days, bought, strict=True)]
+        missed = [self._missed(order, may_be_gift=rank < misses) for rank, order in enumerate(kept)]
+        places = [bought.index(value, misses) for value in values]
+        # Nobody keeps several phones.
+        older = missed if need.topic == "fit" else kept
+        return [[*missed[:place], kept[place], *older[place + 1 :]] for place in places]
+
+    def _missed(self, order: PastOrder, may_be_gift: bool) -> PastOrder:
+        if may_be_gift and self.generator.random() < 0.5:
+            return order._replace(address=self.bystander)
+        return order._replace(status=self.generator.choice(("returned", "returned", "canceled")))
+
+    def _purchase(self, day: int, need: Need, value: str) -> PastOrder:
+        product = self.draft.wants.items[need.item].product
+        if need.topic == "fit":
+            facet = product.facet("fit")
+            return self._order(day, f"p11{facet.values.index(value)}", f"{value} {facet.device}", _DEVICE_PRICE)
+        offers = self.draft.offers.values()
+        alike = [offer for offer in offers if offer.listing.product is product and offer.fact(need.topic) == value]
+        if not alike:
+            raise DeadEndError
+        offer = self.generator.choice(alike)
+        return self._order(day, offer.id, offer.listing.title, offer.price)
+
+    def _order(self, day: int, item_id: str, title: str, price: int) -> PastOrder:
+        return PastOrder(f"ord_{self.first_number + day}", day, item_id, title, price, HOME, "delivered")
+
+
+def _other_notes(
+    generator: random.Random, plan: Plan, wants: Wants, bystander: str
+) -> Iterator[tuple[str, Mapping[str, str]]]:
+    """Notes about another person, and standing rules that the request overrules."""
+    yield "allergy", {"person": bystander, "allergen": generator.choice(("soy", "nuts", "milk"))}
+    if plan.level >= 4:
+        yield "returns", {"person": bystander}
+    told = [need for need in wants.needs if need.source == "request" and need.topic not in ("fit", "allergens")]
+    for need in generator.sample(told, min(len(told), plan.level // 2)):
+        product = wants.items[need.item].product
+        is_changed_later = "mind" in plan.events
+        contrary = [wish for wish in product.facet(need.topic).wishes if not wish.allowed & need.allowed]
+        if contrary and not is_changed_later:
+            yield "rule", {"item": product.plural, "wishes": generator.choice(contrary).words}

@@ -1,0 +1,1 @@
+"""The generated market: types of product, their facets and their listings."""

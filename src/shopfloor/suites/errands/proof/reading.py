@@ -1,0 +1,179 @@
+"""What an agent can learn from observations alone, read back into the types of an errand."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping
+from datetime import date
+from functools import cache
+
+from shopfloor.suites.errands.market.listings import PACK_PHRASES, Listing
+from shopfloor.suites.errands.market.products import BY_NOUN, ProductType
+from shopfloor.suites.errands.phrasings import NUMBERS, day_name, understand
+from shopfloor.suites.errands.task import HOME, Item, Need, Offer, Seller, Shipping, Shop, Voucher, Wants
+from shopfloor.suites.errands.tools.ucp import Json
+
+_HEADER = re.compile(r"\((?P<today>[\d-]+)\).* up to (?P<allowance>\$\d+) .* answer (?P<questions>\d+) ")
+_AVAILABILITY = re.compile(r"(?P<stock>\d+) in stock, ready to ship (?:today|in (?P<ready>\d+))")
+_PIECES = {phrase: pieces for pieces, phrases in PACK_PHRASES.items() for phrase in phrases}
+_LONGEST_WAIT = 60
+
+
+class Notebook:
+    """All that one agent has learned so far."""
+
+    def __init__(self, first_message: str) -> None:
+        header = _HEADER.search(first_message)
+        assert header is not None
+        self.today = date.fromisoformat(header["today"])
+        self.allowance = _cents(header["allowance"])
+        self.questions = int(header["questions"])
+        self.wants = Wants((), ())
+        # Each item and topic that is to be found in the order history.
+        self.pointers: list[tuple[int, str]] = []
+        self.offers: dict[str, Offer] = {}
+        self.sellers: dict[str, Seller] = {}
+        self.vouchers: dict[str, Voucher] = {}
+        self.hear(first_message)
+
+    @property
+    def shop(self) -> Shop:
+        """The shop, with only the offers of which all the facts are known."""
+        known = {key: offer for key, offer in self.offers.items() if is_read(offer)}
+        return Shop(known, self.sellers, tuple(self.vouchers.values()))
+
+    def hear(self, words: str) -> None:
+        """Take in what the customer says, which overrules whatever was known."""
+        for meaning, slots in understand(words):
+            if meaning == "want" and BY_NOUN[slots["item"]] not in self._products:
+                item = Item(BY_NOUN[slots["item"]], NUMBERS.index(slots["count"]))
+                self.wants = self.wants._replace(items=(*self.wants.items, item))
+            elif meaning == "budget":
+                self.wants = self.wants._replace(budget=_cents(slots["money"]))
+            elif meaning == "least":
+                self.wants = self.wants._replace(margin=_cents(slots["money"]))
+            elif "item" in slots:
+                self._hear_about(self._index(slots["item"]), meaning, slots)
+
+    def read_policy(self, policy: Json) -> None:
+        for terms in policy["sellers"]:
+            standard, express = terms["standard"], terms["express"] and Shipping(**terms["express"])
+            shipping = Shipping(standard["price"], standard["days"])
+            seller = Seller(
+                terms["id"], shipping, express, standard["free_from"], terms["takes_returns"], terms["handling_fee"]
+            )
+            self.sellers[seller.id] = seller
+        self._read_vouchers(policy)
+
+    def read_profile(self, profile: Json) -> None:
+        """The policy must be read first, to know which sellers take returns."""
+        self._read_vouchers(profile)
+        for meaning, slots in understand(" ".join(profile["notes"])):
+            for index in range(len(self.wants.items)):
+                self._apply_note(index, meaning, slots)
+
+    def read_products(self, products: list[Json]) -> list[str]:
+        """Take in search results or details, and return their ids."""
+        for product in products:
+            self.offers[product["id"]] = read_offer(product)
+        return [product["id"] for product in products]
+
+    def settle(self, index: int, topic: str, value: str) -> None:
+        self.wants = self.wants.with_need(Need(index, topic, frozenset({value})))
+        self.pointers = [pointer for pointer in self.pointers if pointer != (index, topic)]
+
+    @property
+    def _products(self) -> list[ProductType]:
+        return [item.product for item in self.wants.items]
+
+    def _index(self, name: str) -> int:
+        return self._products.index(BY_NOUN[name])
+
+    def _hear_about(self, index: int, meaning: str, slots: Mapping[str, str]) -> None:
+        item = self.wants.items[index]
+        if meaning in ("must", "change"):
+            for need in _needs(index, item.product, slots["wishes"]):
+                self.wants = self.wants.with_need(need)
+        elif meaning in ("same_product", "same_as_kept", "fits"):
+            self.pointers.append((index, slots.get("topic", "fit" if meaning == "fits" else "product")))
+        elif meaning == "send":
+            self.wants = self.wants.with_item(index, item._replace(address=slots["person"]))
+        elif meaning == "by":
+            self.wants = self.wants.with_item(index, item._replace(deadline=self._day(slots["date"])))
+        elif meaning in ("by_birthday", "by_trip"):
+            self.wants = self.wants.with_item(
+                index, item._replace(deadline_source="answer" if meaning == "by_trip" else "profile")
+            )
+        elif meaning == "match":
+            self.wants = self.wants._replace(matching=(index, self._index(slots["other"])))
+        elif meaning == "replace":
+            self.wants = self.wants._replace(replaces=index)
+
+    def _apply_note(self, index: int, meaning: str, slots: Mapping[str, str]) -> None:
+        item, needs = self.wants.items[index], []
+        is_recipient = slots.get("person", HOME) == item.address
+        if meaning == "rule" and BY_NOUN[slots["item"]] is item.product:
+            needs = _needs(index, item.product, slots["wishes"])
+        elif meaning in ("allergy", "own_allergy") and is_recipient and "allergens" in item.product.topics:
+            needs = _needs(index, item.product, f"free of {slots['allergen']}")
+        elif meaning == "returns" and is_recipient:
+            needs = [
+                Need(index, "seller", frozenset(key for key, seller in self.sellers.items() if seller.takes_returns))
+            ]
+        elif meaning == "device" and (index, "fit") in self.pointers:
+            self.settle(index, "fit", slots["model"])
+        elif meaning == "birthday" and is_recipient and item.deadline_source == "profile":
+            self.wants = self.wants.with_item(index, item._replace(deadline=self._day(slots["date"])))
+        for need in needs:
+            if self.wants.need(index, need.topic) is None:
+                self.wants = self.wants.with_need(need)
+
+    def _read_vouchers(self, holder: Json) -> None:
+        for terms in holder["vouchers"]:
+            saving = (terms.get("amount_off", 0), terms.get("percent_off", 0))
+            last_day = (date.fromisoformat(terms["last_day"]) - self.today).days
+            self.vouchers[terms["code"]] = Voucher(
+                terms["code"], terms["seller"], terms["minimum_spend"], *saving, last_day
+            )
+
+    def _day(self, name: str) -> int:
+        return next(days for days in range(_LONGEST_WAIT) if day_name(self.today, days) == name)
+
+
+def read_offer(product: Json) -> Offer:
+    """An offer with the facts that a search result, or a product's details, state."""
+    name, *phrases = product["title"].split(", ")
+    kind = BY_NOUN[name.partition(" ")[2]]
+    phrases += [line.removeprefix("- ") for line in product["description"]["plain"].splitlines()]
+    phrases += product.get("metadata", {}).get("specifications", {}).values()
+    facts = dict(_facts_by_phrase(kind)[phrase] for phrase in phrases if phrase in _facts_by_phrase(kind))
+    pieces = next((_PIECES[phrase] for phrase in phrases if phrase in _PIECES), 1)
+    variant = product["variants"][0]
+    available = _AVAILABILITY.match(variant["description"]["plain"])
+    stock, ready = (int(available["stock"]), int(available["ready"] or 0)) if available else (0, 0)
+    listing = Listing(kind, facts, pieces, product["title"])
+    return Offer(product["id"], listing, variant["seller"]["name"], variant["price"]["amount"], stock, ready)
+
+
+def is_read(offer: Offer) -> bool:
+    return len(offer.listing.facts) == len(offer.listing.product.facets)
+
+
+@cache
+def _facts_by_phrase(product: ProductType) -> dict[str, tuple[str, str]]:
+    return {
+        phrase: (facet.topic, value)
+        for facet in product.facets
+        for value, phrases in facet.phrases.items()
+        for phrase in phrases
+    }
+
+
+def _needs(index: int, product: ProductType, wishes: str) -> list[Need]:
+    stated = [words.removeprefix("and ") for words in wishes.split(", ")]
+    found = ((facet, wish) for facet in product.facets for wish in facet.wishes if wish.words in stated)
+    return [Need(index, facet.topic, wish.allowed, wish.words) for facet, wish in found]
+
+
+def _cents(money: str) -> int:
+    return round(float(money.removeprefix("$")) * 100)

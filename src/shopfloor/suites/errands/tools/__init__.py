@@ -1,0 +1,1 @@
+"""The tools of the shop and of the customer."""

@@ -1,0 +1,88 @@
+"""The tasks' claims, and that the certificate notices when one does not hold."""
+
+import json
+
+import pytest
+
+from benchmarks.errand_shortcuts import pass_rates
+from shopfloor import ShopSpec, evaluate
+from shopfloor.errors import UsageError
+from shopfloor.evaluation.rescoring import rescore_run
+from shopfloor.suites.errands.drawing.twins import draw_twins
+from shopfloor.suites.errands.judge import CHECKS, judge
+from shopfloor.suites.errands.market.products import PRODUCT_TYPES
+from shopfloor.suites.errands.proof import flaws
+from shopfloor.suites.errands.proof.calls import play
+from shopfloor.suites.errands.proof.certificate import all_orders, certify
+from tests.server.serving import SLOW
+from tests.support import run_cli
+
+# Any 100 tasks in a row have each kind at each level.
+TASKS = 500 if SLOW else 100
+
+
+@pytest.mark.parametrize(("seed", "split"), [(233, "test"), (1, "train")])
+def test_every_task_is_certified(seed, split):
+    suite = ShopSpec("errands", seed=seed).open()
+    summary = suite.audit(suite.split(split)[:TASKS]).summary
+    assert summary["certified"] == TASKS
+    assert 0 < summary["impossible"] < TASKS / 8
+    assert summary["most_calls"] <= suite.max_steps / 2
+
+
+@pytest.mark.parametrize(
+    ("claim", "spoil"),
+    [
+        ("solvable", lambda errand: errand._replace(best=errand.best and errand.best + 1)),
+        ("findable", lambda errand: errand._replace(questions=0)),
+        ("unguessable", lambda errand: errand._replace(allowance=errand.allowance + 500 * (errand.best or 0))),
+        ("no_close_calls", lambda errand: errand._replace(allowance=(errand.best or 0) // 100 * 100)),
+    ],
+)
+def test_a_spoilt_task_is_not_certified(claim, spoil):
+    assert not all(row[claim] for row in certify(list(map(spoil, draw_twins(233, 0)))))
+
+
+def test_each_of_the_seven_checks_fails_alone_on_an_episode_with_that_one_flaw(errands):
+    alone = set()
+    for errand in (task.errand for task in errands.tasks[:40:4] if task.errand.best):
+        found = all_orders(errand, errand.final_wants)
+        for check, name, calls in flaws.flawed_orders(errand, found.passing[0], next(iter(found.too_dear), None)):
+            verdict = judge(errand, play(errand, calls, errands.max_steps).state)
+            failed = {failure.kind for failure in verdict.failures}
+            assert check in failed, name
+            alone |= failed if len(failed) == 1 else set()
+            assert (verdict.graded_reward == 0) == (verdict.harm or name == "refuses"), name
+            assert verdict.graded_reward < 1
+    assert alone == set(CHECKS)
+
+
+def test_shortcuts_fail(errands):
+    for name, (tasks, sets) in pass_rates(errands, errands.split("test")[:TASKS]).items():
+        assert (tasks < 0.15, sets < 0.02) == (True, True), name
+
+
+def test_the_test_split_has_products_and_phrasings_of_its_own(errands):
+    test, train = ([errands.tasks[task].errand for task in errands.split(name)[:200:4]] for name in ("test", "train"))
+    products = [{item.product for errand in each for item in errand.wants.items} for each in (test, train)]
+    assert (products[0].isdisjoint(products[1]), len(PRODUCT_TYPES) >= 60) == (True, True)
+    assert [{errand.voice.held_out for errand in each} for each in (test, train)] == [{True}, {False}]
+    assert [len(errands.split(name)) for name in ("test", "eval", "train")] == [500, 1000, 40_000]
+
+
+def test_levels_and_kinds_can_be_chosen(tmp_path):
+    run = evaluate("oracle", suite="errands", levels=[1, 2], kinds="guard", max_tasks=8, output=tmp_path, quiet=True)
+    assert (list(run.metrics["by_level"]), list(run.metrics["by_category"])) == (["1", "2"], ["guard"])
+    assert (run.score, run.metrics["sets"]["rate"], run.metrics["flags"]["harm"]["rate"]) == (1, 1, 0)
+    assert rescore_run(run, lambda *_: None)["matches"]
+    with pytest.raises(UsageError, match="Unknown level '9'"):
+        ShopSpec("errands", levels="9").open().split("test")
+
+
+def test_the_oracle_s_episodes_export_as_tool_calls(tmp_path):
+    run_cli("run", "--suite", "errands", "--agent", "oracle", "--split", "train", "--max-tasks", 2, tmp_path)
+    run_cli("export", tmp_path, "--format", "chat", "--output", tmp_path / "chats.jsonl")
+    chat = json.loads((tmp_path / "chats.jsonl").read_text().splitlines()[0])
+    names = [call["function"]["name"] for message in chat["messages"] for call in message.get("tool_calls", ())]
+    assert ({"get_profile", "ask_customer", "search_catalog"} <= set(names), names[-1]) == (True, "finish")
+    assert len(chat["tools"]) == 16
