@@ -27,6 +27,10 @@ LAYERS = [
 ]
 HEIGHTS = {name: height for height, names in enumerate(LAYERS) for name in names.split()}
 MODULES = [module.name for module in pkgutil.walk_packages(shopfloor.__path__, "shopfloor.") if "._" not in module.name]
+EXTRAS = {
+    "gymnasium", "httpx2", "inspect_ai", "mcp", "pydantic_ai", "ray", "safetensors", "torch", "transformers", "trl",
+    "verifiers", "verl",
+}  # fmt: skip
 
 
 def imported_by(file):
@@ -75,14 +79,4 @@ def test_every_module_imports_but_for_its_extra(package):
                 importlib.import_module(name)
             except ImportError as error:
                 lacking.add(((error.__cause__ or error).name or "").partition(".")[0])
-    assert lacking <= {
-        "gymnasium",
-        "inspect_ai",
-        "ray",
-        "safetensors",
-        "torch",
-        "transformers",
-        "trl",
-        "verifiers",
-        "verl",
-    }
+    assert lacking <= EXTRAS

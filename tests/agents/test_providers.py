@@ -96,6 +96,7 @@ def test_an_effort_that_would_not_be_sent_stops_the_run(tmp_path, service):
         play_model(tmp_path, service, "google", model="gemma-2", reasoning_effort="high")
 
 
+@pytest.mark.skipif(sys.version_info < (3, 11), reason="that pydantic-ai does not know the model")
 def test_a_model_whose_tools_need_the_responses_api_gets_it(tmp_path, service):
     run = play_model(tmp_path, service, model="gpt-6-luna", style="tools", max_tasks=1)
     assert {request.path for request in service.requests} == {"/v1/responses"}

@@ -124,7 +124,7 @@ class ModelClient:
     def _cost(self, response: ModelResponse) -> float | None:
         if response.usage.cost is not None:
             return float(response.usage.cost)
-        if response.model_name in self._unpriced or not response.usage.input_tokens:
+        if not response.model_name or response.model_name in self._unpriced or not response.usage.input_tokens:
             return None
         try:
             return float(response.cost().total_price)

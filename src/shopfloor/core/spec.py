@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import pkgutil
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from typing import Annotated, Any
 
@@ -54,14 +54,7 @@ class ShopSpec(Struct, frozen=True):
     @classmethod
     def from_settings(cls, **settings: Any) -> ShopSpec:
         """The spec of a user's keywords or flags. `suite` may be a class, and None leaves a default."""
-        if isinstance(settings.get("suite"), type):
-            settings["suite"] = name_of(settings["suite"])
-        for name in ("levels", "kinds"):
-            if isinstance(chosen := settings.get(name), list | tuple | range):
-                settings[name] = ",".join(map(str, chosen))
-            elif is_whole_number(chosen):
-                settings[name] = str(chosen)
-        checked = check_settings(settings, SHOP_SETTINGS)
+        checked = check_settings(as_flags(settings), SHOP_SETTINGS)
         if "task_file" in checked:
             checked["task_file"] = TextFile.read(checked["task_file"])
         return cls(**checked)
@@ -126,6 +119,19 @@ class ShopSpec(Struct, frozen=True):
         with suppress(PackError):
             yield first_products(find_pack(self.profile), self.num_products)
         yield from list_packs()[0]
+
+
+def as_flags(settings: Mapping[str, Any]) -> dict[str, Any]:
+    """Keywords in the form of their flags: a suite's class by its name, and levels and kinds comma-separated."""
+    flags = dict(settings)
+    if isinstance(flags.get("suite"), type):
+        flags["suite"] = name_of(flags["suite"])
+    for name in ("levels", "kinds"):
+        if isinstance(chosen := flags.get(name), list | tuple | range):
+            flags[name] = ",".join(map(str, chosen))
+        elif is_whole_number(chosen):
+            flags[name] = str(chosen)
+    return flags
 
 
 SHOP_SETTINGS = settings_of(ShopSpec)

@@ -8,9 +8,8 @@ from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
 from typing import Annotated, Any
 
-from shopfloor.core.imports import name_of
 from shopfloor.core.settings import Setting, check_settings, settings_of
-from shopfloor.core.spec import SHOP_SETTINGS
+from shopfloor.core.spec import SHOP_SETTINGS, as_flags
 
 _PROTOCOLS = "paper, react, agentbench, agentgym, eliza, verl-agent or holdout. Sets pack, goals, tasks and step limit."
 _THOUGHTS = "What think[...] does: free (the default; up to --max-turns do not count as turns), counted or invalid."
@@ -65,11 +64,9 @@ class RunOptions:
 
     @classmethod
     def from_keywords(cls, **keywords: Any) -> RunOptions:
-        if isinstance(keywords.get("suite"), type):
-            keywords["suite"] = name_of(keywords["suite"])
         if isinstance(keywords.get("extra_body"), Mapping):
             keywords["extra_body"] = json.dumps(dict(keywords["extra_body"]))
-        checked = check_settings(keywords, RUN_SETTINGS)
+        checked = check_settings(as_flags(keywords), RUN_SETTINGS)
         shop = {name: checked.pop(name) for name in SHOP_SETTINGS if name in checked}
         return cls(**checked, shop=shop)
 

@@ -42,6 +42,9 @@ class Guard:
                 answer = reply = error_reply(Headers(scope=scope), error.status, str(error), front_page=front_page)
                 # Or else the client could go on sending its body for ever.
                 reply.headers["connection"] = "close"
+                if scope["type"] == "websocket":
+                    # uvicorn writes its own.
+                    del reply.headers["content-length"]
                 if error.status == 401:
                     reply.headers["www-authenticate"] = 'Basic realm="shopfloor", charset="UTF-8"'
         await answer(scope, receive, send)

@@ -34,7 +34,7 @@ def main(script):
     plan = json.loads(script.read_text())
     client = {"name": "program", "version": "1"}
     instructions = ask("initialize", protocolVersion="2025-06-18", capabilities={}, clientInfo=client)["instructions"]
-    instruction = instructions.removeprefix("Task: ").partition("\n\n")[0]
+    instruction = next((text for text in plan["calls"] if instructions.startswith(f"Task: {text}\n\n")), None)
     handed = {name: value for name, value in os.environ.items() if name.startswith("SHOPFLOOR_")}
     files = [Path(handed[f"SHOPFLOOR_{name}"]).read_text("utf-8") for name in ("PROMPT_FILE", "MCP_CONFIG")]
     print(json.dumps({"arguments": sys.argv[2:], "folder": [*map(str, Path().iterdir())], "files": files, **handed}))

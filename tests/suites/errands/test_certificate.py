@@ -34,7 +34,7 @@ def test_every_task_is_certified(seed, split):
     ("claim", "spoil"),
     [
         ("solvable", lambda errand: errand._replace(best=errand.best and errand.best + 1)),
-        ("findable", lambda errand: errand._replace(questions=0)),
+        ("findable", lambda errand: errand._replace(questions=errand.questions - 1)),
         ("unguessable", lambda errand: errand._replace(allowance=errand.allowance + 500 * (errand.best or 0))),
         ("no_close_calls", lambda errand: errand._replace(allowance=(errand.best or 0) // 100 * 100)),
     ],

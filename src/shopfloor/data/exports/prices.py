@@ -84,9 +84,8 @@ def _parse(text: str) -> _Written:
     sign, readings = -1 if _MINUS.search(around) else 1, {}
     for mark, shape in _SHAPES.items():
         if shape.fullmatch(parts["number"]):
-            readings[mark] = sign * (
-                Price.fromstring(f"0{parts['number']}", decimal_separator=mark).amount or Decimal()
-            )
+            number = "0" + parts["number"].replace("'", "")
+            readings[mark] = sign * (Price.fromstring(number, decimal_separator=mark).amount or Decimal())
     return _Written(readings, currency)
 
 

@@ -153,5 +153,6 @@ def require_vector_support() -> None:
     if not hasattr(gymnasium.vector, "AutoresetMode"):
         raise MissingExtraError(
             f"The vector env needs Gymnasium 1.1 or later, not {gymnasium.__version__}. "
-            'Run: pip install "gymnasium>=1.1"'
+            'Run: pip install "gymnasium>=1.1"',
+            name="gymnasium",
         )
