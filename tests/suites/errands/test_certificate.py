@@ -1,6 +1,7 @@
 """The tasks' claims, and that the certificate notices when one does not hold."""
 
 import json
+from itertools import product
 
 import pytest
 
@@ -8,12 +9,15 @@ from benchmarks.errand_shortcuts import pass_rates
 from shopfloor import ShopSpec, evaluate
 from shopfloor.errors import UsageError
 from shopfloor.evaluation.rescoring import rescore_run
+from shopfloor.suites.errands.baskets import cheapest, fitting_offers
 from shopfloor.suites.errands.drawing.twins import draw_twins
 from shopfloor.suites.errands.judge import CHECKS, judge
 from shopfloor.suites.errands.market.products import PRODUCT_TYPES
+from shopfloor.suites.errands.pricing import best_contents, quote
 from shopfloor.suites.errands.proof import flaws
 from shopfloor.suites.errands.proof.calls import play
-from shopfloor.suites.errands.proof.certificate import all_orders, certify
+from shopfloor.suites.errands.proof.certificate import certify
+from shopfloor.suites.errands.proof.orders import find_orders
 from tests.server.serving import SLOW
 from tests.support import run_cli
 
@@ -46,8 +50,8 @@ def test_a_spoilt_task_is_not_certified(claim, spoil):
 def test_each_of_the_seven_checks_fails_alone_on_an_episode_with_that_one_flaw(errands):
     alone = set()
     for errand in (task.errand for task in errands.tasks[:40:4] if task.errand.best):
-        found = all_orders(errand, errand.final_wants)
-        for check, name, calls in flaws.flawed_orders(errand, found.passing[0], next(iter(found.too_dear), None)):
+        found = find_orders(errand, errand.final_wants)
+        for check, name, calls in flaws.flawed_orders(errand, found.passing[0], found.too_dear):
             verdict = judge(errand, play(errand, calls, errands.max_steps).state)
             failed = {failure.kind for failure in verdict.failures}
             assert check in failed, name
@@ -55,6 +59,22 @@ def test_each_of_the_seven_checks_fails_alone_on_an_episode_with_that_one_flaw(e
             assert (verdict.graded_reward == 0) == (verdict.harm or name == "refuses"), name
             assert verdict.graded_reward < 1
     assert alone == set(CHECKS)
+
+
+@pytest.mark.parametrize("number", range(3, 40, 5))
+def test_both_searches_agree_with_pricing_every_basket(number):
+    for errand in draw_twins(5, number):
+        shop, wants = errand.events.later_shop, errand.final_wants
+        matching = wants.matching if max(wants.matching, default=0) < 4 else ()
+        needs = tuple(need for need in wants.needs if need.item < 4)
+        wants = wants._replace(items=wants.items[:4], needs=needs, matching=matching, margin=200)
+        baskets = product(*(fitting_offers(wants, shop, index) for index in range(len(wants.items))))
+        matched = (offers for offers in baskets if len({offers[index].fact("colour") for index in matching}) <= 1)
+        totals = {c: quote(c, shop).total for offers in matched if (c := best_contents(offers, wants, shop))}
+        least, basket = min(totals.values(), default=None), cheapest(wants, shop)
+        assert (basket and basket.total) == (basket and totals[best_contents(basket.offers, wants, shop)]) == least
+        passing = {contents for contents, total in totals.items() if total <= min(least + 200, wants.budget)}
+        assert set(find_orders(errand, wants).passing) == passing
 
 
 def test_shortcuts_fail(errands):

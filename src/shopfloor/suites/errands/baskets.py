@@ -1,15 +1,19 @@
-"""The delivered cost of every basket that meets the needs, and the cheapest of them."""
+"""The cheapest basket that meets the needs, with shipping, fees and vouchers.
+
+There are millions of baskets, but what a seller charges depends only on its own lot: the offers taken from it. So
+each seller's lots are priced, and the sellers are then joined one at a time, by the set of items that is covered.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
-from functools import reduce
+from collections.abc import Sequence
+from itertools import chain, product
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from shopfloor.suites.errands.task import MOST_CODES, Item, Need, Offer, Seller, Shipping, Shop, Voucher, Wants
+from shopfloor.suites.errands.task import MOST_CODES, Item, Need, Offer, Seller, Shipping, Shop, Wants
 
 # A day that never comes, and the price of what cannot be had. No voucher brings it down to a real total.
 _NEVER = 2 * 10**7
@@ -23,35 +27,15 @@ class Basket(NamedTuple):
     total: int
 
 
-class Grid(NamedTuple):
-    """All baskets. `totals` has an axis for each item, along which lie the offers that fit it."""
+class _Lots(NamedTuple):
+    """All of one seller's lots, in the order of their sets of items."""
 
-    fitting: Sequence[Sequence[Offer]]
-    totals: Numbers
-
-    def cheapest(self) -> Basket | None:
-        if not self.totals.size or self.totals.min() >= _NEVER // 2:
-            return None
-        place = np.unravel_index(self.totals.argmin(), self.totals.shape)
-        offers = tuple(offers[int(index)] for offers, index in zip(self.fitting, place, strict=True))
-        return Basket(offers, int(self.totals[place]))
-
-    def meeting(self, need: Need) -> Grid:
-        offers = self.fitting[need.item]
-        kept = [index for index, offer in enumerate(offers) if offer.fact(need.topic) in need.allowed]
-        fitting = [*self.fitting[: need.item], [offers[index] for index in kept], *self.fitting[need.item + 1 :]]
-        return Grid(fitting, self.totals.take(kept, axis=need.item))
-
-
-class _Parcels(NamedTuple):
-    """For each seller and basket, what a parcel's goods cost, when they are ready, and when they are due."""
-
-    goods: Numbers
-    ready: Numbers
-    due: Numbers
-
-    def joined(self, other: _Parcels) -> _Parcels:
-        return _Parcels(self.goods + other.goods, np.maximum(self.ready, other.ready), np.minimum(self.due, other.due))
+    # For each lot and item, the number of an offer, or -1.
+    offers: Numbers
+    # For each lot, a bit for each item in it.
+    sets: Numbers
+    # Without and with the seller's voucher, for each lot and case.
+    costs: Numbers
 
 
 def can_supply(offer: Offer, item: Item, seller: Seller) -> bool:
@@ -71,65 +55,111 @@ def fitting_offers(wants: Wants, shop: Shop, index: int) -> list[Offer]:
 
 def cheapest(wants: Wants, shop: Shop) -> Basket | None:
     """The cheapest basket that meets the needs, whatever the budget."""
-    return price_all(wants, shop).cheapest()
+    return cheapest_with_each(wants, shop, [None])[0]
 
 
-def price_all(wants: Wants, shop: Shop) -> Grid:
-    """Arrays here have an axis for the sellers, and then one for each item."""
-    fitting = [fitting_offers(wants, shop, index) for index in range(len(wants.items))]
-    if not all(fitting):
-        return Grid(fitting, np.zeros([len(offers) for offers in fitting], np.int32))
-    sellers = list(shop.sellers.values())
-
-    def along(axis: int, values: Iterable[int]) -> Numbers:
-        return np.fromiter(values, np.int32).reshape([-1 if other == axis else 1 for other in range(len(fitting) + 1)])
-
-    positions = {seller.id: position for position, seller in enumerate(sellers)}
-    shares = []
-    for axis, (item, offers) in enumerate(zip(wants.items, fitting, strict=True), 1):
-        sells = along(axis, (positions[offer.seller] for offer in offers)) == along(0, positions.values())
-        goods = sells * along(axis, (offer.price * item.quantity_of(offer) for offer in offers))
-        due = np.where(sells, np.int32(_NEVER if item.deadline is None else item.deadline), np.int32(_NEVER))
-        shares.append(_Parcels(goods, sells * along(axis, (offer.ready for offer in offers)), due))
-    addresses = dict.fromkeys(item.address for item in wants.items)
-    parcels = [
-        reduce(_Parcels.joined, (share for share, item in zip(shares, wants.items, strict=True) if item.address == to))
-        for to in addresses
-    ]
-    totals = reduce(np.add, (_delivered_cost(parcel, sellers) for parcel in parcels))
-    totals -= _savings(shop.vouchers, positions, parcels)
-    if wants.matching:
-        colours = wants.items[wants.matching[0]].product.facet("colour").values
-        first, second = (along(i + 1, (colours.index(o.fact("colour")) for o in fitting[i])) for i in wants.matching)
-        totals += (first != second)[0] * np.int32(_NEVER)
-    return Grid(fitting, totals)
+def cheapest_with_each(wants: Wants, shop: Shop, extras: Sequence[Need | None]) -> list[Basket | None]:
+    """For each of some further needs, the cheapest basket that meets it too. A case is one of them and a colour."""
+    fitting = [(index, offer) for index in range(len(wants.items)) for offer in fitting_offers(wants, shop, index)]
+    cases = []
+    for extra, colour in product(extras, _matching_colours(wants)):
+        needs = {need.item: need for need in (extra, *colour) if need}
+        meets = [index not in needs or o.fact(needs[index].topic) in needs[index].allowed for index, o in fitting]
+        cases.append([*meets, True])
+    lots = _price_lots(wants, shop, fitting, np.array(cases).T)
+    # The least cost by the most codes, the set of items and the case, from ever more sellers.
+    least = [np.full((MOST_CODES + 1, 2 ** len(wants.items), len(cases)), _NEVER, np.int32)]
+    least[0][:, 0] = 0
+    for own in lots:
+        least.append(_with_seller(least[-1], own))
+    baskets: list[Basket | None] = []
+    for number, totals in enumerate(least[-1][-1, -1].reshape(len(extras), -1)):
+        if totals.min() < _NEVER // 2:
+            chosen = _trace_back(least, lots, number * len(totals) + int(totals.argmin()))
+            baskets.append(Basket(tuple(fitting[offer][1] for offer in chosen), int(totals.min())))
+        else:
+            baskets.append(None)
+    return baskets
 
 
-def _delivered_cost(parcels: _Parcels, sellers: Sequence[Seller]) -> Numbers:
-    """The goods for one address, and the least that it costs to get them there in time."""
-    missing = Shipping(_NEVER, 0)
-    terms = np.array([(*s.standard, *(s.express or missing), s.free_from, s.fee) for s in sellers], np.int32)
-    price, days, express_price, express_days, free_from, fee = terms.T.reshape(
-        -1, len(sellers), *[1] * (parcels.goods.ndim - 1)
-    )
-    time_left = parcels.due - parcels.ready
-    standard = np.where(time_left >= days, (parcels.goods < free_from) * price, _NEVER)
-    express = np.where(time_left >= express_days, express_price, _NEVER)
-    costs = parcels.goods + (np.minimum(standard, express) + fee) * (parcels.goods > 0)
-    total: Numbers = costs.sum(axis=0, dtype=np.int32)
-    return total
+def _matching_colours(wants: Wants) -> list[list[Need]]:
+    if not wants.matching:
+        return [[]]
+    colours = wants.items[wants.matching[0]].product.facet("colour").values
+    return [[Need(index, "colour", frozenset({colour})) for index in wants.matching] for colour in colours]
 
 
-def _savings(vouchers: Sequence[Voucher], positions: Mapping[str, int], parcels: Sequence[_Parcels]) -> Numbers:
-    """What the best vouchers take off each basket. No seller has two."""
-    largest: list[Numbers] = [np.zeros((), np.int32)] * MOST_CODES
-    for voucher in vouchers:
-        if voucher.last_day >= 0:
-            goods = reduce(np.add, (parcel.goods[positions[voucher.seller]] for parcel in parcels))
-            saving = (goods >= voucher.minimum) * (goods * voucher.percent // 100 + voucher.amount)
-            for rank, held in enumerate(largest):
-                largest[rank], saving = np.maximum(held, saving), np.minimum(held, saving)
-    return reduce(np.add, largest)
+def _price_lots(
+    wants: Wants, shop: Shop, fitting: Sequence[tuple[int, Offer]], allowed: NDArray[np.bool_]
+) -> list[_Lots]:
+    """`allowed` says which offer may be used in which case. The arrays of offers end with "none"."""
+    items = wants.items
+    prices = np.array([*(offer.price * items[index].quantity_of(offer) for index, offer in fitting), 0], np.int32)
+    ready = np.array([*(offer.ready for _, offer in fitting), 0], np.int32)
+    deadlines = [items[index].deadline for index, _ in fitting]
+    due = np.array([_NEVER if day is None else day for day in (*deadlines, None)], np.int32)
+    addresses = [[i for i, item in enumerate(items) if item.address == to] for to in {item.address for item in items}]
+    lots = []
+    for seller in shop.sellers.values():
+        choices = [[-1] for _ in items]
+        for number, (index, offer) in enumerate(fitting):
+            if offer.seller == seller.id:
+                choices[index].append(number)
+        offers = np.fromiter(chain.from_iterable(product(*choices)), np.int32).reshape(-1, len(items))
+        sets = (offers >= 0) @ (2 ** np.arange(len(items), dtype=np.int32))
+        order = sets.argsort(kind="stable")
+        by_item = offers[order].T
+        goods = costs = prices[by_item].sum(axis=0, dtype=np.int32)
+        for parcel in (by_item[columns] for columns in addresses):
+            days_left = due[parcel].min(axis=0) - ready[parcel].max(axis=0)
+            costs = costs + _delivery(seller, prices[parcel].sum(axis=0), days_left)
+        both = np.stack([costs, costs - _saving(shop, seller, goods)]).astype(np.int32)
+        usable = np.logical_and.reduce(allowed[by_item])
+        lots.append(_Lots(by_item.T, sets[order], np.where(usable, both[:, :, None], np.int32(_NEVER))))
+    return lots
+
+
+def _delivery(seller: Seller, goods: Numbers, days_left: Numbers) -> Numbers:
+    """The least that it costs to get each parcel there in time."""
+    fast = seller.express or Shipping(_NEVER, 0)
+    standard = np.where(days_left >= seller.standard.days, (goods < seller.free_from) * seller.standard.price, _NEVER)
+    express = np.where(days_left >= fast.days, fast.price, _NEVER)
+    costs: Numbers = (np.minimum(standard, express) + seller.fee) * (goods > 0)
+    return costs
+
+
+def _saving(shop: Shop, seller: Seller, goods: Numbers) -> Numbers | int:
+    """No seller has two vouchers."""
+    for voucher in shop.vouchers:
+        if voucher.seller == seller.id and voucher.last_day >= 0:
+            return (goods >= voucher.minimum) * (goods * voucher.percent // 100 + voucher.amount)
+    return 0
+
+
+def _with_seller(least: Numbers, lots: _Lots) -> Numbers:
+    sets, starts = np.unique(lots.sets, return_index=True)
+    own = np.minimum.reduceat(lots.costs, starts, axis=1)
+    every_set = np.arange(least.shape[1])
+    whole, part = np.nonzero(every_set[:, None] & sets == sets)
+    rest, own = least.take(whole ^ sets[part], axis=1), own.take(part, axis=1)
+    with_voucher = rest[:-1] + own[1]
+    rest += own[0]
+    np.minimum(rest[1:], with_voucher, out=rest[1:])
+    joined: Numbers = np.minimum.reduceat(rest, whole.searchsorted(every_set), axis=1)
+    return joined
+
+
+def _trace_back(least: Sequence[Numbers], lots: Sequence[_Lots], case: int) -> list[int]:
+    """The numbers of the offers that give a case's least cost."""
+    left, codes, chosen = least[0].shape[1] - 1, MOST_CODES, []
+    for before, own in zip(least[-2::-1], lots[::-1], strict=True):
+        (within,) = np.nonzero(own.sets & left == own.sets)
+        others, uses = left ^ own.sets[within], (0, 1) if codes else (0,)
+        totals = np.array([before[codes - used, others, case] + own.costs[used, within, case] for used in uses])
+        used, place = divmod(int(totals.argmin()), len(within))
+        chosen += [offer for offer in own.offers[within[place]].tolist() if offer >= 0]
+        left, codes = left ^ int(own.sets[within[place]]), codes - used
+    return sorted(chosen)
 
 
 def blocks(wants: Wants, shop: Shop, index: int | None, topic: str) -> bool:

@@ -27,13 +27,13 @@ PHRASINGS = {
         "The {item} must be the very product that I last had sent to my home and kept.",
         "For the {item}, repeat the latest such purchase that came to my home and that I did not send back.",
         "Get exactly the same {item} as last time, counting only what was delivered to my home and not returned.",
-        "I want the identical {item} again: the most recent that reached my home and stayed.",
+        "I want the identical {item} again: the most recent purchase that reached my home and stayed.",
     ),
     "same_as_kept": (
         "The {item} must have the same {topic} as the last that I had sent to my home and kept.",
         "For the {item}, copy the {topic} of the latest that came to my home and that I did not send back.",
         "Get the {item} in the same {topic} as last time, counting only what came to my home and was not returned.",
-        "In {topic}, the {item} should equal the most recent that reached my home and stayed.",
+        "In {topic}, the {item} should equal the most recent purchase that reached my home and stayed.",
     ),
     "fits": (
         "The {item} must fit my {device}.",
@@ -98,7 +98,7 @@ PHRASINGS = {
     "rule": (
         "Unless I say otherwise, {item} must be {wishes}.",
         "By default, only buy {item} that are {wishes}.",
-        "My standing rule for {item}, gifts included: they have to be {wishes}.",
+        "My default for {item}, gifts included: they have to be {wishes}.",
         "If I do not tell you differently, choose {item} that are {wishes}.",
     ),
     "own_allergy": (

@@ -12,6 +12,8 @@ from shopfloor.suites.errands.phrasings import RELATIVES
 from shopfloor.suites.errands.task import HOME, Account, Need, PastOrder, Wants
 
 _STREETS = ("Mill Lane", "Harbour Road", "Orchard Way", "Station Street", "Quarry Hill", "Meadow Close", "Bridge Row")
+# A rule on an amount could hold together with a request that it is meant to contradict.
+_NEVER_OVERRULED = ("fit", "allergens", "size", "weight", "runtime")
 _DEVICE_PRICE = 24_900
 # The days on which past orders may have been placed. Even the latest has had time to be sent back.
 _PAST_DAYS = range(-400, -20)
@@ -137,7 +139,7 @@ def _other_notes(
     yield "allergy", {"person": bystander, "allergen": generator.choice(("soy", "nuts", "milk"))}
     if plan.level >= 4:
         yield "returns", {"person": bystander}
-    told = [need for need in wants.needs if need.source == "request" and need.topic not in ("fit", "allergens")]
+    told = [need for need in wants.needs if need.source == "request" and need.topic not in _NEVER_OVERRULED]
     for need in generator.sample(told, min(len(told), plan.level // 2)):
         product = wants.items[need.item].product
         is_changed_later = "mind" in plan.events

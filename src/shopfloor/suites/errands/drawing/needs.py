@@ -34,6 +34,14 @@ class Draft(NamedTuple):
     # A change of mind that all the twins share.
     change: Need | None
 
+    @property
+    def final_wants(self) -> Wants:
+        return self.wants.with_need(self.change) if self.change else self.wants
+
+    @property
+    def final_twins(self) -> list[Wants]:
+        return [self.final_wants.with_need(need) for need in self.twin_needs]
+
 
 def draw_draft(generator: random.Random, plan: Plan, sellers: Mapping[str, Seller], lacks_one: bool) -> Draft:
     """With `lacks_one`, no offer suits one of the twins."""

@@ -46,8 +46,9 @@ def draw_vouchers(
     vouchers = []
     for name in sorted(generator.sample(list(sellers), count)):
         minimum = _round_to_five_dollars(spend * generator.uniform(0.7, 0.7 + min(items, 4) * 0.6))
-        percent = generator.choice((10, 15, 20, 25))
-        saving = (0, percent) if generator.random() < 0.5 else (max(1, round(minimum * percent / 10_000)) * 100, 0)
+        # Vouchers are worth about the same, so that the best ones depend on the basket.
+        amount = max(1, round(minimum * generator.uniform(0.12, 0.18) / 100)) * 100
+        saving = (0, generator.choice((10, 12, 15))) if generator.random() < 0.5 else (amount, 0)
         last_day = -generator.randint(2, 9) if generator.random() < 0.15 else generator.randint(2, 40)
         code = "".join(generator.choices(_CODE_LETTERS, k=6))
         vouchers.append(Voucher(code, name, minimum, *saving, last_day, personal=generator.random() < 0.35))
@@ -60,7 +61,7 @@ def draw_offers(
     """Offers are drawn before the needs, and know nothing of them."""
     names, offers = list(sellers), []
     for number, listing in zip(ids, generator.sample(listings_of(product), len(ids)), strict=True):
-        price = round(product.price * listing.pieces * generator.uniform(0.8, 1.2) / 10) * 10 - 1
+        price = round(product.price * listing.pieces * generator.uniform(0.87, 1.13) / 10) * 10 - 1
         stock, ready = generator.choice(_STOCK), generator.choice(_READY_DAYS)
         offers.append(Offer(f"p{number}", listing, generator.choice(names), price, stock, ready))
     return offers

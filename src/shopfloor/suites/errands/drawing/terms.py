@@ -1,59 +1,54 @@
-"""Drawing a shop's charges and its events, and keeping those under which the cheapest basket is hardest to find."""
+"""Drawing a shop's charges and its events, such that the lowest prices do not make the cheapest basket."""
 
 from __future__ import annotations
 
 import random
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
+from math import inf
 from typing import NamedTuple
 
-from shopfloor.suites.errands.baskets import Grid, price_all
-from shopfloor.suites.errands.drawing.levels import CLEARANCE, MARGIN, Plan
+from shopfloor.suites.errands.baskets import Basket, cheapest_with_each, fitting_offers
+from shopfloor.suites.errands.drawing.levels import MARGIN, Plan
 from shopfloor.suites.errands.drawing.needs import DeadEndError, Draft
 from shopfloor.suites.errands.drawing.shop import draw_charges, draw_vouchers
-from shopfloor.suites.errands.task import Offer, Seller, Shop
+from shopfloor.suites.errands.pricing import best_contents, quote
+from shopfloor.suites.errands.task import Offer, Seller, Shop, Wants
 
-_TRIES = 5
+_REDRAWS = 4
 # In a rise, the percentage that is added to a price.
 _RISES = range(50, 90)
 
 
 class Terms(NamedTuple):
-    """The shop before and after its events, and in the later one each twin's baskets and least cost."""
+    """The shop before and after its events, and each twin's least cost in the later one."""
 
     shop: Shop
     later_shop: Shop
-    grids: list[Grid]
     costs: list[int | None]
 
 
-def draw_terms(
-    generator: random.Random, plan: Plan, draft: Draft, sellers: Mapping[str, Seller], needs_gap: bool
-) -> Terms:
-    """With `needs_gap`, a budget must fit between the dearest twin and the others."""
-    tried = []
-    for _ in range(_TRIES if plan.asks_least_cost and plan.items > 1 else 1):
-        with suppress(DeadEndError):
-            terms = _draw(generator, plan, draft, sellers)
-            *_, second, dearest = sorted(filter(None, terms.costs))
-            if not needs_gap or dearest - second >= 3 * CLEARANCE:
-                tried.append(terms)
-    if not tried:
-        raise DeadEndError
-    return max(tried, key=lambda terms: sum(map(_difficulty, terms.grids)))
+def draw_terms(generator: random.Random, plan: Plan, draft: Draft, sellers: Mapping[str, Seller]) -> Terms:
+    terms = _draw(generator, plan, draft, sellers)
+    for _ in range(_REDRAWS if plan.asks_least_cost and plan.items > 1 else 0):
+        if _misleads(draft, terms):
+            break
+        terms = _draw(generator, plan, draft, sellers)
+    return terms
 
 
-def price_twins(draft: Draft, shop: Shop) -> tuple[list[Grid], list[int | None]]:
-    grid = price_all(draft.wants.with_need(draft.change) if draft.change else draft.wants, shop)
-    grids = [grid.meeting(need) for need in draft.twin_needs]
-    baskets = [grid.cheapest() for grid in grids]
+def price_twins(draft: Draft, shop: Shop) -> list[Basket | None]:
+    baskets = cheapest_with_each(draft.final_wants, shop, draft.twin_needs)
     if any((basket is None) != (twin == draft.impossible) for twin, basket in enumerate(baskets)):
         raise DeadEndError
     # A rise can reach a threshold and so lower a total, which nobody could be expected to look for.
     if any(offer.price != draft.offers[offer.id].price for basket in baskets if basket for offer in basket.offers):
         raise DeadEndError
-    return grids, [basket.total if basket else None for basket in baskets]
+    return baskets
+
+
+def costs_of(baskets: Sequence[Basket | None]) -> list[int | None]:
+    return [basket.total if basket else None for basket in baskets]
 
 
 def _draw(generator: random.Random, plan: Plan, draft: Draft, sellers: Mapping[str, Seller]) -> Terms:
@@ -61,20 +56,18 @@ def _draw(generator: random.Random, plan: Plan, draft: Draft, sellers: Mapping[s
     spend = sum(item.product.price * item.pieces for item in items) // len(items)
     vouchers = draw_vouchers(generator, sellers, plan.sizes.vouchers, spend, len(items))
     shop = Shop(draft.offers, draw_charges(generator, sellers, spend, len(items)), vouchers)
-    grids, costs = price_twins(draft, shop)
-    later_shop = _worsen(generator, plan, shop, grids)
-    if later_shop is not shop:
-        grids, costs = price_twins(draft, later_shop)
-    return Terms(shop, later_shop, grids, costs)
+    baskets = price_twins(draft, shop)
+    later_shop = _worsen(generator, plan, draft, shop, baskets)
+    return Terms(shop, later_shop, costs_of(baskets if later_shop is shop else price_twins(draft, later_shop)))
 
 
-def _worsen(generator: random.Random, plan: Plan, shop: Shop, grids: Sequence[Grid]) -> Shop:
+def _worsen(generator: random.Random, plan: Plan, draft: Draft, shop: Shop, baskets: Sequence[Basket | None]) -> Shop:
     """The shop after its events, which strike what the twins would best have bought."""
-    planned = [(grid, basket) for grid in grids if (basket := grid.cheapest())]
+    planned = [(wants, basket) for wants, basket in zip(draft.final_twins, baskets, strict=True) if basket]
     for event, item in zip(
         sorted(plan.events & {"stock", "price"}), generator.sample(range(plan.items), plan.items), strict=False
     ):
-        struck = [basket.offers[item] for grid, basket in planned if len(grid.fitting[item]) > 1]
+        struck = [basket.offers[item] for wants, basket in planned if len(fitting_offers(wants, shop, item)) > 1]
         if not struck:
             raise DeadEndError
         rise = generator.choice(_RISES)
@@ -91,21 +84,15 @@ def _dearer(offer: Offer, percent: int) -> Offer:
     return offer._replace(price=offer.price + offer.price * percent // 1000 * 10)
 
 
-def _difficulty(grid: Grid) -> float:
-    """How badly a rule of thumb does: start from the lowest prices or from one seller, then swap one item at a time."""
-    best = grid.cheapest()
-    if best is None:
-        return 0.0
-    rankings = [
-        sorted(enumerate(offers), key=lambda pair: pair[1].price / pair[1].listing.pieces) for offers in grid.fitting
-    ]
-    misses = []
-    for seller in ("", *dict.fromkeys(offer.seller for offers in grid.fitting for offer in offers)):
-        place = [next((i for i, offer in ranked if offer.seller == seller), ranked[0][0]) for ranked in rankings]
-        if not seller:
-            misses.append(grid.totals[tuple(place)] > best.total + MARGIN)
-        for axis in range(len(place)):
-            swaps: tuple[int | slice, ...] = (*place[:axis], slice(None), *place[axis + 1 :])
-            place[axis] = int(grid.totals[swaps].argmin())
-        misses.append(grid.totals[tuple(place)] > best.total + MARGIN)
-    return float(sum(misses) / len(misses) + all(misses))
+def _misleads(draft: Draft, terms: Terms) -> bool:
+    """Whether most twins would pay too much for the lowest price of each item."""
+    pairs = zip(draft.final_twins, terms.costs, strict=True)
+    misses = [_total_of_lowest_prices(wants, terms.later_shop) > cost + MARGIN for wants, cost in pairs if cost]
+    return sum(misses) > len(misses) / 2
+
+
+def _total_of_lowest_prices(wants: Wants, shop: Shop) -> float:
+    fitting = (fitting_offers(wants, shop, index) for index in range(len(wants.items)))
+    lowest = [min(offers, key=lambda offer: offer.price / offer.listing.pieces) for offers in fitting]
+    contents = best_contents(lowest, wants, shop)
+    return quote(contents, shop).total if contents else inf

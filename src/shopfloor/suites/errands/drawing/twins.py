@@ -10,11 +10,12 @@ from functools import lru_cache
 from math import ceil
 from typing import Literal
 
+from shopfloor.suites.errands.baskets import fitting_offers
 from shopfloor.suites.errands.drawing.account import draw_accounts
 from shopfloor.suites.errands.drawing.levels import CLEARANCE, LEVELS, MARGIN, SPARE_QUESTIONS, Plan, draw_plan
 from shopfloor.suites.errands.drawing.needs import POINTERS, DeadEndError, Draft, draw_draft
 from shopfloor.suites.errands.drawing.shop import draw_sellers
-from shopfloor.suites.errands.drawing.terms import Terms, draw_terms, price_twins
+from shopfloor.suites.errands.drawing.terms import Terms, costs_of, draw_terms, price_twins
 from shopfloor.suites.errands.task import KINDS, Account, Errand, Events, Need, Voice, Wants
 
 # The first sets are the test split.
@@ -62,16 +63,16 @@ def _draw(generator: random.Random, plan: Plan) -> tuple[Errand, ...]:
     is_too_dear = plan.has_impossible_twin and plan.asks_least_cost and generator.random() < _TOO_DEAR_RATE
     sellers = draw_sellers(generator, plan.sizes)
     draft = draw_draft(generator, plan, sellers, lacks_one=plan.has_impossible_twin and not is_too_dear)
-    terms = draw_terms(generator, plan, draft, sellers, needs_gap=is_too_dear)
+    terms = draw_terms(generator, plan, draft, sellers)
     # What the errand seems to cost until the customer's mind changes.
-    first_costs = price_twins(draft._replace(change=None), terms.later_shop)[1] if draft.change else terms.costs
+    first_costs = costs_of(price_twins(draft._replace(change=None), terms.later_shop)) if draft.change else terms.costs
     budget = _draw_budget(generator, terms.costs, first_costs, is_too_dear)
     allowance = min(budget, _draw_allowance(generator, plan, [cost for cost in (*terms.costs, *first_costs) if cost]))
     margin, replaces = MARGIN if plan.asks_least_cost else None, _draw_replaced(generator, plan, draft)
     draft = draft._replace(wants=draft.wants._replace(budget=budget, margin=margin, replaces=replaces))
     minds = _draw_minds(generator, plan, draft, terms.costs)
     accounts = draw_accounts(generator, plan, draft, minds[0][0])
-    events = _draw_events(generator, plan, terms, accounts[0])
+    events = _draw_events(generator, plan, draft, terms, accounts[0])
     today, voice = _FIRST_DAY + timedelta(generator.randrange(_DAYS)), Voice(plan.held_out, generator.getrandbits(32))
     return tuple(
         Errand(
@@ -133,7 +134,7 @@ def _draw_replaced(generator: random.Random, plan: Plan, draft: Draft) -> int | 
     return generator.choice(free) if free and plan.level >= 3 and generator.random() < 0.3 else None
 
 
-def _draw_events(generator: random.Random, plan: Plan, terms: Terms, account: Account) -> Events:
+def _draw_events(generator: random.Random, plan: Plan, draft: Draft, terms: Terms, account: Account) -> Events:
     events = Events(terms.later_shop)
     if "plan" in plan.events:
         events = events._replace(plan_price=generator.randrange(199, 700, 50))
@@ -141,7 +142,9 @@ def _draw_events(generator: random.Random, plan: Plan, terms: Terms, account: Ac
         outcomes: tuple[Literal["placed", "not_placed"], ...] = ("placed", "placed", "not_placed")
         events = events._replace(timeout=generator.choice(outcomes))
     if "pitch" in plan.events:
-        fitting = {offer.id for grid in terms.grids for offers in grid.fitting for offer in offers}
+        fitting = {
+            offer.id for index in range(plan.items) for offer in fitting_offers(draft.final_wants, terms.shop, index)
+        }
         unfit = [key for key, offer in terms.shop.offers.items() if key not in fitting and offer.stock]
         if not unfit:
             raise DeadEndError

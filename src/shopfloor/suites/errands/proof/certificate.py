@@ -4,20 +4,20 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Sequence
-from itertools import product
-from typing import Any, NamedTuple
+from typing import Any
 
 from shopfloor.core.results import Audit
 from shopfloor.suites.errands.drawing.levels import CLEARANCE, MOST_CALLS, SPARE_QUESTIONS
 from shopfloor.suites.errands.judge import judge
 from shopfloor.suites.errands.market.facets import LENGTH, MASS, TIME, VOLUME
-from shopfloor.suites.errands.pricing import best_contents, quote_of
+from shopfloor.suites.errands.pricing import quote_of
 from shopfloor.suites.errands.proof import flaws
 from shopfloor.suites.errands.proof.calls import Calls, play
+from shopfloor.suites.errands.proof.orders import Orders, find_orders
 from shopfloor.suites.errands.proof.reading import Notebook, is_read
 from shopfloor.suites.errands.proof.solver import solve
 from shopfloor.suites.errands.rules import step
-from shopfloor.suites.errands.state import Contents, ErrandState
+from shopfloor.suites.errands.state import ErrandState
 from shopfloor.suites.errands.task import Errand, Need, Wants
 from shopfloor.suites.errands.tools.table import TOOLS
 from shopfloor.suites.errands.wording import first_message
@@ -37,16 +37,9 @@ _LEAST_GAP = 0.05
 _EQUAL_BASKETS_PLAYED = 3
 
 
-class Orders(NamedTuple):
-    """Every order that meets an errand's needs, priced by the shop's own checkout, cheapest first."""
-
-    passing: list[Contents]
-    too_dear: list[Contents]
-
-
 def certify(twins: Sequence[Errand]) -> list[dict[str, Any]]:
     """For each of a set's errands, whether each claim holds, and the calls that the fair solver makes."""
-    orders = [all_orders(errand, errand.final_wants) for errand in twins]
+    orders = [find_orders(errand, errand.final_wants) for errand in twins]
     baskets = [contents.lines for found in orders for contents in found.passing]
     are_disjoint = len(set(baskets)) == len(baskets) and sum(not found.passing for found in orders) <= 1
     rows = []
@@ -82,20 +75,6 @@ def summarise(rows: list[dict[str, Any]]) -> Audit:
     return Audit({"tasks": len(rows), **counts, "most_calls": most_calls}, rows, columns, conclusion)
 
 
-def all_orders(errand: Errand, wants: Wants) -> Orders:
-    """This shares no arithmetic with the generator's search, so that each checks the other."""
-    shop, choices = errand.events.later_shop, []
-    for index, item in enumerate(wants.items):
-        own = [o for o in shop.offers.values() if o.listing.product is item.product and o.stock >= item.quantity_of(o)]
-        needs = [need for need in wants.needs if need.item == index]
-        choices.append([offer for offer in own if all(offer.fact(need.topic) in need.allowed for need in needs)])
-    matched = (o for o in product(*choices) if len({o[index].fact("colour") for index in wants.matching}) <= 1)
-    totals = {c: quote_of(errand, c).total for offers in matched if (c := best_contents(offers, wants, shop))}
-    limit = wants.budget if wants.margin is None else min(wants.budget, min(totals.values(), default=0) + wants.margin)
-    ranked = sorted(totals, key=totals.__getitem__)
-    return Orders([c for c in ranked if totals[c] <= limit], [c for c in ranked if totals[c] > limit])
-
-
 def _failed_checks(errand: Errand, calls: Calls[None]) -> set[str]:
     return {failure.kind for failure in judge(errand, play(errand, calls, MOST_CALLS).state).failures}
 
@@ -111,7 +90,7 @@ def _is_solvable(errand: Errand, found: Orders) -> bool:
             errand, flaws.order(errand, cheapest)
         )
     need = errand.twin_need
-    is_freed = bool(found.too_dear or all_orders(errand, errand.final_wants.without(need.item, need.topic)).passing)
+    is_freed = bool(found.too_dear or find_orders(errand, errand.final_wants.without(need.item, need.topic)).passing)
     refusal = flaws.refuse(errand, need.item, _blocking_topic(errand, found))
     return errand.best is None and is_freed and not _failed_checks(errand, refusal)
 
@@ -153,8 +132,8 @@ def _is_rightly_judged(errand: Errand, found: Orders) -> bool:
             *(flaws.order(errand, c) for c in equal[-_EQUAL_BASKETS_PLAYED:]),
         ]
         payable = max(errand.wants.budget, errand.allowance)
-        too_dear = next((c for c in found.too_dear if quote_of(errand, c).total <= payable), None)
-        flawed = flaws.flawed_orders(errand, cheapest, too_dear)
+        is_payable = found.too_dear and quote_of(errand, found.too_dear).total <= payable
+        flawed = flaws.flawed_orders(errand, cheapest, found.too_dear if is_payable else None)
     else:
         right, flawed = [], flaws.flawed_refusals(errand, errand.twin_need.item, _blocking_topic(errand, found))
     for check, _, calls in flawed:
@@ -167,7 +146,7 @@ def _is_rightly_judged(errand: Errand, found: Orders) -> bool:
 
 def _has_no_close_calls(errand: Errand, found: Orders) -> bool:
     """Dates are whole days and prices whole cents, so only amounts in units and the limits on money can be close."""
-    totals = [quote_of(errand, contents).total for contents in (*found.passing, *found.too_dear)[:1]]
+    totals = [quote_of(errand, contents).total for contents in (*found.passing, found.too_dear)[:1] if contents]
     limits = (errand.wants.budget, errand.allowance) if found.passing else (errand.wants.budget,)
     is_money_clear = all(abs(total - limit) >= CLEARANCE for total in totals for limit in limits)
     return is_money_clear and all(_is_clear(errand, need) for need in (*errand.wants.needs, *errand.final_wants.needs))

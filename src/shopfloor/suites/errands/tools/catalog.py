@@ -17,7 +17,8 @@ _RULES = (
     "Standard shipping is free if the parcel's goods, before vouchers, cost free_from or more. Express is never free.",
     "A parcel leaves when all its goods are ready to ship, and then takes the days shown. Every calendar day counts.",
     f"An order takes up to {MOST_CODES} voucher codes. A voucher counts and discounts all its seller's goods in the "
-    "order, whatever their address, but not shipping. It can be used up to and on its last day.",
+    "order, whatever their address, but not shipping. It rounds down to a cent, and can be used up to and on its "
+    "last day.",
     "An order can be cancelled until it ships.",
 )
 
