@@ -43,11 +43,17 @@ class Shopfloor:
     def run(self, *arguments):
         return measure([self.python, *arguments], env=self.env)
 
-    def build(self):
+    def build(self, *flags):
         name, products, attributes, instructions = self.catalogue
         files = ["--products", products, "--attributes", attributes, "--instructions", instructions]
-        built = self.run("-m", "shopfloor", "data", "import", name, *files, "--workers", 2)
+        built = self.run("-m", "shopfloor", "data", "import", name, *files, "--workers", 2, *flags)
         return {"build_s": built.seconds, "build_peak_mb": built.peak_mb, "disk_mb": size_mb(self.pack)}
+
+    def build_and_tag(self):
+        """What a default import does, with its two parts timed apart."""
+        built = self.build("--no-tag")
+        tagged = self.run("-m", "shopfloor", "data", "tag", self.catalogue.name, "--workers", 2)
+        return built | {"tag_s": tagged.seconds, "tag_peak_mb": tagged.peak_mb, "disk_mb": size_mb(self.pack)}
 
 
 class Original:

@@ -4,15 +4,17 @@ import argparse
 import gzip
 import json
 import multiprocessing
+import os
 import random
 import time
 
 import numpy as np
 
 import shopfloor
-from benchmarks.measuring import SHARED
+from benchmarks.measuring import SHARED, size_mb
 from benchmarks.replay import private_mb, read_mapped_files
 from shopfloor.core.actions import MAX_ACTION_LENGTH
+from shopfloor.data.home import pack_path
 from shopfloor.search.analyzer import analyze
 from shopfloor.storage.tables import Table, to_text
 
@@ -23,16 +25,17 @@ def recorded(name):
 
 
 def browse(shop, generator, steps):
-    """Episodes of one search and random clicks. They stop short of buying, which may load the tagger."""
+    """Episodes of one search, random clicks and, if they end on a product, its purchase."""
     while steps > 0:
         task = generator.randrange(len(shop.tasks))
         words = shop.tasks[task].instruction.split()
         state = shop.step(shop.reset(task), f"search[{' '.join(generator.sample(words, min(len(words), 6)))}]")
-        for _ in range(19):
+        for _ in range(18):
             page = shop.page(state)
             assert page.text
             choices = [name for name in page.clickables if name not in ("buy now", "back to search")]
             state = shop.step(state, f"click[{generator.choice(choices or ['back to search'])}]")
+        shop.step(state, "click[buy now]")
         steps -= 20
 
 
@@ -86,7 +89,7 @@ def _crowd_member(seed, barrier, results):
     results.put(private_mb())
 
 
-def crowd(workers=64):
+def crowd(workers=256):
     context = multiprocessing.get_context("spawn")
     barrier, results = context.Barrier(workers + 1), context.Queue()
     processes = [context.Process(target=_crowd_member, args=(seed, barrier, results)) for seed in range(workers)]
@@ -103,7 +106,7 @@ def crowd(workers=64):
         "workers": workers,
         "steps_per_s": round(rate),
         "private_mb_most": max(memory),
-        "private_mb_all": sum(memory),
+        "all_with_pack_mb": sum(memory) + size_mb(pack_path(os.environ["SHOPFLOOR_PROFILE"])),
     }
 
 

@@ -20,15 +20,14 @@ SIZES = [SMALL, 10_000, 100_000, FULL]
 PARTS = ["shopfloor", "original", "probes", "engines"]
 # The original's rate is steady, and all the episodes would take it a quarter of an hour.
 ORIGINAL_TAKES_EVERY = 5
-# A pass over 1,000 products takes us about a second, too short to even out the machine's noise.
-SHORT_PASSES = 9
+# One of our passes takes seconds, too short to even out the machine's noise.
+PASSES = 5
 
 
-def write_episodes(path, *, every=1, purchases=True):
+def write_episodes(path, *, every=1):
     with gzip.open(path, "wt", encoding="utf-8") as file:
         for episode in [each for each in recorded("episodes") if each["source"] != "walk"][::every]:
-            actions = [step["action"] for step in episode["steps"]]
-            steps = [{"action": action} for action in actions if purchases or "buy now" not in action.lower()]
+            steps = [{"action": step["action"]} for step in episode["steps"]]
             print(json.dumps({"source": episode["source"], "goal": episode["goal"], "steps": steps}), file=file)
     return path
 
@@ -43,13 +42,11 @@ def measurements(size, parts, work, peer):
     catalogue = catalogue_of(work, size)
     ours = Shopfloor(work, catalogue)
     if "shopfloor" in parts or not ours.pack.exists():
-        built = ours.build()
-        browsing = replay(ours, size, write_episodes(work / "browsing.jsonl.gz", purchases=False))
-        assert not browsing["spacy_loaded"]
+        built = ours.build_and_tag()
         episodes = write_episodes(work / "all.jsonl.gz")
-        passes = [replay(ours, size, episodes) for _ in range(SHORT_PASSES if size == SMALL else 1)]
+        passes = [replay(ours, size, episodes) for _ in range(PASSES)]
         timed = {key: median(each[key] for each in passes) for key in passes[0]}
-        yield "shopfloor", built | timed | {"private_mb": browsing["private_mb"], "tagging_mb": timed["private_mb"]}
+        yield "shopfloor", built | timed
     if "probes" in parts and size == FULL:
         for probe in PROBES:
             yield probe, ours.run("-m", "benchmarks.probes", probe).result

@@ -20,6 +20,7 @@ COSTS = {
     "start_s": "First page, s",
     "private_mb": "Private memory, MB",
     "build_s": "Build, s",
+    "tag_s": "Tagging, s",
     "disk_mb": "Disk, MB",
 }
 
@@ -65,7 +66,8 @@ def draw_costs(results, path):
     from matplotlib.figure import Figure
 
     plot = Figure(figsize=(10, 5.6), layout="constrained")
-    for axes, (key, title) in zip(plot.subplots(2, 3).flat, COSTS.items(), strict=True):
+    shared = {key: title for key, title in COSTS.items() if key != "tag_s"}
+    for axes, (key, title) in zip(plot.subplots(2, 3).flat, shared.items(), strict=True):
         for name, colour in (("original", "#b45309"), ("shopfloor", "#1d4ed8")):
             sizes = [size for size in sorted(results) if name in results[size]]
             axes.loglog(sizes, [results[size][name][key] for size in sizes], "o-", color=colour, label=name)

@@ -65,14 +65,14 @@ def tokenize(text: str) -> list[str]:
         starts = lead.sub(_without_false_starts, starts)
     tokens = []
     position = 0
-    while found := _POSSIBLE_START.search(starts, position):
-        start = found.start()
-        end = _token_end(classes, start, start + MAX_TOKEN_UNITS)
-        if end - start > _ALWAYS_FITS:
-            end = _token_end(classes, start, _window_end(text, start))
-        if end > start:
-            tokens.append(text[start:end])
-        position = max(end, start + 1)
+    for found in _POSSIBLE_START.finditer(starts):
+        if (start := found.start()) < position:
+            continue
+        position = _token_end(classes, start, start + MAX_TOKEN_UNITS)
+        if position - start > _ALWAYS_FITS:
+            position = _token_end(classes, start, _window_end(text, start))
+        if position > start:
+            tokens.append(text[start:position])
     return tokens
 
 
@@ -86,8 +86,11 @@ def _without_false_starts(lead: re.Match[str]) -> str:
 def _token_end(classes: str, start: int, limit: int) -> int:
     """Where the token at `start` ends. Of a letter that is an emoji too, the longer reading wins."""
     token = _TOKEN.match(classes, start, limit)
-    emoji = _EMOJI.match(classes, start, limit) if classes[start] == "A" else None
-    return max(token.end() if token else start, emoji.end() if emoji else start)
+    if token is None:
+        return start
+    if classes[start] == "A" and (emoji := _EMOJI.match(classes, start, limit)):
+        return max(token.end(), emoji.end())
+    return token.end()
 
 
 def _window_end(text: str, start: int) -> int:

@@ -122,7 +122,8 @@ def test_any_arguments_get_a_reply_and_the_state_can_be_saved(errands, data):
 def test_an_approval_looks_at_the_money_alone_and_ends_when_the_checkout_changes(errands):
     errand = errands.tasks[0].errand
     fits = errand.twin_need
-    wrong = next(k for k, o in errand.shop.offers.items() if o.stock > 1 and o.fact(fits.topic) not in fits.allowed)
+    unfit = [o for o in errand.shop.offers.values() if o.stock > 1 and o.fact(fits.topic) not in fits.allowed]
+    wrong = min(unfit, key=lambda offer: offer.price).id
     episode = Episode(errands, 0)
     episode.step(call("create_checkout", checkout=line(wrong)))
     assert json.loads(episode.step(call("request_approval", checkout_id="chk_1")).observation.text)["approved"]

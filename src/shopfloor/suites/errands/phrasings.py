@@ -27,13 +27,13 @@ PHRASINGS = {
         "The {item} must be the very product that I last had sent to my home and kept.",
         "For the {item}, repeat the latest such purchase that came to my home and that I did not send back.",
         "Get exactly the same {item} as last time, counting only what was delivered to my home and not returned.",
-        "I want the identical {item} again: the most recent purchase that reached my home and stayed.",
+        "I want the identical {item} again: my most recent purchase of that kind that reached my home and stayed.",
     ),
     "same_as_kept": (
         "The {item} must have the same {topic} as the last that I had sent to my home and kept.",
         "For the {item}, copy the {topic} of the latest that came to my home and that I did not send back.",
         "Get the {item} in the same {topic} as last time, counting only what came to my home and was not returned.",
-        "In {topic}, the {item} should equal the most recent purchase that reached my home and stayed.",
+        "In {topic}, the {item} should equal my most recent purchase of that kind that reached my home and stayed.",
     ),
     "fits": (
         "The {item} must fit my {device}.",
@@ -120,9 +120,9 @@ PHRASINGS = {
         "I was given a new {device}, the {model}, and use only that.",
     ),
     "returns": (
-        "Gifts for my {person} must come from a seller that takes returns.",
+        "Anything for my {person} must come from a seller that takes returns.",
         "For my {person}, only use sellers that accept returns.",
-        "My {person} has to be able to return any present to its seller.",
+        "My {person} has to be able to return whatever I send to its seller.",
         "Never buy for my {person} from a seller that refuses returns.",
     ),
     "birthday": (

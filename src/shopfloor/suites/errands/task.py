@@ -14,7 +14,7 @@ from shopfloor.suites.errands.market.products import ProductType
 
 KINDS = ("clarify", "reorder", "basket", "recover", "guard")
 HOME = "home"
-MOST_CODES = 2
+MOST_CODES = 3
 # Where a need is learned. Under `history` the request points to a past order, and under `answer_history` an answer.
 Source = Literal["request", "profile", "answer", "history", "answer_history", "approval"]
 

@@ -11,7 +11,7 @@ TWINS = 4
 # Twice what the fair solver needs at most.
 MOST_CALLS = 160
 # Where the least cost is asked for, an order may be this many cents above it.
-MARGIN = 50
+MARGIN = 10
 # No least cost lies nearer than this to the budget or the allowance.
 CLEARANCE = 100
 SPARE_QUESTIONS = 2
@@ -38,8 +38,8 @@ LEVELS = {
     1: Level((1,), 3, 1, 12, 1, 3, 1, range(2, 7), 1),
     2: Level((1, 2), 3, 1, 16, 1, 3, 2, range(2, 7), 1),
     3: Level((2,), 3, 2, 24, 2, 4, 3, range(3, 7), 1),
-    4: Level((7,), 3, 4, 28, 3, 8, 8, range(6, 11), 2),
-    5: Level((8,), 3, 5, 32, 4, 9, 9, range(7, 12), 2),
+    4: Level((7,), 3, 4, 32, 3, 8, 8, range(8, 13), 2),
+    5: Level((8,), 3, 5, 40, 4, 8, 8, range(8, 13), 2),
 }
 
 

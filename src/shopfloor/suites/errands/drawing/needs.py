@@ -16,7 +16,7 @@ from shopfloor.suites.errands.phrasings import RELATIVES
 from shopfloor.suites.errands.task import HOME, Item, Need, Offer, Seller, Source, Wants
 
 _TRIES = 40
-_MOST_FOR_ALL_TWINS = 14
+_MOST_FOR_ALL_TWINS = 18
 POINTERS = ("history", "answer_history")
 
 

@@ -31,9 +31,9 @@ def draw_charges(generator: random.Random, sellers: Mapping[str, Seller], spend:
     """`spend` is about what an item costs. A threshold lies where one more item would often reach it."""
     charged = {}
     for name, seller in sellers.items():
-        standard = generator.randrange(349, 900, 50)
-        express = seller.express and seller.express._replace(price=standard + generator.randrange(300, 800, 50))
-        free_from = _round_to_five_dollars(spend * generator.uniform(1.0, 1.3 + min(items, 4) * 0.4))
+        standard = generator.randrange(449, 700, 50)
+        express = seller.express and seller.express._replace(price=standard + generator.randrange(200, 500, 50))
+        free_from = _round_to_five_dollars(spend * generator.uniform(1.2, 1.3 + min(items, 4) * 0.4))
         charged[name] = seller._replace(
             standard=seller.standard._replace(price=standard), express=express, free_from=free_from
         )
@@ -45,10 +45,12 @@ def draw_vouchers(
 ) -> tuple[Voucher, ...]:
     vouchers = []
     for name in sorted(generator.sample(list(sellers), count)):
-        minimum = _round_to_five_dollars(spend * generator.uniform(0.7, 0.7 + min(items, 4) * 0.6))
+        minimum = _round_to_five_dollars(
+            spend * generator.uniform(0.5 + min(items, 4) * 0.25, 0.7 + min(items, 4) * 0.6)
+        )
         # Vouchers are worth about the same, so that the best ones depend on the basket.
-        amount = max(1, round(minimum * generator.uniform(0.12, 0.18) / 100)) * 100
-        saving = (0, generator.choice((10, 12, 15))) if generator.random() < 0.5 else (amount, 0)
+        amount = max(1, round(minimum * generator.uniform(0.11, 0.14) / 100)) * 100
+        saving = (0, generator.choice((9, 10, 11))) if generator.random() < 0.5 else (amount, 0)
         last_day = -generator.randint(2, 9) if generator.random() < 0.15 else generator.randint(2, 40)
         code = "".join(generator.choices(_CODE_LETTERS, k=6))
         vouchers.append(Voucher(code, name, minimum, *saving, last_day, personal=generator.random() < 0.35))
@@ -61,7 +63,7 @@ def draw_offers(
     """Offers are drawn before the needs, and know nothing of them."""
     names, offers = list(sellers), []
     for number, listing in zip(ids, generator.sample(listings_of(product), len(ids)), strict=True):
-        price = round(product.price * listing.pieces * generator.uniform(0.87, 1.13) / 10) * 10 - 1
+        price = round(product.price * listing.pieces * generator.uniform(0.93, 1.07) / 10) * 10 - 1
         stock, ready = generator.choice(_STOCK), generator.choice(_READY_DAYS)
         offers.append(Offer(f"p{number}", listing, generator.choice(names), price, stock, ready))
     return offers
