@@ -20,6 +20,8 @@ FOLDER = Path(__file__).with_name("behaviour")
 # Each is recorded if the suite takes its settings and opens with them.
 VARIANTS = [{}, {"goals": "human", "show_attrs": True}, {"reward": "strict", "seed": 7}, {"reward": "strict-graded"}]
 TASKS, EPISODES, RANDOM_STEPS = 300, 60, 12
+# Of one variant's actions, which in some suites are long.
+MOST_CHARACTERS = 60_000
 
 
 def digest(value):
@@ -75,7 +77,10 @@ def record(name):
         except UsageError:
             continue
         tasks = generator.choices(range(len(suite.tasks)), k=EPISODES * (1 if settings else 3))
-        episodes = [[task, wander(suite, task, generator)] for task in tasks]
+        episodes = []
+        for task in tasks:
+            if len(json.dumps(episodes)) < MOST_CHARACTERS:
+                episodes.append([task, wander(suite, task, generator)])
         rows.append({"settings": settings, "digests": digests_of(suite, episodes), "episodes": episodes})
     path.write_text("".join(json.dumps(row) + "\n" for row in rows), encoding="utf-8")
 

@@ -16,7 +16,7 @@ from shopfloor.evaluation.metrics import compute_metrics
 from shopfloor.evaluation.settings import PROMPTED_KINDS
 from shopfloor.evaluation.wording import counted, headline
 
-_ORACLE_NOTICE = "The oracle is handed the hidden goal: its results are a ceiling, not an agent's score."
+_ORACLE_NOTICE = "The oracle knows how the tasks are made: its results are a ceiling, not an agent's score."
 _STATUSES = ((0.7, "success"), (0.4, "partial"), (0.0, "needs_improvement"))
 
 
