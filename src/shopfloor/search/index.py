@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -74,7 +75,7 @@ class Index:
     def rank_exhaustive(self, counts: dict[int, int]) -> list[int]:
         documents, scores = map(b"".join, zip(*map(self._scored.__getitem__, counts.items()), strict=True))
         totals = np.bincount(np.frombuffer(documents, np.intp), np.frombuffer(scores), self._size)
-        return self._best(totals, self._id_ranks)
+        return self._best(totals, self._all_keys.copy())
 
     def rank_pruned(self, counts: dict[int, int]) -> list[int]:
         """The same ranking as `rank_exhaustive`, from the exact scores of only those that may be in it."""
@@ -85,7 +86,11 @@ class Index:
         while len(totals) < (likely := np.count_nonzero(bounds >= nth_best(totals, MAX_HITS))):
             end = min(likely, len(totals) + _LOOK_UPS_AT_ONCE // len(counts))
             totals = np.concatenate([totals, self.score(counts, documents[len(totals) : end])])
-        return self._best(totals, self._id_ranks[documents[: len(totals)]])
+        return self._best(totals, _unscored_keys(self._id_ranks[documents[: len(totals)]]))
+
+    @cached_property
+    def _all_keys(self) -> NDArray[np.int64]:
+        return _unscored_keys(self._id_ranks)
 
     def _find_terms(self, chunk: str) -> tuple[int, ...]:
         return tuple([term for term in map(self._lists.terms.find, analyze(chunk)) if term is not None])
@@ -112,10 +117,9 @@ class Index:
         totals: NDArray[np.float64] = scores.sum(axis=0, dtype=np.float64)
         return totals
 
-    def _best(self, totals: NDArray[Any], id_ranks: NDArray[np.int32]) -> list[int]:
+    def _best(self, totals: NDArray[Any], keys: NDArray[np.int64]) -> list[int]:
         # Positive floats order as their bits do. So with the score in a key's high half and the id's inverted rank in
         # its low half, the best documents have the greatest keys.
-        keys = np.invert(id_ranks).astype(_KEY)
         keys.view(_SCORE)[1::2] = totals
         if len(keys) > MAX_HITS:
             keys.partition(-MAX_HITS)
@@ -125,3 +129,7 @@ class Index:
             keys = keys[keys >= _LEAST_HIT]
         best: list[int] = self._by_id.take(np.invert(keys.view(_RANK)[-2::-2])).tolist()
         return best
+
+
+def _unscored_keys(id_ranks: NDArray[np.int32]) -> NDArray[np.int64]:
+    return np.invert(id_ranks).astype(_KEY)

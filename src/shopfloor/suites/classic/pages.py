@@ -124,11 +124,15 @@ def sub_page_block(product: Product, view: str) -> Block:
 def done_blocks(state: State) -> list[Block]:
     chosen = json.dumps(dict(sorted(state.options))).translate(_SAFE_IN_SCRIPTS)
     bought = _fields("bought", "asin", state.asin or "", "options", chosen)
-    reward = [Node("Reward", "title"), Node("Your score (min 0.0, max 1.0)"), Node(str(state.reward), "score")]
     return [
         _THANKS,
         Block("receipt", [Node("Purchased", "title"), bought]),
         _UNFILLED,
-        Block("reward", reward),
+        _reward_block(str(state.reward)),
         _NO_DETAILS,
     ]
+
+
+@lru_cache(maxsize=256)
+def _reward_block(reward: str) -> Block:
+    return Block("reward", [Node("Reward", "title"), Node("Your score (min 0.0, max 1.0)"), Node(reward, "score")])
