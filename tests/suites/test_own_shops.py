@@ -247,6 +247,7 @@ def test_own_tasks_run_on_webshops_products_too(sample_shop, tmp_path):
         ("A,cap,,", "no purchase meets"),
         ("A,tee,red,", "color: blue"),
         ("A,tee,,1.036", "two decimals"),
+        ("A,tee,,about 15", r"not one number\. Fix it\.$"),
         (",tee,,", "needs an instruction"),
     ],
 )

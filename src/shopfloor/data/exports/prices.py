@@ -18,6 +18,7 @@ from shopfloor.errors import DataError, UsageError
 DECIMAL_MARKS = {"point": ".", "comma": ","}
 MAX_PRICE = 10**12
 _LONGEST = 60
+_TWO_DECIMALS = "Write it with two decimals, as 1036.00."
 _DECIMAL_FLAG = "Add --decimal point for the first, or --decimal comma for the second."
 _DIGIT = re.compile(r"\d")
 _WITH_EXPONENT = re.compile(r"-?[0-9](?:\.[0-9]+)?e[-+]?[0-9]{1,2}", re.IGNORECASE)
@@ -111,9 +112,9 @@ def check_currency(code: str) -> str:
 class Prices:
     """The prices of one file. Each is shown to `note` before any is read, since one may settle how to read another."""
 
-    def __init__(self, place: Callable[[int], str], decimal: str | None = None, remedy: str = _DECIMAL_FLAG) -> None:
-        """`place` words a line for a message, and `remedy` says how to settle an ambiguous price."""
-        self._remedy = remedy
+    def __init__(self, place: Callable[[int], str], decimal: str | None = None, *, has_flags: bool = True) -> None:
+        """`place` words a line for a message, and `has_flags` says whether a message may name the import's flags."""
+        self._has_flags = has_flags
         self._place = place
         self._named_mark = DECIMAL_MARKS[decimal] if decimal else None
         self._marks: set[str] = set()
@@ -161,8 +162,8 @@ class Prices:
         amount = self._amount(line, price, "price")
         if amount < 0 or amount > MAX_PRICE:
             raise DataError(
-                f"{self._place(line)}: the price {price!r} is {'negative' if amount < 0 else 'too large'}. Fix it, or "
-                "name the column of prices with --column price=NAME."
+                f"{self._place(line)}: the price {price!r} is {'negative' if amount < 0 else 'too large'}. "
+                f"{self._remedy('price')}"
             )
         cents = int((amount * 100).to_integral_value(ROUND_HALF_UP))
         self.rounded += cents != amount * 100
@@ -182,20 +183,22 @@ class Prices:
             )
         return _STOCK_WORDS.get(word, 0)
 
+    def _remedy(self, field: str) -> str:
+        return f"Fix it, or name another column with --column {field}=NAME." if self._has_flags else "Fix it."
+
     def _amount(self, line: int, written: str | float, field: str) -> Decimal:
         if isinstance(written, float):
             return Decimal(repr(min(max(written, -1e18), 1e18)))
         readings = _parse(written).readings
         if not readings:
             raise DataError(
-                f"{self._place(line)}: the {field} {written[:_LONGEST]!r} is not one number. Fix it, or name another "
-                f"column with --column {field}=NAME."
+                f"{self._place(line)}: the {field} {written[:_LONGEST]!r} is not one number. {self._remedy(field)}"
             )
         if len(set(readings.values())) == 1:
             return next(iter(readings.values()))
         if not self._named_mark and len(self._marks) != 1:
             raise DataError(
                 f"{self._place(line)}: the {field} {written!r} could be {readings['.']} or {readings[',']}, and the "
-                f"other prices do not settle it. {self._remedy}"
+                f"other prices do not settle it. {_DECIMAL_FLAG if self._has_flags else _TWO_DECIMALS}"
             )
         return readings[self._named_mark or next(iter(self._marks))]

@@ -87,7 +87,7 @@ def _from_table(file: TextFile, pack: Pack) -> Iterator[_Written]:
     fields = [_field(name, file) for name in header.cells] if header else []
     if "products" not in fields:
         raise DataError(f"{file.name} is no table of tasks. Give it the header: {','.join(_COLUMNS)}.")
-    prices = WrittenPrices(lambda line: f"{file.name}, line {line}", remedy="Write it with two decimals, as 1036.00.")
+    prices = WrittenPrices(lambda line: f"{file.name}, line {line}", has_flags=False)
     records = []
     for line, cells in rows:
         if any(cells[len(fields) :]):
