@@ -94,8 +94,7 @@ class Cluster:
 def connect(address: str) -> Iterator[Cluster]:
     """Leaving ends the calls that still run, but not the cluster."""
     ray = require_extra("ray", "ray")
-    if address != "auto":
-        _require_listener(address)
+    require_listener(address)
     try:
         try:
             ray.init(address=address, logging_level=logging.ERROR)
@@ -109,8 +108,10 @@ def connect(address: str) -> Iterator[Cluster]:
         ray.shutdown()
 
 
-def _require_listener(address: str) -> None:
+def require_listener(address: str) -> None:
     """Ray itself would try a wrong address for many minutes."""
+    if address == "auto":
+        return
     try:
         parts = urlsplit(address if "://" in address else f"//{address}")
         host, port = parts.hostname, parts.port or (_CLIENT_PORT if parts.scheme else None)

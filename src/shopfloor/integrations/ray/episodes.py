@@ -11,13 +11,13 @@ from pathlib import Path
 
 from msgspec import structs
 
-from shopfloor.errors import ShopfloorError
+from shopfloor.errors import ShopfloorError, require_extra
 from shopfloor.evaluation.agent_loop import Job, Record
 from shopfloor.evaluation.journal import AnsweredTurn
 from shopfloor.evaluation.playing import Player
 from shopfloor.evaluation.settings import AgentSettings, RunSettings
 from shopfloor.evaluation.trajectory import Trajectory
-from shopfloor.integrations.ray.cluster import Cluster, connect
+from shopfloor.integrations.ray.cluster import Cluster, connect, require_listener
 from shopfloor.integrations.ray.files import Sent, receive
 from shopfloor.integrations.ray.packs import PackOffer
 
@@ -32,6 +32,11 @@ class RayExecutor:
     concurrency: int = 1
     # The user's own class or object, if it was handed over.
     agent: object = None
+
+    def __post_init__(self) -> None:
+        # Before the run's folder is made.
+        require_extra("ray", "ray")
+        require_listener(self.address)
 
     def __call__(self, settings: RunSettings, jobs: Iterator[Job], record: Record) -> None:
         # A local model answers one request at a time.
