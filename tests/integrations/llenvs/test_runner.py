@@ -75,7 +75,7 @@ def test_a_program_for_llenvs_runs_with_only_its_import_changed(model_server, sa
     path, key, second = model_server.requests[1]
     assert (path, key) == ("/v1/chat/completions", "Bearer a key")
     assert [message["role"] for message in second.pop("messages")] == ["system", "user", "assistant", "user"]
-    assert second == {"model": "shopper", "temperature": 0.5, "max_tokens": 64}
+    assert second == {"model": "shopper", "temperature": 0.5, "max_tokens": 64, "stream": False}
 
 
 class Scripted:
