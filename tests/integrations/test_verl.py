@@ -75,7 +75,10 @@ def test_the_mask_holds_exactly_the_replies_and_the_reward_is_the_run_s(tmp_path
         assert masked == [token for reply in generator.written[episode.task] for token in reply]
         assert len(generator.written[episode.task]) == len(episode.replies)
         assert row["rm_scores"].sum().item() == pytest.approx(episode.reward)
-        assert episode.steps[-2].observation.text in generator.prompts[episode.task]
+        # The last reply may hold several calls, whose results the model never sees.
+        last_reply = max(number for number, step in enumerate(episode.steps) if step.reply)
+        for step in episode.steps[:last_reply][-1:]:
+            assert step.observation.text in generator.prompts[episode.task]
     assert output.non_tensor_batch["repairs"].tolist() == [episode.repairs for episode in run.trajectories]
 
 
