@@ -34,3 +34,4 @@ def test_the_bar_shows_each_finished_episode_while_the_next_one_waits(tmp_path, 
                     seen.set()
     assert process.returncode == 0
     assert [text in shown for text in (b"0/3", b"2/3", b"3/3", b"SR", b"108 tokens")] == [True] * 5
+    assert b"Score" not in shown.partition(b"1/3")[0].partition(b"2/3")[0]

@@ -57,8 +57,10 @@ class Tally:
             self.cost += reply.cost or 0.0
 
     def __str__(self) -> str:
-        count = max(self.scored, 1)
-        parts = [f"Score {self.reward / count:.3f}", f"SR {self.successes / count:.1%}", f"{self.tokens:,} tokens"]
+        parts = []
+        if self.scored:
+            parts += [f"Score {self.reward / self.scored:.3f}", f"SR {self.successes / self.scored:.1%}"]
+        parts.append(f"{self.tokens:,} tokens")
         if self.cost:
             parts.append(f"${self.cost:,.2f}")
         if self.service_failures:
