@@ -77,7 +77,7 @@ def test_rankings_by_every_method(small):
         assert terms(row["query"]) == row["terms"]
         assert [product.asin for product in shop.search(row["query"])] == row["asins"], row["query"]
         if counts := index.count_terms(row["query"]):
-            assert index.rank_pruned(counts) == index.rank_exhaustive(counts) == index.search(row["query"])
+            assert list(index.rank_pruned(counts)) == index.rank_exhaustive(counts) == index.search(row["query"])
 
 
 def test_rewards_and_their_parts(small):

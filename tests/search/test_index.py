@@ -41,7 +41,10 @@ def test_pruned_search_equals_exhaustive_search(pack, deferred_share, queries):
         for words in queries:
             query = "".join(f"{word} " * count for word, count in words)
             if counts := pack.index.count_terms(query):
-                assert pack.index.rank_pruned(counts) == pack.index.rank_exhaustive(counts) == pack.index.search(query)
+                pruned, whole = pack.index.rank_pruned(counts), pack.index.rank_exhaustive(counts)
+                assert (len(pruned), pruned[0], pruned[:10]) == (len(whole), whole[0], whole[:10])
+                assert (pruned[10:20], pruned[-20:-10], pruned[60:]) == (whole[10:20], whole[-20:-10], [])
+                assert list(pruned) == whole == pack.index.search(query)
 
 
 def test_ties_go_by_id_also_at_the_last_place(tmp_path):

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from functools import cached_property
-from typing import Any
+from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property, partial
+from typing import Any, overload
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,7 +22,10 @@ _SMALL_CATALOGUE = 20_000
 _CACHED_POSTINGS = 4_000_000
 _CACHED_CHUNKS = 8192
 _LONGEST_CACHED_CHUNK = 400
-_FIRST_SCORED = 64
+_FIRST_PAGE = 10
+_SPARE_SCORED = 14
+# Of the documents and terms that a ranking holds until its later pages are read.
+_MOST_KEPT = 300
 _LOOK_UPS_AT_ONCE = 100_000
 _KEY, _SCORE, _RANK = np.dtype("<i8"), np.dtype("<f4"), np.dtype("<i4")
 _LEAST_HIT = 1 << 32
@@ -43,6 +47,39 @@ class Lists:
         return self.documents[slice(0) if term is None else self.span(term)]
 
 
+class _Ranking(Sequence[int]):
+    """A full list of hits, of which only the first page is put in order until more is read."""
+
+    __slots__ = ("_find_best", "_ordered")
+
+    def __init__(self, find_best: Callable[[int], list[int]]) -> None:
+        self._find_best = find_best
+        self._ordered: list[int] = []
+
+    def __len__(self) -> int:
+        return MAX_HITS
+
+    def __iter__(self) -> Iterator[int]:
+        return iter(self[:])
+
+    @overload
+    def __getitem__(self, index: int) -> int: ...
+    @overload
+    def __getitem__(self, index: slice) -> list[int]: ...
+    def __getitem__(self, index: int | slice) -> int | list[int]:
+        places = range(MAX_HITS)[index]
+        if isinstance(places, int):
+            return self._up_to(places)[places]
+        ordered = self._up_to(max(places, default=0))
+        return [ordered[place] for place in places]
+
+    def _up_to(self, place: int) -> list[int]:
+        ordered = self._ordered
+        if place >= len(ordered):
+            self._ordered = ordered = self._find_best(_FIRST_PAGE if place < _FIRST_PAGE else MAX_HITS)
+        return ordered
+
+
 class Index:
     def __init__(self, container: Container) -> None:
         self._lists = Lists(container, "index")
@@ -58,6 +95,10 @@ class Index:
 
     def search(self, query: str) -> list[int]:
         """The best documents for a lower-case query, best first."""
+        return list(self.rank(query))
+
+    def rank(self, query: str) -> Sequence[int]:
+        """What `search` gives, for a reader who may stop after the first page."""
         counts = self.count_terms(query)
         if not counts:
             return []
@@ -77,16 +118,24 @@ class Index:
         totals = np.bincount(np.frombuffer(documents, np.intp), np.frombuffer(scores), self._size)
         return self._best(totals, self._all_keys.copy())
 
-    def rank_pruned(self, counts: dict[int, int]) -> list[int]:
+    def rank_pruned(self, counts: dict[int, int]) -> Sequence[int]:
         """The same ranking as `rank_exhaustive`, from the exact scores of only those that may be in it."""
         candidates, bounds = self._pruner.candidates(counts, MAX_HITS)
-        documents = candidates[np.argsort(-bounds)].astype(np.int32)
+        order = np.argsort(-bounds)
+        find_best = partial(self._best_of, counts, candidates[order].astype(np.int32), bounds[order])
+        if MAX_HITS <= len(candidates) <= _MOST_KEPT - len(counts):
+            return _Ranking(find_best)
+        return find_best(MAX_HITS)
+
+    def _best_of(
+        self, counts: dict[int, int], documents: NDArray[np.int32], bounds: NDArray[np.float32], wanted: int
+    ) -> list[int]:
         # The likeliest are scored first, and their scores rule out most of the others.
-        totals = self.score(counts, documents[:_FIRST_SCORED])
-        while len(totals) < (likely := np.count_nonzero(bounds >= nth_best(totals, MAX_HITS))):
+        totals = self.score(counts, documents[: wanted + _SPARE_SCORED])
+        while len(totals) < (likely := np.count_nonzero(bounds >= nth_best(totals, wanted))):
             end = min(likely, len(totals) + _LOOK_UPS_AT_ONCE // len(counts))
             totals = np.concatenate([totals, self.score(counts, documents[len(totals) : end])])
-        return self._best(totals, _unscored_keys(self._id_ranks[documents[: len(totals)]]))
+        return self._best(totals, _unscored_keys(self._id_ranks[documents[: len(totals)]]))[:wanted]
 
     @cached_property
     def _all_keys(self) -> NDArray[np.int64]:

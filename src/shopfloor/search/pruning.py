@@ -57,7 +57,7 @@ class _Sums(threading.local):
         self._fill_with_rows(sums, [term for term in terms if term.documents is None])
         for term in terms:
             if term.documents is not None and _HAS_FAST_ADD_AT:
-                np.add.at(sums, term.documents, term.repeated(term.impacts, dtype))
+                np.add.at(sums, term.documents.astype(np.intp), term.repeated(term.impacts, dtype))
             elif term.documents is not None:
                 sums[term.documents] += term.repeated(term.impacts, dtype)
         self._grid = self.values.reshape(_HEIGHT, self._width)
@@ -110,7 +110,7 @@ class Pruner:
         self._row_of_term = {term: row for row, term in enumerate(container.numbers("index.dense_terms"))}
         self._sums = _Sums(documents)
 
-    def candidates(self, counts: dict[int, int], wanted: int) -> tuple[NDArray[np.intp], NDArray[np.float64]]:
+    def candidates(self, counts: dict[int, int], wanted: int) -> tuple[NDArray[np.intp], NDArray[np.float32]]:
         """Every document that may be among the `wanted` best or tie with the last, and a bound on its score.
 
         An impact overstates its score by less than one unit. So a document whose sum lies further below the
@@ -126,7 +126,7 @@ class Pruner:
         found = self._sums.reaching(max(to_beat - slack - unread, 1))
         sums = self._whole_sums(found, deferred)
         kept = np.flatnonzero(sums >= nth_best(sums, wanted) - slack)
-        return found[kept], (sums[kept] + float_error) / self._scale
+        return found[kept], ((sums[kept] + float_error) / self._scale).astype(np.float32)
 
     @cached_property
     def _scale(self) -> float:

@@ -23,7 +23,7 @@ def label_search_notices(actions: Sequence[str]) -> list[str]:
 def find_products(pack: Pack, seed: int, query: str) -> Sequence[int]:
     """The positions of the products that a lower-case query lists, in order."""
     if not query.startswith("<"):
-        return pack.index.search(query)
+        return pack.index.rank(query)
     first_word, _, rest = query.partition(" ")
     if first_word == "<r>":
         return random.Random(to_bytes(f"{seed} {query}")).sample(range(len(pack)), min(MAX_HITS, len(pack)))
@@ -32,4 +32,4 @@ def find_products(pack: Pack, seed: int, query: str) -> Sequence[int]:
         "<a>": label("attribute", rest.strip()),
         "<c>": label("category", rest.partition(" ")[0].strip()),
     }
-    return pack.labels.holding(labels[first_word]).data if first_word in labels else pack.index.search(query)
+    return pack.labels.holding(labels[first_word]).data if first_word in labels else pack.index.rank(query)
