@@ -24,6 +24,8 @@ _BLOCKS = 128
 _DEFERRED_SHARE = 0.15
 # If they could make up more than this share of the sum to beat, too many documents would be likely.
 _MOST_DEFERRED_SHARE = 0.6
+# With more terms than this they nearly always could, since no document holds most of the terms.
+_MOST_TERMS_TO_DEFER = 100
 _HAS_FAST_ADD_AT = tuple(map(int, np.__version__.split(".")[:2])) >= (1, 25)
 
 
@@ -119,7 +121,7 @@ class Pruner:
         float_error = 1 + sum(counts.values()) // 1000
         slack = sum(counts.values()) + float_error
         terms = sorted(map(self._term, counts, counts.values()), key=lambda term: term.peak)
-        deferred, to_beat = self._add_up(terms, _DEFERRED_SHARE, wanted)
+        deferred, to_beat = self._add_up(terms, _DEFERRED_SHARE if len(terms) <= _MOST_TERMS_TO_DEFER else 0, wanted)
         unread = sum([term.peak for term in deferred])
         if unread > max(_MOST_DEFERRED_SHARE * (to_beat - slack), 0):
             (deferred, to_beat), unread = self._add_up(terms, 0, wanted), 0
