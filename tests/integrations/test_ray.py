@@ -34,6 +34,13 @@ def cluster():
 
 
 @pytest.fixture
+def lone_head():
+    needs("ray")
+    with started_cluster("head") as cluster:
+        yield cluster
+
+
+@pytest.fixture
 def agent_file(tmp_path):
     text = Path(__file__).with_name("gated_agent.py").read_text()
     (tmp_path / "gated.py").write_text(text.replace("MEETING_FOLDER", str(tmp_path)))
@@ -75,11 +82,15 @@ def begun(folder):
     return [json.loads(line) for line in path.read_text().splitlines()] if path.exists() else []
 
 
-def test_a_run_equals_a_local_one_though_a_worker_and_a_node_are_killed(cluster, small, agent_file, tmp_path):
+def test_a_run_equals_a_local_one_though_a_worker_and_a_node_are_killed(lone_head, small, agent_file, tmp_path):
+    cluster = lone_head
     run = ["run", "--protocol", "verl-agent", "--agent", f"{agent_file}:Gated", "--timeout", "1000000"]
     with ThreadPoolExecutor() as threads:
         playing = threads.submit(on_cluster, cluster, tmp_path, *run)
         try:
+            # A driver attaches to any node at its own address, and ends with it. So the second node joins later.
+            wait_until(lambda: playing.done() or begun(tmp_path), "an episode on the head")
+            cluster.start("second")
             wait_until(lambda: playing.done() or len(begun(tmp_path)) == 2, "an episode on each node")
             assert not playing.done(), playing.result()
             first = {node: (task, pid) for node, task, pid in begun(tmp_path)}
@@ -91,7 +102,6 @@ def test_a_run_equals_a_local_one_though_a_worker_and_a_node_are_killed(cluster,
         finally:
             (tmp_path / "open").touch()
         playing.result()
-    cluster.start("second")
     plays = Counter(task for _, task, _ in begun(tmp_path))
     assert {task for task, count in plays.items() if count > 1} == {first["head"][0], first["second"][0]}
     assert len((tmp_path / "ray" / "episodes.jsonl").read_text().splitlines()) == 500

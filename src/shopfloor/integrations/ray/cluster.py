@@ -80,6 +80,8 @@ class Cluster:
                 f"Ray lost the worker of the same episodes {_RETRIES + 1} times. Look in Ray's logs for a crash or a "
                 "lack of memory, then go on with --resume."
             ) from error
+        except errors.LocalRayletDiedError as error:
+            raise ClusterError("Ray has stopped on this machine. Start it again, then go on with --resume.") from error
         except errors.RayError as error:
             raise ClusterError(
                 f"A Ray worker failed: {str(error).strip().splitlines()[-1]}. Check that every node has "
