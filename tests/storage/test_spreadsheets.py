@@ -77,7 +77,7 @@ def test_workbooks_and_parquet_keep_their_numbers(tmp_path):
         cells(tmp_path / "t.xlsx")
 
 
-@pytest.mark.parametrize("content", [b"PK\x03\x04 cut", b"PAR1 cut", gzip.compress(b"a,b\n" * 99)[:-9]])
+@pytest.mark.parametrize("content", [b"PK\x03\x04 cut", b"PAR1 cut", gzip.compress(b"a,b\n" * 99, mtime=0)[:-9]])
 def test_a_damaged_file_is_named(tmp_path, content):
     (tmp_path / "t").write_bytes(content)
     with pytest.raises(DataError, match=str(tmp_path)):
