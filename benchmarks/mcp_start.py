@@ -13,7 +13,7 @@ from statistics import median
 
 import psutil
 
-from shopfloor.core.spec import SUITES
+from shopfloor.core.suite import SUITES
 
 EMPTY = "from mcp.server import MCPServer; MCPServer('empty').run()"
 GREETING = {"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": {"name": "benchmark", "version": "1"}}

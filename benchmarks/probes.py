@@ -16,7 +16,7 @@ from benchmarks.replay import private_mb, read_mapped_files
 from shopfloor.core.actions import MAX_ACTION_LENGTH
 from shopfloor.data.home import pack_path
 from shopfloor.search.analyzer import analyze
-from shopfloor.storage.tables import Table, to_text
+from shopfloor.storage.tables import ByteTable, to_text
 
 
 def recorded(name):
@@ -48,7 +48,7 @@ def rankings():
 def worst_query():
     """The longest action of the most common words: each once, and then so few that each is repeated."""
     shop = shopfloor.load(goals="human")
-    terms = Table(shop.pack.container, "index.terms")
+    terms = ByteTable(shop.pack.container, "index.terms")
     by_frequency = np.argsort(-np.diff(shop.pack.container.array("index.starts")))[:5000].tolist()
     words = [word for word in (to_text(terms[term]) for term in by_frequency) if analyze(word) == [word]]
     costs = {}

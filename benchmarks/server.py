@@ -20,7 +20,7 @@ import shopfloor
 from benchmarks.contenders import Original, Shopfloor, catalogue_of
 from benchmarks.probes import recorded
 from benchmarks.server_load import Load, apply_load
-from shopfloor.suites.classic.addresses import site_path
+from shopfloor.storefront.urls import site_path
 
 PARTS = ["steps", "growth", "pages"]
 CLIENTS = 256

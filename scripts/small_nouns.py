@@ -5,8 +5,9 @@ from pathlib import Path
 
 import spacy
 
-from shopfloor.data import official, title_nouns
-from shopfloor.data.profiles import find_pack
+from shopfloor.data import nouns as title_nouns
+from shopfloor.data import official
+from shopfloor.data.locate import find_pack
 from shopfloor.data.tagger import find_tagger
 
 pack, tagger = find_pack("small"), find_tagger()

@@ -2,8 +2,8 @@
 
 import json
 
-from shopfloor.data.builder import building, write_pack
-from shopfloor.data.importing import origin
+from shopfloor.data.build import building, write_pack
+from shopfloor.data.importer import origin
 from shopfloor.data.pack import open_pack
 from shopfloor.data.sources.webshop import CatalogueReader, SourceFiles
 from shopfloor.data.tagger import Tagger

@@ -9,7 +9,7 @@ from hypothesis import HealthCheck, settings
 
 import shopfloor
 from shopfloor.data.home import pack_path
-from shopfloor.data.importing import import_files
+from shopfloor.data.importer import import_files
 from shopfloor.data.sources.webshop import SourceFiles
 from tests.support import ODD, TAGGER, shared
 
@@ -30,7 +30,8 @@ def home(tmp_path_factory):
     folder.mkdir(exist_ok=True)
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("SHOPFLOOR_HOME", str(folder))
-        patch.delenv("SHOPFLOOR_PROFILE", raising=False)
+        # The default would otherwise change once a test has imported `small`.
+        patch.setenv("SHOPFLOOR_PROFILE", "sample")
         patch.delenv("SHOPFLOOR_TAGGER", raising=False)
         yield folder
 
@@ -38,7 +39,13 @@ def home(tmp_path_factory):
 @pytest.fixture
 def empty_home(tmp_path, monkeypatch):
     monkeypatch.setenv("SHOPFLOOR_HOME", str(tmp_path / "home"))
+    monkeypatch.delenv("SHOPFLOOR_PROFILE", raising=False)
     return tmp_path / "home"
+
+
+@pytest.fixture
+def no_default_profile(monkeypatch):
+    monkeypatch.delenv("SHOPFLOOR_PROFILE")
 
 
 @pytest.fixture(scope="session")

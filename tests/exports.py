@@ -4,7 +4,7 @@ import csv
 import io
 import random
 
-from shopfloor.data.exports.importing import Export, import_export
+from shopfloor.data.exports.importer import Export, import_export
 from shopfloor.data.pack import open_pack
 
 

@@ -9,7 +9,7 @@ import pytest
 
 import shopfloor
 from shopfloor.agents.scripted import RuleAgent
-from shopfloor.core.spec import SHOP_SETTINGS
+from shopfloor.core.suite import SHOP_SETTINGS
 from tests.support import run_cli
 
 

@@ -17,6 +17,7 @@ LAYERS = [
     "search",
     "data",
     "core",
+    "storefront",
     "suites",
     "agents",
     "evaluation",

@@ -5,12 +5,11 @@ from shopfloor.core.episode import Episode
 from shopfloor.core.page import Page, TextPage
 from shopfloor.core.results import Failure, Result, TaskInfo
 from shopfloor.core.rules import Rules
-from shopfloor.core.spec import ShopSpec
-from shopfloor.core.suite import Suite, SuiteState
+from shopfloor.core.suite import ShopSpec, Suite, SuiteState
 from shopfloor.errors import ShopfloorError
 from shopfloor.integrations.gymnasium import register_envs as _register_envs
 from shopfloor.integrations.import_hooks import when_imported as _when_imported
-from shopfloor.suites.classic.state import State
+from shopfloor.storefront.state import State
 from shopfloor.suites.classic.suite import Shop, load
 from shopfloor.version import __version__
 

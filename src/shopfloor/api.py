@@ -10,9 +10,8 @@ from shopfloor.core.settings import Setting
 from shopfloor.errors import UsageError
 
 if TYPE_CHECKING:
-    from shopfloor.evaluation.playing import Executor
-    from shopfloor.evaluation.results import Run
-    from shopfloor.evaluation.running import Evaluation
+    from shopfloor.evaluation.run import Run
+    from shopfloor.evaluation.runner import Evaluation, Executor
 
 _CONCURRENCY = Setting("", 1, 1024, int)
 
@@ -34,15 +33,14 @@ def evaluate(
     anew for each episode, and an object is shared by all. The keywords are the flags of `shopfloor run`.
     """
     # Imported on use, so that a worker that only steps a shop starts quickly.
-    from shopfloor.evaluation.agents import agent_name
-    from shopfloor.evaluation.options import RunOptions
+    from shopfloor.agents.registry import agent_name
     from shopfloor.evaluation.progress import showing_progress
-    from shopfloor.evaluation.running import Evaluation
+    from shopfloor.evaluation.runner import Evaluation
 
     is_named = isinstance(agent, str | os.PathLike | None)
     concurrency = _CONCURRENCY.check("concurrency", concurrency)
-    options = RunOptions.from_keywords(agent=agent if is_named else agent_name(agent), **settings)
-    evaluation = Evaluation(options, None if output is None else Path(output), resume=resume)
+    settings["agent"] = agent if is_named else agent_name(agent)
+    evaluation = Evaluation(settings, None if output is None else Path(output), resume=resume)
     executor = _executor(evaluation, None if is_named else agent, concurrency, ray)
     if quiet:
         return evaluation.play(executor, details=not no_details)
@@ -51,7 +49,8 @@ def evaluate(
 
 
 def _executor(evaluation: Evaluation, agent: object, concurrency: int, ray: str | None) -> Executor:
-    if evaluation.header.settings.agent.kind == "command":
+    """What plays the episodes: the user's program, a Ray cluster, or this process."""
+    if evaluation.config.agent.traits.is_program:
         if ray is not None:
             raise UsageError("--command starts its program on this machine. Leave out --ray, and use --concurrency.")
         from shopfloor.integrations.mcp.command import CommandExecutor
@@ -61,6 +60,6 @@ def _executor(evaluation: Evaluation, agent: object, concurrency: int, ray: str 
         from shopfloor.integrations.ray.episodes import RayExecutor
 
         return RayExecutor(ray, concurrency, agent)
-    from shopfloor.evaluation.playing import Player
+    from shopfloor.evaluation.runner import Player
 
-    return lambda settings, jobs, record: Player(settings, agent).play_all(jobs, record, concurrency)
+    return lambda config, jobs, record: Player(config, agent).play_all(jobs, record, concurrency)

@@ -1,7 +1,7 @@
 """The shop as a conversation, with the shape and the names of llenvs."""
 
-from shopfloor.agents.backend import Backend, Reply, SamplingParams
-from shopfloor.agents.remote_backend import OpenAIBackend
+from shopfloor.agents.models.backend import Backend, Reply, SamplingParams
+from shopfloor.agents.models.remote import OpenAIBackend
 from shopfloor.integrations.llenvs.environment import WebShopEnvironment
 from shopfloor.integrations.llenvs.extractors import (
     AnswerExtractor,

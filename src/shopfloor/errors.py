@@ -19,6 +19,10 @@ class TaskIndexError(UsageError, IndexError):
     """A task that the shop does not have."""
 
 
+class EmptySplitError(UsageError):
+    """A split that the shop, or its protocol, does not have."""
+
+
 class DataError(ShopfloorError):
     """An input file or a download that cannot be used."""
 
@@ -29,6 +33,10 @@ class PackError(ShopfloorError):
 
 class MissingExtraError(ShopfloorError, ImportError):
     """An optional dependency that is not installed."""
+
+
+class ShopfloorWarning(UserWarning):
+    """Something that a user must know, though the work can go on."""
 
 
 def require_choice(what: str, value: object, allowed: Collection[str]) -> str:

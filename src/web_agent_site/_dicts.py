@@ -6,9 +6,9 @@ from collections.abc import Collection, Mapping
 from numbers import Real
 from typing import Any
 
-from shopfloor.data.goals import Goal
 from shopfloor.data.product import Product
 from shopfloor.errors import UsageError
+from shopfloor.suites.classic.goals import Goal
 
 _BLANK = Product("", "", (), "", (), "", "", "", (), (), "", (), ())
 

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from pathlib import Path
 
-from shopfloor.data.by_content import file_checksum, find_official_pack, pack_for_files
+from shopfloor.data.file_packs import file_checksum, find_official_pack, pack_for_files
+from shopfloor.data.locate import FETCHED_PROFILES
 from shopfloor.data.official import FILES_BY_PROFILE
 from shopfloor.data.pack import Pack
-from shopfloor.data.profiles import FETCHED_PROFILES
 from shopfloor.data.sources.webshop import SourceFiles
 from shopfloor.errors import DataError
 from web_agent_site._notices import notice

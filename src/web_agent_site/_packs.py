@@ -6,9 +6,8 @@ import os
 from pathlib import Path
 from weakref import WeakValueDictionary
 
-from shopfloor.data.home import default_profile, pack_path
+from shopfloor.data.locate import configured_profile, find_pack
 from shopfloor.data.pack import Pack
-from shopfloor.data.profiles import FETCHED_PROFILES, find_pack
 from shopfloor.errors import PackError, UsageError
 from web_agent_site._notices import notice, written_paths
 
@@ -51,7 +50,7 @@ def choose_pack(
 
 def default_pack() -> Pack:
     """Never the sample unasked: its scores would pass for WebShop's."""
-    profile = default_profile() or next((name for name in FETCHED_PROFILES if pack_path(name).exists()), None)
+    profile = configured_profile()
     if profile is None:
         raise PackError(
             "There is no WebShop data on this machine. Run `shopfloor data fetch small` (or `full`), give "

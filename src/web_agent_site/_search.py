@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from shopfloor.data.locate import first_products
 from shopfloor.data.pack import Pack
 from shopfloor.data.product import Product
-from shopfloor.data.profiles import first_products
 from shopfloor.search.index import MAX_HITS
 from web_agent_site._dicts import product_dict
 from web_agent_site._notices import notice

@@ -13,9 +13,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from shopfloor.core.settings import is_whole_number
+from shopfloor.core.splits import EvaluationProtocol
 from shopfloor.data.draws import draw_words, unit_floats
 from shopfloor.errors import TaskIndexError, UsageError
-from shopfloor.suites.classic.protocols import EvaluationProtocol
 from web_agent_site._goals import GoalDict, GoalDicts, GoalList, Numbers, weight_of
 
 GoalFilter = Callable[[int, GoalDict], Any]

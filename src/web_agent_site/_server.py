@@ -10,10 +10,10 @@ from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar
 
 from shopfloor.data.draws import DEFAULT_SEED
-from shopfloor.data.home import default_profile
+from shopfloor.data.home import profile_from_environment
 from shopfloor.errors import UsageError
 from shopfloor.storage.tables import to_bytes
-from shopfloor.suites.classic.state import State
+from shopfloor.storefront.state import State
 from shopfloor.suites.classic.suite import load
 from web_agent_site._goals import GoalDict
 from web_agent_site._notices import Fixed, note_replaced
@@ -60,7 +60,11 @@ class SimServer:
     ) -> None:
         reward, self._protocol = choose_reward(reward), choose_protocol(protocol)
         goals = choose_goals(human_goals, self._protocol)
-        profile = self._default_profile or default_profile() or (self._protocol.profiles[0] if self._protocol else None)
+        profile = (
+            self._default_profile
+            or profile_from_environment()
+            or (self._protocol.profiles[0] if self._protocol else None)
+        )
         self._seed = DEFAULT_SEED if seed is None else seed
         self._shop = shop = load(
             choose_pack(file_path, attr_path, profile, human_goals=goals == "human").path,

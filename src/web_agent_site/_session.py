@@ -11,7 +11,7 @@ from typing import Any
 from shopfloor.core.page import Page
 from shopfloor.core.settings import is_whole_number
 from shopfloor.errors import UsageError
-from shopfloor.suites.classic.state import DONE, ITEM, RESULTS, START, State
+from shopfloor.storefront.state import DONE, ITEM, RESULTS, START, State
 from shopfloor.suites.classic.suite import Shop
 from web_agent_site._goals import GoalDict, GoalDicts
 from web_agent_site._scoring import score_purchase

@@ -5,11 +5,12 @@ from __future__ import annotations
 import os
 from collections.abc import Collection
 
+from shopfloor.core.results import REWARDS
+from shopfloor.core.splits import EvaluationProtocol
 from shopfloor.data.pack import Pack
-from shopfloor.data.verifying import official_profile
+from shopfloor.data.verify import official_profile
 from shopfloor.errors import UsageError, require_choice
-from shopfloor.suites.classic.protocols import PROTOCOLS, EvaluationProtocol
-from shopfloor.suites.classic.strict import REWARDS
+from shopfloor.suites.classic.protocols import PROTOCOLS
 from web_agent_site._notices import notice
 
 

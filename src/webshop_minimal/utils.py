@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from shopfloor.data.profiles import FETCHED_PROFILES
+from shopfloor.data.locate import FETCHED_PROFILES
 from shopfloor.errors import require_choice
 from web_agent_site._notices import watch_module
 from web_agent_site.utils import DEFAULT_FILE_PATH

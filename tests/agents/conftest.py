@@ -13,7 +13,7 @@ def service(monkeypatch):
             ("OPENAI_", "ANTHROPIC_", "GOOGLE_", "GEMINI_", "OPENROUTER_", "ELIZA_")
         ) or name.lower().endswith("_proxy"):
             monkeypatch.delenv(name)
-    monkeypatch.setattr("shopfloor.agents.service._FIRST_WAIT", 0.01)
+    monkeypatch.setattr("shopfloor.agents.models.service._FIRST_WAIT", 0.01)
     started = Service()
     yield started
     started.close()

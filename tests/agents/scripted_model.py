@@ -4,7 +4,7 @@ import json
 from typing import NamedTuple
 
 from shopfloor import ShopSpec
-from shopfloor.core.spec import SUITES
+from shopfloor.core.suite import SUITES
 from shopfloor.tools import Toolset
 from tests.agents.services import Raw
 from tests.evaluation.runs import play_model

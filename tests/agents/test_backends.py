@@ -10,8 +10,8 @@ import pytest
 
 from shopfloor.agents import AgentError, AnthropicBackend, OpenAIBackend, SamplingParams, ServiceError, SetupError
 from shopfloor.agents.clock import Clock
-from shopfloor.agents.failures import OutOfTimeError
-from shopfloor.agents.service import RequestError
+from shopfloor.agents.errors import OutOfTimeError
+from shopfloor.agents.models.service import RequestError
 from shopfloor.errors import UsageError
 from tests.agents.services import DROP, HANG, Raw, Says, error
 from tests.support import needs

@@ -6,7 +6,7 @@ import pytest
 
 from shopfloor.agents import SetupError
 from shopfloor.errors import UsageError
-from shopfloor.evaluation.exporting import export_run
+from shopfloor.evaluation.export import export_run
 from tests.agents.scripted_model import ParallelCrates, completion
 from tests.agents.services import Says, error
 from tests.evaluation.runs import actions, play, play_model, read_lines

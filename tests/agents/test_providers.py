@@ -8,8 +8,7 @@ import pytest
 
 from shopfloor.agents import SetupError
 from shopfloor.errors import UsageError
-from shopfloor.evaluation.options import RunOptions
-from shopfloor.evaluation.planning import plan_run
+from shopfloor.evaluation.run_config import RunConfig
 from tests.agents.services import Says, error, is_probe, shopper
 from tests.evaluation.runs import actions, play, play_model
 from tests.support import needs
@@ -144,7 +143,7 @@ def test_reasoning_in_the_text_goes_back_there(tmp_path, service):
     ],
 )
 def test_the_provider_follows_from_the_model_s_name(service, options, kind):
-    settings = plan_run(RunOptions.from_keywords(**options)).settings
+    settings = RunConfig.from_settings(**options)
     assert (settings.agent.kind, settings.agent.max_tokens, settings.timeout_ms) == (kind, None, None)
 
 
@@ -161,4 +160,4 @@ def test_the_provider_follows_from_the_model_s_name(service, options, kind):
 )
 def test_bad_flags_are_refused(options, message):
     with pytest.raises(UsageError, match=message):
-        plan_run(RunOptions.from_keywords(model="tiny", **options))
+        RunConfig.from_settings(model="tiny", **options)

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from shopfloor.agents import Reply, ToolCall
-from shopfloor.agents.replies import read_reply
+from shopfloor.agents.parse import read_reply
 from shopfloor.core.tools import SHOP_TOOLS
 from tests.toy_suite import Crates
 

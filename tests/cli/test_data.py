@@ -9,13 +9,13 @@ import time
 import pytest
 
 from shopfloor.data import official
-from shopfloor.data.by_content import pack_for_files
+from shopfloor.data.file_packs import pack_for_files
 from shopfloor.data.home import pack_path
-from shopfloor.data.importing import import_files
-from shopfloor.data.installing import install
+from shopfloor.data.importer import import_files
+from shopfloor.data.install import install
+from shopfloor.data.locate import find_pack
 from shopfloor.data.pack import open_pack
-from shopfloor.data.profiles import find_pack
-from shopfloor.data.verifying import verify_pack
+from shopfloor.data.verify import verify_pack
 from shopfloor.errors import PackError
 from tests.catalogues import flags, record, write_files
 from tests.data.mirror_server import serving

@@ -9,15 +9,16 @@ from pathlib import Path
 import psutil
 import pytest
 
-from shopfloor.data import builder, checksums, official
-from shopfloor.data.by_content import pack_for_files
+from shopfloor.data import build as builder
+from shopfloor.data import checksums, official
+from shopfloor.data.file_packs import pack_for_files
 from shopfloor.data.home import installed_packs, pack_path
-from shopfloor.data.importing import import_files
-from shopfloor.data.installing import install
+from shopfloor.data.importer import import_files
+from shopfloor.data.install import install
+from shopfloor.data.locate import find_pack
+from shopfloor.data.nouns import tag_pack
 from shopfloor.data.pack import open_pack
-from shopfloor.data.profiles import find_pack
 from shopfloor.data.sources.webshop import SourceFiles
-from shopfloor.data.tagging import tag_pack
 from tests.catalogues import record, write_files
 
 

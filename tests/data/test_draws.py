@@ -7,9 +7,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from shopfloor.core.suite import split_indices
-from shopfloor.data.draws import cap_in_dollars, draw_caps, draw_words, unit_floats
-from shopfloor.data.shuffle import shuffled_range
+from shopfloor.core.splits import split_indices
+from shopfloor.data.draws import cap_in_dollars, draw_caps, draw_words, shuffled_range, unit_floats
 from shopfloor.errors import UsageError
 
 

@@ -1,6 +1,6 @@
 import pytest
 
-from shopfloor.data.encoding import detail_row
+from shopfloor.data.build import detail_row
 from shopfloor.storage.tables import to_row
 
 EVERY_CHARACTER = "".join(map(chr, [*range(0xD800), *range(0xE000, 0x110000)]))

@@ -10,7 +10,7 @@ import openpyxl
 import pytest
 
 import shopfloor
-from shopfloor.data.exports.importing import Export, import_export
+from shopfloor.data.exports.importer import Export, import_export
 from shopfloor.data.pack import open_pack
 from shopfloor.errors import DataError, ShopfloorError, UsageError
 from tests.exports import as_csv, awkward_shop, imported, skipped, sold

@@ -7,7 +7,7 @@ import zipfile
 import pytest
 
 from shopfloor.data import official
-from shopfloor.data.fetch import fetch_files, fetch_tagger
+from shopfloor.data.download import fetch_files, fetch_tagger
 from shopfloor.errors import DataError, UsageError
 from tests.data.mirror_server import serving
 

@@ -13,9 +13,9 @@ from tests.support import needs_program
 
 READER = """
 import sys, shopfloor
-from shopfloor.data import shuffle
+from shopfloor.data import draws
 from web_agent_site.envs import WebAgentTextEnv
-shuffle.MAX_GOALS_IN_MEMORY = 1000
+draws.MAX_GOALS_IN_MEMORY = 1000
 print(len(shopfloor.load("small", num_products=100).pack), len(shopfloor.load("sample").pack))
 print(len(WebAgentTextEnv("text", sys.argv[1], seed=1).server.goals))
 """

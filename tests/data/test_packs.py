@@ -8,11 +8,11 @@ from collections import Counter
 import pytest
 
 import shopfloor
+from shopfloor.data import draws as orders
 from shopfloor.data import pack as pack_module
-from shopfloor.data import shuffle as orders
-from shopfloor.data.profiles import find_pack, first_products
-from shopfloor.data.shuffle import shuffled_range
-from shopfloor.data.verifying import official_profile, verify_pack
+from shopfloor.data.draws import shuffled_range
+from shopfloor.data.locate import find_pack, first_products
+from shopfloor.data.verify import official_profile, verify_pack
 from shopfloor.errors import DataError, PackError, UsageError
 from tests.catalogues import REQUEST, make_pack, record
 from tests.support import run_python
@@ -135,7 +135,7 @@ def test_a_pickled_shop_refuses_a_replaced_pack(pack, tmp_path):
     assert len(saved) < 1000
     make_pack(tmp_path, PRODUCTS[:1])
     assert pack.product("C").asin == "C"
-    with pytest.raises(PackError, match="not the one"):
+    with pytest.raises(PackError, match="is not that pack"):
         pickle.loads(saved)
 
 

@@ -7,11 +7,12 @@ from click.testing import CliRunner
 
 import shopfloor
 from shopfloor.cli.data import data
-from shopfloor.data import builder, tagging
-from shopfloor.data.importing import import_files
-from shopfloor.data.profiles import find_pack, first_products
+from shopfloor.data import build as builder
+from shopfloor.data import nouns as tagging
+from shopfloor.data.importer import import_files
+from shopfloor.data.locate import find_pack, first_products
 from shopfloor.data.tagger import find_tagger
-from shopfloor.data.verifying import verify_pack
+from shopfloor.data.verify import verify_pack
 from shopfloor.errors import DataError
 from tests.support import needs, recorded, run_cli
 

@@ -6,7 +6,7 @@ import sys
 import time
 
 from shopfloor import evaluate
-from shopfloor.evaluation.results import read_run
+from shopfloor.evaluation.run import read_run
 
 _TIMINGS = ("duration_ms", "average_duration_ms", "timestamp")
 

@@ -4,14 +4,16 @@ from dataclasses import replace
 
 import pytest
 
-from shopfloor.evaluation.comparing import compare_runs
+from shopfloor.evaluation.compare import compare_runs
 from tests.evaluation.runs import keep_episodes, play
 from tests.support import needs, run_cli
 
 
 def one_task_a_product(run):
     kept = {episode.cluster: episode for episode in run.trajectories.summaries}.values()
-    return replace(run, header=replace(run.header, plan=None), trajectories=run.trajectories.of(kept))
+    return replace(
+        run, header=replace(run.header, config=replace(run.config, trials=None)), trajectories=run.trajectories.of(kept)
+    )
 
 
 def warnings_of(comparison):
@@ -22,7 +24,7 @@ def test_the_difference_is_scipy_s_paired_test(tmp_path):
     a, b = (one_task_a_product(play(tmp_path / name, agent=name, max_tasks=40)) for name in ("rule", "mock"))
     expected = needs("scipy.stats").ttest_rel(*([each.result.reward for each in run.trajectories] for run in (b, a)))
     comparison = compare_runs(a, b)
-    score = comparison["average_reward"]
+    score = comparison["runs"][1]["average_reward"]
     assert score["difference"] == pytest.approx(b.metrics["average_reward"] - a.metrics["average_reward"])
     assert score["interval"] == pytest.approx(list(expected.confidence_interval()))
     assert score["p_value"] == pytest.approx(expected.pvalue)
@@ -37,7 +39,10 @@ def test_other_settings_and_other_tasks_are_warned_of(tmp_path):
         "The settings differ: max turns (20 and 5).",
         "A has 9 scored tasks and B has 6. Only the 6 that they share are compared.",
     ]
-    assert (comparison["average_reward"]["difference"], comparison["average_reward"]["p_value"]) == (0, None)
+    assert (
+        comparison["runs"][1]["average_reward"]["difference"],
+        comparison["runs"][1]["average_reward"]["p_value"],
+    ) == (0, None)
 
 
 def test_one_index_under_two_seeds_is_not_a_pair(tmp_path):

@@ -9,12 +9,12 @@ from hypothesis import strategies as st
 from msgspec.structs import replace
 
 from shopfloor.errors import DataError
-from shopfloor.evaluation.comparing import compare_runs
-from shopfloor.evaluation.exporting import export_run
+from shopfloor.evaluation.compare import compare_runs
+from shopfloor.evaluation.export import export_run
 from shopfloor.evaluation.report import write_report
 from shopfloor.evaluation.report.sampling import listed_episodes
-from shopfloor.evaluation.rescoring import rescore_run
-from shopfloor.evaluation.results import read_run
+from shopfloor.evaluation.rescore import rescore_run
+from shopfloor.evaluation.run import read_run
 from shopfloor.progress import silent
 from shopfloor.storage.json_lines import decode_json, encode_json
 from tests.evaluation.runs import play

@@ -4,8 +4,8 @@ import json
 import pytest
 
 from shopfloor.errors import UsageError
-from shopfloor.evaluation.exporting import export_run
-from shopfloor.evaluation.results import read_run
+from shopfloor.evaluation.export import export_run
+from shopfloor.evaluation.run import read_run
 from shopfloor.evaluation.run_log import RunLog
 from shopfloor.suites.cart.suite import load_cart
 from tests.agents.services import error

@@ -5,8 +5,7 @@ import json
 import pytest
 
 from shopfloor.errors import ShopfloorError, UsageError
-from shopfloor.evaluation.options import RunOptions
-from shopfloor.evaluation.planning import plan_run
+from shopfloor.evaluation.run_config import RunConfig
 from tests.evaluation import own_agents
 from tests.evaluation.runs import play
 
@@ -14,14 +13,14 @@ SCRIPTED = "tests.evaluation.own_agents:Scripted"
 
 
 def plan(**options):
-    return plan_run(RunOptions.from_keywords(**options))
+    return RunConfig.from_settings(**options)
 
 
 @pytest.mark.parametrize(("protocol", "tasks", "turns"), [("verl-agent", 500, 15), ("eliza", 1, 20)])
 def test_small_is_known_by_its_content(small, protocol, tasks, turns):
-    header = plan(protocol=protocol, profile=small)
-    assert (header.plan.task_count, header.settings.max_turns, header.plan.overrides) == (tasks, turns, [])
-    assert header.plan.differences
+    config = plan(protocol=protocol, profile=small)
+    assert (config.planned, config.episodes.max_turns, config.episodes.overrides) == (tasks, turns, [])
+    assert config.episodes.differences
 
 
 @pytest.mark.parametrize("protocol", ["paper", "react", "agentbench"])
@@ -80,10 +79,10 @@ def test_options_that_cannot_work(options, cause):
         plan(**options)
 
 
-def test_agentgym_takes_its_test_tasks_from_a_list(small, tmp_path):
+def test_agentgym_takes_its_test_tasks_from_a_list(small, no_default_profile, tmp_path):
     with pytest.raises(UsageError, match=r"200 test tasks with --tasks webshop_test\.json"):
         plan(protocol="agentgym")
     for count, overrides in ((200, []), (3, ["the number of tasks is 3, not 200"])):
         (tmp_path / "test.json").write_text(json.dumps([{"item_id": f"webshop_{7 * task}"} for task in range(count)]))
-        header = plan(protocol="agentgym", tasks=tmp_path / "test.json")
-        assert (header.plan.task_count, header.settings.max_turns, header.plan.overrides) == (count, 10, overrides)
+        config = plan(protocol="agentgym", tasks=tmp_path / "test.json")
+        assert (config.planned, config.episodes.max_turns, config.episodes.overrides) == (count, 10, overrides)

@@ -5,8 +5,8 @@ import pytest
 from msgspec import structs
 
 from shopfloor.errors import PackError
-from shopfloor.evaluation.rescoring import rescore_run
-from shopfloor.evaluation.results import read_run
+from shopfloor.evaluation.rescore import rescore_run
+from shopfloor.evaluation.run import read_run
 from shopfloor.evaluation.run_log import RunLog
 from shopfloor.progress import silent
 from shopfloor.suites.cart.suite import load_cart
@@ -88,7 +88,7 @@ def test_a_run_on_own_cart_tasks_keeps_them(tmp_path):
 
 def test_another_pack_is_refused(tmp_path):
     run = play(tmp_path)
-    settings = replace(run.header.settings, shop=structs.replace(run.header.settings.shop, pack_digest="0" * 64))
-    run.folder.write_header(replace(run.header, settings=settings))
+    episodes = replace(run.config.episodes, spec=structs.replace(run.config.episodes.spec, pack_digest="0" * 64))
+    run.folder.write_header(replace(run.header, config=replace(run.config, episodes=episodes)))
     with pytest.raises(PackError, match="digest 000000000000"):
         rescore(tmp_path)

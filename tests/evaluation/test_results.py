@@ -11,7 +11,7 @@ import shopfloor
 from shopfloor.core.results import TaskInfo
 from shopfloor.evaluation.metrics import compute_metrics
 from shopfloor.evaluation.result_files import write_result_files
-from shopfloor.evaluation.results import read_run
+from shopfloor.evaluation.run import read_run
 from shopfloor.evaluation.run_log import RunLog
 from tests.catalogues import REQUEST, make_pack, record
 from tests.evaluation.runs import keep_episodes, play, read_lines

@@ -11,8 +11,8 @@ import pytest
 
 from shopfloor.agents import ServiceError, SetupError
 from shopfloor.errors import DataError, UsageError
-from shopfloor.evaluation.folder import RunFolder
-from shopfloor.evaluation.results import read_run
+from shopfloor.evaluation.run import read_run
+from shopfloor.evaluation.run_folder import RunFolder
 from tests.agents.services import HANG, Says, error, shopper
 from tests.evaluation.runs import play, play_model, read_lines, start_and_wait, untimed
 from tests.support import needs, run_cli

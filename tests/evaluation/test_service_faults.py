@@ -10,7 +10,7 @@ from collections import Counter
 import pytest
 
 from shopfloor.agents import SetupError
-from shopfloor.evaluation.results import read_run
+from shopfloor.evaluation.run import read_run
 from tests.agents.services import DROP, HANG, Says, browser, error, first_page, is_probe, shopper, turn_of
 from tests.evaluation.runs import play, play_model, start_and_wait
 from tests.support import SHARED, needs, run_cli, shared

@@ -9,9 +9,9 @@ import pytest
 import shopfloor
 from shopfloor import ShopSpec
 from shopfloor.errors import DataError, UsageError
-from shopfloor.evaluation.folder import RunFolder
-from shopfloor.evaluation.site_logs.importing import import_logs
-from shopfloor.suites.classic.state import SUB_PAGES
+from shopfloor.evaluation.import_logs import import_logs
+from shopfloor.evaluation.run_folder import RunFolder
+from shopfloor.storefront.state import SUB_PAGES
 from tests.support import run_cli
 from web_agent_site._dicts import goal_dict
 

@@ -5,9 +5,8 @@ import json
 import pytest
 
 from shopfloor.errors import ShopfloorError
-from shopfloor.evaluation.exporting import export_run
-from shopfloor.evaluation.options import RunOptions
-from shopfloor.evaluation.planning import plan_run
+from shopfloor.evaluation.export import export_run
+from shopfloor.evaluation.run_config import RunConfig
 from tests.evaluation.runs import play
 from tests.support import needs, shared
 
@@ -18,8 +17,8 @@ def listed(path, content=None, **options):
     if content is not None:
         path = path / "tasks"
         path.write_bytes(content if isinstance(content, bytes) else content.encode())
-    header = plan_run(RunOptions.from_keywords(tasks=path, agent="random", **options))
-    return [task for task, _ in header.plan.jobs()]
+    config = RunConfig.from_settings(tasks=path, agent="random", **options)
+    return [task for task, _ in config.jobs()]
 
 
 @pytest.mark.parametrize(

@@ -13,7 +13,7 @@ import pytest
 from shopfloor import Episode, Rules, ShopSpec, evaluate
 from shopfloor.chat import Action, WebShopEnvironment
 from shopfloor.cli import _shopfloor
-from shopfloor.core.spec import SUITES
+from shopfloor.core.suite import SUITES
 from shopfloor.hosts import trl
 from tests.integrations.mcp.support import converse, program
 from tests.support import needs, needs_vector_env
@@ -259,7 +259,7 @@ def test_rescore(runs, command):
 
 def test_compare(runs, command):
     oracle, random = runs
-    difference = command("compare", random.path, oracle.path)["average_reward"]["difference"]
+    difference = command("compare", random.path, oracle.path)["runs"][1]["average_reward"]["difference"]
     assert difference == pytest.approx(oracle.score - random.score)
     assert difference > 0
 

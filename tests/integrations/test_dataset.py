@@ -7,8 +7,9 @@ import pytest
 
 from shopfloor.agents import Reply, ToolCall
 from shopfloor.errors import UsageError
+from shopfloor.evaluation.config import EpisodeConfig
 from shopfloor.integrations.dataset import start_episode, write_parquet
-from shopfloor.integrations.external import ExternalEpisode, Setup
+from shopfloor.integrations.external import TRAINER, ExternalEpisode
 from tests.agents.conftest import service  # noqa: F401
 from tests.agents.scripted_model import PARALLEL, SUITES, ScriptedModel
 from tests.support import ROOT, needs, run_cli
@@ -16,7 +17,7 @@ from tests.support import ROOT, needs, run_cli
 
 def rows_of(folder, style=None, **settings):
     parquet = needs("pyarrow.parquet")
-    write_parquet(Setup(style, **settings), folder / "tasks.parquet")
+    write_parquet(EpisodeConfig.from_settings(TRAINER, style=style, **settings), folder / "tasks.parquet")
     return parquet.read_table(folder / "tasks.parquet").to_pylist()
 
 
@@ -27,12 +28,15 @@ def skyrl():
     return gym
 
 
-def test_the_command_writes_a_protocol_s_split(tmp_path, small):
+def test_the_command_writes_a_protocol_s_split(tmp_path, small, no_default_profile):
     parquet, path = needs("pyarrow.parquet"), tmp_path / "data" / "train.parquet"
     said = run_cli("dataset", "--protocol", "holdout", "--split", "train", "--output", path).stdout
-    rows, setup = parquet.read_table(path).to_pylist(), Setup(None, protocol="holdout", split="train")
+    rows, setup = (
+        parquet.read_table(path).to_pylist(),
+        EpisodeConfig.from_settings(TRAINER, protocol="holdout", split="train"),
+    )
     assert "4,064 tasks of the train split" in said
-    assert [row["extra_info"]["index"] for row in rows] == setup.tasks
+    assert [row["extra_info"]["index"] for row in rows] == list(setup.tasks.indices)
     assert rows[-1]["prompt"] == start_episode(rows[-1]["extra_info"]).opening
     assert "You have 15 turns" in rows[-1]["prompt"][0]["content"]
 
@@ -60,7 +64,7 @@ def test_a_row_keeps_the_way_of_reading_replies(tmp_path):
 
 
 def test_every_call_gets_a_result():
-    episode = ExternalEpisode(Setup("tools"), 0)
+    episode = ExternalEpisode(EpisodeConfig.from_settings(TRAINER, style="tools"), 0)
     calls = (ToolCall("a", "fly", "{}"), *(ToolCall(name, "search", '{"query": "mug"}') for name in "bc"))
     results = {each["tool_call_id"]: each["content"] for each in episode.answer(Reply("", calls))}
     assert results == {"a": "This call was not run.", "b": episode.message, "c": "This call was not run."}
@@ -70,7 +74,7 @@ def test_every_call_gets_a_result():
 
 
 def test_calls_that_share_an_id_get_their_own_results():
-    episode = ExternalEpisode(Setup("tools", suite=PARALLEL), 0)
+    episode = ExternalEpisode(EpisodeConfig.from_settings(TRAINER, style="tools", suite=PARALLEL), 0)
     results = episode.answer(Reply("", (ToolCall("a", "add", '{"fruit": "pears", "count": 1}'),) * 2))
     assert [each["content"].count("pears") for each in results] == [1, 2]
 

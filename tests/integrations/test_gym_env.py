@@ -85,7 +85,7 @@ def test_seeded_resets_stay_in_the_split(split, tasks):
     assert len(set(draws(1))) >= 3
 
 
-def test_a_protocol_gives_the_pack_the_splits_and_the_limit(small):
+def test_a_protocol_gives_the_pack_the_splits_and_the_limit(small, no_default_profile):
     train, test = (make(protocol="holdout", split=split).unwrapped for split in ("train", "test"))
     assert (test.shop.pack.name, test.shop.goals, test.max_steps) == (small, "synthetic", 15)
     trained, tested = ({env.shop.tasks[task].asin for task in env.task_indices} for env in (train, test))

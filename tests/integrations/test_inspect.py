@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from shopfloor.core.actions import split_action
-from shopfloor.evaluation.folder import RunFolder
+from shopfloor.evaluation.run_folder import RunFolder
 from tests.support import needs, run_cli, run_python
 from tests.toy_suite import TOY, Crates
 

@@ -13,7 +13,7 @@ import pytest
 
 import shopfloor
 from shopfloor.data.home import pack_path
-from shopfloor.evaluation.folder import RunFolder
+from shopfloor.evaluation.run_folder import RunFolder
 from shopfloor.integrations.ray.cluster import _call_on_node
 from tests.integrations.ray_cluster import free_port, started_cluster, wait_until
 from tests.support import ROOT, needs, run_cli, run_python
@@ -233,8 +233,8 @@ def test_an_agent_that_kills_its_worker_ends_the_run(cluster, agent_file, tmp_pa
 
 @slow
 def test_the_tagger_goes_with_a_pack_that_has_titles_to_tag(cluster, small_files, tagger, tmp_path, monkeypatch):
-    from shopfloor.data import builder
-    from shopfloor.data.importing import import_files
+    from shopfloor.data import build as builder
+    from shopfloor.data.importer import import_files
 
     monkeypatch.setenv("SHOPFLOOR_HOME", str(tmp_path / "home"))
     monkeypatch.setattr(builder, "FULLY_TAGGED_PRODUCTS", 10)

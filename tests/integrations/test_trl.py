@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from shopfloor.core.spec import SUITES, ShopSpec
+from shopfloor.core.suite import SUITES, ShopSpec
 from shopfloor.errors import UsageError
 from shopfloor.hosts.trl import WebShopEnvironment
 from shopfloor.tools import tool_schemas

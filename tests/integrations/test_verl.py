@@ -5,8 +5,9 @@ import json
 
 import pytest
 
+from shopfloor.evaluation.config import EpisodeConfig
 from shopfloor.integrations.dataset import write_parquet
-from shopfloor.integrations.external import Setup
+from shopfloor.integrations.external import TRAINER
 from tests.agents.conftest import service  # noqa: F401
 from tests.agents.scripted_model import SUITES_AND_STYLES, ScriptedModel
 from tests.support import ROOT, needs
@@ -43,7 +44,7 @@ class Generator:
 
 def roll_out(folder, model, response_length):
     """The example's config, with another model and file."""
-    write_parquet(Setup(**model.settings(folder)), folder / "tasks.parquet")
+    write_parquet(EpisodeConfig.from_settings(TRAINER, **model.settings(folder)), folder / "tasks.parquet")
     examples = ROOT / "examples" / "verl"
     overrides = [
         f"actor_rollout_ref.model.path={MODEL}",

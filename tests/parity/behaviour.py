@@ -13,7 +13,7 @@ import random
 import sys
 from pathlib import Path
 
-from shopfloor.core.spec import ShopSpec
+from shopfloor.core.suite import ShopSpec
 from shopfloor.errors import UsageError
 
 FOLDER = Path(__file__).with_name("behaviour")

@@ -2,7 +2,7 @@
 
 import pytest
 
-from shopfloor.core.spec import SUITES, ShopSpec
+from shopfloor.core.suite import SUITES, ShopSpec
 from tests.parity.behaviour import digests_of, read_recording, recording_path
 
 

@@ -4,9 +4,9 @@ import json
 
 import pytest
 
-from shopfloor.data.profiles import find_pack
+from shopfloor.data.locate import find_pack
 from shopfloor.errors import PackError
-from shopfloor.suites.classic import pages
+from shopfloor.storefront import pages
 from shopfloor.suites.classic.exactness import EPISODES_FILE, check_exactness, digest_of
 from tests.support import recorded, run_cli
 

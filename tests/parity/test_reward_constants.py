@@ -3,8 +3,8 @@
 import pytest
 
 from shopfloor.data.product import Product
+from shopfloor.storefront.similarity import similar
 from shopfloor.suites.classic.reward import Match
-from shopfloor.suites.classic.similarity import similar
 
 
 def product(nouns, query):

@@ -9,8 +9,8 @@ from contextlib import closing, contextmanager
 
 import httpx
 
-from shopfloor.server.running import BackgroundServer
-from shopfloor.server.settings import Settings
+from shopfloor.server.config import ServerConfig
+from shopfloor.server.serve import BackgroundServer
 
 PATIENCE = 120
 SLOW = os.environ.get("SHOPFLOOR_TESTS_SLOW") == "1"
@@ -23,7 +23,7 @@ def connect(url, **options):
 @contextmanager
 def served(suite, folder, **settings):
     """A client of a server in this process."""
-    server = BackgroundServer(Settings(suite, folder / "store.sqlite", **settings))
+    server = BackgroundServer(ServerConfig(suite, folder / "store.sqlite", **settings))
     with closing(server), connect(server.url) as http:
         http.url = server.url
         yield http

@@ -9,11 +9,11 @@ import pytest
 
 from shopfloor.core.episode import Episode
 from shopfloor.core.rules import Rules
-from shopfloor.evaluation.folder import RunFolder
+from shopfloor.evaluation.run_folder import RunFolder
 from shopfloor.evaluation.run_log import RunLog
 from shopfloor.server import limits
+from shopfloor.server.config import ServerConfig
 from shopfloor.server.episodes import Episodes
-from shopfloor.server.settings import Settings
 from tests.server.serving import ordering_tasks, play, purchase, served, start, step, task_with_options, wait_until
 from tests.support import run_cli
 
@@ -179,7 +179,7 @@ def test_a_bad_request_is_told_the_cause(http, request_line, body, status, cause
 
 def test_an_old_episode_that_is_in_use_stays(sample_shop, tmp_path):
     async def survivors():
-        episodes = Episodes(Settings(sample_shop, tmp_path / "store.sqlite"))
+        episodes = Episodes(ServerConfig(sample_shop, tmp_path / "store.sqlite"))
         with closing(episodes.database.connection):
             for id in ("idle", "busy"):
                 await episodes.start("api", Episode(sample_shop, 0, episodes.rules()), id=id)

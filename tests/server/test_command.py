@@ -9,12 +9,12 @@ from contextlib import closing
 import pytest
 
 from shopfloor.errors import DataError, UsageError
-from shopfloor.evaluation.folder import RunFolder
+from shopfloor.evaluation.run_folder import RunFolder
 from shopfloor.evaluation.run_log import RunLog
 from shopfloor.server.access import check_access
-from shopfloor.server.running import prepare
-from shopfloor.server.settings import Settings
-from shopfloor.suites.classic.addresses import site_path
+from shopfloor.server.config import ServerConfig
+from shopfloor.server.serve import prepare
+from shopfloor.storefront.urls import site_path
 from tests.server.serving import (
     PATIENCE,
     command,
@@ -60,17 +60,17 @@ def test_any_other_address_needs_a_token_or_its_waiver(host):
 )
 def test_a_store_that_does_not_fit_is_refused(sample_shop, cart_shop, tmp_path, damage, cause):
     store = tmp_path / "store.sqlite"
-    prepare(Settings(sample_shop if damage else cart_shop, store))
+    prepare(ServerConfig(sample_shop if damage else cart_shop, store))
     with closing(sqlite3.connect(store)) as connection:
         connection.execute(damage or "")
     with pytest.raises(DataError, match=cause):
-        prepare(Settings(sample_shop, store))
+        prepare(ServerConfig(sample_shop, store))
 
 
 def test_a_file_that_is_no_store_is_left_alone(sample_shop, tmp_path):
     (notes := tmp_path / "notes.txt").write_text("my notes\n" * 100)
     with pytest.raises(DataError, match="--store"):
-        prepare(Settings(sample_shop, notes))
+        prepare(ServerConfig(sample_shop, notes))
     assert notes.read_text() == "my notes\n" * 100
 
 

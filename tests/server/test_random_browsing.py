@@ -8,8 +8,8 @@ import pytest
 
 from shopfloor import ShopSpec
 from shopfloor.evaluation.run_log import RunLog
-from shopfloor.server.running import BackgroundServer
-from shopfloor.server.settings import Settings
+from shopfloor.server.config import ServerConfig
+from shopfloor.server.serve import BackgroundServer
 from tests.server.person import DESKTOP, Person, logged
 from tests.server.serving import SLOW, connect, wait_until
 
@@ -28,7 +28,7 @@ class Site:
         self.close()
         log = RunLog(self.folder / "log", self.shop)
         self.server = BackgroundServer(
-            Settings(self.shop, self.folder / "store.sqlite", log=log, **settings), self.port
+            ServerConfig(self.shop, self.folder / "store.sqlite", log=log, **settings), self.port
         )
         self.port = int(self.server.url.rpartition(":")[2])
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from shopfloor.evaluation.folder import RunFolder
+from shopfloor.evaluation.run_folder import RunFolder
 from tests.server.serving import command, connect, play, served, step
 from tests.support import run_cli
 from tests.toy_suite import TOY

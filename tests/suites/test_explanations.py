@@ -6,7 +6,7 @@ import pytest
 
 import shopfloor
 from shopfloor.checks import load_cart
-from shopfloor.suites.classic.state import ITEM, State
+from shopfloor.storefront.state import ITEM, State
 from tests.carts import OPEN_MUG, clicks, mug, shop_with, task, tiny_pack
 
 

@@ -11,11 +11,11 @@ import shopfloor
 from shopfloor import ShopSpec
 from shopfloor.checks import Account
 from shopfloor.errors import DataError, UsageError
+from shopfloor.storefront.state import ITEM
+from shopfloor.storefront.variant_pages import option_labels
 from shopfloor.suites.cart.checks.near_misses import near_miss_cases
 from shopfloor.suites.cart.judge import check
 from shopfloor.suites.classic.own.goals import OwnGoal, Want, judge_own
-from shopfloor.suites.classic.own.pages import option_labels
-from shopfloor.suites.classic.state import ITEM
 from tests.exports import as_csv, awkward_shop, imported
 from tests.support import shared
 

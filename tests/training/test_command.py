@@ -8,11 +8,11 @@ from tests.support import needs, run_python
 needs("torch")
 
 from shopfloor.errors import UsageError  # noqa: E402
-from shopfloor.evaluation.folder import RunFolder  # noqa: E402
+from shopfloor.evaluation.run_folder import RunFolder  # noqa: E402
 from shopfloor.evaluation.run_log import RunLog  # noqa: E402
 from shopfloor.training.demonstrations import open_demonstrations  # noqa: E402
 
-QUICK = ("--profile", "sample", "--protocol", "holdout", "--tasks-per-update", 16)
+QUICK = ("--profile", "sample", "--protocol", "holdout", "--allow-other-pack", "--tasks-per-update", 16)
 
 
 def test_imitation_of_a_saved_run_then_rl_then_the_command_that_it_prints(cli, sample_shop, tmp_path):
@@ -42,7 +42,7 @@ def test_the_shops_settings_reach_the_training_and_the_command_that_it_prints(cl
     result = json.loads(
         cli(*evaluate, "--split", "eval", "--max-turns", 15, "--output", tmp_path / "run", "--json").out
     )
-    shop = RunFolder(tmp_path / "run").read_header().settings.shop
+    shop = RunFolder(tmp_path / "run").read_header().config.episodes.spec
     assert (shop.seed, shop.show_attrs) == (7, True)
     last = json.loads((tmp_path / "policy" / "curve.json").read_text())["points"][-1]
     assert result["average_reward"] == pytest.approx(last["eval_score"])

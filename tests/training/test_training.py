@@ -55,7 +55,7 @@ def test_a_step_follows_the_gradient_of_the_loss_written_turn_by_turn(config, st
 
 
 def test_imitation_learns_to_shop_for_real_products_that_it_never_saw(small, tmp_path):
-    config = make_config(ShopSpec(profile=small), "holdout")
+    config = make_config(ShopSpec(profile=small, protocol="holdout"))
     config = replace(config, eval_tasks=config.eval_tasks[::3])
     before, after = Training(config, imitation(config, 16), tmp_path, 15).run()
     assert before["eval_sr"] < 0.1
@@ -87,7 +87,11 @@ def test_an_interrupted_training_resumes_to_the_same_bytes(config, method, tmp_p
 
 @pytest.mark.parametrize("protocol", [None, "verl-agent", "holdout", "eliza"])
 def test_no_test_task_is_trained_or_evaluated_on(small, protocol):
-    config = make_config(ShopSpec(profile="sample" if protocol == "eliza" else small), protocol)
+    config = make_config(
+        ShopSpec(
+            profile="sample" if protocol == "eliza" else small, protocol=protocol, allow_other_pack=protocol == "eliza"
+        )
+    )
     test = PROTOCOLS[protocol or "paper"].indices(config.shop.tasks, "test")
     splits = [*config.train_tasks, *config.eval_tasks, *test]
     assert len(splits) == len(set(splits))

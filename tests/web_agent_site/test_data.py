@@ -137,7 +137,7 @@ def test_paths_written_on_the_modules_are_used(odd, odd_files, monkeypatch):
 
 
 def test_a_fetched_pack_is_used_but_never_the_sample(small, home, empty_home, monkeypatch):
-    monkeypatch.delenv("SHOPFLOOR_PROFILE")
+    monkeypatch.delenv("SHOPFLOOR_PROFILE", raising=False)
     with pytest.raises(PackError, match="shopfloor data fetch small"):
         WebAgentTextEnv()
     pack_path(small).parent.mkdir(parents=True)

@@ -6,7 +6,7 @@ import sys
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Protocol
 
-from shopfloor.agents.backend import Reply
+from shopfloor.agents.models.backend import Reply
 from shopfloor.core.episode import Episode
 from shopfloor.core.page import Page
 

@@ -11,11 +11,11 @@ from typing import Any
 import httpx
 
 from shopfloor.agents.agent import Decision, Observation
-from shopfloor.agents.backend import Reply, ToolCall, encodable, token_count
-from shopfloor.agents.failures import RefusedError, ServiceError, SetupError
+from shopfloor.agents.errors import RefusedError, ServiceError, SetupError
+from shopfloor.agents.models.backend import Reply, ToolCall, encodable, token_count
+from shopfloor.agents.models.service import RequestError, Service
+from shopfloor.agents.parse import action_element
 from shopfloor.agents.prompts import Prompting, available_actions
-from shopfloor.agents.replies import action_element
-from shopfloor.agents.service import RequestError, Service
 from shopfloor.core.actions import NO_ACTION
 from shopfloor.core.tools import SHOP_TOOLS
 

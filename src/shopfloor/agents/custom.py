@@ -7,15 +7,15 @@ from collections.abc import Callable
 from typing import Any
 
 from shopfloor.agents.agent import Observation
-from shopfloor.agents.failures import SetupError
-from shopfloor.core.imports import find_object
+from shopfloor.agents.errors import SetupError
+from shopfloor.core.plugins import load_plugin
 from shopfloor.errors import UsageError
 
 
 def own_agents(name: str, given: object = None) -> Callable[[], Any]:
     """What gives each episode its agent. A class is made anew each time, so it may keep state on itself."""
     try:
-        found = find_object("agent", name) if given is None else given
+        found = load_plugin("agent", name) if given is None else given
     except UsageError as error:
         raise SetupError(str(error)) from error
     act = getattr(found, "act", None)

@@ -5,15 +5,21 @@ from __future__ import annotations
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Protocol
+from functools import lru_cache
+from pathlib import Path
+from typing import Any, NamedTuple, Protocol
+
+from jinja2 import StrictUndefined, Template, TemplateSyntaxError, meta
+from jinja2.sandbox import ImmutableSandboxedEnvironment
 
 from shopfloor.agents.agent import Decision, Observation, Turn
-from shopfloor.agents.backend import Reply
-from shopfloor.agents.replies import Reading, read_reply
-from shopfloor.agents.templates import PastTurn, Variables, render
+from shopfloor.agents.errors import SetupError
+from shopfloor.agents.models.backend import Reply
+from shopfloor.agents.parse import Reading, read_reply
 from shopfloor.core.actions import NO_ACTION
 from shopfloor.core.suite import Suite
 from shopfloor.core.tools import SHOP_TOOLS, Toolset
+from shopfloor.storage.text import read_text
 
 STYLES = ("actions", "react", "tools")
 OVER = "The episode is over. Take no more actions."
@@ -188,3 +194,65 @@ def _variables(instruction: str, observed: Sequence[Observed], decisions: Sequen
         history.append(PastTurn(step + 1, page.text, available_actions(page), action, text, observed[step + 1].valid))
     now = observed[past.stop]
     return Variables(instruction, now.text, available_actions(now), history, past.stop + 1, now.valid)
+
+
+# A template is saved with its run, and so may come from someone else.
+_JINJA = ImmutableSandboxedEnvironment(undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True)
+
+
+class PastTurn(NamedTuple):
+    # From 1.
+    turn: int
+    page: str
+    actions: Sequence[str]
+    # The action that was taken on the page, the model's text, and whether the action was accepted.
+    action: str
+    reply: str
+    valid: bool
+
+
+class Variables(NamedTuple):
+    """What a template may use."""
+
+    instruction: str
+    page: str
+    actions: Sequence[str]
+    history: Sequence[PastTurn]
+    turn: int
+    # Whether the last action was accepted.
+    valid: bool
+
+
+def read_template(path: str) -> str:
+    """A template's text. One that cannot work is refused here, before the run begins."""
+    source = read_text(Path(path).expanduser())
+    _compiled(source)
+    return source
+
+
+def render(source: str, variables: Variables) -> str:
+    template = _compiled(source)
+    try:
+        return template.render(variables._asdict())
+    except Exception as error:
+        raise SetupError(
+            f"The prompt template fails in turn {variables.turn} ({error}). Fix the file of --prompt-template. "
+            f"Each entry of `history` has: {', '.join(PastTurn._fields)}."
+        ) from error
+
+
+@lru_cache(maxsize=8)
+def _compiled(source: str) -> Template:
+    try:
+        tree, template = _JINJA.parse(source), _JINJA.from_string(source)
+    except TemplateSyntaxError as error:
+        raise SetupError(f"Line {error.lineno} of the prompt template is not Jinja: {error.message}") from error
+    used = meta.find_undeclared_variables(tree)
+    if "page" not in used:
+        raise SetupError(
+            "The prompt template never shows the page. Add {{ page }}, with two braces on each side. "
+            "For fixed text, use --system-prompt-file."
+        )
+    if unknown := sorted(used - {*Variables._fields}):
+        raise SetupError(f"The prompt template uses {unknown[0]!r}. Use any of: {', '.join(Variables._fields)}.")
+    return template

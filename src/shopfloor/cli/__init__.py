@@ -5,6 +5,7 @@ from __future__ import annotations
 import importlib
 import io
 import sys
+import warnings
 
 import click
 
@@ -55,11 +56,18 @@ def _shopfloor() -> None:
     """WebShop, rebuilt: evaluate and train shopping agents."""
 
 
+def _format_warning(message: Warning | str, category: type[Warning], *place: object, **more: object) -> str:
+    """A warning without the line of source that raised it."""
+    return f"Warning: {message}\n"
+
+
 def main() -> None:
+    """Run the command, and print an error that a user can act on without a traceback."""
     # Product text may hold a lone surrogate, or a character that the terminal's encoding lacks.
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
+    warnings.formatwarning = _format_warning
     try:
         _shopfloor(prog_name="shopfloor")
     except ShopfloorError as error:

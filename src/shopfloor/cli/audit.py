@@ -8,10 +8,11 @@ from typing import Any
 
 import click
 
+from shopfloor import load
+from shopfloor.checks import load_cart
 from shopfloor.cli.options import PATH, json_flag, shop_flags
 from shopfloor.cli.output import print_json, print_table, progress_bars
-from shopfloor.core.spec import ShopSpec
-from shopfloor.core.suite import Suite
+from shopfloor.core.suite import ShopSpec, Suite
 from shopfloor.errors import UsageError
 from shopfloor.progress import Progress, say, tracked
 from shopfloor.storage.files import replacing
@@ -19,7 +20,6 @@ from shopfloor.suites.cart.checks.case_files import select_cases
 from shopfloor.suites.cart.checks.confusion import CELLS, audit_checks
 from shopfloor.suites.cart.checks.evaluators import find_evaluator
 from shopfloor.suites.cart.checks.figure import render_figure
-from shopfloor.suites.cart.suite import CartShop
 from shopfloor.suites.classic.reward_audit import audit_rewards
 
 _SHOWN_DISAGREEMENTS = 20
@@ -38,7 +38,7 @@ def audit() -> None:
 
 
 @audit.command()
-@shop_flags(without=("suite", "goals", "reward"))
+@shop_flags(without=("suite", "goals", "reward", "protocol", "allow_other_pack"))
 @click.option("--check", multiple=True, help="Add your own, as file.py:function. May be repeated.")
 @click.option("--cases", type=PATH, help="A file of your own labelled cases.")
 @click.option("--near-misses", is_flag=True, help="Derive the cases from every cart task.")
@@ -62,7 +62,7 @@ def checks(
             "--split, --max-tasks and --task-file choose the tasks of the larger audit. Add --near-misses."
         )
     own = {name: find_evaluator(name) for name in check}
-    shop = CartShop.from_spec(ShopSpec.from_settings(**settings))
+    shop = load_cart(**settings)
     tasks = shop.split(split or "test")[:max_tasks] if near_misses else ()
     with progress_bars() as progress:
         audit = audit_checks(select_cases(shop, cases, tasks, progress), own)
@@ -93,7 +93,7 @@ def checks(
 @json_flag
 def reward(split: str, max_tasks: int | None, as_json: bool, **settings: Any) -> None:
     """Count, for both rewards, the exact purchases denied and the wrong options accepted."""
-    shop = ShopSpec.from_settings(**settings).open()
+    shop = load(**settings)
     with progress_bars() as progress:
         result = audit_rewards(shop, _audited(shop.split(split), max_tasks, progress))
     if as_json:
@@ -145,7 +145,7 @@ def _cell(value: object) -> str:
 
 def _about(suite: Suite[Any]) -> dict[str, Any]:
     pack = suite.pack
-    return {"pack": pack and {"name": pack.name, "digest": pack.info.digest, "seed": suite.seed}}
+    return {"pack": pack and {"name": pack.name, "digest": pack.info.digest, "seed": suite.spec.seed}}
 
 
 def _say_scope(suite: Suite[Any], audited: int) -> None:

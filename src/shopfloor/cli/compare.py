@@ -10,8 +10,8 @@ import click
 
 from shopfloor.cli.options import PATH, json_flag
 from shopfloor.cli.output import print_json, print_table
-from shopfloor.evaluation.comparing import compare_runs, comparison_records, comparison_table
-from shopfloor.evaluation.results import read_run
+from shopfloor.evaluation.compare import compare_runs, comparison_records, comparison_table
+from shopfloor.evaluation.run import read_run
 from shopfloor.evaluation.tables import csv_line, markdown_lines
 from shopfloor.progress import say
 

@@ -13,14 +13,14 @@ from shopfloor.cli.options import PATH, json_flag
 from shopfloor.cli.output import print_json, print_table, progress_bars
 from shopfloor.data.exports.formats import SOURCES
 from shopfloor.data.exports.prices import DECIMAL_MARKS
-from shopfloor.data.importing import import_files
-from shopfloor.data.installing import install
+from shopfloor.data.importer import import_files
+from shopfloor.data.install import install
+from shopfloor.data.locate import FETCHED_PROFILES, find_pack, list_packs
+from shopfloor.data.nouns import is_tagged, tag_pack
 from shopfloor.data.official import TAGGER_NAME
 from shopfloor.data.pack import Pack, open_pack, tag_command
-from shopfloor.data.profiles import FETCHED_PROFILES, find_pack, list_packs
 from shopfloor.data.sources.webshop import SourceFiles
-from shopfloor.data.tagging import is_tagged, tag_pack
-from shopfloor.data.verifying import official_profile, verify_pack
+from shopfloor.data.verify import official_profile, verify_pack
 from shopfloor.errors import UsageError
 from shopfloor.progress import say
 from shopfloor.suites.classic.exactness import check_exactness

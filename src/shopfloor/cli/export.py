@@ -8,9 +8,9 @@ import click
 
 from shopfloor.cli.options import PATH, json_flag
 from shopfloor.cli.output import print_json
-from shopfloor.evaluation.exporting import export_run
-from shopfloor.evaluation.results import read_run
-from shopfloor.evaluation.wording import counted
+from shopfloor.evaluation.display import counted
+from shopfloor.evaluation.export import export_run
+from shopfloor.evaluation.run import read_run
 from shopfloor.progress import say
 
 

@@ -7,14 +7,14 @@ from pathlib import Path
 from typing import Any
 
 from shopfloor.cli.output import print_json, progress_bars
-from shopfloor.core.spec import ShopSpec
-from shopfloor.data.exports.importing import Export, import_export
+from shopfloor.core.suite import ShopSpec, Suite
+from shopfloor.data.exports.importer import Export, import_export
 from shopfloor.data.exports.summary import ImportSummary
-from shopfloor.data.importing import new_pack_path
+from shopfloor.data.importer import new_pack_path
 from shopfloor.data.pack import Pack, open_pack
-from shopfloor.errors import UsageError
+from shopfloor.errors import EmptySplitError, UsageError
 from shopfloor.progress import say
-from shopfloor.suites.classic.state import ITEM, State
+from shopfloor.storefront.state import ITEM, State
 
 _SHOWN_PRODUCTS = 3
 _SHOWN_CHARACTERS = 600
@@ -48,7 +48,7 @@ def _described(summary: ImportSummary, pack: Pack, *, with_pages: bool) -> dict[
     """The summary, with each suite's number of tasks by split, and perhaps the pages of a few products."""
     suites = {name: ShopSpec(name, str(pack.path)).open() for name in ("classic", "cart")}
     tasks = {
-        name: {split: len(each.tasks) for split, each in suite.tasks.splits.items()} for name, suite in suites.items()
+        name: {split: _count(suite, split) for split in ("test", "eval", "train")} for name, suite in suites.items()
     }
     described = {"digest": pack.info.digest, **summary.to_json(), "tasks": tasks}
     if with_pages:
@@ -62,6 +62,13 @@ def _described(summary: ImportSummary, pack: Pack, *, with_pages: bool) -> dict[
             for state in states
         }
     return described
+
+
+def _count(suite: Suite[Any], split: str) -> int:
+    try:
+        return len(suite.split(split))
+    except EmptySplitError:
+        return 0
 
 
 def _lines(summary: ImportSummary, described: dict[str, Any]) -> list[str]:

@@ -10,9 +10,9 @@ import click
 
 from shopfloor.cli.options import PATH, json_flag, shop_flags
 from shopfloor.cli.output import print_json
-from shopfloor.core.spec import ShopSpec
-from shopfloor.evaluation.site_logs import importing
-from shopfloor.evaluation.wording import counted
+from shopfloor.core.suite import ShopSpec
+from shopfloor.evaluation import import_logs as importing
+from shopfloor.evaluation.display import counted
 from shopfloor.progress import say
 
 _LISTED = 10

@@ -10,27 +10,25 @@ from typing import Any
 
 import click
 
-from shopfloor.cli.options import PATH, shop_flags
-from shopfloor.core.episode import Episode, choose_rules
-from shopfloor.core.rules import Rules
-from shopfloor.core.spec import ShopSpec
+from shopfloor.cli.options import PATH, flags, shop_flags
+from shopfloor.core.suite import SHOP_SETTINGS
+from shopfloor.evaluation.config import RULE_SETTINGS, RUN, EpisodeConfig, Interface
 
-_RULES = Rules(max_steps=20, thoughts="free")
+_MCP = Interface((*SHOP_SETTINGS, *RULE_SETTINGS), RUN.rules, splits=("all",))
 
 
 @click.command()
 @shop_flags()
-@click.option("--task", default=0, help="The task's index.")
-@click.option("--max-turns", type=click.IntRange(1, 10**4), help="Default: the suite's, or else 20.")
-@click.option("--observation-mode", help="text (the default), text_rich or html.")
+@flags(RULE_SETTINGS)
+@click.option("--task", type=int, help="The task's index. Default: the first.")
 @click.option("--output", type=PATH, help="Add the episode to the run in this folder.")
-def mcp(task: int, max_turns: int | None, observation_mode: str | None, output: Path | None, **settings: Any) -> None:
+def mcp(task: int | None, output: Path | None, **settings: Any) -> None:
     """Serve one episode to an MCP client, on standard input and output."""
     from shopfloor.integrations.mcp.stdio import StdioEpisode
 
     with redirect_stdout(sys.stderr):
-        suite = ShopSpec.from_settings(**settings).open()
-        served = StdioEpisode(Episode(suite, task, choose_rules(suite, _RULES, max_turns, observation_mode)), output)
-        for notice in suite.notices:
+        config = EpisodeConfig.from_settings(_MCP, **settings)
+        served = StdioEpisode(config.start(config.tasks.indices[0] if task is None else task), output)
+        for notice in config.suite.notices:
             print(notice)
     asyncio.run(served.serve())

@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 import click
 
 from shopfloor.core.settings import Setting, flag_of
-from shopfloor.core.spec import SHOP_SETTINGS
+from shopfloor.core.suite import SHOP_SETTINGS
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 

@@ -9,7 +9,7 @@ import click
 from shopfloor.cli.options import shop_flags
 from shopfloor.core.episode import Episode
 from shopfloor.core.rules import Rules
-from shopfloor.core.spec import ShopSpec
+from shopfloor.core.suite import ShopSpec
 from shopfloor.progress import say
 
 _RULES = Rules(observation_mode="text_rich")

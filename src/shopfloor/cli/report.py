@@ -9,7 +9,7 @@ import click
 from shopfloor.cli.options import PATH, json_flag
 from shopfloor.cli.output import print_json
 from shopfloor.evaluation.report import write_report
-from shopfloor.evaluation.results import read_run
+from shopfloor.evaluation.run import read_run
 from shopfloor.progress import say
 
 

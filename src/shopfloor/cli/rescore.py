@@ -10,9 +10,9 @@ import click
 
 from shopfloor.cli.options import PATH, json_flag
 from shopfloor.cli.output import print_json, progress_bars
-from shopfloor.evaluation.rescoring import rescore_run
-from shopfloor.evaluation.results import read_run
-from shopfloor.evaluation.wording import counted, headline
+from shopfloor.evaluation.display import counted, headline
+from shopfloor.evaluation.rescore import rescore_run
+from shopfloor.evaluation.run import read_run
 from shopfloor.progress import say
 
 _MISMATCHES_SHOWN = 20

@@ -13,9 +13,9 @@ from shopfloor.api import evaluate
 from shopfloor.cli.options import PATH, flags, json_flag
 from shopfloor.cli.output import print_json, print_table
 from shopfloor.errors import UsageError
-from shopfloor.evaluation import wording
-from shopfloor.evaluation.options import RUN_SETTINGS
-from shopfloor.evaluation.results import Run
+from shopfloor.evaluation import display as wording
+from shopfloor.evaluation.run import Run
+from shopfloor.evaluation.run_config import RUN_SETTINGS
 from shopfloor.progress import say
 from shopfloor.storage.text import read_text
 

@@ -9,7 +9,7 @@ from typing import Any
 import click
 
 from shopfloor.cli.options import PATH, shop_flags
-from shopfloor.core.spec import ShopSpec
+from shopfloor.core.suite import ShopSpec
 from shopfloor.errors import require_extra
 from shopfloor.progress import say
 from shopfloor.server import SERVE_MODULES
@@ -48,14 +48,14 @@ def serve(
     for module in SERVE_MODULES:
         require_extra(module, "serve")
     from shopfloor.evaluation.run_log import RunLog
-    from shopfloor.server import running
-    from shopfloor.server.settings import Settings, default_store
+    from shopfloor.server import serve as running
+    from shopfloor.server.config import ServerConfig, default_store
 
     check_access(host, token, no_token=no_token)
     allowed_hosts = tuple(map(allowed_host, allow_host))
     shop = ShopSpec.from_settings(**shop_settings).open()
     with running.listen(host, port) as listener:
-        settings = Settings(
+        settings = ServerConfig(
             shop,
             store or default_store(shop),
             token=token,

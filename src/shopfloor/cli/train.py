@@ -15,14 +15,13 @@ import click
 
 from shopfloor.cli.options import PATH, Command, json_flag, shop_flags
 from shopfloor.cli.output import print_json, progress_bars
-from shopfloor.core.spec import SHOP_SETTINGS, ShopSpec
+from shopfloor.core.suite import SHOP_SETTINGS, ShopSpec
 from shopfloor.progress import say
 
 if TYPE_CHECKING:
     from shopfloor.training.folder import Point
     from shopfloor.training.loop import Training
 
-_PROTOCOL = "Whose goals and splits to use, such as holdout. Default: the standard splits."
 _BATCH = "The tasks of a batch. Default: 64 for imitation, 16 for rl."
 _SEED = "Seeds the weights, the batches and the actions."
 _RAY = "Collect episodes on a Ray cluster: HOST:PORT, ray://HOST:PORT or auto."
@@ -35,7 +34,6 @@ def _training_flags(updates: int) -> Callable[[Command], Command]:
         ),
         shop_flags(without=("suite", "task_file", "seed")),
         click.option("--shop-seed", type=int, help=f"The --seed of other commands. {SHOP_SETTINGS['seed'].help}"),
-        click.option("--protocol", help=_PROTOCOL),
         click.option("--init", type=PATH, help="Start from this checkpoint, or training folder."),
         click.option("--max-turns", type=click.IntRange(3, 1000), help="The turns of an episode. Default: 15."),
         click.option(
@@ -89,7 +87,7 @@ def _train(make_method: Callable[[Any], Any], given: dict[str, Any]) -> None:
 
     start = read_checkpoint(given["init"]) if given["init"] else None
     shop = {name: given.get(name) for name in SHOP_SETTINGS} | {"seed": given["shop_seed"]}
-    config = make_config(ShopSpec.from_settings(**shop), given["protocol"], given["max_turns"])
+    config = make_config(ShopSpec.from_settings(**shop), given["max_turns"])
     training = Training(
         config, make_method(config), given["output"], given["updates"], given["seed"], start, given["eval_every"]
     )

@@ -7,12 +7,12 @@ from typing import Any, Generic, NamedTuple
 
 from shopfloor.core import react
 from shopfloor.core.actions import MAX_ACTION_LENGTH
-from shopfloor.core.page import Observation, Page
+from shopfloor.core.page import Page, PageView
 from shopfloor.core.results import Result
 from shopfloor.core.rules import Rules
-from shopfloor.core.settings import require_count
+from shopfloor.core.splits import check_task_index
 from shopfloor.core.suite import S, Suite
-from shopfloor.errors import require_choice
+from shopfloor.errors import UsageError, require_choice
 
 _NO_RULES = Rules()
 
@@ -20,7 +20,7 @@ _NO_RULES = Rules()
 class Transition(NamedTuple):
     """What one action led to."""
 
-    observation: Observation
+    observation: PageView
     # The episode's reward on the step that ends it, and 0 on every other.
     reward: float
     terminated: bool
@@ -31,8 +31,8 @@ class Episode(Generic[S]):
     """One task of a suite, played under some rules. Every interface translates to and from this class."""
 
     def __init__(self, suite: Suite[S], task: int, rules: Rules = _NO_RULES, *, session: str | None = None) -> None:
-        require_choice("observation mode", rules.observation_mode, suite.observation_modes)
-        self._start(suite, suite.reset(suite.check_task(task), session=session), rules, 0, 0)
+        require_choice("observation mode", rules.observation_mode, suite.traits.observation_modes)
+        self._start(suite, suite.reset(check_task(suite, task), session=session), rules, 0, 0)
 
     @classmethod
     def restore(cls, suite: Suite[S], state: S, rules: Rules, steps: int, free_thoughts: int = 0) -> Episode[S]:
@@ -48,7 +48,7 @@ class Episode(Generic[S]):
         # The steps that count towards the limit, and the think actions that did not.
         self.steps = steps
         self.free_thoughts = free_thoughts
-        self._observation: Observation | None = None
+        self._observation: PageView | None = None
 
     @property
     def task(self) -> int:
@@ -63,7 +63,7 @@ class Episode(Generic[S]):
         return self.suite.page(self.state)
 
     @property
-    def observation(self) -> Observation:
+    def observation(self) -> PageView:
         """What the agent was last shown."""
         if self._observation is None:
             self._observation = self._observe(valid=self.state.valid)
@@ -111,11 +111,11 @@ class Episode(Generic[S]):
     def result(self) -> Result:
         return self.suite.result(self.state)
 
-    def _transition(self, observation: Observation) -> Transition:
+    def _transition(self, observation: PageView) -> Transition:
         self._observation, done = observation, self.state.done
         return Transition(observation, self.state.reward if done else 0.0, done, self.truncated)
 
-    def _think(self) -> Observation:
+    def _think(self) -> PageView:
         limit = self.rules.max_steps
         if self.rules.thoughts == "free" and (limit is None or self.free_thoughts < limit):
             self.free_thoughts += 1
@@ -123,7 +123,7 @@ class Episode(Generic[S]):
             self.steps += 1
         return self._observe(valid=True, answer="OK.")
 
-    def _act(self, action: str) -> Observation:
+    def _act(self, action: str) -> PageView:
         self.steps += 1
         if self.rules.observation_mode != "react":
             self.state = self.suite.step(self.state, action)
@@ -135,27 +135,23 @@ class Episode(Generic[S]):
         answer = react.answer(before, action, self.page, valid=valid, reward=self.state.reward)
         return self._observe(valid=valid, answer=answer)
 
-    def _observe(self, *, valid: bool, answer: str | None = None) -> Observation:
+    def _observe(self, *, valid: bool, answer: str | None = None) -> PageView:
         page, mode = self.page, self.rules.observation_mode
         if mode == "react":
             text, clickables = answer or react.page_text(page), react.clickables(page)
         else:
             text, clickables = answer or page.view(mode), tuple(page.targets)
         page_text = None if mode == "text" and answer is None else page.text
-        return Observation(page.kind, text, clickables, page.has_search_bar, valid, page_text)
+        return PageView(page.kind, text, clickables, page.has_search_bar, valid, page_text)
 
 
-def choose_rules(
-    suite: Suite[Any],
-    defaults: Rules,
-    max_steps: int | None = None,
-    observation_mode: str | None = None,
-    thoughts: str | None = None,
-) -> Rules:
-    """An interface's rules: its user's choices, else the suite's own step limit, else the interface's defaults."""
-    mode = defaults.observation_mode if observation_mode is None else observation_mode
-    return Rules(
-        (suite.max_steps or defaults.max_steps) if max_steps is None else require_count("max_steps", max_steps),
-        require_choice("observation mode", mode, suite.observation_modes),
-        defaults.thoughts if thoughts is None else thoughts,
-    )
+def check_task(suite: Suite[Any], task: Any) -> int:
+    """The task as a plain integer, if the suite has it."""
+    count = len(suite.tasks)
+    if not count:
+        holder = f"The pack {suite.pack.name}" if suite.pack else "This shop"
+        raise UsageError(
+            f"{holder} has no {suite.spec.tasks_label}. Use the other kind of goals, more products, or a pack "
+            "imported with its instruction and attribute files."
+        )
+    return check_task_index(task, count)

@@ -17,7 +17,7 @@ _RICH_INDENTS = {BUTTON: "", PRODUCT: "\n", OPTION: "  "}
 _text_of = attrgetter("text")
 
 
-class Observation(Struct, frozen=True):
+class PageView(Struct, frozen=True):
     """What an agent is shown after an action."""
 
     kind: str

@@ -41,20 +41,20 @@ class Failure(Struct, frozen=True):
     text: str
 
 
-class Row(Struct, frozen=True, array_like=True):
+class CheckRow(Struct, frozen=True, array_like=True):
     cells: list[str]
     # A sentence under the row, such as why its verdicts differ.
     note: str = ""
 
 
-class Table(Struct, frozen=True):
+class CheckTable(Struct, frozen=True):
     """What was asked beside what was done, with a row for each check."""
 
     columns: list[str]
-    rows: list[Row]
+    rows: list[CheckRow]
 
     def lines(self) -> list[str]:
-        rows = [Row(self.columns), *self.rows]
+        rows = [CheckRow(self.columns), *self.rows]
         widths = [max(map(len, column)) for column in zip(*(row.cells for row in rows), strict=True)]
         lines = []
         for row in rows:
@@ -78,14 +78,14 @@ class Result(Struct, frozen=True):
     purchased: str | None = None
     # WebShop's own reward, where the shop pays another.
     classic_reward: float | None = None
-    # From `Suite.failure_reason`, when the trajectory is recorded.
+    # From `Suite.review`: why the episode is no success, as one of a few names.
     reason: str | None = field(default=None, name="failure")
     # Facts such as `harm`. Results give the rate of each.
     flags: dict[str, bool] = field(default_factory=dict)
     # What a reader of the run's results must know about this episode. Results count the episodes that have each.
     notices: list[str] = field(default_factory=list)
     # Shown to a person with the explanation.
-    table: Table | None = None
+    table: CheckTable | None = None
 
     @property
     def strict(self) -> bool:
@@ -116,3 +116,6 @@ class Audit(NamedTuple):
             {"task": "Task", "best_score": "Best score"},
             f"The best scores average {mean:.4f}, and {short:,} tasks cannot reach 1.",
         )
+
+
+REWARDS = ("classic", "strict", "strict-graded")

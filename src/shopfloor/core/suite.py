@@ -1,34 +1,244 @@
-"""A suite: a set of tasks with its rules, pages, tools, judge and oracle."""
+"""A `Suite`, which is a set of tasks with its rules, pages, judge and oracle, and the `ShopSpec` that opens one."""
 
 from __future__ import annotations
 
+import inspect
 import json
-import operator
-import random
+import pkgutil
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Sequence
-from functools import cached_property
-from typing import Any, ClassVar, Generic, Protocol, TypeVar
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from functools import cache, partial
+from typing import Annotated, Any, ClassVar, Generic, NamedTuple, Protocol, TypeVar
 
 import msgspec
+from msgspec import Struct, structs
 
-from shopfloor.core.browsing import Browsing
-from shopfloor.core.page import OBSERVATION_MODES, Observation, Page
+from shopfloor.core.page import OBSERVATION_MODES, Page, PageView
+from shopfloor.core.plugins import load_plugin, name_of
 from shopfloor.core.results import Audit, Outcome, Result, TaskInfo
 from shopfloor.core.rules import Rules
-from shopfloor.core.settings import is_whole_number
-from shopfloor.core.spec import ShopSpec
+from shopfloor.core.settings import Setting, check_settings, flag_of, is_whole_number, settings_of
+from shopfloor.core.splits import SPLITS, EvaluationProtocol, TaskFilter, split_indices
 from shopfloor.core.tools import SHOP_TOOLS, Toolset
+from shopfloor.data.draws import DEFAULT_SEED
+from shopfloor.data.home import SAMPLE, installed_packs, profile_from_environment
+from shopfloor.data.locate import default_profile, find_pack, first_products, list_packs
 from shopfloor.data.pack import Pack
-from shopfloor.errors import TaskIndexError, UsageError, require_choice
+from shopfloor.data.verify import official_profile
+from shopfloor.errors import EmptySplitError, PackError, UsageError, require_choice
+from shopfloor.storage.text import TextFile
+from shopfloor.storage.versions import require_version
 
-_SPLIT_BOUNDS = {"test": (0, 500), "eval": (500, 1500), "train": (1500, None), "all": (0, None)}
-SPLITS = tuple(_SPLIT_BOUNDS)
+# Each is imported when it is first opened.
+SUITES = {
+    "classic": "shopfloor.suites.classic.suite:Shop",
+    "cart": "shopfloor.suites.cart.suite:CartShop",
+    "errands": "shopfloor.suites.errands.suite:Errands",
+}
 SAMPLE_NOTICE = "This is the built-in sample, a generated catalogue: these results are not WebShop scores."
 EXPORT_NOTICE = "This catalogue is a shop's own export: these results are not WebShop scores."
 
+# These hold large caches, so all in a process who ask for the same shop share it.
+_SHARED_SUITES = ("classic", "cart")
+_SHARED_SHOPS: dict[tuple[ShopSpec, Pack], Suite[Any]] = {}
+_MOST_SHARED = 16
+# Every suite takes these, beside those that it names in `Suite.settings`.
+_COMMON_SETTINGS = ("suite", "seed", "protocol", "allow_other_pack", "levels", "kinds")
+# These choose among a shop's tasks, or say where its pack is. They change no task, page or reward.
+_NOT_IN_RESULTS = ("profile", "protocol", "allow_other_pack", "levels", "kinds")
+
+_SUITE = "classic (the default), cart, errands, or your own as module:Class or file.py:Class."
+_PROFILE = "A pack's name or path. Default: SHOPFLOOR_PROFILE, else full, else small, else the sample."
+_PROTOCOL = "paper, react, agentbench, agentgym, eliza, verl-agent or holdout. Sets pack, goals, splits and step limit."
+
+
+class ShopSpec(Struct, frozen=True):
+    """All that decides a shop's tasks, pages and rewards. It is saved with a run, pickled, and filled from flags.
+
+    A field with a `Setting` is a keyword of every interface, and a flag of every command that opens a shop.
+    """
+
+    suite: Annotated[str, Setting(_SUITE)] = "classic"
+    profile: Annotated[str | None, Setting(_PROFILE)] = None
+    goals: Annotated[str | None, Setting("human or synthetic. Default: human for `full`, else synthetic.")] = None
+    seed: Annotated[int, Setting("Freezes prices, price caps and the order of tasks. Default: 233.")] = DEFAULT_SEED
+    reward: Annotated[str | None, Setting("classic (the default), strict or strict-graded.")] = None
+    num_products: Annotated[int | None, Setting("Keep only the first records of the catalogue.")] = None
+    show_attrs: Annotated[bool, Setting("Offer the Attributes button.")] = False
+    task_file: Annotated[TextFile | None, Setting("A file of your own tasks.")] = None
+    levels: Annotated[str | None, Setting("Keep only the tasks of these levels, comma-separated.")] = None
+    kinds: Annotated[str | None, Setting("Keep only these kinds or categories of task, comma-separated.")] = None
+    protocol: Annotated[str | None, Setting(_PROTOCOL)] = None
+    allow_other_pack: Annotated[bool, Setting("Use a protocol on a pack that it is not defined on.")] = False
+
+    # An open suite fills these in. The pack is then known by its content, so it may move.
+    pack_digest: str | None = None
+    tagger_sha256: str | None = None
+    behaviour_version: int = 1
+
+    @classmethod
+    def from_settings(cls, **settings: Any) -> ShopSpec:
+        """The spec of a user's keywords or flags. `suite` may be a class, and None leaves a default."""
+        checked = check_settings(as_flags(settings), SHOP_SETTINGS)
+        if "task_file" in checked:
+            checked["task_file"] = TextFile.read(checked["task_file"])
+        return cls(**checked)
+
+    def open(self) -> Suite[Any]:
+        """The suite that this describes, with the protocol's pack and goals where the spec names none."""
+        spec = self._normalised()
+        suite_class = spec.suite_class
+        spec._refuse_settings_not_taken(suite_class)
+        spec = spec._with_protocol()
+        if spec.suite not in _SHARED_SUITES:
+            return _construct(suite_class, spec)
+        spec = structs.replace(spec, profile=spec.profile or default_profile())
+        pack = spec.open_pack()
+        if (suite := _SHARED_SHOPS.get((spec, pack))) is None:
+            if len(_SHARED_SHOPS) >= _MOST_SHARED:
+                _SHARED_SHOPS.clear()
+            suite = suite_class(spec)
+            # The suite's own spec has its defaults filled in, so it is the same however the shop was asked for.
+            suite = _SHARED_SHOPS[spec, pack] = _SHARED_SHOPS.setdefault((suite.spec, pack), suite)
+        return suite
+
+    def open_pack(self) -> Pack:
+        """The pack that `profile` names or, once a digest is recorded, any local pack with that content."""
+        if self.pack_digest is None:
+            return first_products(find_pack(self.profile), self.num_products)
+        for pack in self._local_packs():
+            if (pack.info.digest, pack.info.tagger["sha256"]) == (self.pack_digest, self.tagger_sha256):
+                return pack
+        raise PackError(
+            f"This run or shop was made on a pack with digest {self.pack_digest[:12]}. {self.profile} is not that "
+            "pack, and no other local pack is. Import the same files with the same tagger, or name a copy with "
+            "--profile."
+        )
+
+    def with_pack(self, pack: Pack) -> ShopSpec:
+        """This spec, tied to the pack's content. It names the pack in a way that another machine can follow."""
+        derived = pack.info.derived_from
+        names = {path.absolute(): name for name, path in installed_packs().items()}
+        profile = SAMPLE if pack.info.is_sample else names.get(pack.path, str(pack.path))
+        if derived and (parent := pack.name.rpartition("[")[0]) in names.values():
+            profile = parent
+        return structs.replace(
+            self,
+            profile=profile,
+            num_products=derived["num_products"] if derived else None,
+            pack_digest=pack.info.digest,
+            tagger_sha256=pack.info.tagger["sha256"],
+        )
+
+    def result_settings(self) -> dict[str, Any]:
+        """By name, the settings on which a task's pages and reward depend."""
+        fields = {name: value for name, value in structs.asdict(self).items() if name not in _NOT_IN_RESULTS}
+        return fields | {"task_file": self.task_file and self.task_file.sha256}
+
+    @property
+    def suite_class(self) -> type[Suite[Any]]:
+        """The class that `suite` names."""
+        if self.suite not in SUITES and ":" not in self.suite:
+            raise UsageError(f"Unknown suite {self.suite!r}. Use one of: {', '.join(SUITES)}, or a module:Class.")
+        found = pkgutil.resolve_name(SUITES[self.suite]) if self.suite in SUITES else load_plugin("suite", self.suite)
+        if not (isinstance(found, type) and issubclass(found, Suite)):
+            raise UsageError(f"{self.suite} is not a suite. Make it a subclass of shopfloor.Suite.")
+        return found
+
+    @property
+    def evaluation_protocol(self) -> EvaluationProtocol | None:
+        """The protocol that `protocol` names, among those of the suite."""
+        if self.protocol is None:
+            return None
+        protocols = self.suite_class.traits.protocols
+        if not protocols:
+            raise UsageError(
+                f"The {self.suite} suite has no protocols. Leave out the protocol, or use the classic suite."
+            )
+        return protocols[require_choice("protocol", self.protocol, protocols)]
+
+    @property
+    def task_filter(self) -> TaskFilter:
+        """The filter of `levels` and `kinds`."""
+        return TaskFilter(self.levels, self.kinds)
+
+    @property
+    def tasks_label(self) -> str:
+        """What the tasks are called in a message, such as `human goals`."""
+        return f"{self.goals} goals" if self.goals else f"{self.suite} tasks"
+
+    def _normalised(self) -> ShopSpec:
+        """The spec with its values checked, since it may have been built by hand and not by `from_settings`."""
+        given = {name: getattr(self, name) for name in SHOP_SETTINGS}
+        if isinstance(self.task_file, TextFile):
+            del given["task_file"]
+        checked = ShopSpec.from_settings(**given)
+        return structs.replace(self, **{name: getattr(checked, name) for name in given})
+
+    def _refuse_settings_not_taken(self, suite_class: type[Suite[Any]]) -> None:
+        defaults = ShopSpec()
+        for name in SHOP_SETTINGS:
+            is_taken = name in _COMMON_SETTINGS or name in suite_class.settings
+            if not is_taken and getattr(self, name) != getattr(defaults, name):
+                raise UsageError(f"The {self.suite} suite takes no {name}. Leave out {flag_of(name)}.")
+        if self.allow_other_pack and self.protocol is None:
+            raise UsageError("--allow-other-pack (allow_other_pack) is for a protocol. Name one, or leave it out.")
+
+    def _with_protocol(self) -> ShopSpec:
+        protocol = self.evaluation_protocol
+        # A spec that is tied to a pack has been through this before.
+        if protocol is None or self.pack_digest is not None:
+            return self
+        installed = [name for name in protocol.profiles if name in installed_packs()]
+        profile = self.profile or profile_from_environment() or (installed or protocol.profiles)[0]
+        spec = structs.replace(self, profile=profile, goals=self.goals or protocol.goals)
+        pack = spec.open_pack()
+        if official_profile(pack) not in protocol.profiles and not self.allow_other_pack:
+            wanted = protocol.profiles[0]
+            raise UsageError(
+                f"The {protocol.name} protocol is defined on WebShop's {' or '.join(protocol.profiles)} catalogue, "
+                f"which the pack {pack.name} is not. Run `shopfloor data fetch {wanted}` and use --profile {wanted}, "
+                "or add --allow-other-pack (allow_other_pack=True) to get results that are not comparable."
+            )
+        return spec
+
+    def _local_packs(self) -> Iterator[Pack]:
+        with suppress(PackError):
+            yield first_products(find_pack(self.profile), self.num_products)
+        yield from list_packs()[0]
+
+
+SHOP_SETTINGS = settings_of(ShopSpec)
+
+
+def as_flags(settings: Mapping[str, Any]) -> dict[str, Any]:
+    """Keywords in the form of their flags: a suite's class by its name, and levels and kinds comma-separated."""
+    flags = dict(settings)
+    if isinstance(flags.get("suite"), type):
+        name = name_of(flags["suite"])
+        flags["suite"] = next((built_in for built_in, place in SUITES.items() if place == name), name)
+    for name in ("levels", "kinds"):
+        chosen = flags.get(name)
+        if isinstance(chosen, list | tuple | range):
+            flags[name] = ",".join(map(str, chosen))
+        elif is_whole_number(chosen):
+            flags[name] = str(chosen)
+    return flags
+
+
+def _construct(suite_class: type[Suite[Any]], spec: ShopSpec) -> Suite[Any]:
+    if missing := sorted(suite_class.__abstractmethods__):
+        raise UsageError(f"The suite {spec.suite} lacks {', '.join(missing)}. Add these methods.")
+    suite = suite_class(spec)
+    if not hasattr(suite, "spec"):
+        raise UsageError(f"The constructor of {spec.suite} must call super().__init__(spec). Add that line.")
+    return suite
+
 
 class Task(Protocol):
+    """What the core needs of a suite's task."""
+
     @property
     def instruction(self) -> str: ...
 
@@ -51,7 +261,7 @@ S = TypeVar("S", bound=AnyState)
 Subclass = TypeVar("Subclass", bound="SuiteState")
 
 
-class SuiteState(msgspec.Struct, frozen=True):
+class SuiteState(Struct, frozen=True):
     """A base for a suite's state. A subclass adds fields with defaults, and is saved as JSON."""
 
     version: ClassVar[int] = 1
@@ -60,44 +270,51 @@ class SuiteState(msgspec.Struct, frozen=True):
     # Whether the last action was accepted.
     valid: bool = True
     done: bool = False
+    # From 0 to 1, in the state that ends an episode.
     reward: float = 0.0
 
     def replace(self: Subclass, **changes: Any) -> Subclass:
-        return msgspec.structs.replace(self, **changes)
+        """A copy with some fields changed."""
+        return structs.replace(self, **changes)
 
     def to_json(self) -> str:
+        """The state as JSON text, with its version."""
         return json.dumps({"version": self.version, **msgspec.to_builtins(self)})
 
     @classmethod
     def from_json(cls: type[Subclass], text: str | bytes) -> Subclass:
+        """The state that `to_json` wrote."""
         try:
             saved = json.loads(text)
-            if saved["version"] > cls.version:
-                raise ValueError(f"its version, {saved['version']}, is newer than this suite")
-            return msgspec.convert(saved, cls)
+            version = saved["version"]
+            state = msgspec.convert(saved, cls)
         except (ValueError, TypeError, KeyError, msgspec.ValidationError) as error:
             raise UsageError(f"This is not a saved state ({error}). Give what `to_json` wrote.") from error
+        require_version("This state", version, cls.version, UsageError)
+        return state
 
 
-class StateTables(Protocol):
-    """SQLite tables in which a server keeps a part of each state. `episode` is a key of its table `episodes`."""
+class Traits(NamedTuple):
+    """What a suite offers beyond the minimum. A subclass of a built-in suite inherits them."""
 
-    schema: str
-
-    def rest_of(self, state: Any) -> Any: ...
-    def read(self, connection: Any, episode: int, rest: Any) -> Any: ...
-    def write(self, connection: Any, episode: int, before: Any | None, after: Any) -> None: ...
+    protocols: Mapping[str, EvaluationProtocol] = {}
+    # The kinds of built-in agent that can play the suite, beside language models.
+    baselines: tuple[str, ...] = ("oracle", "random")
+    observation_modes: tuple[str, ...] = OBSERVATION_MODES
+    # Whether `shopfloor.chat` repeats the suite's help below each page.
+    repeats_help: bool = True
 
 
 class Suite(ABC, Generic[S]):
     """Tasks, and a pure step over immutable states. A suite holds no episode, so threads may share one.
 
-    A subclass sets `tasks` and `state_type`, and writes `reset`, `step`, `page`, `result` and `oracle`.
+    A subclass sets `tasks` and `state_type`, and writes `reset`, `step`, `page`, `result` and `oracle`. What only the
+    server needs is optional, and is in `core/server_hooks.py`.
     """
 
     # Raised whenever the same spec and actions would give another task, page or reward.
     behaviour_version: ClassVar[int] = 1
-    # The settings of `ShopSpec` that the suite takes, beside the seed.
+    # The settings of `ShopSpec` that the suite takes, beside the seed, the protocol, the levels and the kinds.
     settings: ClassVar[tuple[str, ...]] = ()
     # The suite's own step limit. None leaves it to each interface.
     max_steps: ClassVar[int | None] = None
@@ -105,26 +322,21 @@ class Suite(ABC, Generic[S]):
     # A system prompt starts with these two.
     role: ClassVar[str] = "You are shopping in an online shop, to carry out the instruction that its first page shows."
     help: ClassVar[str] = ""
-    observation_modes: ClassVar[tuple[str, ...]] = OBSERVATION_MODES
-    # The built-in agents that can play the suite, beside language models.
-    baselines: ClassVar[tuple[str, ...]] = ("oracle", "random")
+    traits: ClassVar[Traits] = Traits()
     state_type: ClassVar[Any]
-    # Without tables, a server keeps the whole state as JSON.
-    tables: ClassVar[StateTables | None] = None
 
     tasks: Sequence[Task]
     pack: Pack | None = None
 
     def __init__(self, spec: ShopSpec) -> None:
-        self.spec = msgspec.structs.replace(spec, behaviour_version=self.behaviour_version)
-        self.seed = spec.seed
-
-    @classmethod
-    def from_spec(cls, spec: ShopSpec) -> Suite[S]:
-        return cls(spec)
+        self.spec = structs.replace(spec, behaviour_version=self.behaviour_version)
+        # Around the method, so that the protocol and the filter also hold where a subclass writes its own splits.
+        self.split = cache(partial(_selected_split, self, self.split))  # type: ignore[method-assign]
 
     def __reduce__(self) -> tuple[Callable[..., Any], tuple[object, ...]]:
-        return ShopSpec.open, (self.spec,)
+        # By its path, since the other process may have another home.
+        spec = structs.replace(self.spec, profile=str(self.pack.path)) if self.pack else self.spec
+        return ShopSpec.open, (spec,)
 
     @abstractmethod
     def reset(self, task: int, *, session: str | None = None) -> S:
@@ -144,10 +356,14 @@ class Suite(ABC, Generic[S]):
 
     @abstractmethod
     def oracle(self, task: int) -> list[str]:
-        """Actions that earn the task's best reward. They may use what is hidden from agents."""
+        """Actions that earn the task's best reward. They may use what is hidden from agents.
+
+        A suite whose best actions depend on the step limit or the view also takes `rules`.
+        """
 
     @property
     def name(self) -> str:
+        """The name under which the suite was opened."""
         return self.spec.suite
 
     @property
@@ -155,110 +371,66 @@ class Suite(ABC, Generic[S]):
         """What a reader of this suite's results must know."""
         if self.pack and self.pack.info.export:
             return [EXPORT_NOTICE]
-        return [SAMPLE_NOTICE] if self.pack and self.pack.info.is_sample else []
-
-    @property
-    def action_hint(self) -> str:
-        """What the conversation interface writes below each page."""
-        return f"{self.tools.hint}\n{self.help}".rstrip()
-
-    @property
-    def identity(self) -> dict[str, Any]:
-        """What decides the tasks and rewards, besides the pack and the seed. A server's store is tied to it."""
-        deciding = self.spec.deciding()
-        names = [name for name in deciding if name in ("suite", "behaviour_version", *self.settings)]
-        return {name: deciding[name] for name in names if deciding[name]}
-
-    def draw_task(self, generator: random.Random) -> int:
-        """The task of a session that names none."""
-        return generator.choice(self.split("all"))
+        if self.pack and self.pack.info.is_sample:
+            return [SAMPLE_NOTICE]
+        return []
 
     def describe(self, task: int) -> TaskInfo:
+        """The id, kind, level and group by which results report a task, and filters choose it."""
         return TaskInfo(f"task_{task:06}")
 
     def split(self, name: str) -> Sequence[int]:
-        """The task indices of `test`, `eval`, `train` or `all`, with the spec's levels and kinds."""
-        indices = split_indices(name, len(self.tasks))
-        if self.spec.levels is None and self.spec.kinds is None:
-            return indices
-        if name not in self._chosen_tasks:
-            self._chosen_tasks[name] = self._choose(name, indices)
-        return self._chosen_tasks[name]
-
-    @cached_property
-    def _chosen_tasks(self) -> dict[str, Sequence[int]]:
-        return {}
-
-    def _choose(self, split: str, indices: Sequence[int]) -> Sequence[int]:
-        infos = [self.describe(task) for task in indices]
-        levels = _chosen("level", self.spec.levels, {str(info.level) for info in infos})
-        kinds = _chosen("kind", self.spec.kinds, {info.category for info in infos})
-        pairs = zip(indices, infos, strict=True)
-        if chosen := tuple(task for task, info in pairs if str(info.level) in levels and info.category in kinds):
-            return chosen
-        raise UsageError(f"No task of the {split} split has both such a level and such a kind. Choose more of either.")
-
-    def check_task(self, task: Any) -> int:
-        return check_task_index(task, len(self.tasks))
+        """The task indices of `test`, `eval`, `train` or `all`, under the spec's protocol, levels and kinds."""
+        return split_indices(name, len(self.tasks))
 
     def outcome(self, state: S) -> Outcome:
         """The part of the result that a trainer needs, for a suite that can give it at less cost."""
         result = self.result(state)
         return Outcome(result.reward, result.success, result.parts)
 
-    def failure_reason(self, state: S, result: Result, observations: Sequence[Observation]) -> str:
-        """Why an episode is no success, as one of a few names."""
+    def review(self, state: S, actions: Sequence[str], views: Sequence[PageView]) -> Result:
+        """The result of a recorded episode, with what only its steps show: why it failed, and any notices."""
+        result = self.result(state)
+        if result.success:
+            return result
         if not state.done:
-            return "not_finished"
-        return result.failures[0].kind.replace(" ", "_") if result.failures else "failed"
-
-    def action_notices(self, actions: Sequence[str]) -> list[str]:
-        """What a reader must know about an episode's accepted actions, where its final state does not show it."""
-        return []
-
-    def oracle_under(self, task: int, rules: Rules) -> list[str]:
-        """The oracle's actions, for a suite in which the best ones depend on the step limit or the view."""
-        return self.oracle(task)
-
-    def browsing(self) -> Browsing:
-        """How the site follows a person who goes back to an earlier page."""
-        return Browsing(self.step)
-
-    def state_from_json(self, text: str) -> S:
-        state: S = self.state_type.from_json(text)
-        return state
+            return structs.replace(result, reason="not_finished")
+        return structs.replace(
+            result, reason=result.failures[0].kind.replace(" ", "_") if result.failures else "failed"
+        )
 
     def audit(self, tasks: Iterable[int]) -> Audit:
         """What `shopfloor audit tasks` finds. By default: the reward that the oracle earns in each task."""
         rows: list[dict[str, Any]] = []
         for task in tasks:
-            state, actions = self.reset(task), self.oracle(task)
+            state = self.reset(task)
+            actions = self.oracle(task)
             for action in actions[: self.max_steps]:
                 state = self.step(state, action)
             rows.append({"task": task, "best_score": state.reward, "steps": len(actions)})
         return Audit.of_best_scores(rows)
 
+    def state_from_json(self, text: str) -> S:
+        """The state that its `to_json` wrote."""
+        state: S = self.state_type.from_json(text)
+        return state
 
-def _chosen(what: str, listed: str | None, present: set[str]) -> set[str]:
-    if listed is None:
-        return present
-    names = listed.lower().replace(",", " ").split() or [listed]
-    return {require_choice(what, name, sorted(present)) for name in names}
-
-
-def split_indices(name: str, tasks: int) -> range:
-    """WebShop's standard split, cut to the tasks present."""
-    first, end = _SPLIT_BOUNDS[require_choice("split", name, SPLITS)]
-    indices = range(tasks)[first:end]
-    if not indices:
-        raise UsageError(
-            f"The {name} split is empty: it starts at task {first}, and there are {tasks} tasks. "
-            "Use the test split, other goals or a larger pack."
-        )
-    return indices
+    def _filtered(self, tasks: Sequence[int], where: str) -> Sequence[int]:
+        """The tasks that the spec's filter accepts. A suite with millions of tasks can find them more quickly."""
+        return self.spec.task_filter.keep(tasks, self.describe, where)
 
 
-def check_task_index(task: Any, tasks: int) -> int:
-    if not is_whole_number(task) or not 0 <= task < tasks:
-        raise TaskIndexError(f"There is no task {task!r}. Use a whole number from 0 to {tasks - 1}.")
-    return operator.index(task)
+def _selected_split(suite: Suite[Any], own_split: Callable[[str], Sequence[int]], name: str) -> Sequence[int]:
+    """A split under the protocol and the filter. Nothing else applies them to a split."""
+    protocol = suite.spec.evaluation_protocol
+    tasks = protocol.indices(suite.tasks, name) if protocol else own_split(name)
+    if not len(tasks):
+        raise EmptySplitError(f"The {name} split of the {suite.name} suite is empty. Use another: {', '.join(SPLITS)}.")
+    return suite._filtered(tasks, f"the {name} split") if suite.spec.task_filter else tasks
+
+
+def oracle_actions(suite: Suite[Any], task: int, rules: Rules) -> list[str]:
+    """The oracle's actions for a task that is played under these rules."""
+    if "rules" in inspect.signature(suite.oracle).parameters:
+        return suite.oracle(task, rules=rules)  # type: ignore[call-arg]
+    return suite.oracle(task)

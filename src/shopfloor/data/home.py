@@ -34,7 +34,8 @@ def _own_folder() -> Path:
     return platformdirs.user_data_path("shopfloor", appauthor=False)
 
 
-def default_profile() -> str | None:
+def profile_from_environment() -> str | None:
+    """The pack that `SHOPFLOOR_PROFILE` names."""
     return os.environ.get("SHOPFLOOR_PROFILE") or None
 
 

@@ -23,7 +23,7 @@ from shopfloor.search.index import Index, Lists
 from shopfloor.storage.caches import Memo
 from shopfloor.storage.container import Container
 from shopfloor.storage.files import replacing
-from shopfloor.storage.tables import Dictionary, Table, from_row, to_text
+from shopfloor.storage.tables import ByteTable, Dictionary, from_row, to_text
 
 # Checking this much takes milliseconds. Larger packs are checked by `shopfloor data verify`.
 _CHECKED_ON_OPENING_BYTES = 32_000_000
@@ -73,9 +73,9 @@ class Pack:
         self.index = Index(container)
         self.labels = Lists(container, "labels")
         self._ids = Dictionary(container, "ids")
-        self._listings, self._details = Table(container, "listings"), Table(container, "details")
-        self._requests = {kind: Table(container, kind) for kind in ("human", "synthetic")}
-        self.noun_rows = Table(container, "nouns")
+        self._listings, self._details = ByteTable(container, "listings"), ByteTable(container, "details")
+        self._requests = {kind: ByteTable(container, kind) for kind in ("human", "synthetic")}
+        self.noun_rows = ByteTable(container, "nouns")
         self._products = Memo(self._read_product, _CACHED_PRODUCTS)
         self._nouns = Memo(self._find_nouns, _CACHED_NOUNS)
 

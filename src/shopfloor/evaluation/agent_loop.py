@@ -13,12 +13,11 @@ from typing import Any, NamedTuple
 from shopfloor.agents.agent import Decision, Observation, Turn
 from shopfloor.agents.clock import Clock
 from shopfloor.agents.custom import keeps_state
-from shopfloor.agents.failures import AgentError, OutOfTimeError, RefusedError, ServiceError, SetupError, describe_error
+from shopfloor.agents.errors import AgentError, OutOfTimeError, RefusedError, ServiceError, SetupError, describe_error
 from shopfloor.core.episode import Episode
 from shopfloor.errors import MissingExtraError
-from shopfloor.evaluation.agents import SCRIPTED_KINDS
 from shopfloor.evaluation.journal import AnsweredTurn, saved_memory
-from shopfloor.evaluation.settings import PROMPTED_KINDS, RunSettings
+from shopfloor.evaluation.run_config import RunConfig
 from shopfloor.evaluation.threads import AgentThread
 from shopfloor.evaluation.trajectory import (
     AGENT_ERROR,
@@ -31,8 +30,6 @@ from shopfloor.evaluation.trajectory import (
     Trajectory,
 )
 
-# These give the same actions again at no cost, so their turns need no journal.
-_REPEATABLE_KINDS = (*SCRIPTED_KINDS, "checkpoint")
 # When a run stops, replies that are under way are already paid for, so they get this long to arrive.
 _SECONDS_TO_STOP = 60.0
 _SHORTEST_WAIT = 0.01
@@ -49,7 +46,7 @@ class Job(NamedTuple):
 Record = Callable[[Trajectory | AnsweredTurn], None]
 
 
-class Stop:
+class RunStop:
     """The first reason to stop the run. After it no turn begins, but those under way end and are recorded."""
 
     def __init__(self, record: Record) -> None:
@@ -72,15 +69,20 @@ class Stop:
 class AgentLoop:
     """One episode, from its last recorded turn to its end."""
 
-    def __init__(self, settings: RunSettings, episode: Episode[Any], job: Job, stop: Stop) -> None:
-        self._settings, self._episode, self._job, self._stop = settings, episode, job, stop
+    def __init__(self, config: RunConfig, episode: Episode[Any], job: Job, stop: RunStop) -> None:
+        self._timeout_ms = config.timeout_ms
+        self._kind = config.agent.traits
+        self._episode = episode
+        self._job = job
+        self._stop = stop
         self._recorder = Recorder(episode)
-        self._seed = episode_seed(episode.suite.seed, job.task, job.trial)
+        self._seed = episode_seed(episode.suite.spec.seed, job.task, job.trial)
         self._history: list[Turn] = []
         self._memory: dict[str, Any] = {}
         self._thread = AgentThread()
-        limit, used = (settings.timeout_ms or math.inf) / 1000, job.taken[-1].seconds if job.taken else 0.0
-        self._clock = Clock(limit, used, times_models=settings.connection.times_models)
+        limit = (config.timeout_ms or math.inf) / 1000
+        used = job.taken[-1].seconds if job.taken else 0.0
+        self._clock = Clock(limit, used, times_models=config.times_models)
 
     async def run(self, agent: Any) -> Trajectory:
         with self._clock.as_current(), closing(self._thread):
@@ -95,7 +97,7 @@ class AgentLoop:
         except (SetupError, MissingExtraError) as error:
             self._stop.because(error)
         except OutOfTimeError:
-            return TIMEOUT, f"timeout after {self._settings.timeout_ms} ms"
+            return TIMEOUT, f"timeout after {self._timeout_ms} ms"
         except ServiceError as error:
             return SERVICE_ERROR, str(error)
         except RefusedError as error:
@@ -111,7 +113,7 @@ class AgentLoop:
             self._step(self._observe(), turn.step.decision)
         if taken and taken[-1].memory is not None:
             self._memory |= taken[-1].memory
-        elif self._settings.agent.kind == "custom" and not self._episode.over:
+        elif self._kind.is_users_code and not self._episode.over:
             # State that could not be saved is rebuilt by showing the agent its turns. The recorded actions stand.
             with self._clock.paused():
                 for observation, _ in self._history:
@@ -120,7 +122,7 @@ class AgentLoop:
     async def _take_turn(self, agent: Any) -> None:
         observation = self._observe()
         self._step(observation, decision := await self._ask(agent, observation))
-        if decision.reply or (self._settings.agent.kind not in _REPEATABLE_KINDS and not self._episode.over):
+        if decision.reply or (not self._kind.is_baseline and not self._episode.over):
             memory = None if keeps_state(agent) else saved_memory(self._memory)
             step = self._recorder.steps[-1]
             self._stop.record(AnsweredTurn(self._job.task, self._job.trial, step, self._clock.used, memory))
@@ -134,7 +136,7 @@ class AgentLoop:
 
     async def _ask(self, agent: Any, observation: Observation) -> Decision:
         try:
-            is_scripted = self._settings.agent.kind in SCRIPTED_KINDS
+            is_scripted = self._kind.is_scripted
             answer = agent.act(observation) if is_scripted else await self._ask_in_time(agent, observation)
         except (AgentError, ServiceError, SetupError, MissingExtraError):
             raise
@@ -159,7 +161,7 @@ class AgentLoop:
                 raise OutOfTimeError
             return answer.result()
         finally:
-            if answer.cancel() and self._settings.agent.kind in PROMPTED_KINDS:
+            if answer.cancel() and self._kind.is_prompted:
                 # A local model must stop before the next episode asks it.
                 await asyncio.wait([answer])
 

@@ -13,7 +13,7 @@ from typing import overload
 
 from msgspec import ValidationError, structs
 
-from shopfloor.errors import DataError
+from shopfloor.errors import DataError, UsageError
 from shopfloor.evaluation.summary import Summary
 from shopfloor.evaluation.trajectory import Trajectory
 from shopfloor.storage.json_lines import decode_json, encode_json
@@ -118,6 +118,11 @@ class TrajectoryWriter:
 
     def append(self, episode: Trajectory) -> Summary:
         """The line then outlasts a kill, and after the next sync a power cut."""
+        if not 0 <= episode.reward <= 1:
+            raise UsageError(
+                f"The suite {episode.suite} gives task {episode.task} a reward of {episode.reward}, but a run's "
+                "metrics need rewards from 0 to 1. Scale the suite's rewards to that range."
+            )
         line = rest = encode_json(episode) + b"\n"
         file = self._file = self._file or FileIO(self._path, "a+")
         if not self._ends_with_a_line:

@@ -12,6 +12,7 @@ import msgspec
 from shopfloor.errors import DataError
 from shopfloor.evaluation.trajectory import Step
 from shopfloor.storage.json_lines import decode_json, encode_json
+from shopfloor.storage.versions import require_version
 
 _FOLDER = "unfinished"
 _VERSION = 1
@@ -57,8 +58,8 @@ class Journal:
             turns = [decode_json(line, AnsweredTurn) for line in lines]
         except (ValueError, RecursionError, msgspec.ValidationError) as error:
             raise DataError(f"{file.name} is damaged ({error}). Delete it, and its episode starts again.") from error
-        if any(turn.version > _VERSION for turn in turns):
-            raise DataError(f"{file.name} is newer than this shopfloor. Upgrade shopfloor.")
+        for turn in turns:
+            require_version(file.name, turn.version, _VERSION)
         return turns
 
     def remove(self, task: int, trial: int) -> None:

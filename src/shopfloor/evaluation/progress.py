@@ -10,9 +10,9 @@ from contextlib import contextmanager
 from rich import progress
 from rich.console import Console
 
-from shopfloor.evaluation.recording import Tally
-from shopfloor.evaluation.running import Evaluation
-from shopfloor.evaluation.wording import describe_run
+from shopfloor.evaluation.display import describe_run
+from shopfloor.evaluation.run_writer import Tally
+from shopfloor.evaluation.runner import Evaluation
 from shopfloor.progress import say
 
 _SECONDS_BETWEEN_LOG_LINES = 30

@@ -9,9 +9,9 @@ from typing import Any
 
 from shopfloor.agents.bridge import page_type
 from shopfloor.agents.prompts import available_actions
-from shopfloor.evaluation import wording
-from shopfloor.evaluation.folder import RUN_VERSION
-from shopfloor.evaluation.results import Run
+from shopfloor.evaluation import display as wording
+from shopfloor.evaluation.run import Run
+from shopfloor.evaluation.run_folder import RUN_VERSION
 from shopfloor.evaluation.tables import Table, markdown_lines, markdown_text
 from shopfloor.evaluation.trajectory import Step, Trajectory
 from shopfloor.storage.files import remove_drafts, replacing

@@ -11,13 +11,19 @@ from typing import Any
 
 from msgspec import Struct, structs
 
+from shopfloor.agents.registry import AgentConfig
 from shopfloor.core.episode import Episode
 from shopfloor.core.rules import Rules
 from shopfloor.core.suite import Suite
 from shopfloor.errors import UsageError
+from shopfloor.evaluation.config import (
+    EpisodeConfig,
+    PromptConfig,
+    rules_of_turns,
+)
 from shopfloor.evaluation.episodes_file import fix_last_line
-from shopfloor.evaluation.folder import EPISODES_FILE, Header, RunFolder
-from shopfloor.evaluation.settings import AgentSettings, RunSettings, describe_changes
+from shopfloor.evaluation.run_config import RunConfig, describe_changes
+from shopfloor.evaluation.run_folder import EPISODES_FILE, RunFolder, RunHeader
 from shopfloor.evaluation.trajectory import LEFT, Recorder, Trajectory
 
 _RETRY_NOTICE = "This was a retry of a task whose answer the person had been shown."
@@ -42,11 +48,14 @@ class RunLog:
     def __init__(self, path: str | os.PathLike[str], suite: Suite[Any], agent: str = "human") -> None:
         self.folder = folder = RunFolder(Path(path).absolute())
         self._suite = suite
-        self._settings = RunSettings(suite.spec, AgentSettings(agent))
+        self._rules = rules_of_turns(None, "text", None)
+        # Nobody's reply is read here, so none is repaired.
+        episodes = EpisodeConfig(suite.spec, self._rules, PromptConfig(repair=False), opened=suite)
+        config = RunConfig(episodes, AgentConfig(agent))
         with folder.writing():
             if not folder.exists():
-                folder.write_header(Header.of(self._settings, suite))
-        if changes := describe_changes(folder.read_header().settings.flat(), self._settings.flat()):
+                folder.write_header(RunHeader.of(config))
+        if changes := describe_changes(folder.read_header().config.result_settings(), config.result_settings()):
             raise UsageError(f"The run in {path} has other settings: {'; '.join(changes)}. Use another folder.")
 
     def record(
@@ -63,8 +72,8 @@ class RunLog:
         """Replay the actions and append the trajectory. Without a `trial`, it is the task's next one."""
         if rules and rules.observation_mode != "react":
             # A log shows pages as text. Only ReAct's view also decides what an action does.
-            rules = structs.replace(rules, observation_mode=self._settings.view)
-        recorder = Recorder(Episode(self._suite, task, rules or self._settings.rules, session=session), session)
+            rules = structs.replace(rules, observation_mode=self._rules.observation_mode)
+        recorder = Recorder(Episode(self._suite, task, rules or self._rules, session=session), session)
         logged = [LoggedAction(each) if isinstance(each, str) else each for each in actions]
         for each in logged:
             recorder.step(each.action)

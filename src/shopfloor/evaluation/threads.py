@@ -13,7 +13,7 @@ from functools import partial
 from queue import SimpleQueue
 from typing import Any, TypeVar
 
-from shopfloor.agents.failures import AgentError, describe_error
+from shopfloor.agents.errors import AgentError, describe_error
 
 Value = TypeVar("Value")
 

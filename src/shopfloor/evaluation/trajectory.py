@@ -7,10 +7,10 @@ from typing import Any
 from msgspec import Struct, field, structs
 
 from shopfloor.agents.agent import Decision
-from shopfloor.agents.backend import Reply, ToolCall
+from shopfloor.agents.models.backend import Reply, ToolCall
 from shopfloor.core.actions import MAX_ACTION_LENGTH, NO_ACTION
 from shopfloor.core.episode import Episode, Transition
-from shopfloor.core.page import Observation
+from shopfloor.core.page import PageView
 from shopfloor.core.results import Result
 from shopfloor.core.rules import Rules
 
@@ -54,7 +54,7 @@ class Step(Struct, frozen=True):
     """An action and what it led to. The renamed field keeps its name in the run folder's format."""
 
     action: str
-    observation: Observation = field(name="screen")
+    observation: PageView = field(name="screen")
     reward: float
     done: bool
     reply: SavedReply | None = None
@@ -94,7 +94,7 @@ class Trajectory(Struct, frozen=True):
     result: Result = field(name="judged")
     # The final state, as `Suite.state_from_json` reads it.
     state: str
-    start: Observation
+    start: PageView
     steps: list[Step]
     group: str | None = None
     group_size: int = 1
@@ -167,11 +167,10 @@ class Recorder:
         episode, suite = self.episode, self.episode.suite
         if episode.over:
             ended, error = DONE if episode.terminated else TURN_LIMIT, None
-        info, result = suite.describe(episode.task), episode.result()
-        observations = [step.observation for step in self.steps]
-        reason = None if result.success else suite.failure_reason(episode.state, result, observations)
-        accepted = [step.action for step in self.steps if step.observation.valid]
-        notices = [*result.notices, *suite.action_notices(accepted)]
+        info = suite.describe(episode.task)
+        result = suite.review(
+            episode.state, [step.action for step in self.steps], [step.observation for step in self.steps]
+        )
         return Trajectory(
             suite=suite.name,
             task=episode.task,
@@ -188,7 +187,7 @@ class Recorder:
             error=error,
             turns=episode.steps,
             duration_ms=round(duration_ms, 3),
-            result=structs.replace(result, reason=reason, strict_success=result.strict, notices=notices),
+            result=structs.replace(result, strict_success=result.strict),
             state=episode.state.to_json(),
             start=self.start,
             steps=list(self.steps),

@@ -9,48 +9,49 @@ from pathlib import Path
 from typing import Any
 
 from shopfloor.errors import UsageError, require_extra
-from shopfloor.evaluation.settings import describe_changes
+from shopfloor.evaluation.config import (
+    EpisodeConfig,
+)
+from shopfloor.evaluation.run_config import describe_changes
 from shopfloor.evaluation.tables import writable
 from shopfloor.evaluation.trajectory import Trajectory
-from shopfloor.integrations.external import ExternalEpisode, Setup
+from shopfloor.integrations.external import ANY_TASK, ExternalEpisode, episode_keywords, upgrade_keywords
 from shopfloor.storage.files import replacing
+from shopfloor.storage.versions import require_version
 
 __all__ = ["episode_metrics", "start_episode"]
 
 ROW_VERSION = 1
 # Under this name verl finds the agent loop, and SkyRL the env.
 _NAME = "shopfloor"
-# What chose the tasks, or the agent, is of no use to one task's episode.
-_LEFT_OUT = ("agent", "split", "tasks", "max_tasks")
 _ROWS_IN_A_GROUP = 2000
 
 
-def save_setup(setup: Setup) -> str:
-    """A setup as JSON text, with what `open_setup` needs to tell that it has found the same shop."""
-    options = {name: value for name, value in setup.options.items() if name not in _LEFT_OUT}
-    options |= {"suite": setup.shop.name, "style": setup.settings.agent.style}
-    return json.dumps({"version": ROW_VERSION, "options": options, "shop": setup.settings.shop.deciding()})
+def save_config(config: EpisodeConfig) -> str:
+    """A config as JSON text, with what `open_config` needs to tell that it has found the same shop."""
+    options = episode_keywords(config)
+    return json.dumps({"version": ROW_VERSION, "options": options, "shop": config.spec.result_settings()})
 
 
 @lru_cache(maxsize=8)
-def open_setup(saved: str) -> Setup:
+def open_config(saved: str) -> EpisodeConfig:
+    """The config that `save_config` wrote, if this machine has the same shop."""
     written = json.loads(saved)
-    if written["version"] > ROW_VERSION:
-        raise UsageError("These tasks were written by a newer shopfloor. Upgrade shopfloor.")
-    setup = Setup(**written["options"])
-    if changes := describe_changes(written["shop"], setup.settings.shop.deciding()):
+    require_version("This data set", written["version"], ROW_VERSION, UsageError)
+    config = EpisodeConfig.from_settings(ANY_TASK, **upgrade_keywords(written["options"]))
+    if changes := describe_changes(written["shop"], config.spec.result_settings()):
         raise UsageError(
             f"These tasks were written for another shop than this machine has: {'; '.join(changes)}. "
             "Install the same pack and shopfloor here, or write the tasks again."
         )
-    return setup
+    return config
 
 
 def start_episode(extra_info: Mapping[str, Any]) -> ExternalEpisode:
     """The episode of a row, from its `extra_info`."""
     if not extra_info.get("setup"):
         raise UsageError("This row is no task of a shop. Write the data set with `shopfloor dataset`.")
-    return ExternalEpisode(open_setup(extra_info["setup"]), extra_info["index"])
+    return ExternalEpisode(open_config(extra_info["setup"]), extra_info["index"])
 
 
 def episode_metrics(trajectory: Trajectory) -> dict[str, float]:
@@ -64,26 +65,27 @@ def episode_metrics(trajectory: Trajectory) -> dict[str, float]:
     }
 
 
-def write_parquet(setup: Setup, path: Path) -> int:
+def write_parquet(config: EpisodeConfig, path: Path) -> int:
     """Write a row for each task, with the columns that verl and SkyRL read. Gives the number of rows."""
     arrow, parquet = require_extra("pyarrow", "tables"), require_extra("pyarrow.parquet", "tables")
-    saved, tasks = save_setup(setup), setup.tasks
-    schema = arrow.Table.from_pylist([_row(setup, saved, tasks[0])]).schema
+    saved = save_config(config)
+    tasks = config.tasks.indices
+    schema = arrow.Table.from_pylist([_row(config, saved, tasks[0])]).schema
     with replacing(path) as file, parquet.ParquetWriter(file, schema) as writer:
         for start in range(0, len(tasks), _ROWS_IN_A_GROUP):
-            rows = [_row(setup, saved, task) for task in tasks[start : start + _ROWS_IN_A_GROUP]]
+            rows = [_row(config, saved, task) for task in tasks[start : start + _ROWS_IN_A_GROUP]]
             writer.write_table(arrow.Table.from_pylist(rows, schema))
     return len(tasks)
 
 
-def _row(setup: Setup, saved: str, task: int) -> dict[str, Any]:
-    opening = ExternalEpisode(setup, task).opening
+def _row(config: EpisodeConfig, saved: str, task: int) -> dict[str, Any]:
+    opening = ExternalEpisode(config, task).opening
     return {
-        "data_source": f"{_NAME}/{setup.settings.protocol or setup.shop.name}",
+        "data_source": f"{_NAME}/{config.spec.protocol or config.spec.suite}",
         "agent_name": _NAME,
         "env_class": _NAME,
         "prompt": [{**message, "content": writable(message["content"])} for message in opening],
         # verl wants this column. The episode gives the reward, so there is no answer to compare with.
         "reward_model": {"style": "rule", "ground_truth": ""},
-        "extra_info": {"index": task, "task_id": setup.shop.describe(task).id, "setup": saved},
+        "extra_info": {"index": task, "task_id": config.suite.describe(task).id, "setup": saved},
     }

@@ -6,49 +6,46 @@ import json
 from collections.abc import Mapping
 from typing import Any
 
-from shopfloor.agents.backend import Reply, ToolCall
+from shopfloor.agents.models.backend import Reply, ToolCall
+from shopfloor.agents.parse import Reading
 from shopfloor.agents.prompts import OVER
-from shopfloor.agents.replies import Reading
 from shopfloor.core.actions import NO_ACTION
 from shopfloor.core.episode import Episode
-from shopfloor.core.settings import refuse_unknown
-from shopfloor.core.spec import SHOP_SETTINGS
-from shopfloor.core.suite import Suite
-from shopfloor.evaluation.options import RunOptions
-from shopfloor.evaluation.planning import plan_run
+from shopfloor.evaluation.config import (
+    RUN,
+    TASK_SETTINGS,
+    EpisodeConfig,
+)
 from shopfloor.evaluation.trajectory import Recorder, Trajectory
 
-SETTINGS = (
-    "protocol", "split", "tasks", "max_tasks", "max_turns", "observation_mode", "thoughts", "system_prompt",
-    "no_repair", "allow_other_pack", *SHOP_SETTINGS,
-)  # fmt: skip
+# The framework keeps the conversation, so no template or limit on the history can apply.
+TRAINER = RUN._replace(settings=[name for name in RUN.settings if name not in ("prompt_template", "history")])
+# For a row or a sample, which names its own task.
+ANY_TASK = TRAINER._replace(splits=("all",))
+_CHOOSE_TASKS = (*TASK_SETTINGS, "levels", "kinds")
 _NOT_RUN = "This call was not run."
 
 
-class Setup:
-    """A suite, its tasks, its rules and its prompts. `settings` are flags of `shopfloor run`."""
+def episode_keywords(config: EpisodeConfig) -> dict[str, Any]:
+    """The keywords that a row or a sample stores, so that any worker can play its task in the same shop."""
+    keywords = {name: value for name, value in config.keywords.items() if name not in _CHOOSE_TASKS}
+    return keywords | {"suite": config.spec.suite, "style": config.prompts.style}
 
-    def __init__(self, style: str | None, **settings: Any) -> None:
-        refuse_unknown("argument", settings, SETTINGS)
-        # The framework has the agent. The one named here only has to know every suite.
-        header = plan_run(RunOptions.from_keywords(agent="random", style=style, **settings))
-        assert header.plan is not None
-        self.plan, self.pack, self.settings = header.plan, header.pack, header.settings
-        # As they hold in any folder.
-        self.options = header.options
-        self.shop: Suite[Any] = self.settings.shop.open()
 
-    @property
-    def tasks(self) -> list[int]:
-        return [task for task, _ in self.plan.jobs()]
+def upgrade_keywords(stored: Mapping[str, Any]) -> dict[str, Any]:
+    """The stored keywords of any release, as `episode_keywords` gives them. Some had no effect on an episode."""
+    keywords = {name: value for name, value in stored.items() if name not in _CHOOSE_TASKS}
+    if not keywords.get("protocol"):
+        keywords.pop("allow_other_pack", None)
+    return keywords
 
 
 class ExternalEpisode:
     """An episode that answers each action with the message that `shopfloor run` would send."""
 
-    def __init__(self, setup: Setup, task: int) -> None:
-        self._prompting = setup.settings.prompting
-        self._recorder = Recorder(Episode(setup.shop, task, setup.settings.rules))
+    def __init__(self, config: EpisodeConfig, task: int) -> None:
+        self._prompting = config.prompting
+        self._recorder = Recorder(Episode(config.suite, task, config.rules))
 
     @property
     def over(self) -> bool:

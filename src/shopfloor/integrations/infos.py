@@ -5,10 +5,10 @@ from __future__ import annotations
 from typing import Any
 
 from shopfloor.core.episode import Episode
-from shopfloor.core.page import Observation, Page
+from shopfloor.core.page import Page, PageView
 
 
-def available_actions(page: Page | Observation) -> dict[str, Any]:
+def available_actions(page: Page | PageView) -> dict[str, Any]:
     """The original's dict. Its printed form goes into prompts, so the order of its keys counts."""
     return {"has_search_bar": page.has_search_bar, "clickables": list(page.clickables)}
 
@@ -21,7 +21,7 @@ def ending_info(episode: Episode[Any]) -> dict[str, Any]:
     return {"success": outcome.success, "reward_parts": dict(outcome.parts)}
 
 
-def step_info(episode: Episode[Any], observation: Observation) -> dict[str, Any]:
+def step_info(episode: Episode[Any], observation: PageView) -> dict[str, Any]:
     """Plain JSON values, made anew each time."""
     return {
         "task_index": episode.task,

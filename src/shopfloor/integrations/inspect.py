@@ -2,15 +2,26 @@
 
 from __future__ import annotations
 
+import json
 from dataclasses import asdict
 from functools import lru_cache
-from pathlib import Path
 from typing import Any
 
-from shopfloor.agents.backend import Reply
-from shopfloor.core.spec import ShopSpec
+from shopfloor.agents.models.backend import Reply
+from shopfloor.core.suite import ShopSpec
 from shopfloor.errors import UsageError, require_extra
-from shopfloor.integrations.external import ExternalEpisode, Setup
+from shopfloor.evaluation.config import (
+    EpisodeConfig,
+)
+from shopfloor.evaluation.run_folder import PackFacts
+from shopfloor.integrations.external import (
+    ANY_TASK,
+    TRAINER,
+    ExternalEpisode,
+    episode_keywords,
+    upgrade_keywords,
+)
+from shopfloor.storage.versions import require_version
 
 require_extra("inspect_ai", "inspect")
 
@@ -54,19 +65,19 @@ def webshop(
     # Inspect's command line cuts a value at its commas.
     if isinstance(system_prompt, list):
         settings["system_prompt"] = ",".join(map(str, system_prompt))
-    setup = Setup(**settings)
-    # A log must open the same shop again, in any folder and environment.
-    settings |= {"profile": setup.settings.shop.profile, "suite": setup.shop.name}
-    if "task_file" in settings:
-        settings["task_file"] = str(Path(settings["task_file"]).absolute())
-    pack, plan = setup.pack and asdict(setup.pack), setup.plan
+    config = EpisodeConfig.from_settings(TRAINER, **settings)
+    pack = config.suite.pack
     return Task(
-        dataset=[_sample(setup, index) for index in setup.tasks],
-        setup=_enter_shop(settings, _digests(setup)),
+        dataset=[_sample(config, index) for index in config.tasks.indices],
+        setup=_enter_shop(episode_keywords(config), _digests(config)),
         solver=shopper(),
         scorer=shop_score(),
-        version=setup.shop.behaviour_version,
-        metadata={"pack": pack, "overrides": plan.overrides, "differences": plan.differences},
+        version=config.suite.behaviour_version,
+        metadata={
+            "pack": asdict(PackFacts.of(pack)) if pack else None,
+            "overrides": list(config.overrides),
+            "differences": list(config.differences),
+        },
     )
 
 
@@ -97,9 +108,9 @@ def shop_tools(suite: str | type | None = None) -> list[Tool]:
 
 def _tool(name: str, description: str, input_schema: dict[str, Any]) -> Tool:
     async def call(**kwargs: Any) -> str:
-        setup = _setup(**_saved(store())["settings"])
-        if name not in setup.shop.tools.tools:
-            raise UsageError(f"This task's suite has no tool {name}. Use shop_tools(suite={setup.shop.name!r}).")
+        config = _saved_config(_saved(store()))
+        if name not in config.suite.tools.tools:
+            raise UsageError(f"This task's suite has no tool {name}. Use shop_tools(suite={config.suite.name!r}).")
         return _act(_replay(store()).action_of(name, kwargs))
 
     for argument, schema in input_schema.get("properties", {}).items():
@@ -138,11 +149,11 @@ def _enter_shop(settings: dict[str, Any], digests: dict[str, str | None]) -> Sol
     return solve
 
 
-def _sample(setup: Setup, index: int) -> Sample:
-    facts, system = setup.shop.describe(index), setup.settings.prompting.system
+def _sample(config: EpisodeConfig, index: int) -> Sample:
+    facts, system = config.suite.describe(index), config.prompting.system
     messages: list[ChatMessage] = [ChatMessageSystem(content=system)] if system else []
     return Sample(
-        input=[*messages, ChatMessageUser(content=ExternalEpisode(setup, index).message)],
+        input=[*messages, ChatMessageUser(content=ExternalEpisode(config, index).message)],
         target=facts.target or "",
         id=facts.id,
         # Tasks that ask for one product are not independent.
@@ -158,17 +169,17 @@ def _act(action: str) -> str:
 
 def _replay(kept: Store) -> ExternalEpisode:
     saved = _saved(kept)
-    setup = _setup(**saved["settings"])
-    if any(saved.get(name) != digest for name, digest in _digests(setup).items()):
+    config = _saved_config(saved)
+    if any(saved.get(name) != digest for name, digest in _digests(config).items()):
         raise UsageError("The pack or the task file is not the one that this sample was played on. Put that one back.")
-    episode = ExternalEpisode(setup, saved["task"])
+    episode = ExternalEpisode(config, saved["task"])
     for action in saved["actions"]:
         episode.act(action)
     return episode
 
 
-def _digests(setup: Setup) -> dict[str, str | None]:
-    shop = setup.settings.shop
+def _digests(config: EpisodeConfig) -> dict[str, str | None]:
+    shop = config.spec
     return {"pack_digest": shop.pack_digest, "task_file_digest": shop.task_file.sha256 if shop.task_file else None}
 
 
@@ -176,9 +187,14 @@ def _saved(kept: Store) -> dict[str, Any]:
     saved: dict[str, Any] | None = kept.get(_KEY)
     if saved is None:
         raise UsageError("This sample is not in the shop. Use this solver, tool or scorer with shopfloor/webshop.")
-    if saved["version"] > _STORE_VERSION:
-        raise UsageError("This sample was played by a newer shopfloor. Upgrade shopfloor.")
+    require_version("This sample", saved["version"], _STORE_VERSION, UsageError)
     return saved
 
 
-_setup = lru_cache(maxsize=8)(Setup)
+def _saved_config(saved: dict[str, Any]) -> EpisodeConfig:
+    return _config_of(json.dumps(saved["settings"]))
+
+
+@lru_cache(maxsize=8)
+def _config_of(settings: str) -> EpisodeConfig:
+    return EpisodeConfig.from_settings(ANY_TASK, **upgrade_keywords(json.loads(settings)))

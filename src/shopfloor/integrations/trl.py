@@ -8,11 +8,15 @@ from inspect import Parameter, Signature
 from typing import Any, Literal
 
 from shopfloor.core.tools import SHOP_TOOLS, Tool, Toolset
-from shopfloor.errors import UsageError, require_extra
-from shopfloor.integrations.external import ExternalEpisode, Setup
+from shopfloor.errors import UsageError, require_choice, require_extra
+from shopfloor.evaluation.config import (
+    EpisodeConfig,
+)
+from shopfloor.integrations.external import TRAINER, ExternalEpisode
 
 __all__ = ["WebShopEnvironment"]
 
+_TRL = TRAINER._replace(splits=("train",))
 _TYPES = {"string": str, "integer": int, "number": float, "boolean": bool, "array": list, "object": dict}
 
 
@@ -25,20 +29,21 @@ class WebShopEnvironment:
 
     # TRL offers every public method but `reset` and `get_reward` to the model, so all else is a property.
 
-    def __init__(self, *, split: str = "train", **settings: Any) -> None:
-        self._setup = Setup("tools", split=split, **settings)
+    def __init__(self, *, split: str | None = None, **settings: Any) -> None:
+        require_choice("style for TRL", settings.pop("style", None) or "tools", ["tools"])
+        self._config = EpisodeConfig.from_settings(_TRL, style="tools", split=split, **settings)
         self._episode: ExternalEpisode | None = None
-        if self._setup.shop.tools is not SHOP_TOOLS:
+        if self._config.suite.tools is not SHOP_TOOLS:
             # TRL looks for tools on the class, not on the object.
-            self.__class__ = _with_tools(type(self), self._setup.shop.tools)
+            self.__class__ = _with_tools(type(self), self._config.suite.tools)
 
     @property
     def dataset(self) -> Any:
         """A `datasets.Dataset` with a row for each task of the split: its `prompt` and its `task_index`."""
-        system = self._setup.settings.prompting.system
+        system = self._config.prompting.system
         # TRL appends what `reset` returns to the last message.
         prompt = [{"role": "system", "content": system}] * bool(system) + [{"role": "user", "content": ""}]
-        tasks = self._setup.tasks
+        tasks = list(self._config.tasks.indices)
         return require_extra("datasets", "trl").Dataset.from_dict(
             {"prompt": [prompt] * len(tasks), "task_index": tasks}
         )
@@ -57,7 +62,7 @@ class WebShopEnvironment:
         if task_index is None:
             # A task drawn here would differ between the rollouts that GRPO compares.
             raise UsageError("Each row needs a task_index. Give this environment's `dataset` as train_dataset.")
-        self._episode = ExternalEpisode(self._setup, task_index)
+        self._episode = ExternalEpisode(self._config, task_index)
         return self._episode.message
 
     def search(self, query: str) -> str:

@@ -6,11 +6,14 @@ from collections.abc import Iterator
 from functools import cached_property
 from typing import Any
 
-from shopfloor.agents.backend import Reply, ToolCall, encodable
+from shopfloor.agents.models.backend import Reply, ToolCall, encodable
 from shopfloor.errors import require_extra
-from shopfloor.evaluation.options import RUN_SETTINGS
-from shopfloor.integrations.dataset import episode_metrics, open_setup, save_setup
-from shopfloor.integrations.external import SETTINGS, ExternalEpisode, Setup
+from shopfloor.evaluation.config import (
+    EPISODE_SETTINGS,
+    EpisodeConfig,
+)
+from shopfloor.integrations.dataset import episode_metrics, open_config, save_config
+from shopfloor.integrations.external import TRAINER, ExternalEpisode
 
 require_extra("verifiers.v1", "verifiers")
 
@@ -22,9 +25,9 @@ from verifiers.v1.dialects.chat import message_to_wire  # noqa: E402
 __all__ = ["ShopEnv", "ShopHarness", "ShopTaskset"]
 
 # Every task set of verifiers already has `system_prompt`, which names a file.
-_SETTINGS = [name for name in ("style", *SETTINGS) if name != "system_prompt"]
+_SETTINGS = [name for name in TRAINER.settings if name != "system_prompt"]
 _FIELDS: dict[str, Any] = {
-    name: (RUN_SETTINGS[name].kind | None, pydantic.Field(None, description=RUN_SETTINGS[name].help))
+    name: (EPISODE_SETTINGS[name].kind | None, pydantic.Field(None, description=EPISODE_SETTINGS[name].help))
     for name in _SETTINGS
 }
 _REFUSED_REQUEST = (400, 413, 422)
@@ -33,7 +36,7 @@ ShopConfig: Any = pydantic.create_model("ShopConfig", __base__=vf.TasksetConfig,
 
 
 class ShopData(vf.TaskData):
-    # From `save_setup`.
+    # From `save_config`.
     setup: str
     task_index: int
 
@@ -46,12 +49,12 @@ class ShopTaskset(vf.Taskset[ShopTask, ShopConfig]):
     """The tasks of `shopfloor run`, whose flags are this task set's settings."""
 
     def load(self) -> Iterator[ShopTask]:
-        setup = Setup(**{name: getattr(self.config, name) for name in _SETTINGS})
-        saved = save_setup(setup)
-        for task in setup.tasks:
-            *system, first = encodable(ExternalEpisode(setup, task).opening)
+        config = EpisodeConfig.from_settings(TRAINER, **{name: getattr(self.config, name) for name in _SETTINGS})
+        saved = save_config(config)
+        for task in config.tasks.indices:
+            *system, first = encodable(ExternalEpisode(config, task).opening)
             data = ShopData(
-                id=setup.shop.describe(task).id,
+                id=config.suite.describe(task).id,
                 system_prompt=system[0]["content"] if system else None,
                 prompt=first["content"],
                 setup=saved,
@@ -79,7 +82,7 @@ class ShopHarness(vf.Harness[vf.HarnessConfig]):
         system, prompt = self.resolve_prompt(data)
         messages = [{"role": "system", "content": system}] if system else []
         messages += [{"role": "user", "content": prompt}] if isinstance(prompt, str) else map(message_to_wire, prompt)
-        tools = open_setup(data.setup).settings.prompting.tools if isinstance(data, ShopData) else None
+        tools = open_config(data.setup).prompting.tools if isinstance(data, ShopData) else None
         client = self._client.with_options(base_url=endpoint, api_key=secret)
         try:
             await client.chat.completions.create(model=ctx.model, messages=messages, tools=tools or openai.omit)
@@ -99,7 +102,7 @@ class ShopEnv(vf.Env[ShopEnvConfig]):
     """Alternates the model's replies with the shop's answers."""
 
     async def run(self, task: Any, agents: Any) -> None:
-        episode = ExternalEpisode(open_setup(task.data.setup), task.data.task_index)
+        episode = ExternalEpisode(open_config(task.data.setup), task.data.task_index)
         async with agents.player.interaction(task) as interaction:
             trace, segment = interaction.trace, await interaction.turn()
             while not segment.terminated:

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from typing import Any
 from uuid import uuid4
 
-from shopfloor.agents.backend import Reply, ToolCall
-from shopfloor.agents.replies import without_reasoning
+from shopfloor.agents.models.backend import Reply, ToolCall
+from shopfloor.agents.parse import without_reasoning
 from shopfloor.errors import UsageError, require_extra
 from shopfloor.integrations.dataset import episode_metrics, start_episode
 

@@ -14,7 +14,7 @@ from shopfloor.core.episode import Episode
 from shopfloor.server.bodies import convert, decode, json_reply
 from shopfloor.server.episodes import Episodes
 from shopfloor.server.refusal import RefusalError
-from shopfloor.server.saved import Saved
+from shopfloor.server.saved import StoredEpisode
 
 _AGENTGYM = "agentgym"
 
@@ -93,7 +93,7 @@ class AgentGym:
     def _queried(self, request: Request) -> Episode[Any]:
         return self._env(convert(request.query_params, _Env)).episode
 
-    def _env(self, asked: _Env) -> Saved:
+    def _env(self, asked: _Env) -> StoredEpisode:
         saved = self._episodes.store.find(_AGENTGYM, str(asked.env_idx))
         if saved is None:
             raise RefusalError(404, "There is no such env: it was closed, it expired or it never was. POST /create.")

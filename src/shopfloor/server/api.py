@@ -13,13 +13,14 @@ from starlette.responses import Response
 from starlette.routing import Route
 
 from shopfloor.core.episode import Episode
+from shopfloor.core.server_hooks import hooks_of
 from shopfloor.errors import ShopfloorError
 from shopfloor.server import models
 from shopfloor.server.bodies import convert, decode, json_reply
 from shopfloor.server.episodes import Episodes
 from shopfloor.server.openapi import Operation, openapi_document
 from shopfloor.server.refusal import RefusalError, status_of
-from shopfloor.server.saved import Saved
+from shopfloor.server.saved import StoredEpisode
 from shopfloor.version import __version__
 
 API = "api"
@@ -103,11 +104,11 @@ class JsonApi:
             version=__version__,
             profile=pack.name if pack else None,
             is_sample=bool(pack and pack.info.is_sample),
-            seed=suite.seed,
+            seed=suite.spec.seed,
             tasks=len(suite.tasks),
             max_steps=self._episodes.rules().max_steps or 0,
             suite_max_steps=suite.max_steps,
-            settings=suite.identity,
+            settings=hooks_of(suite).identity,
         )
         return json_reply(health)
 
@@ -133,7 +134,7 @@ def new_episode(episodes: Episodes, asked: models.Start) -> Episode[Any]:
     return Episode(episodes.suite, episodes.pick_task(asked.task_index, asked.split, asked.seed), rules)
 
 
-def describe(saved: Saved) -> models.Episode:
+def describe(saved: StoredEpisode) -> models.Episode:
     episode, observation = saved.episode, saved.episode.observation
     outcome = episode.suite.outcome(episode.state) if episode.over else None
     return models.Episode(

@@ -21,6 +21,7 @@ from starlette.websockets import WebSocket
 from shopfloor.errors import ShopfloorError
 from shopfloor.server.agentgym import AgentGym
 from shopfloor.server.api import JsonApi
+from shopfloor.server.config import ServerConfig
 from shopfloor.server.episodes import Episodes
 from shopfloor.server.guard import Guard
 from shopfloor.server.mcp_route import McpRoute
@@ -29,13 +30,12 @@ from shopfloor.server.pages import error_reply
 from shopfloor.server.people import People
 from shopfloor.server.pictures import picture_routes
 from shopfloor.server.refusal import RefusalError, status_of
-from shopfloor.server.settings import Settings
 from shopfloor.server.site import Site
 
 _REFUSALS = (ShopfloorError, HTTPException, sqlite3.Error)
 
 
-def create_app(settings: Settings) -> Starlette:
+def create_app(settings: ServerConfig) -> Starlette:
     episodes = Episodes(settings)
     people = People(episodes) if settings.front_page else None
 
@@ -75,7 +75,7 @@ async def _no_such_socket(socket: WebSocket) -> None:
     await socket.close(reason="The WebSocket is at /ws.")
 
 
-async def _refuse(settings: Settings, request: Request, error: Exception) -> Response:
+async def _refuse(settings: ServerConfig, request: Request, error: Exception) -> Response:
     headers = {}
     if isinstance(error, HTTPException):
         status, message, headers = error.status_code, f"{error.detail}.", dict(error.headers or {})

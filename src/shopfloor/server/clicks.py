@@ -11,10 +11,11 @@ from msgspec import Meta, Struct
 
 from shopfloor.core.actions import MAX_ACTION_LENGTH, search_for
 from shopfloor.core.page import Page
+from shopfloor.core.server_hooks import hooks_of
 from shopfloor.evaluation.run_log import LoggedAction
 from shopfloor.server.episodes import Episodes, take
 from shopfloor.server.models import Index
-from shopfloor.server.saved import Saved
+from shopfloor.server.saved import StoredEpisode
 from shopfloor.storage.tables import to_bytes
 
 # Why a click was not carried out. An address carries the key.
@@ -56,7 +57,7 @@ class Landing(NamedTuple):
 class History:
     """A stored episode's actions, with the state at its start and after each."""
 
-    def __init__(self, episodes: Episodes, saved: Saved) -> None:
+    def __init__(self, episodes: Episodes, saved: StoredEpisode) -> None:
         suite = episodes.suite
         self.actions = episodes.store.actions(saved)
         start = suite.reset(saved.episode.task, session=saved.id)
@@ -74,9 +75,9 @@ class Clicks:
     def __init__(self, episodes: Episodes) -> None:
         self._episodes = episodes
         self._suite = episodes.suite
-        self._browsing = episodes.suite.browsing()
+        self._browsing = hooks_of(episodes.suite).browsing
 
-    async def take(self, saved: Saved, click: Click, logged: LoggedAction) -> Landing | None:
+    async def take(self, saved: StoredEpisode, click: Click, logged: LoggedAction) -> Landing | None:
         """None if another request changed the episode first."""
         history, latest = History(self._episodes, saved), saved.action_count
         request_id = f"{click.load}:{zlib.crc32(to_bytes(logged.action))}" if click.load else None
@@ -102,7 +103,7 @@ class Clicks:
         advanced = await self._episodes.advance(saved, [*inferred, logged], request_id)
         return Landing(advanced.action_count) if advanced else None
 
-    def action_of(self, saved: Saved, click: Click) -> LoggedAction | None:
+    def action_of(self, saved: StoredEpisode, click: Click) -> LoggedAction | None:
         if click.search_query is not None:
             return LoggedAction(search_for(click.search_query), typed=click.search_query)
         if click.typed is not None:

@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 
 from filelock import FileLock
 
-from shopfloor.core.suite import StateTables
+from shopfloor.core.server_hooks import StateTables
 from shopfloor.errors import DataError
 
 STORE_VERSION = 3

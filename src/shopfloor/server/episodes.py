@@ -11,19 +11,21 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from shopfloor.core.actions import MAX_ACTION_LENGTH
-from shopfloor.core.episode import Episode, choose_rules
+from shopfloor.core.episode import Episode, check_task
 from shopfloor.core.rules import Rules
+from shopfloor.core.server_hooks import hooks_of
 from shopfloor.errors import DataError
+from shopfloor.evaluation.config import EpisodeConfig, Interface
 from shopfloor.evaluation.run_log import LoggedAction
+from shopfloor.server.config import ServerConfig, identity
 from shopfloor.server.database import Database
 from shopfloor.server.limits import MAX_STEPS
 from shopfloor.server.log_queue import LogQueue
 from shopfloor.server.refusal import RefusalError
-from shopfloor.server.saved import Saved
-from shopfloor.server.settings import Settings, identity
+from shopfloor.server.saved import StoredEpisode
 from shopfloor.server.store import Store
 
-SERVER_RULES = Rules(max_steps=MAX_STEPS)
+SERVER = Interface(("max_steps", "observation_mode", "thoughts", "split"), Rules(max_steps=MAX_STEPS), ("all",))
 _LONGEST_PAUSE_SECONDS = 30.0
 _logger = logging.getLogger("shopfloor.server")
 
@@ -31,7 +33,7 @@ _logger = logging.getLogger("shopfloor.server")
 class OverError(RefusalError):
     """A step in an episode that has ended."""
 
-    def __init__(self, saved: Saved) -> None:
+    def __init__(self, saved: StoredEpisode) -> None:
         cause = "has used all its steps" if saved.episode.truncated else "is over, and has been scored"
         super().__init__(409, f"This episode {cause}. Start another.")
         self.saved = saved
@@ -40,25 +42,29 @@ class OverError(RefusalError):
 class Episodes:
     """One worker's access to the stored episodes."""
 
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: ServerConfig) -> None:
         self.settings = settings
         self.suite = settings.suite
-        self.database = Database(settings.store, identity(self.suite), self.suite.tables)
+        self.database = Database(settings.store, identity(self.suite), hooks_of(self.suite).tables)
         self._log = LogQueue(self.database, settings.log) if settings.log else None
         self.store = Store(self.database, self.suite, settings.max_episodes, self._log)
 
     def rules(self, max_steps: int | None = None, mode: str | None = None, thoughts: str | None = None) -> Rules:
         """A client's choices, and the server's defaults for the rest."""
-        return choose_rules(self.suite, SERVER_RULES, max_steps or self.settings.max_steps, mode, thoughts)
+        limit = max_steps or self.settings.max_steps
+        return EpisodeConfig.from_suite(
+            self.suite, SERVER, max_steps=limit, observation_mode=mode, thoughts=thoughts
+        ).rules
 
     def pick_task(self, task: int | None, split: str | None = None, seed: int | str | None = None) -> int:
         """The task that is named, or else one drawn from the split. With no split, the suite draws it."""
         if task is not None:
-            return self.suite.check_task(task)
+            return check_task(self.suite, task)
         generator = random.Random(seed)
-        return self.suite.draw_task(generator) if split is None else generator.choice(self.suite.split(split))
+        draw = hooks_of(self.suite).draw_task
+        return draw(generator) if draw and split is None else generator.choice(self.suite.split(split or "all"))
 
-    def get(self, interface: str, id: str) -> Saved:
+    def get(self, interface: str, id: str) -> StoredEpisode:
         saved = self.store.find(interface, id)
         if saved is None:
             raise RefusalError(404, "There is no such episode: it was closed, it expired or it never was. Start one.")
@@ -72,10 +78,10 @@ class Episodes:
         id: str | None = None,
         actions: Sequence[LoggedAction] = (),
         replace: bool = False,
-    ) -> Saved:
+    ) -> StoredEpisode:
         """Store an episode, by default under an id that cannot be guessed. A taken id gives 409, unless replaced."""
         now, id = time.time(), secrets.token_urlsafe(18) if id is None else id
-        saved = await self.store.add(Saved(0, interface, id, now, now, episode), actions, replace=replace)
+        saved = await self.store.add(StoredEpisode(0, interface, id, now, now, episode), actions, replace=replace)
         if saved is None and self.store.find(interface, id):
             raise RefusalError(409, "Another request has just started this episode. Try again.")
         if saved is None:
@@ -85,7 +91,7 @@ class Episodes:
             self._write_log()
         return saved
 
-    async def step(self, interface: str, id: str, action: str, request_id: str | None = None) -> Saved:
+    async def step(self, interface: str, id: str, action: str, request_id: str | None = None) -> StoredEpisode:
         """The episode after the action. A request id that it has seen gives what it gave then, and changes nothing."""
         # What is longer than the limit is invalid whatever it says, and need not be kept.
         action = action[: MAX_ACTION_LENGTH + 1]
@@ -98,7 +104,7 @@ class Episodes:
             if stepped := await self.advance(saved, [LoggedAction(action)], request_id):
                 return stepped
 
-    async def step_or_stay(self, interface: str, id: str, action: str) -> tuple[Saved, float]:
+    async def step_or_stay(self, interface: str, id: str, action: str) -> tuple[StoredEpisode, float]:
         """The episode and the step's reward, for protocols that step on after the end. The reward is paid once."""
         try:
             saved = await self.step(interface, id, action)
@@ -107,8 +113,8 @@ class Episodes:
         return saved, saved.episode.state.reward if saved.episode.terminated else 0.0
 
     async def advance(
-        self, saved: Saved, actions: Sequence[LoggedAction], request_id: str | None = None
-    ) -> Saved | None:
+        self, saved: StoredEpisode, actions: Sequence[LoggedAction], request_id: str | None = None
+    ) -> StoredEpisode | None:
         """Take the actions, and store where they lead. None if another request changed the episode first."""
         episode = saved.episode.fork()
         advanced = await self.store.advance(saved, episode, take(episode, actions), request_id)
@@ -116,7 +122,7 @@ class Episodes:
             self._write_log()
         return advanced
 
-    async def branch(self, saved: Saved) -> Saved:
+    async def branch(self, saved: StoredEpisode) -> StoredEpisode:
         if saved.episode.over:
             raise OverError(saved)
         return await self.start(saved.interface, saved.episode, actions=self.store.actions(saved))
@@ -143,7 +149,7 @@ class Episodes:
         if self._log:
             self._log.flush()
 
-    def _earlier(self, saved: Saved, count: int, action: str) -> Saved:
+    def _earlier(self, saved: StoredEpisode, count: int, action: str) -> StoredEpisode:
         actions = self.store.actions(saved)[:count]
         if actions[-1].action != action:
             raise RefusalError(409, "This request id was used for another action. Give each step an id of its own.")

@@ -7,14 +7,15 @@ from collections.abc import Iterator, Sequence
 
 from shopfloor.core.actions import read_action
 from shopfloor.core.episode import Episode
+from shopfloor.core.server_hooks import hooks_of
 from shopfloor.evaluation.run_log import LoggedAction, inferred_route
 from shopfloor.server.episodes import Episodes
-from shopfloor.server.saved import SITE, Saved
-from shopfloor.suites.classic.addresses import site_path
-from shopfloor.suites.classic.browsing import FARTHEST_PAGE
-from shopfloor.suites.classic.finder import find_products
-from shopfloor.suites.classic.pages import RESULTS_PER_PAGE
-from shopfloor.suites.classic.state import DONE, START, State
+from shopfloor.server.saved import SITE, StoredEpisode
+from shopfloor.storefront.pages import RESULTS_PER_PAGE
+from shopfloor.storefront.routes import FARTHEST_PAGE
+from shopfloor.storefront.search import find_products
+from shopfloor.storefront.state import DONE, START, State
+from shopfloor.storefront.urls import site_path
 from shopfloor.suites.classic.suite import Shop
 
 _EARLIER_QUERIES = 5
@@ -25,7 +26,7 @@ class Follower:
     def __init__(self, episodes: Episodes, shop: Shop) -> None:
         self._episodes = episodes
         self._shop = shop
-        self._browsing = shop.browsing()
+        self._browsing = hooks_of(shop).browsing
 
     async def follow_agent(self, state: State) -> None:
         """A finished episode is final until the start page begins another, and a purchase alone begins none."""
@@ -36,14 +37,14 @@ class Follower:
             saved = await episodes.start(SITE, episode, id=state.session, replace=True)
         await self.follow(saved, state)
 
-    async def follow(self, saved: Saved | None, state: State) -> None:
+    async def follow(self, saved: StoredEpisode | None, state: State) -> None:
         """Bring an episode that is not over to the page of `state`."""
         while saved and not saved.episode.over and (route := self._route(saved, state)):
             if await self._episodes.advance(saved, route):
                 return
             saved = self._episodes.store.find(saved.interface, saved.id)
 
-    def _route(self, saved: Saved, state: State) -> list[LoggedAction]:
+    def _route(self, saved: StoredEpisode, state: State) -> list[LoggedAction]:
         here = saved.episode.state
         for there in self._ways_to_buy(saved, state) if state.view == DONE else [state]:
             if (actions := self._browsing.route(here, there)) is not None:
@@ -54,7 +55,7 @@ class Follower:
         _logger.warning("A page is not recorded, since no actions lead to %.300s", site_path(state))
         return []
 
-    def _ways_to_buy(self, saved: Saved, state: State) -> Iterator[State]:
+    def _ways_to_buy(self, saved: StoredEpisode, state: State) -> Iterator[State]:
         """The address of a purchase does not say how the product was found: by a recent search, or else its title."""
         pack, asin = self._shop.pack, state.asin or ""
         parsed = (read_action(logged.action) for logged in reversed(self._episodes.store.actions(saved)))

@@ -11,14 +11,14 @@ from markupsafe import Markup
 from starlette.responses import Response
 
 from shopfloor.core.actions import read_action
-from shopfloor.core.browsing import Notice
 from shopfloor.core.markup import HtmlWriter
 from shopfloor.core.nodes import BUTTON, PRODUCT, Link, Node
 from shopfloor.core.page import Page
+from shopfloor.core.server_hooks import Notice, hooks_of
 from shopfloor.server.clicks import REFUSALS, History, page_digest
 from shopfloor.server.episodes import Episodes
 from shopfloor.server.pages import render, result_path, session_path
-from shopfloor.server.saved import Saved
+from shopfloor.server.saved import StoredEpisode
 
 _OVER = Notice("This task is over, so its earlier pages are closed.")
 _NO_WAY_BACK = Notice("That earlier page cannot be opened again. This is the latest one.")
@@ -56,9 +56,9 @@ class Frame:
     def __init__(self, episodes: Episodes) -> None:
         self._episodes = episodes
         self._suite = episodes.suite
-        self._browsing = episodes.suite.browsing()
+        self._browsing = hooks_of(episodes.suite).browsing
 
-    def page(self, saved: Saved, at: int, refusal: str | None = None) -> Response:
+    def page(self, saved: StoredEpisode, at: int, refusal: str | None = None) -> Response:
         """The page as it stood after `at` steps. Showing it changes nothing."""
         latest, state = saved.action_count, saved.episode.state
         notices = [Notice(REFUSALS[refusal], is_warning=True)] if refusal in REFUSALS else []
@@ -88,7 +88,7 @@ class Frame:
 
     def _render(
         self,
-        saved: Saved,
+        saved: StoredEpisode,
         state: Any,
         at: int,
         notices: list[Notice],

@@ -12,9 +12,9 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from shopfloor.server import limits
 from shopfloor.server.access import Host, is_loopback
+from shopfloor.server.config import ServerConfig
 from shopfloor.server.pages import error_reply
 from shopfloor.server.refusal import RefusalError
-from shopfloor.server.settings import Settings
 
 _NO_TOKEN = "This server needs its token: send `Authorization: Bearer TOKEN`, or give it as the password."
 _TOO_LARGE = f"A body may have {limits.MAX_BODY_BYTES:,} bytes. Send less at a time."
@@ -23,7 +23,7 @@ _TOO_LARGE = f"A body may have {limits.MAX_BODY_BYTES:,} bytes. Send less at a t
 class Guard:
     """Reads each body whole, so that no route waits for a slow client."""
 
-    def __init__(self, app: ASGIApp, settings: Settings) -> None:
+    def __init__(self, app: ASGIApp, settings: ServerConfig) -> None:
         self._app = app
         self._settings = settings
         self._token = settings.token.encode() if settings.token else None

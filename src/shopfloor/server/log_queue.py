@@ -12,7 +12,7 @@ from shopfloor.core.rules import Rules
 from shopfloor.errors import ShopfloorError
 from shopfloor.evaluation.run_log import LoggedAction, RunLog
 from shopfloor.server.database import Database
-from shopfloor.server.saved import Saved
+from shopfloor.server.saved import StoredEpisode
 
 _logger = logging.getLogger("shopfloor.server")
 
@@ -37,7 +37,7 @@ class LogQueue:
         self._log = log
         self._folder = str(log.folder.path)
 
-    def add(self, saved: Saved, actions: list[LoggedAction], *, retry: bool) -> None:
+    def add(self, saved: StoredEpisode, actions: list[LoggedAction], *, retry: bool) -> None:
         """Part of the transaction that ends the episode."""
         session, episode = f"{saved.interface}:{saved.id}:{saved.number}", saved.episode
         seconds = saved.touched - saved.started

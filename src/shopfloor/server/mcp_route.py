@@ -22,7 +22,7 @@ class McpRoute:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         saved = self._episodes.get(API, scope["path_params"]["id"])
         # The SDK is an extra, and slow to import.
-        from shopfloor.server.mcp_tools import EpisodeServer
+        from shopfloor.server.mcp import EpisodeServer
 
         async def step(action: str) -> Episode[Any]:
             stepped, _ = await self._episodes.step_or_stay(API, saved.id, action)

@@ -19,7 +19,7 @@ from shopfloor.server.api import describe, new_episode
 from shopfloor.server.bodies import convert, decode, encode, json_reply
 from shopfloor.server.episodes import Episodes
 from shopfloor.server.refusal import RefusalError, status_of
-from shopfloor.server.saved import Saved
+from shopfloor.server.saved import StoredEpisode
 from shopfloor.version import __version__
 
 _OPENENV = "openenv"
@@ -131,7 +131,7 @@ class _Session:
             code = _ERROR_CODES.get(status_of(error), "EXECUTION_ERROR")
             return _Message("error", {"message": str(error), "code": code})
 
-    async def _reset(self, asked: _Reset) -> Saved:
+    async def _reset(self, asked: _Reset) -> StoredEpisode:
         saved = await self._episodes.start(_OPENENV, new_episode(self._episodes, asked), id=self.id, replace=True)
         self._episode_id = asked.episode_id or secrets.token_hex(16)
         return saved
@@ -142,7 +142,7 @@ class _Session:
             State(self._episode_id, saved.episode.steps, saved.episode.task, saved.episode.over) if saved else State()
         )
 
-    def _observation(self, saved: Saved, reward: float | None) -> _Message:
+    def _observation(self, saved: StoredEpisode, reward: float | None) -> _Message:
         fields = msgspec.structs.asdict(describe(saved))
         observation = msgspec.convert({**fields, "text": fields["observation"]}, Observation)
         return _Message("observation", {"observation": observation, "reward": reward, "done": saved.episode.over})

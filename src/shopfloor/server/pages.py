@@ -10,7 +10,7 @@ import jinja2
 from starlette.responses import Response
 
 from shopfloor.server.bodies import html_reply, json_reply
-from shopfloor.suites.classic.addresses import path_part
+from shopfloor.storefront.urls import path_part
 
 _templates = jinja2.Environment(
     loader=jinja2.PackageLoader("shopfloor.server"), autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True

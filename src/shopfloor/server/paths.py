@@ -9,7 +9,7 @@ from urllib.parse import unquote
 
 from shopfloor.server.limits import MAX_OPTIONS, MAX_QUERY_LENGTH, MAX_SESSION_LENGTH
 from shopfloor.server.refusal import RefusalError
-from shopfloor.suites.classic.state import DONE, ITEM, RESULTS, START, SUB_PAGES, State
+from shopfloor.storefront.state import DONE, ITEM, RESULTS, START, SUB_PAGES, State
 
 # Clients escape nothing, so a query and the options may hold slashes. The options' brace shows where they begin.
 _SESSION, _ASIN = "(?P<session>[^/]+)", "(?P<asin>[^/]+)"

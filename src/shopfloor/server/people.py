@@ -8,8 +8,8 @@ from starlette.responses import RedirectResponse, Response
 from starlette.routing import Route
 
 from shopfloor.core.actions import read_action
-from shopfloor.core.episode import Episode
-from shopfloor.core.suite import SPLITS
+from shopfloor.core.episode import Episode, check_task
+from shopfloor.core.splits import SPLITS
 from shopfloor.errors import UsageError
 from shopfloor.evaluation.run_log import LoggedAction
 from shopfloor.server import models
@@ -20,7 +20,7 @@ from shopfloor.server.frame import Frame
 from shopfloor.server.pages import render, session_path
 from shopfloor.server.paths import checked_query, task_in_name
 from shopfloor.server.refusal import RefusalError
-from shopfloor.server.saved import PERSON, Saved
+from shopfloor.server.saved import PERSON, StoredEpisode
 from shopfloor.server.verdicts import new_session, person_id, person_of
 
 _TASKS_PER_PAGE = 10
@@ -52,7 +52,7 @@ class People:
             Route("/app/result/{session}", self.result),
         ]
 
-    def find(self, session: str) -> Saved | None:
+    def find(self, session: str) -> StoredEpisode | None:
         store = self._episodes.store
         return store.find(PERSON, session) or store.verdicts.find(session)
 
@@ -138,7 +138,7 @@ class People:
         pack = self._suite.pack
         return name == "click" and pack is not None and (argument in pack or argument.upper() in pack)
 
-    def _result(self, saved: Saved, refusal: str | None = None) -> Response:
+    def _result(self, saved: StoredEpisode, refusal: str | None = None) -> Response:
         episode, result = saved.episode, saved.episode.result()
         cut_off = [f"The task ended unfinished, because all of its {episode.steps} steps were used."]
         return render(
@@ -157,7 +157,7 @@ class People:
         )
 
     def _expired(self, session: str) -> Response:
-        task = self._suite.check_task(task_in_name(session))
+        task = check_task(self._suite, task_in_name(session))
         instruction = self._suite.tasks[task].instruction
         return render("expired.html", 410, task=task, person=person_of(session), instruction=instruction)
 

@@ -10,7 +10,7 @@ from shopfloor.core.episode import Episode
 SITE, PERSON = "site", "person"
 
 
-class Saved(NamedTuple):
+class StoredEpisode(NamedTuple):
     """An episode as the store last saw it. Step a fork of it, and store that with `Store.advance`."""
 
     number: int

@@ -24,10 +24,10 @@ from shopfloor.server.pages import session_path
 from shopfloor.server.paths import checked_query, read_address, task_in_name
 from shopfloor.server.people import People
 from shopfloor.server.refusal import RefusalError
-from shopfloor.server.saved import SITE, Saved
-from shopfloor.suites.classic.addresses import site_path
-from shopfloor.suites.classic.rules import after_search
-from shopfloor.suites.classic.state import DONE, ITEM, START, State
+from shopfloor.server.saved import SITE, StoredEpisode
+from shopfloor.storefront.rules import after_search
+from shopfloor.storefront.state import DONE, ITEM, START, State
+from shopfloor.storefront.urls import site_path
 from shopfloor.suites.classic.suite import Shop
 
 
@@ -53,7 +53,7 @@ class Site:
         if request.method not in ("GET", "HEAD", "POST"):
             raise RefusalError(405, "The site's pages take GET and POST.")
         # Drawn from the name, a task is the same in every worker and after a restart.
-        task = self._episodes.pick_task(task_in_name(place.session), seed=f"{self._suite.seed} {place.session}")
+        task = self._episodes.pick_task(task_in_name(place.session), seed=f"{self._suite.spec.seed} {place.session}")
         try:
             return await self._respond(request, place._replace(task=task))
         except RefusalError as error:
@@ -107,7 +107,7 @@ class Site:
                 break
         return RedirectResponse(session_path(place.session), 303)
 
-    async def _stored(self, place: State, form: _Form) -> Saved:
+    async def _stored(self, place: State, form: _Form) -> StoredEpisode:
         if saved := self._episodes.store.find(SITE, place.session):
             return saved
         if form.steps:
@@ -121,12 +121,12 @@ class Site:
                 return saved
             raise
 
-    def _was_taken(self, saved: Saved, form: _Form, logged: LoggedAction) -> bool:
+    def _was_taken(self, saved: StoredEpisode, form: _Form, logged: LoggedAction) -> bool:
         """Whether this is a form's second sending."""
         return form.steps == saved.action_count - 1 and self._episodes.store.actions(saved)[-1] == logged
 
 
-def _require_current(saved: Saved, form: _Form) -> None:
+def _require_current(saved: StoredEpisode, form: _Form) -> None:
     episode = saved.episode
     if episode.over:
         cause = f"ended unfinished, with a reward of 0, when all of its {episode.steps} steps were used"

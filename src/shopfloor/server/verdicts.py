@@ -11,7 +11,7 @@ from shopfloor.core.episode import Episode
 from shopfloor.core.rules import Rules
 from shopfloor.core.suite import Suite
 from shopfloor.server.limits import MAX_VERDICTS
-from shopfloor.server.saved import PERSON, Saved
+from shopfloor.server.saved import PERSON, StoredEpisode
 
 _PERSON_ID = re.compile("[0-9a-f]{12}")
 _SESSION = re.compile(f"person-({_PERSON_ID.pattern})-[0-9a-f]{{24}}_fixed_[0-9]+")
@@ -37,7 +37,7 @@ class Verdicts:
         self._execute = connection.execute
         self._suite = suite
 
-    def keep(self, saved: Saved) -> None:
+    def keep(self, saved: StoredEpisode) -> None:
         """Part of the transaction that ends the episode."""
         episode = saved.episode
         # A task that was cut off shows no answer.
@@ -55,15 +55,15 @@ class Verdicts:
         newest = self._execute("INSERT INTO verdicts VALUES (?, ?, ?, ?, ?, ?, ?, ?)", row).lastrowid or 0
         self._execute("DELETE FROM verdicts WHERE rowid <= ?", (newest - MAX_VERDICTS,))
 
-    def find(self, session: str) -> Saved | None:
+    def find(self, session: str) -> StoredEpisode | None:
         query = "SELECT started, finished, max_steps, steps, state FROM verdicts WHERE id = ?"
         if not (row := self._execute(query, (session,)).fetchone()):
             return None
         started, finished, max_steps, steps, state = row
         episode = Episode.restore(self._suite, self._suite.state_from_json(state), Rules(max_steps), steps)
-        return Saved(0, PERSON, session, started, finished, episode)
+        return StoredEpisode(0, PERSON, session, started, finished, episode)
 
-    def is_retry(self, saved: Saved) -> bool:
+    def is_retry(self, saved: StoredEpisode) -> bool:
         """Whether the same browser had finished this task before the episode's latest step."""
         query = "SELECT 1 FROM verdicts WHERE person = ? AND task = ? AND id != ? AND finished <= ?"
         values = (person_of(saved.id), saved.episode.task, saved.id, saved.touched)

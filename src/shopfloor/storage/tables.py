@@ -65,7 +65,7 @@ def write_dictionary(writer: ContainerWriter, name: str, words: Iterable[str]) -
     writer.add(f"{name}.positions", order.astype(np.uint32))
 
 
-class Table:
+class ByteTable:
     def __init__(self, container: Container, name: str) -> None:
         self._starts = container.numbers(f"{name}.starts")
         self._bytes = container.numbers(f"{name}.bytes")
@@ -77,7 +77,7 @@ class Table:
         return self._bytes[self._starts[position] : self._starts[position + 1]]
 
 
-class Dictionary(Table):
+class Dictionary(ByteTable):
     """A table of distinct words that also finds a word's position."""
 
     def __init__(self, container: Container, name: str) -> None:

@@ -5,20 +5,19 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial
 from typing import Any
 
 import numpy as np
 
 from shopfloor.core.settings import flag_of
-from shopfloor.core.spec import ShopSpec
+from shopfloor.core.suite import ShopSpec
 from shopfloor.data.draws import DEFAULT_SEED
-from shopfloor.data.verifying import official_profile
-from shopfloor.errors import UsageError
+from shopfloor.data.verify import official_profile
+from shopfloor.errors import EmptySplitError, UsageError
 from shopfloor.suites.classic.protocols import find_protocol
 from shopfloor.suites.classic.suite import Shop
 from shopfloor.training.network import Weights
-from shopfloor.training.rollouts import Job
+from shopfloor.training.rollouts import RolloutJob
 
 # A longer episode costs time and teaches this policy nothing more.
 _DEFAULT_TURNS = 15
@@ -66,8 +65,8 @@ class TrainingConfig:
         is_official = official_profile(pack) in find_protocol(self.protocol).profiles
         return [*flags, "--protocol", self.protocol, *([] if is_official else ["--allow-other-pack"])]
 
-    def job(self, weights: Weights, tasks: Sequence[int], **how: Any) -> Job:
-        return Job(self.shop.spec, self.max_turns, weights, tuple(tasks), **how)
+    def job(self, weights: Weights, tasks: Sequence[int], **how: Any) -> RolloutJob:
+        return RolloutJob(self.shop.spec, self.max_turns, weights, tuple(tasks), **how)
 
 
 class TaskPool:
@@ -88,26 +87,26 @@ class TaskPool:
         return drawn
 
 
-def make_config(spec: ShopSpec, protocol: str | None = None, max_turns: int | None = None) -> TrainingConfig:
+def make_config(spec: ShopSpec, max_turns: int | None = None) -> TrainingConfig:
     """A protocol gives the goals, the splits and, unless one is named, the pack. Without one, the standard splits."""
     turns = _DEFAULT_TURNS
-    if protocol is not None:
-        preset = find_protocol(protocol)
+    if preset := spec.evaluation_protocol:
         if spec.goals not in (None, preset.goals):
-            raise UsageError(f"The {protocol} protocol uses {preset.goals} goals. Leave out --goals, or --protocol.")
-        spec, turns = preset.preset(spec), min(preset.step_limit, _DEFAULT_TURNS)
+            raise UsageError(f"The {preset.name} protocol uses {preset.goals} goals. Leave out --goals, or --protocol.")
+        turns = min(preset.step_limit, _DEFAULT_TURNS)
     shop = spec.open()
-    train, held = _train_and_eval(shop, protocol)
-    return TrainingConfig(shop, protocol, max_turns or turns, train, tuple(held[:_MOST_EVAL_TASKS]))
+    assert isinstance(shop, Shop)
+    train, held = _train_and_eval(shop, spec.protocol)
+    return TrainingConfig(shop, spec.protocol, max_turns or turns, train, tuple(held[:_MOST_EVAL_TASKS]))
 
 
 def _train_and_eval(shop: Shop, protocol: str | None) -> tuple[Sequence[int], Sequence[int]]:
-    split = partial(find_protocol(protocol).indices, shop.tasks) if protocol else shop.split
+    split = shop.split
     try:
         train = split("train")
         if protocol != "eliza":
             return train, split("eval")
-    except UsageError as error:
+    except EmptySplitError as error:
         raise UsageError(
             f"{shop.pack.name} has {len(shop.tasks):,} {shop.goals} goals, which leave no train and eval splits. "
             "Use other --goals, a larger pack, or another --protocol: eliza needs the fewest."

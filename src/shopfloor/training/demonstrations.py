@@ -12,8 +12,8 @@ from typing import NamedTuple
 from shopfloor.core.episode import Episode
 from shopfloor.core.rules import Rules
 from shopfloor.errors import UsageError
-from shopfloor.evaluation.folder import RunFolder
-from shopfloor.suites.classic.state import State
+from shopfloor.evaluation.run_folder import RunFolder
+from shopfloor.storefront.state import State
 from shopfloor.training.config import TrainingConfig
 from shopfloor.training.teacher import Purchase
 
@@ -37,7 +37,7 @@ def _from_oracle(config: TrainingConfig, min_reward: float) -> Demonstrations:
     @cache
     def purchase(task: int) -> Purchase | None:
         episode = Episode(shop, task, rules)
-        for action in shop.oracle_under(task, rules):
+        for action in shop.oracle(task, rules):
             episode.step(action)
         return _purchase(episode.state, min_reward)
 
@@ -46,7 +46,7 @@ def _from_oracle(config: TrainingConfig, min_reward: float) -> Demonstrations:
 
 def _from_run(config: TrainingConfig, run: Path, min_reward: float) -> Demonstrations:
     folder, shop = RunFolder(run), config.shop
-    saved = folder.read_header().settings.shop
+    saved = folder.read_header().config.episodes.spec
     if any(getattr(saved, name) != getattr(shop.spec, name) for name in ("suite", "pack_digest", "goals", "seed")):
         raise UsageError(
             f"The run in {run} has other tasks: it has {saved.tasks_label} with seed {saved.seed} on "

@@ -17,7 +17,7 @@ from shopfloor.training.folder import Point, locked, save, saved_state
 from shopfloor.training.learner import Learner
 from shopfloor.training.methods import Method
 from shopfloor.training.network import initial_weights, one_thread
-from shopfloor.training.rollouts import Job, Rollout, collect
+from shopfloor.training.rollouts import Rollout, RolloutJob, collect
 
 # Told the number of updates done, and after each save its point of the learning curve.
 Watcher = Callable[[int, Point | None], None]
@@ -33,7 +33,7 @@ class Training:
     init: Checkpoint | None = None
     eval_every: int = 20
     # Anything that gives what `collect` gives, wherever it runs the episodes.
-    collect: Callable[[Job], list[Rollout]] = collect
+    collect: Callable[[RolloutJob], list[Rollout]] = collect
 
     def run(self, *, resume: bool = False, watch: Watcher = lambda done, point: None) -> list[Point]:
         """Train up to `updates`, and give the learning curve.

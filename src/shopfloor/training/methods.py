@@ -12,7 +12,7 @@ from shopfloor.errors import UsageError
 from shopfloor.training.config import TaskPool, TrainingConfig
 from shopfloor.training.demonstrations import Demonstrations
 from shopfloor.training.network import Weights
-from shopfloor.training.rollouts import Job, Rollout
+from shopfloor.training.rollouts import Rollout, RolloutJob
 
 # The teacher acts at every step of the first update, and at none from this one on.
 _HANDOVER_UPDATES = 20
@@ -62,7 +62,7 @@ class Method(Protocol):
 
     @property
     def settings(self) -> dict[str, Any]: ...
-    def job(self, weights: Weights, update: int, generator: np.random.Generator) -> Job: ...
+    def job(self, weights: Weights, update: int, generator: np.random.Generator) -> RolloutJob: ...
     def advantages(self, rollouts: Sequence[Rollout]) -> list[float]: ...
 
 
@@ -78,7 +78,7 @@ class Imitation:
     def settings(self) -> dict[str, Any]:
         return {"method": "imitation", "demonstrations": self._demonstrations.source}
 
-    def job(self, weights: Weights, update: int, generator: np.random.Generator) -> Job:
+    def job(self, weights: Weights, update: int, generator: np.random.Generator) -> RolloutJob:
         tasks = self._pool.draw(generator, self.schedule.tasks_per_update)
         purchases = {task: purchase for task in tasks if (purchase := self._demonstrations.purchase(task))}
         share = max(0.0, 1 - update / _HANDOVER_UPDATES)
@@ -105,7 +105,7 @@ class PolicyGradient:
     def settings(self) -> dict[str, Any]:
         return {"method": "rl", "group_size": self._group_size}
 
-    def job(self, weights: Weights, update: int, generator: np.random.Generator) -> Job:
+    def job(self, weights: Weights, update: int, generator: np.random.Generator) -> RolloutJob:
         tasks = self._pool.draw(generator, self.schedule.tasks_per_update)
         return self._config.job(weights, tasks, seed=_seed(generator), group_size=self._group_size)
 

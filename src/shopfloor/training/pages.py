@@ -6,7 +6,7 @@ import re
 from typing import NamedTuple
 
 from shopfloor.core.nodes import SEPARATOR
-from shopfloor.suites.classic.pages import RESULTS_PER_PAGE
+from shopfloor.storefront.pages import RESULTS_PER_PAGE
 
 BACK, PREVIOUS, NEXT, BUY = "back to search", "< prev", "next >", "buy now"
 DESCRIPTION, FEATURES = "description", "features"

@@ -11,7 +11,8 @@ from numpy.typing import NDArray
 
 from shopfloor.core.episode import Episode
 from shopfloor.core.rules import Rules
-from shopfloor.core.spec import ShopSpec
+from shopfloor.core.suite import ShopSpec
+from shopfloor.suites.classic.suite import Shop
 from shopfloor.training.memory import Memory, Rows
 from shopfloor.training.network import Scorer, Weights, one_thread
 from shopfloor.training.pages import View
@@ -19,7 +20,7 @@ from shopfloor.training.teacher import Purchase, Target, advise, locate_target
 
 
 @dataclass(frozen=True)
-class Job:
+class RolloutJob:
     """A batch to collect, as plain values that pickle."""
 
     shop: ShopSpec
@@ -46,7 +47,7 @@ class Rollout:
 
 
 class _Player:
-    def __init__(self, job: Job, episode: Episode[Any], member: int, target: Target | None) -> None:
+    def __init__(self, job: RolloutJob, episode: Episode[Any], member: int, target: Target | None) -> None:
         self.episode = episode
         self.rollout = Rollout(episode.task)
         self._memory = Memory(episode.instruction, job.max_turns)
@@ -82,13 +83,14 @@ class _Player:
         self.rollout.success = terminated and self.episode.suite.outcome(self.episode.state).success
 
 
-def collect(job: Job) -> list[Rollout]:
+def collect(job: RolloutJob) -> list[Rollout]:
     """`group_size` episodes of each task, in order.
 
     An episode depends only on the job's settings, its task and its place in its group. So a job may be cut by its
     tasks and the parts collected anywhere: joined, they equal the whole.
     """
     shop, rules = job.shop.open(), Rules(job.max_turns)
+    assert isinstance(shop, Shop)
     targets = {task: locate_target(shop, task, purchase) for task, purchase in (job.purchases or {}).items()}
     players = [
         _Player(job, Episode(shop, task, rules), member, targets.get(task))

@@ -8,8 +8,8 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from shopfloor.suites.classic.finder import find_products
-from shopfloor.suites.classic.pages import RESULTS_PER_PAGE
+from shopfloor.storefront.pages import RESULTS_PER_PAGE
+from shopfloor.storefront.search import find_products
 from shopfloor.suites.classic.suite import Shop
 from shopfloor.training import pages
 from shopfloor.training.memory import Memory

@@ -10,7 +10,7 @@ import numpy as np
 
 from shopfloor.errors import UsageError
 from shopfloor.suites.classic.reward import Match, has_attribute, match_options, match_purchase
-from shopfloor.suites.classic.suite import shared_shop
+from shopfloor.suites.classic.suite import load
 from web_agent_site._dicts import described_in_dict, goal_from_dict, target_from_dict
 from web_agent_site._goals import GoalDicts, GoalList
 from web_agent_site._notices import watch_module
@@ -34,7 +34,7 @@ def get_goals(
             "get_goals takes the products and prices of load_products, unchanged. Filter or edit its result instead."
         )
     priced, kind = product_prices.shop, "human" if human_goals else "synthetic"
-    shop = shared_shop(priced.pack, kind, priced.seed, priced.show_attrs, priced.reward)
+    shop = load(priced.pack.path, goals=kind, seed=priced.seed, show_attrs=priced.show_attrs, reward=priced.reward)
     # Raises if the pack has no goals of this kind.
     shop.tasks.check_index(0)
     return GoalList(GoalDicts(shop), array("I", np.argsort(shop.tasks.order).astype(np.uint32).tobytes()))

@@ -12,7 +12,7 @@ from urllib.parse import urlsplit
 from shopfloor.errors import require_choice
 from shopfloor.integrations.browser.driver import Browser
 from shopfloor.integrations.browser.env import PrivateSite
-from shopfloor.suites.classic.addresses import path_part
+from shopfloor.storefront.urls import path_part
 from shopfloor.suites.classic.suite import load
 from web_agent_site._notices import notice
 from web_agent_site._old_gym import OldGymEnv

@@ -13,7 +13,7 @@ from shopfloor.core.settings import require_count
 from shopfloor.errors import UsageError, require_choice
 from shopfloor.integrations.arguments import argument_names
 from shopfloor.integrations.infos import available_actions
-from shopfloor.suites.classic.state import DONE, ITEM, START
+from shopfloor.storefront.state import DONE, ITEM, START
 from web_agent_site._browser import SimBrowser
 from web_agent_site._notices import watch_module
 from web_agent_site._old_gym import OldGymEnv

@@ -8,7 +8,7 @@ import pytest
 from shopfloor.chat import Action, TagBasedExtractor, WebShopAdapter, WebShopEnvironment, environment_registry
 from shopfloor.errors import UsageError
 from shopfloor.integrations.llenvs.environment import click_by_title
-from shopfloor.suites.classic import pages as layout
+from shopfloor.storefront import pages as layout
 from shopfloor.suites.classic.storefront import ClassicPage
 from tests.integrations.interfaces import right_and_careless_purchase, right_purchase
 

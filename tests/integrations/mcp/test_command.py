@@ -11,8 +11,8 @@ import pytest
 
 from shopfloor import ShopSpec, evaluate
 from shopfloor.errors import ShopfloorError, UsageError
-from shopfloor.evaluation.rescoring import rescore_run
-from shopfloor.evaluation.results import read_run
+from shopfloor.evaluation.rescore import rescore_run
+from shopfloor.evaluation.run import read_run
 from tests.integrations.mcp.support import oracle_calls, program
 from tests.support import ROOT, needs, run_cli
 from tests.toy_suite import TOY

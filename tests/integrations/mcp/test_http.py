@@ -6,8 +6,8 @@ import pytest
 
 from shopfloor import ShopSpec
 from shopfloor.agents.prompts import OVER
-from shopfloor.evaluation.rescoring import rescore_run
-from shopfloor.evaluation.results import read_run
+from shopfloor.evaluation.rescore import rescore_run
+from shopfloor.evaluation.run import read_run
 from shopfloor.evaluation.run_log import RunLog
 from tests.integrations.mcp.support import converse, oracle_calls, text_of
 from tests.support import needs
@@ -54,7 +54,7 @@ def test_the_address_is_under_the_servers_token_and_limits(sample_shop, tmp_path
         assert http.post(path, content="{", headers={"content-type": "application/json"}).status_code == 400
         assert http.get(path).status_code == 405
         with monkeypatch.context() as patch:
-            patch.delitem(sys.modules, "shopfloor.server.mcp_tools")
+            patch.delitem(sys.modules, "shopfloor.server.mcp")
             patch.setitem(sys.modules, "mcp.server.context", None)
             refusal = http.post(path, json=LIST)
             assert (refusal.status_code, ".[mcp]" in refusal.json()["error"]) == (503, True)

@@ -13,8 +13,8 @@ import pytest
 from shopfloor import Episode, Rules, ShopSpec, TextPage
 from shopfloor.agents.prompts import OVER
 from shopfloor.errors import UsageError
-from shopfloor.evaluation.rescoring import rescore_run
-from shopfloor.evaluation.results import read_run
+from shopfloor.evaluation.rescore import rescore_run
+from shopfloor.evaluation.run import read_run
 from shopfloor.tools import Tool, Toolset, tool_schemas
 from tests.integrations.mcp.support import converse, oracle_calls, stdio_server, text_of
 from tests.support import ROOT, needs, run_cli
@@ -22,7 +22,7 @@ from tests.toy_suite import TOY, Crates
 
 needs("mcp")
 
-from shopfloor.server.mcp_tools import EpisodeServer  # noqa: E402
+from shopfloor.server.mcp import EpisodeServer  # noqa: E402
 
 NOISY = """
 from tests.toy_suite import Crates

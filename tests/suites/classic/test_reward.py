@@ -7,9 +7,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from shopfloor.data.goals import Goal
+from shopfloor.storefront.similarity import similar
+from shopfloor.suites.classic.goals import Goal
 from shopfloor.suites.classic.reward import match_purchase
-from shopfloor.suites.classic.similarity import similar
 
 
 def plainly_similar(bought, wanted):

@@ -2,8 +2,8 @@ import pytest
 
 import shopfloor
 from shopfloor.data.draws import NO_CAP
-from shopfloor.data.goals import Goal
 from shopfloor.data.product import Product
+from shopfloor.suites.classic.goals import Goal
 from shopfloor.suites.classic.strict import judge_purchase
 from tests.carts import MUG, OPEN_MUG, clicks, tiny_pack
 

@@ -8,7 +8,7 @@ import pytest
 from benchmarks.errand_shortcuts import pass_rates
 from shopfloor import ShopSpec, evaluate
 from shopfloor.errors import UsageError
-from shopfloor.evaluation.rescoring import rescore_run
+from shopfloor.evaluation.rescore import rescore_run
 from shopfloor.suites.errands.baskets import cheapest, fitting_offers
 from shopfloor.suites.errands.drawing.twins import draw_twins
 from shopfloor.suites.errands.judge import CHECKS, judge

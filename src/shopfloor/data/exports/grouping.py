@@ -8,7 +8,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from shopfloor.data.exports.items import Item, Pairs
-from shopfloor.data.exports.prices import Prices
+from shopfloor.data.exports.prices import PriceReader
 from shopfloor.data.exports.records import plain_name
 from shopfloor.data.exports.summary import ImportSummary
 from shopfloor.data.exports.texts import MAX_TAGS, html_as_text, one_line, option_text
@@ -40,7 +40,7 @@ class _Sold(NamedTuple):
 
 
 class Grouper:
-    def __init__(self, prices: Prices, summary: ImportSummary) -> None:
+    def __init__(self, prices: PriceReader, summary: ImportSummary) -> None:
         self._prices = prices
         self._summary = summary
         self._ids: set[str] = set()

@@ -109,7 +109,7 @@ def check_currency(code: str) -> str:
     return _USUAL_CODES.get(currency, currency)
 
 
-class Prices:
+class PriceReader:
     """The prices of one file. Each is shown to `note` before any is read, since one may settle how to read another."""
 
     def __init__(self, place: Callable[[int], str], decimal: str | None = None, *, has_flags: bool = True) -> None:

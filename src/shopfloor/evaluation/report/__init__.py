@@ -12,11 +12,11 @@ from typing import Any
 
 import jinja2
 
-from shopfloor.core.page import Observation
-from shopfloor.evaluation import wording
+from shopfloor.core.page import PageView
+from shopfloor.evaluation import display as wording
 from shopfloor.evaluation.report.plots import make_plots
 from shopfloor.evaluation.report.sampling import listed_episodes
-from shopfloor.evaluation.results import Run
+from shopfloor.evaluation.run import Run
 from shopfloor.evaluation.trajectory import Step, Trajectory
 
 REPORT_FILE = "report.html"
@@ -28,7 +28,7 @@ def write_report(run: Run, path: Path | None, max_episodes: int | None = None) -
     script, style = _source("browser.js"), _source("report.css")
     environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True)
     html = environment.from_string(_source("report.html")).render(
-        agent=run.header.settings.agent.label,
+        agent=run.config.agent.label,
         description=wording.describe_run(run.header),
         results=results,
         headline=wording.headline(results),
@@ -60,7 +60,7 @@ def _browsable(episodes: Sequence[Trajectory]) -> dict[str, Any]:
     """Each page's text is stored once, since most are seen many times."""
     pages: dict[str, int] = {}
 
-    def page(observation: Observation) -> int:
+    def page(observation: PageView) -> int:
         return pages.setdefault(observation.text, len(pages))
 
     listed = [

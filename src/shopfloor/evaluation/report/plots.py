@@ -7,8 +7,8 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
-from shopfloor.evaluation import wording
-from shopfloor.evaluation.results import Run
+from shopfloor.evaluation import display as wording
+from shopfloor.evaluation.run import Run
 
 _REWARD_BINS = 5
 _MOST_TURN_BINS = 8

@@ -18,8 +18,7 @@ from gymnasium.spaces import Box
 from numpy.typing import NDArray
 
 from shopfloor.core.settings import refuse_unknown, require_count
-from shopfloor.core.spec import SHOP_SETTINGS
-from shopfloor.core.suite import Suite
+from shopfloor.core.suite import SHOP_SETTINGS, Suite
 from shopfloor.errors import UsageError, require_choice, require_extra
 from shopfloor.integrations.arguments import argument_names
 from shopfloor.integrations.browser.driver import Browser
@@ -37,15 +36,15 @@ class PrivateSite:
     def __init__(self, suite: Suite[Any]) -> None:
         for module in SERVE_MODULES:
             require_extra(module, "browser")
+        from shopfloor.server.config import ServerConfig
         from shopfloor.server.episodes import Episodes
-        from shopfloor.server.running import BackgroundServer
         from shopfloor.server.saved import SITE
-        from shopfloor.server.settings import Settings
+        from shopfloor.server.serve import BackgroundServer
 
         with ExitStack() as stack:
             store = Path(stack.enter_context(TemporaryDirectory(prefix="shopfloor-"))) / "store.sqlite"
             # The env counts the steps. The front page would let an agent learn the target.
-            settings = Settings(
+            settings = ServerConfig(
                 suite, store, idle_seconds=math.inf, max_steps=sys.maxsize, front_page=False, store_sessions=True
             )
             self._episodes, self._interface = Episodes(settings), SITE
@@ -69,7 +68,7 @@ class BrowserEnv(WebShopEnv):
         profile: str | os.PathLike[str] | None = None,
         *,
         suite: str | None = None,
-        split: str | Iterable[int] = "all",
+        split: str | Iterable[int] | None = None,
         observation_mode: str = "text",
         max_steps: int | None = None,
         render_mode: str | None = None,

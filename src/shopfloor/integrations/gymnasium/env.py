@@ -2,24 +2,22 @@
 
 from __future__ import annotations
 
-import operator
 import os
-from collections.abc import Iterable, Sequence
-from typing import Any, cast
+from collections.abc import Iterable
+from typing import Any
 
 import gymnasium
 from gymnasium.spaces import Space
 
-from shopfloor.core.episode import Episode, choose_rules
-from shopfloor.core.page import OBSERVATION_MODES, Page
+from shopfloor.core.episode import Episode
+from shopfloor.core.page import Page
 from shopfloor.core.rules import Rules
-from shopfloor.core.settings import is_whole_number, refuse_unknown
-from shopfloor.core.spec import SHOP_SETTINGS, ShopSpec
-from shopfloor.core.suite import SPLITS, Suite
-from shopfloor.errors import MissingExtraError, TaskIndexError, UsageError, require_choice
+from shopfloor.core.settings import refuse_unknown
+from shopfloor.core.suite import SHOP_SETTINGS
+from shopfloor.errors import MissingExtraError, UsageError, require_choice
+from shopfloor.evaluation.config import EpisodeConfig, Interface
 from shopfloor.integrations.arguments import argument_names, read_options, read_seed
 from shopfloor.integrations.infos import step_info
-from shopfloor.suites.classic.protocols import PROTOCOLS, EvaluationProtocol
 
 _SAMPLES = ("search[blue mug]", "search[shoes]", "click[next >]", "click[< prev]", "click[back to search]")
 
@@ -49,7 +47,9 @@ class AnyString(Space[str]):
 
 # The limit in WebShop's paper.
 GYMNASIUM_RULES = Rules(max_steps=100)
-_TASKS_LISTED = 8
+GYMNASIUM = Interface(
+    (*SHOP_SETTINGS, "split", "observation_mode", "max_steps", "thoughts"), GYMNASIUM_RULES, splits=("train", "all")
+)
 
 
 class WebShopEnv(gymnasium.Env[str, str]):
@@ -65,9 +65,9 @@ class WebShopEnv(gymnasium.Env[str, str]):
         profile: str | os.PathLike[str] | None = None,
         *,
         suite: str | type | None = None,
-        split: str | Iterable[int] = "all",
+        split: str | Iterable[int] | None = None,
         protocol: str | None = None,
-        observation_mode: str = "text",
+        observation_mode: str | None = None,
         max_steps: int | None = None,
         thoughts: str | None = None,
         render_mode: str | None = None,
@@ -75,12 +75,18 @@ class WebShopEnv(gymnasium.Env[str, str]):
     ) -> None:
         refuse_unknown("argument", shop_settings, [*argument_names(WebShopEnv), *SHOP_SETTINGS])
         self.render_mode = render_mode and require_choice("render mode", render_mode, self.metadata["render_modes"])
-        spec = ShopSpec.from_settings(suite=suite, profile=profile, **shop_settings)
-        preset = None if protocol is None else _protocol(protocol)
-        self.shop: Suite[Any] = (preset.preset(spec) if preset else spec).open()
-        self.task_indices = _task_indices(self.shop, split, preset)
-        defaults = Rules(preset.step_limit) if preset else GYMNASIUM_RULES
-        self.rules = choose_rules(self.shop, defaults, max_steps, observation_mode, thoughts)
+        self.config = EpisodeConfig.from_settings(
+            GYMNASIUM,
+            suite=suite,
+            profile=profile,
+            protocol=protocol,
+            split=split,
+            observation_mode=observation_mode,
+            max_steps=max_steps,
+            thoughts=thoughts,
+            **shop_settings,
+        )
+        self.shop, self.rules, self.task_indices = self.config.suite, self.config.rules, self.config.tasks.indices
         self.observation_mode, self.max_steps = self.rules.observation_mode, self.rules.max_steps
         self.observation_space = AnyString()
         self.action_space = AnyString()
@@ -118,34 +124,7 @@ class WebShopEnv(gymnasium.Env[str, str]):
         return self.page.text_rich if self.render_mode else None
 
     def _checked(self, task: Any) -> int | None:
-        if task is None:
-            return None
-        allowed = self.task_indices
-        if not is_whole_number(task) or operator.index(task) not in allowed:
-            if isinstance(allowed, range) and allowed.step == 1:
-                choice = f"a whole number from {allowed[0]} to {allowed[-1]}"
-            else:
-                choice = f"one of its {len(allowed)} tasks, such as {', '.join(map(str, allowed[:_TASKS_LISTED]))}"
-            raise TaskIndexError(f"There is no task {task!r} in this env's split. Use {choice}.")
-        return operator.index(task)
-
-
-def _protocol(name: str) -> EvaluationProtocol:
-    # ReAct's client has a view and a count of steps of its own, which only `shopfloor run` keeps.
-    playable = [each.name for each in PROTOCOLS.values() if each.view in OBSERVATION_MODES]
-    return PROTOCOLS[require_choice("protocol", name, playable)]
-
-
-def _task_indices(shop: Any, split: str | Iterable[int], protocol: EvaluationProtocol | None) -> Sequence[int]:
-    if isinstance(split, str):
-        return protocol.indices(shop.tasks, split) if protocol else cast(Sequence[int], shop.split(split))
-    count = len(shop.tasks)
-    indices = split if isinstance(split, range) else tuple(split) if isinstance(split, Iterable) else ()
-    # A range may hold millions of tasks, and its two ends vouch for the rest.
-    to_check = (*indices[:1], *indices[-1:]) if isinstance(indices, range) else indices
-    if not indices or not all(is_whole_number(index) and 0 <= index < count for index in to_check):
-        raise UsageError(f"A split is one of {', '.join(SPLITS)}, or a list of task indices from 0 to {count - 1}.")
-    return indices if isinstance(indices, range) else tuple(map(operator.index, indices))
+        return None if task is None else self.config.check_task(task)
 
 
 def require_vector_support() -> None:

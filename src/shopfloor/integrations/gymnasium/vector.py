@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from shopfloor.core.page import Page
 from shopfloor.core.settings import is_whole_number, refuse_unknown, require_count
-from shopfloor.core.spec import SHOP_SETTINGS
+from shopfloor.core.suite import SHOP_SETTINGS
 from shopfloor.errors import UsageError, require_choice
 from shopfloor.integrations.arguments import argument_names, read_options, read_seed
 from shopfloor.integrations.gymnasium.env import WebShopEnv, require_vector_support

@@ -6,13 +6,14 @@ from itertools import pairwise
 from typing import Any
 
 from shopfloor.core.actions import MAX_ACTION_LENGTH
-from shopfloor.core.episode import Episode, Transition, choose_rules
+from shopfloor.core.episode import Episode, Transition
 from shopfloor.core.nodes import PRODUCT
 from shopfloor.core.page import Page
 from shopfloor.core.rules import Rules
 from shopfloor.core.settings import refuse_unknown
 from shopfloor.core.suite import Suite
 from shopfloor.errors import UsageError
+from shopfloor.evaluation.config import EpisodeConfig, Interface
 from shopfloor.integrations.arguments import argument_names, read_options, read_seed
 from shopfloor.integrations.infos import ending_info
 from shopfloor.integrations.llenvs.extractors import AnswerExtractor
@@ -27,7 +28,9 @@ from shopfloor.integrations.llenvs.states import (
     StepResult,
 )
 
-CONVERSATION_RULES = Rules(max_steps=15, observation_mode="text_rich")
+CONVERSATION = Interface(
+    ("observation_mode", "max_steps", "thoughts"), Rules(max_steps=15, observation_mode="text_rich"), ("all",)
+)
 _CLICK = "click["
 _REMINDER = "That reply is invalid: it holds no action, and the turn is spent. Give one action, in the form asked for."
 
@@ -58,7 +61,9 @@ class WebShopEnvironment:
                 f"or None, not {answer_extractor!r}."
             )
         self.shop = shop
-        self.rules = choose_rules(shop, CONVERSATION_RULES, max_steps, observation_mode, thoughts)
+        self.rules = EpisodeConfig.from_suite(
+            shop, CONVERSATION, max_steps=max_steps, observation_mode=observation_mode, thoughts=thoughts
+        ).rules
         self.observation_mode, self.max_steps = self.rules.observation_mode, self.rules.max_steps
         self.answer_extractor = answer_extractor
         self._invalid_action_text = invalid_action_text
@@ -121,7 +126,10 @@ class WebShopEnvironment:
         return Episode.restore(self.shop, hidden.shop_state, self.rules, hidden.episode_step, hidden.free_thoughts)
 
     def _message(self, episode: Episode[Any], reminder: str = "") -> str:
-        parts = [f"Instruction: {episode.instruction}", reminder, episode.observation.text, self.shop.action_hint]
+        hint = self.shop.tools.hint
+        if self.shop.traits.repeats_help:
+            hint = f"{hint}\n{self.shop.help}".rstrip()
+        parts = [f"Instruction: {episode.instruction}", reminder, episode.observation.text, hint]
         return "\n\n".join(filter(None, parts))
 
 

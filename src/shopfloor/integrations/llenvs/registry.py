@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-import warnings
 from typing import Any
 
 from msgspec import structs
 
 from shopfloor.core.settings import refuse_unknown
-from shopfloor.core.spec import SHOP_SETTINGS, ShopSpec
-from shopfloor.data.home import default_profile
+from shopfloor.core.suite import SHOP_SETTINGS, ShopSpec
 from shopfloor.errors import require_choice
 from shopfloor.integrations.arguments import argument_names
 from shopfloor.integrations.llenvs.environment import WebShopEnvironment
@@ -46,13 +44,6 @@ class WebShopAdapter:
         taken = spec.suite_class.settings
         if "goals" in taken and spec.goals is None:
             spec = structs.replace(spec, goals="human" if human_goals else "synthetic")
-        if "profile" in taken and not (spec.profile or default_profile()):
-            # A program written for llenvs names no pack, and expects WebShop's.
-            warnings.warn(
-                "No pack is named, so this is the made-up sample, and its scores are not WebShop's. "
-                "Set SHOPFLOOR_PROFILE or give profile=: `small` or `full` once fetched, or `sample`.",
-                stacklevel=2,
-            )
         mode = named_mode if observation_mode is None else observation_mode
         return WebShopEnvironment(spec.open(), observation_mode=mode, **settings)
 

@@ -10,8 +10,8 @@ from statistics import fmean
 from threading import Event
 from typing import Any
 
-from shopfloor.agents.backend import Backend, SamplingParams
-from shopfloor.agents.failures import AgentError, ServiceError
+from shopfloor.agents.errors import AgentError, ServiceError
+from shopfloor.agents.models.backend import Backend, SamplingParams
 from shopfloor.core.settings import refuse_unknown, require_count
 from shopfloor.errors import UsageError
 from shopfloor.integrations.arguments import argument_names

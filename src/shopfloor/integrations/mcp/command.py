@@ -10,9 +10,9 @@ from pathlib import Path
 from socket import socket
 
 from shopfloor.errors import require_extra
-from shopfloor.evaluation.agent_loop import Job, Record, Stop
-from shopfloor.evaluation.playing import play_jobs
-from shopfloor.evaluation.settings import RunSettings
+from shopfloor.evaluation.agent_loop import Job, Record, RunStop
+from shopfloor.evaluation.run_config import RunConfig
+from shopfloor.evaluation.runner import play_jobs
 from shopfloor.evaluation.threads import run_to_end
 from shopfloor.evaluation.trajectory import Trajectory
 from shopfloor.integrations.mcp.program import ProgramEpisode
@@ -23,7 +23,7 @@ import uvicorn  # noqa: E402
 from starlette.responses import JSONResponse  # noqa: E402
 from starlette.types import Receive, Scope, Send  # noqa: E402
 
-from shopfloor.server.running import address_of, listen, uvicorn_config  # noqa: E402
+from shopfloor.server.serve import address_of, listen, uvicorn_config  # noqa: E402
 
 
 @dataclass(frozen=True)
@@ -32,17 +32,17 @@ class CommandExecutor:
     folder: Path
     concurrency: int = 1
 
-    def __call__(self, settings: RunSettings, jobs: Iterator[Job], record: Record) -> None:
+    def __call__(self, config: RunConfig, jobs: Iterator[Job], record: Record) -> None:
         with listen("127.0.0.1", 0) as listener:
-            run_to_end(_Programs(settings, self.folder, listener).play_all(jobs, record, self.concurrency))
+            run_to_end(_Programs(config, self.folder, listener).play_all(jobs, record, self.concurrency))
 
 
 class _Programs:
     """The running programs, and their server. It has a secret address for each episode, and nothing else to reach."""
 
-    def __init__(self, settings: RunSettings, folder: Path, listener: socket) -> None:
-        self._settings, self._folder, self._listener = settings, folder, listener
-        self._suite = settings.shop.open()
+    def __init__(self, config: RunConfig, folder: Path, listener: socket) -> None:
+        self._config, self._folder, self._listener = config, folder, listener
+        self._suite = config.episodes.suite
         self._running: dict[str, tuple[ProgramEpisode, asyncio.Task[Trajectory]]] = {}
 
     async def play_all(self, jobs: Iterator[Job], record: Record, concurrency: int) -> None:
@@ -63,9 +63,9 @@ class _Programs:
             answer = found[0].answer if found else JSONResponse({"error": "There is no such episode."}, 404)
             await answer(scope, receive, send)
 
-    async def _play(self, job: Job, stop: Stop) -> Trajectory:
+    async def _play(self, job: Job, stop: RunStop) -> Trajectory:
         path = f"/{secrets.token_urlsafe(18)}/mcp"
-        episode = ProgramEpisode(self._settings, self._suite, job.task, job.trial, self._folder)
+        episode = ProgramEpisode(self._config, self._suite, job.task, job.trial, self._folder)
         playing = asyncio.create_task(episode.play(address_of(self._listener) + path))
         self._running[path] = episode, playing
         # A cancelled wait leaves the episode to `play_all`, which sees its processes end.

@@ -12,13 +12,13 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any
 
-from shopfloor.agents.command_line import PLACEHOLDERS, fill_placeholders
-from shopfloor.agents.failures import SetupError
+from shopfloor.agents.command import PLACEHOLDERS, fill_placeholders
+from shopfloor.agents.errors import SetupError
 from shopfloor.core.episode import Episode
 from shopfloor.core.suite import Suite
-from shopfloor.evaluation.settings import RunSettings
+from shopfloor.evaluation.run_config import RunConfig
 from shopfloor.evaluation.trajectory import AGENT_ERROR, LEFT, TIMEOUT, Recorder, Trajectory
-from shopfloor.server.mcp_tools import EpisodeServer
+from shopfloor.server.mcp import EpisodeServer
 
 if TYPE_CHECKING:
     from starlette.types import Receive, Scope, Send
@@ -33,11 +33,11 @@ _QUOTED_BYTES = 600
 class ProgramEpisode:
     """One start of the program. Only its calls of the tools reach the episode. `folder` is the run's."""
 
-    def __init__(self, settings: RunSettings, suite: Suite[Any], task: int, trial: int, folder: Path) -> None:
-        self._settings, self._trial = settings, trial
+    def __init__(self, config: RunConfig, suite: Suite[Any], task: int, trial: int, folder: Path) -> None:
+        self._config, self._trial = config, trial
         self._output = folder.absolute() / _OUTPUT_FOLDER / f"task-{task}-trial-{trial}.txt"
-        self._recorder = Recorder(Episode(suite, task, settings.rules))
-        self._server = EpisodeServer(self._recorder.episode, self._step, settings.agent.system_prompt)
+        self._recorder = Recorder(Episode(suite, task, config.episodes.rules))
+        self._server = EpisodeServer(self._recorder.episode, self._step, config.episodes.prompts.system_prompt)
         self._has_connected = False
         self._stopped = asyncio.Event()
 
@@ -71,7 +71,7 @@ class ProgramEpisode:
         empty.mkdir()
         supervisor = await asyncio.create_subprocess_exec(
             *(sys.executable, _SUPERVISOR, self._output),
-            *fill_placeholders(self._settings.connection.command, values),
+            *fill_placeholders(self._config.agent.command, values),
             stdin=asyncio.subprocess.PIPE,
             stdout=asyncio.subprocess.PIPE,
             cwd=empty,
@@ -83,7 +83,7 @@ class ProgramEpisode:
         assert supervisor.stdout is not None
         reported = asyncio.ensure_future(supervisor.stdout.read())
         reported.add_done_callback(lambda _: self.stop())
-        timeout_ms = self._settings.timeout_ms
+        timeout_ms = self._config.timeout_ms
         with suppress(asyncio.TimeoutError):
             await asyncio.wait_for(self._stopped.wait(), timeout_ms and timeout_ms / 1000)
         supervisor.stdin.close()
@@ -96,7 +96,7 @@ class ProgramEpisode:
 
     def _ending(self, status: int | None) -> tuple[str, str | None]:
         if status is None:
-            return TIMEOUT, f"timeout after {self._settings.timeout_ms} ms"
+            return TIMEOUT, f"timeout after {self._config.timeout_ms} ms"
         if status:
             return AGENT_ERROR, f"the program ended with status {status} (see {_OUTPUT_FOLDER}/{self._output.name})"
         return LEFT, None

@@ -11,11 +11,15 @@ from pathlib import Path
 
 from msgspec import structs
 
+from shopfloor.agents.registry import AgentConfig
 from shopfloor.errors import ShopfloorError, require_extra
 from shopfloor.evaluation.agent_loop import Job, Record
+from shopfloor.evaluation.config import (
+    TaskSelection,
+)
 from shopfloor.evaluation.journal import AnsweredTurn
-from shopfloor.evaluation.playing import Player
-from shopfloor.evaluation.settings import AgentSettings, RunSettings
+from shopfloor.evaluation.run_config import RunConfig
+from shopfloor.evaluation.runner import Player
 from shopfloor.evaluation.trajectory import Trajectory
 from shopfloor.integrations.ray.cluster import Cluster, connect, require_listener
 from shopfloor.integrations.ray.files import Sent, receive
@@ -38,20 +42,20 @@ class RayExecutor:
         require_extra("ray", "ray")
         require_listener(self.address)
 
-    def __call__(self, settings: RunSettings, jobs: Iterator[Job], record: Record) -> None:
-        # A local model answers one request at a time.
-        size = 1 if settings.agent.kind == "local" else self.concurrency
+    def __call__(self, config: RunConfig, jobs: Iterator[Job], record: Record) -> None:
+        size = 1 if config.agent.traits.is_serial else self.concurrency
+        spec = config.episodes.spec
+        # A worker is handed its jobs, and opens the suite on its own copy of the pack.
+        config = replace(config, episodes=replace(config.episodes, tasks=TaskSelection(), opened=None))
         with connect(self.address) as cluster:
-            pack, suite_file = (
-                PackOffer.make(cluster, settings.shop),
-                _offer_code(cluster, "suite", settings.shop.suite),
-            )
-            run = _Run(uuid.uuid4().hex, settings, self.agent, pack, _offer_agent(cluster, settings.agent), suite_file)
+            pack = PackOffer.make(cluster, spec)
+            suite_file = _offer_code(cluster, "suite", spec.suite)
+            run = _Run(uuid.uuid4().hex, config, self.agent, pack, _offer_agent(cluster, config.agent), suite_file)
             for _, (events, stop) in cluster.call(run.play, iter(lambda: list(islice(jobs, size)), [])):
                 for event in events:
                     # On a node, a user's suite is named by the path that it has there.
                     is_episode = isinstance(event, Trajectory)
-                    record(structs.replace(event, suite=settings.shop.suite) if is_episode else event)
+                    record(structs.replace(event, suite=spec.suite) if is_episode else event)
                 if stop:
                     raise stop
 
@@ -91,7 +95,7 @@ class _Run:
     """What a worker needs to play a run's episodes."""
 
     id: str
-    settings: RunSettings
+    config: RunConfig
     agent: object
     pack: PackOffer
     agent_file: _FileOffer | None
@@ -101,7 +105,7 @@ class _Run:
         """What was played, and the reason to stop the run if there is one."""
         if self.id not in _players:
             _players.clear()
-            _players[self.id] = Player(self._settings_on_node(sent), self.agent)
+            _players[self.id] = Player(self._config_on_node(sent), self.agent)
         played: list[Trajectory | AnsweredTurn] = []
         try:
             _players[self.id].play_all(iter(jobs), played.append, len(jobs))
@@ -109,22 +113,22 @@ class _Run:
             return played, error
         return played, None
 
-    def _settings_on_node(self, sent: Sent) -> RunSettings:
-        shop, agent = self.pack.shop_on_node(sent), self.settings.agent
+    def _config_on_node(self, sent: Sent) -> RunConfig:
+        shop, agent = self.pack.shop_on_node(sent), self.config.agent
         if self.suite_file:
             shop = structs.replace(shop, suite=self.suite_file.name_on_node(sent))
         if self.agent_file:
             agent = replace(agent, model=self.agent_file.name_on_node(sent))
-        return replace(self.settings, shop=shop, agent=agent)
+        return replace(self.config, episodes=replace(self.config.episodes, spec=shop), agent=agent)
 
 
-def _offer_agent(cluster: Cluster, agent: AgentSettings) -> _FileOffer | None:
-    if agent.kind == "checkpoint":
+def _offer_agent(cluster: Cluster, agent: AgentConfig) -> _FileOffer | None:
+    if agent.traits.has_checkpoint:
         from shopfloor.training.checkpoint import POLICY_FILE
 
         path = Path(agent.model or "")
         return _FileOffer.make(cluster, "agent", path / POLICY_FILE if path.is_dir() else path)
-    return _offer_code(cluster, "agent", agent.model or "") if agent.kind == "custom" else None
+    return _offer_code(cluster, "agent", agent.model or "") if agent.traits.is_users_code else None
 
 
 def _offer_code(cluster: Cluster, kind: str, name: str) -> _FileOffer | None:

@@ -9,9 +9,9 @@ from pathlib import Path
 
 from msgspec import structs
 
-from shopfloor.core.spec import ShopSpec
+from shopfloor.core.suite import ShopSpec
+from shopfloor.data.locate import open_if_sound
 from shopfloor.data.pack import Pack, open_pack
-from shopfloor.data.profiles import open_if_sound
 from shopfloor.data.tagger import Tagger, find_same_tagger
 from shopfloor.errors import DataError, PackError
 from shopfloor.integrations.ray.cluster import Cluster

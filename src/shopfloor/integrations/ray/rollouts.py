@@ -10,16 +10,16 @@ from functools import cache, partial
 from shopfloor.integrations.ray.cluster import connect
 from shopfloor.integrations.ray.files import Sent
 from shopfloor.integrations.ray.packs import PackOffer
-from shopfloor.training.rollouts import Job, Rollout, collect
+from shopfloor.training.rollouts import Rollout, RolloutJob, collect
 
 
 @contextmanager
-def ray_collector(address: str) -> Iterator[Callable[[Job], list[Rollout]]]:
+def ray_collector(address: str) -> Iterator[Callable[[RolloutJob], list[Rollout]]]:
     """A function that gives what `collect` gives."""
     with connect(address) as cluster:
         offer = cache(partial(PackOffer.make, cluster))
 
-        def collect_on_cluster(job: Job) -> list[Rollout]:
+        def collect_on_cluster(job: RolloutJob) -> list[Rollout]:
             size = max(1, -(-len(job.tasks) // cluster.cpus))
             parts = [(first, _part(job, slice(first, first + size))) for first in range(0, len(job.tasks), size)]
             results = cluster.call(partial(_collect, offer(job.shop)), parts)
@@ -29,11 +29,11 @@ def ray_collector(address: str) -> Iterator[Callable[[Job], list[Rollout]]]:
         yield collect_on_cluster
 
 
-def _part(job: Job, span: slice) -> Job:
+def _part(job: RolloutJob, span: slice) -> RolloutJob:
     tasks = job.tasks[span]
     purchases = job.purchases and {task: purchase for task, purchase in job.purchases.items() if task in tasks}
     return replace(job, tasks=tasks, purchases=purchases)
 
 
-def _collect(pack: PackOffer, part: tuple[int, Job], sent: Sent) -> list[Rollout]:
+def _collect(pack: PackOffer, part: tuple[int, RolloutJob], sent: Sent) -> list[Rollout]:
     return collect(replace(part[1], shop=pack.shop_on_node(sent)))

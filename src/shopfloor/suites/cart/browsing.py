@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from shopfloor.core.browsing import Browsing, Notice
+from shopfloor.core.server_hooks import Browsing, Notice
+from shopfloor.storefront.routes import is_same_place, routes
+from shopfloor.storefront.state import ITEM, START
 from shopfloor.suites.cart import buttons, rules
 from shopfloor.suites.cart.account import product_in_words
 from shopfloor.suites.cart.state import CartState
 from shopfloor.suites.cart.storefront import CartStorefront
-from shopfloor.suites.classic.browsing import is_same_place, routes
-from shopfloor.suites.classic.state import ITEM, START
 
 
 class CartBrowsing(Browsing):

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Mapping
 
 from shopfloor.data.product import Product
-from shopfloor.suites.classic.labels import label_options
-from shopfloor.suites.classic.state import SUB_PAGES
+from shopfloor.storefront.labels import label_options
+from shopfloor.storefront.state import SUB_PAGES
 
 BACK, PREVIOUS = "Back to Search", "< Prev"
 OPEN_CART, OPEN_ORDERS = "Cart", "Orders"

@@ -10,8 +10,9 @@ from typing import TypeVar, overload
 
 from shopfloor.data.money import money
 from shopfloor.storage.caches import Memo
+from shopfloor.storefront.offers import Offer
 from shopfloor.suites.cart.account import FIRST_ORDER_NUMBER, Account, Line, Order, product_in_words
-from shopfloor.suites.cart.sampler import Offer, Sampler, Stock, has_alternatives, has_scale
+from shopfloor.suites.cart.sampler import Sampler, Stock, has_alternatives, has_scale
 from shopfloor.suites.cart.task import CartTask, Expected, Wanted
 
 KINDS = ("quantity", "several", "budget", "repair", "preserve", "replace", "impossible")

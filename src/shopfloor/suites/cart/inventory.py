@@ -8,18 +8,18 @@ from collections.abc import Iterable, Sequence
 from functools import partial
 from itertools import chain
 
-from shopfloor.data.goals import Prices
 from shopfloor.data.money import DOLLARS
 from shopfloor.data.pack import Pack
+from shopfloor.data.prices import Prices
 from shopfloor.data.product import typeable
 from shopfloor.data.variants import Variant, find_variant, suits_tasks
 from shopfloor.storage.caches import Memo
+from shopfloor.storefront.offers import Offer
+from shopfloor.storefront.pages import RESULTS_PER_PAGE
+from shopfloor.storefront.search import find_products
 from shopfloor.suites.cart.account import PLACED, Account, Line
 from shopfloor.suites.cart.buttons import option_labels
-from shopfloor.suites.cart.sampler import Offer
 from shopfloor.suites.cart.task import Expected
-from shopfloor.suites.classic.finder import find_products
-from shopfloor.suites.classic.pages import RESULTS_PER_PAGE
 
 _LONGEST_TITLE = 300
 _MOST_GROUPS = 4

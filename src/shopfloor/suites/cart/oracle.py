@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from shopfloor.errors import UsageError
+from shopfloor.storefront.pages import RESULTS_PER_PAGE
+from shopfloor.storefront.state import START
 from shopfloor.suites.cart import buttons
 from shopfloor.suites.cart.inventory import title_query
 from shopfloor.suites.cart.state import CART, ORDERS, CartState
 from shopfloor.suites.cart.storefront import CartStorefront
 from shopfloor.suites.cart.task import Expected, Wanted
-from shopfloor.suites.classic.pages import RESULTS_PER_PAGE
-from shopfloor.suites.classic.state import START
 
 
 def oracle_plan(shop: CartStorefront, task: int) -> list[str]:

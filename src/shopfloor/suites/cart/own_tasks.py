@@ -7,11 +7,11 @@ import random
 from collections.abc import Iterator
 
 from shopfloor.data.pack import Pack
+from shopfloor.storefront.splits import MOST_TASKS, Splits
 from shopfloor.suites.cart.generator import CLOSING, ROUND, GeneratedTasks, Writer
 from shopfloor.suites.cart.inventory import Inventory
 from shopfloor.suites.cart.sampler import Sampler, TooFewProductsError, can_be_impossible
 from shopfloor.suites.cart.task import CartTask
-from shopfloor.suites.classic.own.splits import MOST_TASKS, Splits
 
 _MOST_TRAIN_TASKS = 9000
 _PRODUCTS_PER_ROUND = 4

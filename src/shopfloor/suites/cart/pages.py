@@ -8,12 +8,12 @@ from shopfloor.core.nodes import BUTTON, PRODUCT, Block, Group, Link, Node
 from shopfloor.core.page import Page
 from shopfloor.data.money import money
 from shopfloor.data.product import Product
+from shopfloor.storefront.state import START, SUB_PAGES, State
+from shopfloor.storefront.urls import action_link, picture_path, reported_url
+from shopfloor.storefront.variant_pages import option_groups, price_nodes
 from shopfloor.suites.cart import buttons
 from shopfloor.suites.cart.account import PLACED, Line, Order, options_in_words, total_cents
 from shopfloor.suites.cart.state import CartState
-from shopfloor.suites.classic.addresses import action_link, picture_path, reported_url
-from shopfloor.suites.classic.own.pages import option_groups, price_nodes
-from shopfloor.suites.classic.state import START, SUB_PAGES, State
 
 
 class CartPage(Page):

@@ -5,6 +5,8 @@ from __future__ import annotations
 from shopfloor.core.nodes import BUTTON, Node
 from shopfloor.data.money import money
 from shopfloor.data.product import Product
+from shopfloor.storefront import rules as classic_rules
+from shopfloor.storefront.offers import Offer
 from shopfloor.suites.cart import buttons
 from shopfloor.suites.cart.account import (
     CANCELLED,
@@ -17,9 +19,7 @@ from shopfloor.suites.cart.account import (
     Order,
     total_cents,
 )
-from shopfloor.suites.cart.sampler import Offer
 from shopfloor.suites.cart.state import CART, ORDERS, CartState
-from shopfloor.suites.classic import rules as classic_rules
 
 ADDED, UPDATED, REMOVED = "Added to your cart.", "Your cart is updated.", "Removed from your cart."
 ORDERED, ORDER_CANCELLED = "Thank you, your order is placed.", "Your order is cancelled."

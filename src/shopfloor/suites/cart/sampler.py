@@ -4,54 +4,22 @@ from __future__ import annotations
 
 import math
 import random
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from itertools import chain
-from operator import itemgetter
-from typing import NamedTuple, Protocol
+from typing import Protocol
 
-from shopfloor.data.variants import Groups, Variant, draw_purchase, find_variant, purchases, refusal
+from shopfloor.data.variants import draw_purchase, purchases
 from shopfloor.errors import UsageError
+from shopfloor.storefront.offers import Offer
+from shopfloor.storefront.similarity import similar
 from shopfloor.suites.cart.account import Line
 from shopfloor.suites.cart.scales import is_surely_absent, share_scale
-from shopfloor.suites.classic.similarity import similar
 
 _MOST_DRAWS = 300
 
 
 class TooFewProductsError(UsageError):
     """A task needs more products than there are to draw."""
-
-
-class Offer(NamedTuple):
-    """A product as the cart suite sells it."""
-
-    asin: str
-    title: str
-    # Of a product with variants, the highest price.
-    cents: int
-    # The groups in which a buyer must choose, each with its values.
-    groups: Mapping[str, Sequence[str]]
-    # Without any, every combination is sold.
-    variants: Sequence[Variant] = ()
-
-    @property
-    def options(self) -> Groups:
-        return list(self.groups.items())
-
-    def line(self, options: Mapping[str, str], quantity: int) -> Line:
-        variant = find_variant(self.variants, options)
-        cents = variant.cents if variant else self.cents
-        return Line(self.asin, self.title, tuple(sorted(options.items())), quantity, cents)
-
-    def refusal(self, chosen: Mapping[str, str]) -> str:
-        """Why these options cannot be bought. Nothing if they can."""
-        return refusal(self.options, self.variants or [Variant((), self.cents)], chosen)
-
-    def cheapest(self, asked: Mapping[str, str], quantity: int) -> Line | None:
-        """The cheapest line in stock that has the asked options, and a value in every other group."""
-        sold = purchases(self.options, self.variants or [Variant((), self.cents)], asked)
-        enough = [(v.cents, chosen) for chosen, v in sold if v.stock is None or v.stock >= quantity]
-        return self.line(min(enough, key=itemgetter(0))[1], quantity) if enough else None
 
 
 class Stock(Protocol):

@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 from shopfloor.errors import UsageError
 from shopfloor.storage import documents
+from shopfloor.storefront.state import DONE, State
 from shopfloor.suites.cart.account import MAX_QUANTITY, Account
 from shopfloor.suites.cart.task import ENDINGS
-from shopfloor.suites.classic.state import DONE, State
 
 CART_STATE_VERSION = 1
 CART, ORDERS = "cart", "orders"

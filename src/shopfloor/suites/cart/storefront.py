@@ -7,9 +7,12 @@ from collections.abc import Sequence
 from shopfloor.core.actions import read_action
 from shopfloor.core.nodes import BUTTON, OPTION, Block
 from shopfloor.core.page import Page
-from shopfloor.core.suite import check_task_index
+from shopfloor.core.splits import check_task_index
 from shopfloor.data.pack import Pack
 from shopfloor.storage.caches import Memo
+from shopfloor.storefront import pages as classic_pages
+from shopfloor.storefront import variant_pages as own_pages
+from shopfloor.storefront.state import ITEM, RESULTS, START, State
 from shopfloor.suites.cart import buttons, pages, rules
 from shopfloor.suites.cart.generator import GeneratedTasks
 from shopfloor.suites.cart.inventory import Inventory
@@ -18,9 +21,6 @@ from shopfloor.suites.cart.own_tasks import OwnCartTasks
 from shopfloor.suites.cart.pages import CartPage
 from shopfloor.suites.cart.state import CART, ORDERS, CartState
 from shopfloor.suites.cart.task import CartTask
-from shopfloor.suites.classic import pages as classic_pages
-from shopfloor.suites.classic.own import pages as own_pages
-from shopfloor.suites.classic.state import ITEM, RESULTS, START, State
 
 _CACHED_PAGES = 512
 _CACHED_LISTINGS = 2048

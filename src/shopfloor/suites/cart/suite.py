@@ -6,20 +6,25 @@ import hashlib
 import os
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
-from functools import lru_cache
+from functools import partial
 from itertools import chain
 from typing import Any
 
-from shopfloor.core.results import Audit, Failure, Result, TaskInfo
-from shopfloor.core.spec import ShopSpec
-from shopfloor.core.suite import Suite
+from msgspec import structs
+
+from shopfloor.core.page import PageView
+from shopfloor.core.results import REWARDS, Audit, Failure, Result, TaskInfo
+from shopfloor.core.server_hooks import ServerHooks
+from shopfloor.core.suite import ShopSpec, Suite, Traits
 from shopfloor.data.draws import DEFAULT_SEED
 from shopfloor.data.pack import Pack
 from shopfloor.errors import UsageError, require_choice
-from shopfloor.storage.text import TextFile
+from shopfloor.storefront.audit import search_audit, search_report
+from shopfloor.storefront.search import label_search_notices
 from shopfloor.suites.cart.browsing import CartBrowsing
 from shopfloor.suites.cart.explanation import explain
 from shopfloor.suites.cart.generator import TASKS_VERSION, GeneratedTasks
+from shopfloor.suites.cart.inventory import Inventory
 from shopfloor.suites.cart.oracle import oracle_plan
 from shopfloor.suites.cart.own_tasks import OwnCartTasks
 from shopfloor.suites.cart.state import CartState
@@ -27,9 +32,6 @@ from shopfloor.suites.cart.storefront import CartStorefront
 from shopfloor.suites.cart.tables import AccountTables
 from shopfloor.suites.cart.task import CartTask
 from shopfloor.suites.cart.task_files import read_tasks
-from shopfloor.suites.classic.audit import search_audit, search_report
-from shopfloor.suites.classic.finder import label_search_notices
-from shopfloor.suites.classic.strict import REWARDS
 
 
 class CartShop(CartStorefront, Suite[CartState]):
@@ -44,54 +46,41 @@ class CartShop(CartStorefront, Suite[CartState]):
         "where you can change it or place an order for all of it, and click[orders] shows the orders, where you can "
         "cancel one. End with click[finish], or with click[cannot be done] if the request cannot be met."
     )
-    actions_help = help
-    baselines = ("mock", *Suite.baselines)
+    traits = Traits(baselines=("mock", "oracle", "random"))
     state_type = CartState
-    tables = AccountTables()
 
     pack: Pack
     tasks: Sequence[CartTask]
 
-    def __init__(
-        self,
-        pack: Pack,
-        seed: int,
-        show_attrs: bool = False,
-        tasks: Sequence[CartTask] | None = None,
-        task_file: TextFile | None = None,
-    ) -> None:
-        """`task_file` is the file that the tasks were read from, if any."""
-        CartStorefront.__init__(self, pack, seed, show_attrs, tasks)
-        spec = ShopSpec("cart", seed=seed, reward="classic", show_attrs=show_attrs, task_file=task_file)
-        Suite.__init__(self, spec.with_pack(pack))
-
-    @classmethod
-    def from_spec(cls, spec: ShopSpec) -> CartShop:
+    def __init__(self, spec: ShopSpec, *, tasks: Sequence[CartTask] | None = None) -> None:
+        """`tasks` take the place of those of the spec."""
         if spec.reward is not None and require_choice("reward", spec.reward, REWARDS) == "strict-graded":
             raise UsageError("A cart task passes or fails, so it has no graded reward. Leave that argument out.")
-        shop = shared_cart_shop(spec.open_pack(), spec.seed, spec.show_attrs)
-        if spec.task_file is None:
-            return shop
-        return cls(shop.pack, shop.seed, shop.show_attrs, read_tasks(spec.task_file, shop.inventory), spec.task_file)
+        pack = spec.open_pack()
+        self._given_tasks = tasks
+        if tasks is None and spec.task_file:
+            tasks = read_tasks(spec.task_file, Inventory(pack, spec.seed))
+        CartStorefront.__init__(self, pack, spec.seed, spec.show_attrs, tasks)
+        Suite.__init__(self, structs.replace(spec.with_pack(pack), reward="classic"))
 
-    def __reduce__(self) -> tuple[Callable[..., CartShop], tuple[object, ...]]:
-        if isinstance(self.tasks, GeneratedTasks):
-            return shared_cart_shop, (self.pack, self.seed, self.show_attrs)
-        return CartShop, (self.pack, self.seed, self.show_attrs, self.tasks, self.spec.task_file)
+    def __reduce__(self) -> tuple[Callable[..., Any], tuple[object, ...]]:
+        if self._given_tasks is None:
+            return super().__reduce__()
+        return partial(type(self), tasks=self._given_tasks), super().__reduce__()[1]
 
     def __repr__(self) -> str:
         return f"<CartShop {self.pack.name}: {len(self.pack):,} products, {len(self.tasks):,} tasks>"
 
-    @property
-    def identity(self) -> dict[str, Any]:
+    def server_hooks(self) -> ServerHooks:
         is_generated = isinstance(self.tasks, GeneratedTasks)
         tasks = TASKS_VERSION if is_generated else hashlib.sha256(repr(self.tasks).encode()).hexdigest()[:12]
-        return {"suite": "cart", "tasks": tasks, "show_attrs": self.show_attrs}
+        identity = {"suite": self.name, "tasks": tasks, "show_attrs": self.show_attrs}
+        return ServerHooks(identity, CartBrowsing(self), tables=AccountTables())
 
     def with_tasks(self, tasks: Iterable[CartTask]) -> CartShop:
         """This shop with other tasks, numbered from 0."""
         renumbered = [replace(task, index=index) for index, task in enumerate(tasks)]
-        return CartShop(self.pack, self.seed, self.show_attrs, renumbered)
+        return type(self)(structs.replace(self.spec, task_file=None), tasks=renumbered)
 
     def split(self, name: str) -> Sequence[int]:
         return self.tasks.splits.indices(name) if isinstance(self.tasks, OwnCartTasks) else super().split(name)
@@ -109,11 +98,9 @@ class CartShop(CartStorefront, Suite[CartState]):
         explanation, table = explain(task, state, self.inventory.currency)
         return Result(float(verdict.passed), verdict.passed, failures, parts, explanation, table=table)
 
-    def action_notices(self, actions: Sequence[str]) -> list[str]:
-        return label_search_notices(actions)
-
-    def browsing(self) -> CartBrowsing:
-        return CartBrowsing(self)
+    def review(self, state: CartState, actions: Sequence[str], views: Sequence[PageView]) -> Result:
+        result = super().review(state, actions, views)
+        return structs.replace(result, notices=[*result.notices, *label_search_notices(actions, views)])
 
     def oracle(self, task: int) -> list[str]:
         return oracle_plan(self, task)
@@ -128,11 +115,6 @@ class CartShop(CartStorefront, Suite[CartState]):
         return {"kind": task.kind, "level": task.level} | search_report(self.pack, task.instruction, targets)
 
 
-@lru_cache(maxsize=8)
-def shared_cart_shop(pack: Pack, seed: int, show_attrs: bool) -> CartShop:
-    return CartShop(pack, seed, show_attrs)
-
-
 def load_cart(
     profile: str | os.PathLike[str] | None = None,
     *,
@@ -140,9 +122,18 @@ def load_cart(
     num_products: int | None = None,
     show_attrs: bool = False,
     task_file: str | os.PathLike[str] | None = None,
+    **settings: Any,
 ) -> CartShop:
     """Open the cart suite on a pack. `seed` freezes the prices, and the tasks unless they come from a `task_file`."""
     spec = ShopSpec.from_settings(
-        profile=profile, seed=seed, num_products=num_products, show_attrs=bool(show_attrs), task_file=task_file
+        **{"suite": "cart", **settings},
+        profile=profile,
+        seed=seed,
+        num_products=num_products,
+        show_attrs=bool(show_attrs),
+        task_file=task_file,
     )
-    return CartShop.from_spec(spec)
+    shop = spec.open()
+    if not isinstance(shop, CartShop):
+        raise UsageError(f"load_cart opens the cart suite. Use ShopSpec(suite={spec.suite!r}).open() for that one.")
+    return shop

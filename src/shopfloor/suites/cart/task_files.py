@@ -9,6 +9,7 @@ from shopfloor.data.money import money
 from shopfloor.errors import UsageError
 from shopfloor.storage import documents
 from shopfloor.storage.text import TextFile
+from shopfloor.storefront.labels import listed_value
 from shopfloor.suites.cart.account import (
     CANCELLED,
     FIRST_ORDER_NUMBER,
@@ -23,7 +24,6 @@ from shopfloor.suites.cart.account import (
 )
 from shopfloor.suites.cart.inventory import Inventory
 from shopfloor.suites.cart.task import CartTask, Expected, Wanted
-from shopfloor.suites.classic.strict import listed_value
 
 TASK_FILE_VERSION = 1
 _HIGHEST_BUDGET = 10**12

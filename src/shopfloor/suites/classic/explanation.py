@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from shopfloor.core.results import Row, Table
-from shopfloor.data.goals import Goal
+from shopfloor.core.results import CheckRow, CheckTable
+from shopfloor.storefront.similarity import similar
+from shopfloor.storefront.state import State
+from shopfloor.suites.classic.goals import Goal
 from shopfloor.suites.classic.reward import Match, as_colour, pair_as_text
-from shopfloor.suites.classic.similarity import similar
-from shopfloor.suites.classic.state import State
 from shopfloor.suites.classic.storefront import Storefront
 from shopfloor.suites.classic.strict import Requirement, StrictVerdict
 
@@ -29,7 +29,9 @@ _PRICE_REASONS = {
 }
 
 
-def explain(shop: Storefront, state: State, verdict: StrictVerdict, match: Match | None) -> tuple[list[str], Table]:
+def explain(
+    shop: Storefront, state: State, verdict: StrictVerdict, match: Match | None
+) -> tuple[list[str], CheckTable]:
     """The lines and the table of a `Result`. Without a `match`, the table has only the strict verdict."""
     goal, bought = shop.tasks[state.task], shop.pack.product(state.asin or "")
     chosen = ", ".join(f"{group}: {value}" for group, value in state.options) or "none"
@@ -39,17 +41,19 @@ def explain(shop: Storefront, state: State, verdict: StrictVerdict, match: Match
         f"Strict verdict: {'passed' if verdict.passed else 'failed'}",
     ]
     columns = ["Check", "Asked", "Bought", "Strict"]
-    rows = [Row([each.kind, each.wanted, each.found, _word(each.met)]) for each in verdict.requirements]
+    rows = [CheckRow([each.kind, each.wanted, each.found, _word(each.met)]) for each in verdict.requirements]
     if match:
         columns.insert(3, "WebShop")
         classic = _classic_verdicts(goal, state, verdict, match)
-        rows = [Row([*row.cells[:3], word, row.cells[3]], why) for row, (word, why) in zip(rows, classic, strict=True)]
+        rows = [
+            CheckRow([*row.cells[:3], word, row.cells[3]], why) for row, (word, why) in zip(rows, classic, strict=True)
+        ]
         met = [*match.attributes, *match.options, match.within_budget]
         name = "Reward" if shop.reward == "classic" else "WebShop's reward"
         lines.append(f"{name}: {sum(met)} of {len(met)} met x {match.type_factor} = {match.reward:.4g}")
     if shop.reward != "classic":
         lines.append(f"Reward: {state.reward:.4g}")
-    return lines, Table(columns, rows)
+    return lines, CheckTable(columns, rows)
 
 
 def _classic_verdicts(goal: Goal, state: State, verdict: StrictVerdict, match: Match) -> Iterator[tuple[str, str]]:

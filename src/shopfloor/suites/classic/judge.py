@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from shopfloor.core.page import Observation
+from shopfloor.core.page import PageView
 from shopfloor.core.results import Failure, Outcome, Result
+from shopfloor.storefront.labels import listed_value
+from shopfloor.storefront.state import State
 from shopfloor.suites.classic.explanation import explain
-from shopfloor.suites.classic.state import State
 from shopfloor.suites.classic.storefront import Storefront
-from shopfloor.suites.classic.strict import listed_value
 
 
 def outcome_of(shop: Storefront, state: State) -> Outcome:
@@ -39,7 +39,7 @@ def judge(shop: Storefront, state: State) -> Result:
     )
 
 
-def first_mistake(shop: Storefront, state: State, result: Result, observations: Sequence[Observation]) -> str:
+def first_mistake(shop: Storefront, state: State, result: Result, observations: Sequence[PageView]) -> str:
     """The earliest thing that went wrong, by the kinds of requirement that the strict verdict found unmet."""
     if not state.done:
         return "no_purchase"

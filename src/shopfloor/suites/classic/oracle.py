@@ -8,13 +8,13 @@ from typing import NamedTuple
 
 from shopfloor.core.actions import search_for
 from shopfloor.core.nodes import OPTION
-from shopfloor.data.goals import Goal
 from shopfloor.search.index import MAX_HITS
-from shopfloor.suites.classic.pages import RESULTS_PER_PAGE
+from shopfloor.storefront.labels import listed_value
+from shopfloor.storefront.pages import RESULTS_PER_PAGE
+from shopfloor.storefront.state import State
+from shopfloor.suites.classic.goals import Goal
 from shopfloor.suites.classic.reward import match_options
-from shopfloor.suites.classic.state import State
 from shopfloor.suites.classic.storefront import Storefront
-from shopfloor.suites.classic.strict import listed_value
 
 _BUY = "click[buy now]"
 # Real products give a handful. The limit keeps a product with very many groups from stalling a run.

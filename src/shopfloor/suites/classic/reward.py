@@ -9,9 +9,9 @@ from functools import lru_cache
 from itertools import repeat
 from typing import NamedTuple
 
-from shopfloor.data.goals import Goal
 from shopfloor.data.product import Product
-from shopfloor.suites.classic.similarity import similar
+from shopfloor.storefront.similarity import similar
+from shopfloor.suites.classic.goals import Goal
 
 # The colour words, in the order in which the reward tries them.
 _WORDS = """

@@ -6,11 +6,12 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
-from shopfloor.data.goals import Goal
 from shopfloor.data.product import Product
+from shopfloor.storefront.labels import listed_value
+from shopfloor.suites.classic.goals import Goal
 from shopfloor.suites.classic.reward import match_options
 from shopfloor.suites.classic.storefront import Storefront
-from shopfloor.suites.classic.strict import judge_options, judge_purchase, listed_value
+from shopfloor.suites.classic.strict import judge_options, judge_purchase
 
 _EXAMPLES = 3
 

@@ -8,16 +8,16 @@ from functools import partial
 from shopfloor.core.actions import read_action
 from shopfloor.core.nodes import Block
 from shopfloor.core.page import Page
-from shopfloor.data.goals import Goals
 from shopfloor.data.pack import Pack
 from shopfloor.data.product import Product
 from shopfloor.storage.caches import Memo
-from shopfloor.suites.classic import pages
-from shopfloor.suites.classic.finder import find_products
-from shopfloor.suites.classic.pages import ClassicPage
+from shopfloor.storefront import pages
+from shopfloor.storefront.pages import ClassicPage
+from shopfloor.storefront.rules import after_click, after_search
+from shopfloor.storefront.search import find_products
+from shopfloor.storefront.state import DONE, ITEM, RESULTS, START, State
+from shopfloor.suites.classic.goals import Goals
 from shopfloor.suites.classic.reward import Match, match_purchase
-from shopfloor.suites.classic.rules import after_click, after_search
-from shopfloor.suites.classic.state import DONE, ITEM, RESULTS, START, State
 from shopfloor.suites.classic.strict import NO_PURCHASE, StrictVerdict, judge_purchase
 
 _CACHED_PAGES = 256

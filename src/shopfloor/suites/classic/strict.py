@@ -3,19 +3,16 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import lru_cache
 from typing import Any, NamedTuple
 
-from shopfloor.data.goals import Goal
 from shopfloor.data.product import Product
 from shopfloor.search.analyzer import analyze
-
-REWARDS = ("classic", "strict", "strict-graded")
+from shopfloor.storefront.labels import listed_value
+from shopfloor.suites.classic.goals import Goal
 
 _WORD = re.compile(r"\w+")
-_SLASH = re.compile(r"[/|／⁄∕]")
 _SENTENCE_END = re.compile(r"[,;:.!?](?:\s|$)")
 _DENIED_BEFORE = ("no", "non", "not", "never", "without", "t")  # The last is what is left of "isn't".
 # A path of fewer parts, such as "Electronics › Accessories", holds too many kinds of product to name one.
@@ -130,21 +127,6 @@ def judge_options(goal: Goal, bought: Product, chosen: Mapping[str, str]) -> lis
         asked = wanted if name is None else f"{name} = {wanted}"
         requirements.append(Requirement("option", asked, bool(met_in), found or "none chosen"))
     return requirements
-
-
-def listed_value(wanted: str, listed: Iterable[str]) -> str | None:
-    """The one listed value that `wanted` means. The closest spelling wins, so two listed values never count as one."""
-    values = list(listed)
-    for spelling in (wanted, wanted.strip().replace("/", " | ").lower()):
-        if spelling in values:
-            return spelling
-    return next((value for value in values if plain_spelling(value) == plain_spelling(wanted)), None)
-
-
-@lru_cache(maxsize=4096)
-def plain_spelling(value: str) -> str:
-    """An option value without what does not matter: case, repeated spaces and the spelling of a slash."""
-    return " ".join(_SLASH.sub(" / ", value.casefold()).split())
 
 
 def _words(text: str) -> str:

@@ -10,8 +10,8 @@ from msgspec import structs
 
 from shopfloor.core.page import Page, TextPage
 from shopfloor.core.results import Audit, Result, TaskInfo
-from shopfloor.core.spec import ShopSpec
-from shopfloor.core.suite import Suite
+from shopfloor.core.splits import check_task_index
+from shopfloor.core.suite import ShopSpec, Suite, Traits
 from shopfloor.errors import require_choice
 from shopfloor.suites.errands import rules
 from shopfloor.suites.errands.drawing.levels import MOST_CALLS, TWINS
@@ -83,12 +83,12 @@ class Errands(Suite[ErrandState]):
     """Errands for a customer, in the generated market."""
 
     behaviour_version = 1
-    settings = ("profile", "reward", "levels", "kinds")
+    settings = ("profile", "reward")
     max_steps = MOST_CALLS
     tools = TOOLS
     role = "You run an errand for a customer, in an online market with several sellers. Each tool call takes a turn."
     help = _HELP
-    observation_modes = ("text", "text_rich", "html")
+    traits = Traits(observation_modes=("text", "text_rich", "html"))
     state_type = ErrandState
 
     tasks: Sequence[ErrandTask]
@@ -104,7 +104,7 @@ class Errands(Suite[ErrandState]):
         return ["Errands are played in a generated market: these results are not WebShop scores."]
 
     def reset(self, task: int, *, session: str | None = None) -> ErrandState:
-        return ErrandState(self.check_task(task))
+        return ErrandState(check_task_index(task, len(self.tasks)))
 
     def step(self, state: ErrandState, action: str) -> ErrandState:
         return rules.step(self.tasks[state.task].errand, state, action, graded=self._is_graded)
@@ -132,6 +132,6 @@ class Errands(Suite[ErrandState]):
     def audit(self, tasks: Iterable[int]) -> Audit:
         rows = []
         for number, chosen in groupby(tasks, lambda task: task // TWINS):
-            certified = certify(draw_twins(self.seed, number))
+            certified = certify(draw_twins(self.spec.seed, number))
             rows += [{"task": task, **certified[task % TWINS]} for task in chosen]
         return summarise(rows)

@@ -7,11 +7,12 @@ from dataclasses import replace
 from itertools import cycle
 
 from shopfloor.errors import UsageError
+from shopfloor.storefront.offers import Offer
 from shopfloor.suites.cart.account import Account, product_in_words
 from shopfloor.suites.cart.checks.cases import Case, end_state, play
 from shopfloor.suites.cart.checks.near_misses import other_product
 from shopfloor.suites.cart.oracle import route
-from shopfloor.suites.cart.sampler import Offer, Sampler, has_alternatives
+from shopfloor.suites.cart.sampler import Sampler, has_alternatives
 from shopfloor.suites.cart.suite import CartShop
 from shopfloor.suites.cart.task import CartTask, Expected, Wanted
 

@@ -13,9 +13,9 @@ from shopfloor.data.pack import Pack
 from shopfloor.data.product import BRAND, CATEGORY, FEATURES, Product, typeable
 from shopfloor.data.rows import label
 from shopfloor.data.variants import draw_purchase
+from shopfloor.storefront.splits import Splits, tasks_per_product
 from shopfloor.suites.classic.own import wording
 from shopfloor.suites.classic.own.goals import NO, YES, OwnGoal, OwnGoals, Want, is_wordy, meets
-from shopfloor.suites.classic.own.splits import Splits, tasks_per_product
 
 # A phrase that a person would say: a few words, with no digits or code in them.
 _PHRASE = re.compile(r"[^\W\d_]+(?:[ '&-]+[^\W\d_]+){0,3}")

@@ -12,14 +12,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from shopfloor.data.draws import NO_CAP
-from shopfloor.data.goals import Goal, Goals
 from shopfloor.data.money import money
 from shopfloor.data.pack import Pack
 from shopfloor.data.product import BRAND, CATEGORY, FEATURES, TAGS, Product
 from shopfloor.data.variants import purchases
 from shopfloor.errors import UsageError
 from shopfloor.search.stemmer import stem
-from shopfloor.suites.classic.strict import Requirement, StrictVerdict, listed_value, plain_spelling, states_attribute
+from shopfloor.storefront.labels import listed_value, plain_spelling
+from shopfloor.suites.classic.goals import Goal, Goals
+from shopfloor.suites.classic.strict import Requirement, StrictVerdict, states_attribute
 
 YES, NO = "yes", "no"
 _WORD = re.compile(r"\w+")

@@ -9,11 +9,11 @@ from shopfloor.core.nodes import Block
 from shopfloor.core.page import Page
 from shopfloor.data.variants import find_variant, refusal
 from shopfloor.errors import UsageError
-from shopfloor.suites.classic.own import pages
+from shopfloor.storefront import variant_pages as pages
+from shopfloor.storefront.pages import RESULTS_PER_PAGE, instruction_block
+from shopfloor.storefront.state import ITEM, State
 from shopfloor.suites.classic.own.goals import OwnGoals, judge_own, passing_choice
-from shopfloor.suites.classic.pages import RESULTS_PER_PAGE, instruction_block
 from shopfloor.suites.classic.reward import Match
-from shopfloor.suites.classic.state import ITEM, State
 from shopfloor.suites.classic.storefront import Storefront
 from shopfloor.suites.classic.strict import NO_PURCHASE, StrictVerdict
 

@@ -11,18 +11,18 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from shopfloor.data.exports.prices import Prices as WrittenPrices
+from shopfloor.data.exports.prices import PriceReader as WrittenPrices
 from shopfloor.data.exports.records import plain_name, whole
 from shopfloor.data.exports.texts import one_line
-from shopfloor.data.goals import Prices
 from shopfloor.data.pack import Pack
+from shopfloor.data.prices import Prices
 from shopfloor.data.product import Product
 from shopfloor.errors import DataError, UsageError
 from shopfloor.storage import documents
 from shopfloor.storage.spreadsheets import delimited_rows
 from shopfloor.storage.text import TextFile
+from shopfloor.storefront.labels import listed_value
 from shopfloor.suites.classic.own.goals import OwnGoal, OwnGoals, Want, meets, passing_choice, same_name
-from shopfloor.suites.classic.strict import listed_value
 
 TASK_FILE_VERSION = 1
 _COLUMNS = {

@@ -1,0 +1,1 @@
+"""Language models: the backends that reach them, and the agent that asks one."""

@@ -1,0 +1,222 @@
+"""A model behind a service: OpenAI, any server that is compatible with it, Anthropic, Google or OpenRouter."""
+
+from __future__ import annotations
+
+import asyncio
+import importlib
+import os
+import threading
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager
+from dataclasses import replace
+from functools import cache, partial
+from typing import Any, NamedTuple
+
+from shopfloor.agents.clock import current_clock
+from shopfloor.agents.errors import RefusedError, ServiceError, SetupError
+from shopfloor.agents.models.backend import DefaultTemperature, Message, Reply, SamplingParams, Tool
+from shopfloor.agents.models.service import DEFAULT_REQUEST_SECONDS, DEFAULT_RETRIES, Service
+from shopfloor.errors import require_extra
+
+
+class Provider(NamedTuple):
+    name: str
+    hosted: str
+    address_variable: str
+    key_variables: tuple[str, ...]
+    # The client library, and the version that it adds to the address. People used to OpenAI's write that too.
+    library: str = "openai"
+    version: str = ""
+
+    def address(self, base_url: str | None) -> str:
+        address = base_url or os.environ.get(self.address_variable) or self.hosted
+        return address.rstrip("/").removesuffix(self.version)
+
+
+_OPENAI = Provider("OpenAI", "https://api.openai.com/v1", "OPENAI_BASE_URL", ("OPENAI_API_KEY",))
+PROVIDERS = {
+    "openai": _OPENAI,
+    "openai-responses": _OPENAI,
+    "anthropic": Provider(
+        "Anthropic", "https://api.anthropic.com", "ANTHROPIC_BASE_URL", ("ANTHROPIC_API_KEY",), "anthropic", "/v1"
+    ),
+    "google": Provider(
+        "Google",
+        "https://generativelanguage.googleapis.com",
+        "GOOGLE_GEMINI_BASE_URL",
+        ("GOOGLE_API_KEY", "GEMINI_API_KEY"),
+        "google.genai",
+        "/v1beta",
+    ),
+    "openrouter": Provider(
+        "OpenRouter", "https://openrouter.ai/api/v1", "OPENROUTER_BASE_URL", ("OPENROUTER_API_KEY",)
+    ),
+}
+
+
+_PROBE = ({"role": "user", "content": "Answer with the word OK."},)
+# Each flag, with the parameters of a request that goes without it.
+_WITHOUT: dict[str, dict[str, Any]] = {
+    "--max-tokens": {"max_tokens": None},
+    "--temperature": {"temperature": None},
+    "--reasoning-effort": {"reasoning_effort": None},
+    "--extra-body": {"extra": {}},
+}
+
+
+class RemoteBackend:
+    """A model of one of `PROVIDERS`. The key and the address default to its variables in the environment."""
+
+    def __init__(
+        self, provider: str, model: str, api_key: str | None, base_url: str | None, *, max_retries: int, timeout: float
+    ) -> None:
+        self.model = model
+        known = PROVIDERS[provider]
+        address, advice = known.address(base_url), f"Set {known.key_variables[0]} to the service's key."
+        key = (api_key or next(filter(None, map(os.environ.get, known.key_variables)), "")).strip()
+        if not key and address == known.hosted:
+            raise SetupError(f"There is no key for {known.name}. {advice} For another service, give its base URL.")
+        self._service = Service(address, key, advice, max_retries, timeout)
+        require_extra("pydantic_ai", "llm")
+        require_extra(known.library, "llm")
+        client_class = importlib.import_module("shopfloor.agents.models.client").ModelClient
+        # The libraries insist on a key, though a server of one's own often has none.
+        self._new_client = partial(client_class, provider, model, key or "none", address, address == known.hosted)
+        # A connection belongs to the event loop that opened it.
+        self._clients: dict[asyncio.AbstractEventLoop, Any] = {}
+        self._provider = provider
+        # Whether the service takes the default temperature. None until a reply has shown it.
+        self._takes_temperature: bool | None = None
+
+    def complete(self, messages: Sequence[Message], params: SamplingParams, tools: Sequence[Tool] = ()) -> Reply:
+        """Wait for the model's reply. Any thread may call this, also one that runs an event loop."""
+        with _LOOP_LOCK:
+            loop = _background_loop(os.getpid())
+        answer = asyncio.run_coroutine_threadsafe(self.acomplete(messages, params, tools), loop)
+        try:
+            return answer.result()
+        finally:
+            answer.cancel()
+
+    async def acomplete(self, messages: Sequence[Message], params: SamplingParams, tools: Sequence[Tool] = ()) -> Reply:
+        """`complete`, for an `async def`."""
+        with current_clock().asking_model():
+            try:
+                if isinstance(params.temperature, DefaultTemperature):
+                    return await self._with_default_temperature(messages, params, tools)
+                return await self._request(messages, params, tools)
+            except RefusedError as refusal:
+                if isinstance(params.temperature, DefaultTemperature) and not self._takes_temperature:
+                    params = replace(params, temperature=None)
+                # Services word their refusals as they like. If a trivial prompt passes, the fault was this prompt's.
+                if await self._accepts(params, tools):
+                    raise
+                raise SetupError(await self._explain(refusal, params, tools)) from None
+
+    @asynccontextmanager
+    async def connected(self) -> AsyncIterator[None]:
+        client = self._client()
+        try:
+            yield
+        finally:
+            del self._clients[asyncio.get_running_loop()]
+            await client.aclose()
+
+    def _client(self) -> Any:
+        if (loop := asyncio.get_running_loop()) not in self._clients:
+            for closed in [each for each in list(self._clients) if each.is_closed()]:
+                self._clients.pop(closed, None)
+            with current_clock().paused():
+                self._clients[loop] = self._new_client()
+        return self._clients[loop]
+
+    async def _request(self, messages: Sequence[Message], params: SamplingParams, tools: Sequence[Tool]) -> Reply:
+        client = self._client()
+        reply: Reply = await self._service.call(lambda: client.request(messages, params, tools))
+        # The library leaves the temperature out where it knows that the model refuses it.
+        if reply.without_temperature and not isinstance(params.temperature, DefaultTemperature):
+            raise SetupError(f"{self.model} takes no temperature with these settings. Leave out --temperature.")
+        return reply
+
+    async def _with_default_temperature(
+        self, messages: Sequence[Message], params: SamplingParams, tools: Sequence[Tool]
+    ) -> Reply:
+        """The first reply decides for all: a service that refuses the temperature then is sent none."""
+        if self._takes_temperature is not False:
+            try:
+                reply = await self._request(messages, params, tools)
+            except RefusedError:
+                if self._takes_temperature:
+                    raise
+            else:
+                self._takes_temperature = True
+                return reply
+        reply = await self._request(messages, replace(params, temperature=None), tools)
+        self._takes_temperature = bool(self._takes_temperature)
+        return replace(reply, without_temperature=True)
+
+    async def _accepts(self, params: SamplingParams, tools: Sequence[Tool]) -> bool:
+        """Whether a trivial prompt with these settings meets no refusal."""
+        try:
+            with current_clock().paused():
+                await self._request(_PROBE, params, tools)
+        except RefusedError:
+            return False
+        except ServiceError:
+            pass
+        return True
+
+    async def _explain(self, refusal: RefusedError, params: SamplingParams, tools: Sequence[Tool]) -> str:
+        """Find the setting that the service refuses, by leaving out one at a time."""
+        refuses = f"{self._service.address} refuses every request ({refusal})."
+        for flag, changes in _WITHOUT.items():
+            if (plainer := replace(params, **changes)) != params and await self._accepts(plainer, tools):
+                return f"{refuses} It accepts one without {flag}. Change that flag, or leave it out."
+        if tools and await self._accepts(params, ()):
+            other_api = ", or --provider openai-responses" if self._provider == "openai" else ""
+            return f"{refuses} It accepts one without tools. Use --style actions{other_api}."
+        return f"{refuses} Check the account's key and credit, --model, {', '.join(_WITHOUT)} and --style."
+
+
+class OpenAIBackend(RemoteBackend):
+    """OpenAI, or any compatible server. `timeout` is in seconds a request.
+
+    The key and the address default to `OPENAI_API_KEY` and `OPENAI_BASE_URL`.
+    """
+
+    def __init__(
+        self,
+        model: str,
+        api_key: str | None = None,
+        base_url: str | None = None,
+        *,
+        max_retries: int = DEFAULT_RETRIES,
+        timeout: float = DEFAULT_REQUEST_SECONDS,
+    ) -> None:
+        super().__init__("openai", model, api_key, base_url, max_retries=max_retries, timeout=timeout)
+
+
+class AnthropicBackend(RemoteBackend):
+    """As `OpenAIBackend`, with `ANTHROPIC_API_KEY` and `ANTHROPIC_BASE_URL`. The API has no seed and no penalties."""
+
+    def __init__(
+        self,
+        model: str,
+        api_key: str | None = None,
+        base_url: str | None = None,
+        *,
+        max_retries: int = DEFAULT_RETRIES,
+        timeout: float = DEFAULT_REQUEST_SECONDS,
+    ) -> None:
+        super().__init__("anthropic", model, api_key, base_url, max_retries=max_retries, timeout=timeout)
+
+
+_LOOP_LOCK = threading.Lock()
+
+
+@cache
+def _background_loop(process: int) -> asyncio.AbstractEventLoop:
+    """The event loop of all blocking calls. Each process has its own, since a fork copies no thread."""
+    loop = asyncio.new_event_loop()
+    threading.Thread(target=loop.run_forever, name="shopfloor-requests", daemon=True).start()
+    return loop

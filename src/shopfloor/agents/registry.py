@@ -1,0 +1,328 @@
+"""The kinds of agent, in one table: how each is made, which settings it takes, and how a run treats it."""
+
+from __future__ import annotations
+
+import json
+import os
+import pkgutil
+from collections.abc import Callable, Mapping
+from contextlib import AbstractAsyncContextManager, nullcontext
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from shopfloor.agents.bridge import BridgeAgent, bridge_address
+from shopfloor.agents.command import public_command, read_command
+from shopfloor.agents.custom import own_agents
+from shopfloor.agents.errors import SetupError
+from shopfloor.agents.models.agent import ModelAgent
+from shopfloor.agents.models.backend import DEFAULT_TEMPERATURE, SamplingParams
+from shopfloor.agents.models.local import TransformersBackend
+from shopfloor.agents.models.remote import PROVIDERS, RemoteBackend
+from shopfloor.agents.models.service import DEFAULT_REQUEST_SECONDS, DEFAULT_RETRIES
+from shopfloor.agents.prompts import STYLES, Prompting
+from shopfloor.agents.scripted import LexicalAgent, MockAgent, OracleAgent, RandomAgent, RuleAgent
+from shopfloor.core.rules import Rules
+from shopfloor.core.settings import Setting
+from shopfloor.core.suite import Suite
+from shopfloor.errors import UsageError, require_choice
+
+_COMMAND = "A program that speaks MCP, started for each episode. It may hold {prompt}, {mcp_url} and {mcp_config}."
+_PROVIDER = (
+    "openai (any compatible server), openai-responses, anthropic (the default for claude-*), google (for gemini-*), "
+    "openrouter or local."
+)
+AGENT_SETTINGS = {
+    "agent": Setting("rule (the default), lexical, random, oracle, module:Class, file.py:Class or a checkpoint."),
+    "command": Setting(_COMMAND),
+    "model": Setting("A language model's name."),
+    "provider": Setting(_PROVIDER),
+    "base_url": Setting("The service's address, such as http://localhost:8000/v1."),
+    "temperature": Setting("Default: 0, unless the service refuses it.", kind=float),
+    "max_tokens": Setting("The longest reply, with its reasoning. Default: the service's own.", 1, 10**7, int),
+    "reasoning_effort": Setting("none, minimal, low, medium, high, xhigh or max. Default: the model's own."),
+    "extra_body": Setting("A JSON object with further fields for each request."),
+    "retries": Setting("Retries of a failed request. Default: 5.", 0, 1000, int),
+    "request_timeout": Setting("In milliseconds. Default: 600000.", 1, 10**9, int),
+}
+# The run writes these fields of a request, and reads whole answers.
+_OWN_FIELDS = ("model", "messages", "input", "contents", "stream")
+
+
+@dataclass(frozen=True)
+class AgentConfig:
+    """Which agent plays, and how its model is sampled and reached."""
+
+    # A key of `AGENT_KINDS`; in a log, who played, such as `human`.
+    kind: str
+    # The model's name, the `module:Class`, the checkpoint's path, or the command without its secrets.
+    model: str | None = None
+    checkpoint_sha256: str | None = None
+    temperature: float | None = None
+    reasoning_effort: str | None = None
+    extra_body: dict[str, Any] | None = None
+    max_tokens: int | None = None
+
+    # The fields below decide no result, and some may hold a key. They are never saved.
+    address: str | None = field(default=None, repr=False)
+    retries: int = DEFAULT_RETRIES
+    request_seconds: float = DEFAULT_REQUEST_SECONDS
+    # Whether the user named the temperature. The default gives way to a model that refuses it.
+    insists_on_temperature: bool = False
+    command: tuple[str, ...] = field(default=(), repr=False)
+
+    @classmethod
+    def from_settings(cls, given: Mapping[str, Any]) -> AgentConfig:
+        """The agent that a user's checked settings name."""
+        if "command" in given:
+            words = read_command(given["command"])
+            return cls("command", public_command(words), command=words)
+        config = cls(*_kind_and_model(given), retries=given.get("retries", DEFAULT_RETRIES))
+        if "request_timeout" in given:
+            config = replace(config, request_seconds=given["request_timeout"] / 1000)
+        return config.traits.configure(config, given)
+
+    @property
+    def traits(self) -> AgentKind:
+        """The row of its kind."""
+        return AGENT_KINDS.get(self.kind, _LOGGED)
+
+    @property
+    def label(self) -> str:
+        """Its name in results."""
+        return f"{self.model} ({self.kind})" if self.model else self.kind
+
+
+class AgentContext(NamedTuple):
+    """What an agent is made from."""
+
+    config: AgentConfig
+    suite: Suite[Any]
+    rules: Rules
+    prompting: Prompting
+    # The user's own class or object, if it was handed over.
+    given: object = None
+
+
+class AgentSupply(NamedTuple):
+    """Where a run's episodes get their agents."""
+
+    # Gives an episode its agent.
+    new: Callable[[], Any]
+    # Held while episodes are played.
+    connected: Callable[[], AbstractAsyncContextManager[None]] = nullcontext
+
+
+class AgentKind(NamedTuple):
+    """A row of the table. All that depends on the kind of agent is asked of this."""
+
+    # None for a kind that plays outside the agent loop.
+    make: Callable[[AgentContext], AgentSupply] | None = None
+    # The settings of the agent, the prompts and the cost that have an effect on it. Any other is refused.
+    settings: tuple[str, ...] = ()
+    # elizaOS's scripts pass these whatever the agent. A notice says that they have no effect.
+    tolerated: tuple[str, ...] = ()
+    # Fills in its config from those settings.
+    configure: Callable[[AgentConfig, Mapping[str, Any]], AgentConfig] = lambda config, given: config
+    # It plays only the suites that list it among their baselines. Its turns cost nothing, so they need no journal.
+    is_baseline: bool = False
+    # It answers at once, so it needs no thread and no clock.
+    is_scripted: bool = False
+    # A model answers its prompts. Its speed is that model's, so it has no time limit by default.
+    is_prompted: bool = False
+    # It answers one request at a time.
+    is_serial: bool = False
+    # It is a program of its own, which is started for each episode.
+    is_program: bool = False
+    # It is the user's code, whose state a resumed run rebuilds by showing it its turns.
+    is_users_code: bool = False
+    has_checkpoint: bool = False
+    sees_hidden_goal: bool = False
+
+
+def agent_name(agent: object) -> str:
+    """How a run records a class or an object. An object cannot be made again from its name."""
+    if isinstance(agent, type):
+        return f"{agent.__module__}:{agent.__qualname__}"
+    return f"{agent_name(type(agent))} object"
+
+
+def _kind_and_model(given: Mapping[str, Any]) -> tuple[str, str | None]:
+    name, model = given.get("agent"), given.get("model")
+    if name is None:
+        if model:
+            return _provider_of(model, given), model
+        if given.keys() & {"model", "provider", "base_url"}:
+            raise UsageError("This needs a model. Add --model NAME.")
+        return "rule", None
+    if name == "bridge":
+        # The bridge's server chooses its model, so the name is only a label.
+        return name, model
+    scripted = [kind for kind, row in AGENT_KINDS.items() if row.is_scripted]
+    if name in scripted:
+        return name, None
+    if name and Path(name).exists():
+        return "checkpoint", str(Path(name).absolute())
+    if ":" in name:
+        return "custom", name
+    other = f"--model NAME with --style {name}" if name in STYLES else "--model NAME"
+    raise UsageError(
+        f"Unknown agent {name!r}. Use one of {', '.join(scripted)}, a module:Class, the path of a checkpoint, "
+        f"or {other}."
+    )
+
+
+def _provider_of(model: str, given: Mapping[str, Any]) -> str:
+    if "provider" in given:
+        return require_choice("provider", given["provider"], [*PROVIDERS, "local"])
+    if given.get("base_url"):
+        return "openai"
+    if model.startswith("claude-"):
+        return "anthropic"
+    if model.startswith("gemini-") and not os.environ.get(PROVIDERS["openai"].address_variable):
+        return "google"
+    return "openai"
+
+
+def _configure_sampling(config: AgentConfig, given: Mapping[str, Any]) -> AgentConfig:
+    # Anthropic's newer models refuse a temperature, so none is sent there unless the user names one.
+    usual = None if config.kind == "anthropic" else float(DEFAULT_TEMPERATURE)
+    params = SamplingParams(
+        given.get("temperature", usual), given.get("max_tokens"), reasoning_effort=given.get("reasoning_effort")
+    )
+    return replace(
+        config,
+        temperature=params.temperature,
+        max_tokens=params.max_tokens,
+        reasoning_effort=params.reasoning_effort,
+        extra_body=_extra_body(given["extra_body"]) if "extra_body" in given else None,
+        insists_on_temperature="temperature" in given,
+    )
+
+
+def _configure_service(config: AgentConfig, given: Mapping[str, Any]) -> AgentConfig:
+    return replace(_configure_sampling(config, given), address=PROVIDERS[config.kind].address(given.get("base_url")))
+
+
+def _configure_bridge(config: AgentConfig, given: Mapping[str, Any]) -> AgentConfig:
+    return replace(config, address=bridge_address(given.get("base_url")))
+
+
+def _configure_checkpoint(config: AgentConfig, given: Mapping[str, Any]) -> AgentConfig:
+    return replace(config, checkpoint_sha256=_load_checkpoint(config).digest)
+
+
+def _extra_body(text: str) -> dict[str, Any]:
+    advice = """Write it like '{"top_k": 20}', inside quotes that your shell removes."""
+    try:
+        body = json.loads(text)
+        json.dumps(body, allow_nan=False)
+    except (ValueError, RecursionError) as error:
+        raise UsageError(f"--extra-body is not JSON ({error}). {advice}") from None
+    if not isinstance(body, dict):
+        raise UsageError(f"--extra-body is not a JSON object. {advice}")
+    if own := [name for name in _OWN_FIELDS if name in body]:
+        raise UsageError(f"--extra-body cannot set {own[0]!r}, which the run itself decides. Leave that field out.")
+    return body
+
+
+def _load_checkpoint(config: AgentConfig) -> Any:
+    # Found by name, since training is built on this package.
+    return pkgutil.resolve_name("shopfloor.training:checkpoint_agent")(config.model)
+
+
+def _make_checkpoint(context: AgentContext) -> AgentSupply:
+    agent = _load_checkpoint(context.config)
+    if agent.digest != context.config.checkpoint_sha256:
+        raise SetupError(
+            f"The checkpoint {context.config.model} has changed since the run began. Evaluate a copy of it."
+        )
+    return AgentSupply(lambda: agent)
+
+
+def _make_custom(context: AgentContext) -> AgentSupply:
+    return AgentSupply(own_agents(context.config.model or "", context.given))
+
+
+def _make_bridge(context: AgentContext) -> AgentSupply:
+    config = context.config
+    agent = BridgeAgent(
+        bridge_address(config.address),
+        context.prompting,
+        lambda task: context.suite.describe(task).id,
+        max_retries=config.retries,
+        timeout=config.request_seconds,
+    )
+    return AgentSupply(lambda: agent, agent.connected)
+
+
+def _make_remote_model(context: AgentContext) -> AgentSupply:
+    config = context.config
+    backend = RemoteBackend(
+        config.kind,
+        config.model or "",
+        None,
+        config.address,
+        max_retries=config.retries,
+        timeout=config.request_seconds,
+    )
+    agent = ModelAgent(backend, context.prompting, _sampling_params(config), seeded=False)
+    return AgentSupply(lambda: agent, agent.connected)
+
+
+def _make_local_model(context: AgentContext) -> AgentSupply:
+    backend = TransformersBackend(context.config.model or "")
+    agent = ModelAgent(backend, context.prompting, _sampling_params(context.config), seeded=True)
+    return AgentSupply(lambda: agent, agent.connected)
+
+
+def _sampling_params(config: AgentConfig) -> SamplingParams:
+    is_default = config.temperature is not None and not config.insists_on_temperature
+    return SamplingParams(
+        DEFAULT_TEMPERATURE if is_default else config.temperature,
+        config.max_tokens,
+        extra=config.extra_body or {},
+        reasoning_effort=config.reasoning_effort,
+    )
+
+
+# These shape the chats that a run is exported as, so they have an effect whoever plays.
+_EXPORTS = ("style", "system_prompt", "prompt_template", "history")
+_MODEL = (*_EXPORTS, "no_repair", "model", "provider", "temperature", "max_tokens", "reasoning_effort", "extra_body")
+_SERVICE = ("base_url", "retries", "request_timeout")
+
+
+def _scripted(make: Callable[[AgentContext], Any], **more: Any) -> AgentKind:
+    def supply(context: AgentContext) -> AgentSupply:
+        agent = make(context)
+        return AgentSupply(lambda: agent)
+
+    return AgentKind(supply, ("agent", *_EXPORTS), is_baseline=True, is_scripted=True, **more)
+
+
+AGENT_KINDS = {
+    "rule": _scripted(lambda context: RuleAgent()),
+    "lexical": _scripted(lambda context: LexicalAgent()),
+    "random": _scripted(lambda context: RandomAgent(context.suite.tools)),
+    "mock": _scripted(lambda context: MockAgent(), tolerated=("model", "provider", "temperature")),
+    "oracle": _scripted(lambda context: OracleAgent(context.suite, context.rules), sees_hidden_goal=True),
+    "checkpoint": AgentKind(
+        _make_checkpoint, ("agent", *_EXPORTS), configure=_configure_checkpoint, is_baseline=True, has_checkpoint=True
+    ),
+    "custom": AgentKind(_make_custom, ("agent", *_EXPORTS, "max_cost"), is_users_code=True),
+    "command": AgentKind(None, ("command", "system_prompt"), is_program=True),
+    "bridge": AgentKind(
+        _make_bridge,
+        ("agent", "model", "style", "system_prompt", "history", "no_repair", "max_cost", *_SERVICE),
+        tolerated=("provider", "temperature"),
+        configure=_configure_bridge,
+        is_prompted=True,
+    ),
+    "local": AgentKind(_make_local_model, _MODEL, configure=_configure_sampling, is_prompted=True, is_serial=True),
+    **dict.fromkeys(
+        PROVIDERS,
+        AgentKind(_make_remote_model, (*_MODEL, *_SERVICE, "max_cost"), configure=_configure_service, is_prompted=True),
+    ),
+}
+# Whoever played a log: people, visitors of a server, or an MCP client.
+_LOGGED = AgentKind()

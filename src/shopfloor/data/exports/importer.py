@@ -1,0 +1,161 @@
+"""Building a pack from a shop's own export."""
+
+from __future__ import annotations
+
+import hashlib
+import tempfile
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import IO, Any, NamedTuple
+
+import msgspec
+
+from shopfloor.data.build import building, require_free_disk, write_pack
+from shopfloor.data.exports.formats import recognise
+from shopfloor.data.exports.grouping import Grouper
+from shopfloor.data.exports.items import Item
+from shopfloor.data.exports.prices import PriceReader, check_currency
+from shopfloor.data.exports.records import ExportFile, plain_name
+from shopfloor.data.exports.summary import ImportSummary
+from shopfloor.data.importer import origin
+from shopfloor.data.json_stream import estimate_content_size
+from shopfloor.data.product import Entry
+from shopfloor.data.tagger import Tagger
+from shopfloor.errors import DataError
+from shopfloor.progress import Progress, silent
+from shopfloor.storage.decoding import open_bytes
+
+_BATCH_PRODUCTS = 2000
+# The spooled rows, the pack and its spools together.
+_DISK_PER_BYTE = 3
+_NO_TAGGER = Tagger("none", "", "")
+_SIZE_BYTES = 4
+
+
+@dataclass(frozen=True)
+class Export:
+    """A file, and what its user says of how to read it."""
+
+    path: Path
+    format: str | None = None
+    # By field, the name of its column.
+    columns: Mapping[str, str] = field(default_factory=dict)
+    currency: str | None = None
+    decimal: str | None = None
+    encoding: str | None = None
+
+
+def import_export(path: Path, export: Export, *, workers: int = 1, progress: Progress = silent) -> ImportSummary:
+    """Build the pack at `path`. One that is already there stays until the new one is complete."""
+    if not export.path.is_file():
+        raise DataError(f"There is no file at {export.path}. Check the path.")
+    currency = check_currency(export.currency) if export.currency else None
+    source, table = recognise(ExportFile(export.path, export.encoding), export.columns, export.format)
+    written = {plain_name(name): " ".join(name.split()) for name in table.header.cells}
+    columns = {name: written[column] for name, column in table.fields.items()}
+    summary, prices = (
+        ImportSummary(source.label, table.unit, table.place, columns),
+        PriceReader(table.place, export.decimal),
+    )
+
+    def count_row(line: int, reason: str) -> None:
+        summary.rows += 1
+        if reason:
+            summary.skip(line, reason)
+        if summary.rows % _BATCH_PRODUCTS == 1:
+            # How many rows there are is not known yet.
+            progress("Reading rows", summary.rows, 0)
+
+    table.on_row = count_row
+    with building(path), tempfile.TemporaryFile(dir=path.parent) as file:
+        require_free_disk(path, _DISK_PER_BYTE * estimate_content_size(export.path))
+        spool = _Spool(file)
+        for item in source.read(table):
+            if item.skip and not item.describes_product:
+                summary.skip(item.line, item.skip)
+                continue
+            spool.add(item)
+            if not item.skip:
+                prices.note(item.line, item.price, item.currency)
+                prices.note(item.line, item.sale_price)
+        progress("Reading rows", summary.rows, summary.rows)
+        summary.currency, notice = prices.currency(currency)
+        summary.notices += filter(None, [notice, *table.notices])
+        batches = _batches(export, spool, Grouper(prices, summary), summary, progress)
+        write_pack(path, batches, None, lambda: _origin(path, export, summary), workers=workers, progress=progress)
+    if prices.rounded:
+        summary.notices.append(f"Prices with more than two decimals were rounded: {prices.rounded:,}.")
+    if summary.renamed:
+        old, new = next(iter(summary.renamed.items()))
+        summary.notices.append(
+            f"Ids that no click could name were changed: {len(summary.renamed):,}. {old!r} is {new!r}."
+        )
+    return summary
+
+
+class _Spool:
+    """Items on disk, by product. A product's rows may stand anywhere in a file, which may not fit in memory."""
+
+    def __init__(self, file: IO[bytes]) -> None:
+        self._file = file
+        self._end = 0
+        self._starts: dict[str, list[int]] = {}
+        self._decode = msgspec.msgpack.Decoder(Item).decode
+
+    def __len__(self) -> int:
+        return len(self._starts)
+
+    def add(self, item: Item) -> None:
+        row = msgspec.msgpack.encode(item)
+        self._starts.setdefault(item.product, []).append(self._end)
+        self._end += self._file.write(len(row).to_bytes(_SIZE_BYTES, "little") + row)
+
+    def groups(self) -> Iterator[list[Item]]:
+        """Each product's items, in the order in which the products first occur."""
+        for starts in self._starts.values():
+            yield [self._read(start) for start in starts]
+        self._starts.clear()
+
+    def _read(self, start: int) -> Item:
+        self._file.seek(start)
+        return self._decode(self._file.read(int.from_bytes(self._file.read(_SIZE_BYTES), "little")))
+
+
+class _Batch(NamedTuple):
+    products: list[Entry]
+
+    def entries(self) -> list[Entry]:
+        return self.products
+
+
+def _batches(
+    export: Export, spool: _Spool, grouper: Grouper, summary: ImportSummary, progress: Progress
+) -> Iterator[_Batch]:
+    entries: list[Entry] = []
+    total = len(spool)
+    for done, items in enumerate(spool.groups()):
+        if product := grouper.product(items):
+            if len(entries) == _BATCH_PRODUCTS:
+                progress("Grouping products", done, total)
+                yield _Batch(entries)
+                entries = []
+            summary.keep(product)
+            entries.append(Entry(summary.products, product))
+    if not entries:
+        skipped = "; ".join(summary.skipped_lines()) or "none, for it has only a header"
+        raise DataError(f"{export.path}, read as {summary.format}, holds no product to sell. Rows skipped: {skipped}.")
+    progress("Grouping products", total, total)
+    yield _Batch(entries)
+
+
+def _origin(path: Path, export: Export, summary: ImportSummary) -> dict[str, Any]:
+    checksum = hashlib.sha256()
+    with open_bytes(export.path) as file:
+        while block := file.read(1 << 20):
+            checksum.update(block)
+    source = {"sha256": checksum.hexdigest(), "path": str(export.path.resolve()), "size": export.path.stat().st_size}
+    return origin(path.stem, summary.products, _NO_TAGGER) | {
+        "sources": {"export": source},
+        "export": {"format": summary.format, "currency": summary.currency},
+    }

@@ -1,0 +1,141 @@
+"""The nouns of a pack's titles: those that ship for the official 1,000, and those that the tagger finds."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import os
+import shutil
+from collections.abc import Iterator, Mapping, Sequence
+from importlib.resources import files
+from pathlib import Path
+from typing import IO
+
+import numpy as np
+
+from shopfloor.data.build import building, require_free_disk
+from shopfloor.data.official import FILES_BY_PROFILE, TAGGER_NAME, TAGGER_WEIGHTS_SHA256
+from shopfloor.data.pack import Pack, open_pack, replacing_pack
+from shopfloor.data.parallel import default_workers, ordered_map
+from shopfloor.data.tagger import Tagger, find_same_tagger, find_tagger
+from shopfloor.errors import DataError
+from shopfloor.progress import Progress, silent
+from shopfloor.storage.container import ContainerWriter
+from shopfloor.storage.files import replacing
+from shopfloor.storage.tables import to_row, write_table
+
+# Also the most work that an interrupted `tag_pack` loses for each worker.
+TITLES_PER_PART = 1024
+_STAGE = "Tagging titles"
+
+
+def tag_titles(
+    tagger: Tagger, titles: Mapping[int, str], *, workers: int = 1, progress: Progress = silent
+) -> list[Sequence[str]]:
+    texts = list(titles.values())
+    parts = (texts[first : first + TITLES_PER_PART] for first in range(0, len(texts), TITLES_PER_PART))
+    nouns: list[Sequence[str]] = []
+    progress(_STAGE, 0, len(texts))
+    for part in ordered_map(tagger.nouns, parts, workers):
+        nouns += part
+        progress(_STAGE, len(nouns), len(texts))
+    return nouns
+
+
+def tag_pack(
+    path: Path, *, tagger: str | os.PathLike[str] | None = None, workers: int | None = 1, progress: Progress = silent
+) -> Pack:
+    """Store the nouns of every title in the pack. Finished parts are kept beside it, so a later call goes on."""
+    if is_tagged(path):
+        return open_pack(path)
+    with building(path):
+        # Another process may have tagged it while this one waited for the lock.
+        if not is_tagged(path):
+            work = path.with_name(f"{path.name}.tagging")
+            files = _tag_in_parts(open_pack(path), work, tagger, workers or default_workers(), progress)
+            with replacing_pack(path) as file:
+                _copy_with_nouns(open_pack(path), (row for part in files for row in _read_part(part)), file)
+            shutil.rmtree(work)
+        return open_pack(path)
+
+
+def is_tagged(path: Path) -> bool:
+    info = open_pack(path).info
+    return info.tagged == info.products
+
+
+def _tag_in_parts(
+    pack: Pack, work: Path, tagger: str | os.PathLike[str] | None, workers: int, progress: Progress
+) -> list[Path]:
+    chosen = find_same_tagger(Tagger(**pack.info.tagger), tagger)
+    require_free_disk(pack.path, int(1.2 * pack.container.size))
+    folder = work / f"{pack.info.digest[:16]}-{chosen.sha256[:16]}"
+    parts = {
+        folder / f"{first}+{TITLES_PER_PART}.jsonl": range(len(pack))[first : first + TITLES_PER_PART]
+        for first in range(0, len(pack), TITLES_PER_PART)
+    }
+    lacking = {file: positions for file, positions in parts.items() if len(_read_part(file)) != len(positions)}
+    titles = ([pack.listing_at(position)[0] for position in positions] for positions in lacking.values())
+    done = len(pack) - sum(map(len, lacking.values()))
+    progress(_STAGE, done, len(pack))
+    for file, nouns in zip(lacking, ordered_map(chosen.nouns, titles, workers), strict=True):
+        with replacing(file) as part:
+            part.writelines(to_row(title_nouns) + b"\n" for title_nouns in nouns)
+        done += len(nouns)
+        progress(_STAGE, done, len(pack))
+    return list(parts)
+
+
+def _read_part(file: Path) -> list[bytes]:
+    return file.read_bytes().split(b"\n")[:-1] if file.exists() else []
+
+
+def _copy_with_nouns(pack: Pack, nouns: Iterator[bytes], file: IO[bytes]) -> None:
+    container, writer = pack.container, ContainerWriter(file)
+    write_table(writer, "nouns", list(nouns))
+    for name, section in container.sections.items():
+        if not name.startswith("nouns."):
+            # A copy gets a fresh checksum, which must not hide damage.
+            container.check(name)
+            writer.add_blocks(name, np.dtype(section["dtype"]), container.blocks(name))
+    writer.finish(container.manifest | {"tagged": len(pack)})
+
+
+# The pinned tagger, on a machine that lacks it.
+_ABSENT_TAGGER = Tagger(TAGGER_NAME, TAGGER_WEIGHTS_SHA256, "")
+# The official 1,000 products stay below this however they were saved.
+_MAX_SMALL_BYTES = 10 * FILES_BY_PROFILE["small"][0].size
+
+
+def choose_tagger(named: str | os.PathLike[str] | None, product_bytes: int) -> Tagger:
+    """The tagger of an import. Only a catalogue that could be `small` may start without it."""
+    try:
+        return find_tagger(named)
+    except DataError:
+        if named or os.environ.get("SHOPFLOOR_TAGGER") or product_bytes > _MAX_SMALL_BYTES:
+            raise
+    return _ABSENT_TAGGER
+
+
+def title_nouns(
+    tagger: Tagger, titles: Mapping[int, str], *, workers: int = 1, progress: Progress = silent
+) -> list[Sequence[str]]:
+    if tagger.sha256 == TAGGER_WEIGHTS_SHA256 and (nouns := shipped_nouns(list(titles.values()))):
+        return nouns
+    return tag_titles(tagger if tagger.folder else find_tagger(), titles, workers=workers, progress=progress)
+
+
+def shipped_nouns(titles: Sequence[str]) -> list[Sequence[str]] | None:
+    """What the pinned tagger finds in these titles, if they are the official 1,000."""
+    shipped = json.loads(files("shopfloor.data").joinpath("small_nouns.json").read_bytes())
+    if titles_digest(titles) != shipped["titles_sha256"]:
+        return None
+    # Each title has the start and the end of each of its nouns, in turn.
+    return [
+        [title[start:end].lower() for start, end in zip(bounds[::2], bounds[1::2], strict=True)]
+        for title, bounds in zip(titles, shipped["bounds"], strict=True)
+    ]
+
+
+def titles_digest(titles: Sequence[str]) -> str:
+    return hashlib.sha256(json.dumps(titles).encode()).hexdigest()

@@ -1,0 +1,162 @@
+"""A run's episodes as training data, or as a table."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+from statistics import fmean
+from typing import Any, NamedTuple
+
+from shopfloor.errors import UsageError, require_choice
+from shopfloor.evaluation.episodes_file import Trajectories
+from shopfloor.evaluation.metrics import by_task
+from shopfloor.evaluation.run import Run
+from shopfloor.evaluation.summary import REWARD_PARTS
+from shopfloor.evaluation.tables import csv_line, writable
+from shopfloor.evaluation.trajectory import Trajectory
+
+FILE_NAMES = {"chat": "chat.jsonl", "art": "art.jsonl", "grpo": "grpo.jsonl", "csv": "episodes.csv"}
+
+
+class Exported(NamedTuple):
+    path: str
+    lines: int
+    episodes: int
+    left_out: int
+
+
+def export_run(
+    run: Run, form: str, path: Path | None = None, *, min_reward: float = 0.0, per_turn: bool = False
+) -> Exported:
+    """Training data leaves out the episodes that the service failed, and those with no step. The table has them."""
+    require_choice("format", form, FILE_NAMES)
+    path = path or run.folder.path / FILE_NAMES[form]
+    if per_turn and form != "chat":
+        raise UsageError("--per-turn is for --format chat. Leave it out.")
+    usable = run.trajectories.where(lambda each: form == "csv" or (each.is_scored and each.steps))
+    if not (episodes := usable.where(lambda each: each.reward >= min_reward)):
+        raise UsageError(
+            f"Of the {len(run.trajectories):,} episodes in {run.folder.path}, none can be exported. "
+            + (f"Lower --min-reward from {min_reward:g}." if usable else "Play some first, or resume the run.")
+        )
+    lines = 0
+    with run.folder.creating(path) as file:
+        for line in _lines(run, form, episodes, per_turn):
+            file.write(writable(line).encode())
+            lines += 1
+    return Exported(str(path), lines, len(episodes), len(run.trajectories) - len(episodes))
+
+
+def _lines(run: Run, form: str, episodes: Trajectories, per_turn: bool) -> Iterable[str]:
+    if form == "csv":
+        return _csv_lines(episodes)
+    records: Iterable[dict[str, Any]]
+    if form == "grpo":
+        records = (_group(run, list(episodes.of(trials))) for trials in by_task(episodes.summaries).values())
+    elif form == "art":
+        records = (_trajectory(run, episode) for episode in episodes)
+    else:
+        records = (chat for episode in episodes for chat in _chats(run, episode, per_turn))
+    return (_json_line(record) for record in records)
+
+
+def _json_line(record: dict[str, Any]) -> str:
+    # Written as escapes, these cannot be taken for the end of a line.
+    return re.sub("[\x85\u2028\u2029]", lambda m: f"\\u{ord(m[0]):04x}", json.dumps(record, ensure_ascii=False)) + "\n"
+
+
+def _chats(run: Run, episode: Trajectory, per_turn: bool = False) -> Iterator[dict[str, Any]]:
+    """The whole conversation; or each turn's request as it was sent, with its answer."""
+    prompting, decisions = run.config.episodes.prompting, [step.decision for step in episode.steps]
+    observed = [episode.start, *(step.observation for step in episode.steps)]
+    # A template writes each turn's prompt anew, so its turns form no conversation.
+    if per_turn or prompting.template is not None:
+        ends = [steps.stop for steps in prompting.turns(observed, decisions)]
+    else:
+        prompting, ends = replace(prompting, history=None), [len(decisions)]
+    for end in ends:
+        messages = prompting.messages(episode.instruction, observed[:end], decisions[:end])
+        yield {"messages": messages, "tools": prompting.tools} if prompting.tools else {"messages": messages}
+
+
+def _trajectory(run: Run, episode: Trajectory) -> dict[str, Any]:
+    agent, spec = run.config.agent, run.config.episodes.spec
+    metadata = {
+        **_identity(episode),
+        "agent": agent.label,
+        "sees_hidden_goal": agent.traits.sees_hidden_goal,
+        "protocol": spec.protocol,
+        "pack_digest": spec.pack_digest,
+        "seed": spec.seed,
+        **_marks(episode),
+    }
+    metrics = {name: float(value) for name, value in _measures(episode).items() if value is not None}
+    chat, *later = _chats(run, episode)
+    if later:
+        chat["additional_histories"] = later
+    return {**chat, "reward": episode.result.reward, "metadata": metadata, "metrics": metrics}
+
+
+def _group(run: Run, trials: Sequence[Trajectory]) -> dict[str, Any]:
+    rewards = [episode.result.reward for episode in trials]
+    return {
+        "task_id": trials[0].task_id,
+        "instruction": trials[0].instruction,
+        "rewards": rewards,
+        "mean_reward": fmean(rewards),
+        "trajectories": [_trajectory(run, episode) for episode in trials],
+    }
+
+
+def _identity(episode: Trajectory) -> dict[str, Any]:
+    return {name: getattr(episode, name) for name in ("task_id", "suite", "task", "trial", "category", "ended")}
+
+
+def _marks(episode: Trajectory) -> dict[str, Any]:
+    """What someone who takes a person's episode as a demonstration must know."""
+    return {"retry": episode.retry, "inferred_steps": sum(step.inferred for step in episode.steps)}
+
+
+def _measures(episode: Trajectory) -> dict[str, float | None]:
+    result = episode.result
+    return {
+        "success": int(result.success),
+        "strict_success": int(result.strict),
+        **{name: float(result.parts[name]) if name in result.parts else None for name in REWARD_PARTS},
+        "turns": episode.turns,
+        "invalid_actions": episode.invalid_actions,
+        "tokens": episode.tokens,
+        "duration_ms": episode.duration_ms,
+    }
+
+
+def _csv_lines(episodes: Sequence[Trajectory]) -> Iterator[str]:
+    for number, episode in enumerate(episodes):
+        row = _row(episode)
+        if not number:
+            # Without the mark, Excel does not read the file as UTF-8.
+            yield "\ufeff" + csv_line(row)
+        yield csv_line(row.values())
+
+
+def _row(episode: Trajectory) -> dict[str, Any]:
+    result = episode.result
+    scores = {"reward": result.reward, **_measures(episode), "failure_reason": result.reason}
+    if not episode.is_scored:
+        # Blank, so that a column's mean is the run's metric.
+        scores = dict.fromkeys(scores)
+    return {
+        **_identity(episode),
+        **scores,
+        "strict_failures": "; ".join(failure.text for failure in result.failures) if episode.is_scored else None,
+        "target": episode.target,
+        "purchased": result.purchased,
+        "instruction": episode.instruction,
+        "last_action": episode.steps[-1].action if episode.steps else None,
+        "session": episode.session,
+        "error": episode.error,
+        **_marks(episode),
+    }

@@ -1,0 +1,131 @@
+"""Checking a run: its actions are played again, and its saved final states are judged again."""
+
+from __future__ import annotations
+
+import json
+import math
+from collections.abc import Iterator
+from typing import Any
+
+from msgspec import structs
+
+from shopfloor.core.episode import Episode
+from shopfloor.core.results import Result
+from shopfloor.core.suite import Suite
+from shopfloor.errors import DataError, UsageError
+from shopfloor.evaluation.config import (
+    EpisodeConfig,
+)
+from shopfloor.evaluation.display import HEADLINE_KEYS, MEASURES
+from shopfloor.evaluation.metrics import compute_metrics
+from shopfloor.evaluation.result_files import RESULTS_FILE
+from shopfloor.evaluation.run import Run
+from shopfloor.evaluation.summary import REWARD_PARTS, Summary
+from shopfloor.evaluation.trajectory import Recorder, Trajectory
+from shopfloor.progress import Progress
+
+_TASK_FACTS = ("task_id", "instruction", "target", "category")
+
+
+def rescore_run(run: Run, progress: Progress, profile: str | None = None, reward: str | None = None) -> dict[str, Any]:
+    """Changes no file. The metrics are those of the replay, under `reward` if one is named."""
+    config = run.config.episodes
+    if not run.trajectories:
+        raise UsageError(f"The run in {run.folder.path} has no episode to check. Play some first, or resume it.")
+    spec = structs.replace(config.spec, profile=profile) if profile else config.spec
+    suite = spec.open()
+    rescoring_suite = structs.replace(spec, reward=reward).open() if reward else suite
+    mismatches, replayed = [], []
+    for number, saved in enumerate(run.trajectories, 1):
+        if 0 <= saved.task < len(suite.tasks):
+            again = _replay(suite, config, saved)
+            problem = next(_differences(suite, saved, again), None)
+            rescored = again if rescoring_suite is suite else _replay(rescoring_suite, config, saved)
+            replayed.append(Summary.of(rescored))
+        else:
+            problem = "the shop has no such task"
+        if problem:
+            mismatches.append({"task_id": saved.task_id, "trial": saved.trial, "problem": problem})
+        progress("Replaying", number, len(run.trajectories))
+    metrics, stale = compute_metrics(replayed, run.unplayed), list(_stale_metrics(run))
+    return {
+        "matches": not mismatches and not stale,
+        "episodes": len(run.trajectories),
+        "steps": sum(summary.steps for summary in run.trajectories.summaries),
+        "reward": reward or spec.reward,
+        **{name: metrics[name] for name in HEADLINE_KEYS},
+        "mismatches": mismatches,
+        "results_file": stale,
+        "notices": [*_version_notice(config, suite), *run.notices],
+    }
+
+
+def _replay(suite: Suite[Any], config: EpisodeConfig, saved: Trajectory) -> Trajectory:
+    recorder = Recorder(Episode(suite, saved.task, saved.rules or config.rules, session=saved.session), saved.session)
+    for step in saved.steps:
+        recorder.step(*step.decision)
+    return recorder.trajectory(saved.trial, saved.ended, saved.duration_ms, saved.error)
+
+
+def _differences(suite: Suite[Any], saved: Trajectory, again: Trajectory) -> Iterator[str]:
+    """In the order in which they arose, so that the first is the cause."""
+    yield from _unequal("", *({name: getattr(each, name) for name in _TASK_FACTS} for each in (saved, again)))
+    if saved.start != again.start:
+        yield "the first page differs"
+    for number, (old, new) in enumerate(zip(saved.steps, again.steps, strict=False), 1):
+        yield from _unequal(f"step {number}: ", *({"reward": each.reward, "done": each.done} for each in (old, new)))
+        if old.observation != new.observation:
+            yield f"step {number}: the page differs"
+    if len(saved.steps) > len(again.steps):
+        yield f"it has {len(saved.steps)} steps, more than the run allows"
+    yield from _unequal("", *({"turns": each.turns, "ended": each.ended} for each in (saved, again)))
+    try:
+        state = suite.state_from_json(saved.state)
+    except UsageError as error:
+        yield f"the saved state cannot be read: {error}"
+        return
+    if state != suite.state_from_json(again.state):
+        yield "the saved final state is not the one that the actions lead to"
+        return
+    yield from _unequal("", _scores(saved.result), _scores(suite.result(state)))
+
+
+def _scores(result: Result) -> dict[str, Any]:
+    """The verdict without its wording, which a later release may improve."""
+    return {
+        "reward": result.reward,
+        "success": result.success,
+        "strict success": result.strict,
+        "classic reward": result.classic_reward,
+        "purchase": result.purchased,
+        "missed": [failure.kind for failure in result.failures],
+        **{name: result.parts.get(name) for name in REWARD_PARTS},
+    }
+
+
+def _unequal(where: str, saved: dict[str, Any], again: dict[str, Any]) -> Iterator[str]:
+    for name, value in saved.items():
+        if value != again[name]:
+            yield f"{where}{name} was saved as {value!r}, but is {again[name]!r}"
+
+
+def _stale_metrics(run: Run) -> Iterator[str]:
+    """Where the published metrics are not those of the saved episodes."""
+    path = run.folder.path / RESULTS_FILE
+    if not path.exists():
+        return
+    try:
+        published = json.loads(path.read_bytes())
+        for name in ("total_trials", *MEASURES):
+            # Where nothing is scored, early releases wrote 0 for None.
+            if not math.isclose(published[name] or 0, run.metrics[name] or 0, abs_tol=1e-12):
+                yield f"{name} is {published[name]!r} in {RESULTS_FILE}, but the episodes give {run.metrics[name]!r}"
+    except (ValueError, TypeError, KeyError, RecursionError) as error:
+        raise DataError(
+            f"{path} is damaged ({error!r}). Delete it; `shopfloor run --resume` writes it anew."
+        ) from error
+
+
+def _version_notice(config: EpisodeConfig, suite: Suite[Any]) -> Iterator[str]:
+    if (version := config.spec.behaviour_version) != suite.behaviour_version:
+        yield f"The run has behaviour version {version} and the suite {suite.behaviour_version}, so pages may differ."

@@ -1,0 +1,147 @@
+"""A run as it stands, finished or not: its episodes, its metrics and what a reader must know about them."""
+
+from __future__ import annotations
+
+import os
+from collections import Counter
+from dataclasses import asdict, dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from shopfloor.evaluation.display import counted, headline
+from shopfloor.evaluation.episodes_file import Trajectories
+from shopfloor.evaluation.metrics import compute_metrics
+from shopfloor.evaluation.run_config import RunConfig
+from shopfloor.evaluation.run_folder import RUN_VERSION, RunFolder, RunHeader
+
+_ORACLE_NOTICE = "The oracle knows how the tasks are made: its results are a ceiling, not an agent's score."
+_STATUSES = ((0.7, "success"), (0.4, "partial"), (0.0, "needs_improvement"))
+
+
+@dataclass(frozen=True)
+class Run:
+    """A run, with its metrics and trajectories. `evaluate` returns one."""
+
+    folder: RunFolder
+    header: RunHeader
+    trajectories: Trajectories
+
+    def __repr__(self) -> str:
+        measures = ", ".join(f"{label} {value}" for label, value, _ in headline(self.metrics)[:2])
+        return f"<Run in {self.path}: {measures}>"
+
+    @property
+    def config(self) -> RunConfig:
+        """What was played, by whom, and under which limits."""
+        return self.header.config
+
+    @property
+    def path(self) -> Path:
+        """The run's folder."""
+        return self.folder.path
+
+    @property
+    def complete(self) -> bool:
+        """Whether every planned episode is scored."""
+        return not self.metrics["missing_trials"]
+
+    @property
+    def score(self) -> float | None:
+        """The mean reward. An incomplete run has none: see `metrics["bounds"]`."""
+        return self.metrics["average_reward"] if self.complete else None
+
+    @property
+    def success_rate(self) -> float | None:
+        """The share of successes. An incomplete run has none."""
+        return self.metrics["success_rate"] if self.complete else None
+
+    @cached_property
+    def metrics(self) -> dict[str, Any]:
+        """The content of `webshop-results.json`: elizaOS's keys, and ours beside them."""
+        header, episodes = self.header, self.config.episodes
+        metrics = compute_metrics(self.trajectories.summaries, self.unplayed)
+        status = "incomplete"
+        if metrics["scored_trials"] and not metrics["missing_trials"]:
+            status = next(name for least, name in _STATUSES if metrics["success_rate"] >= least)
+        return {
+            "version": RUN_VERSION,
+            **metrics,
+            "summary": {"status": status, "timestamp": header.created, "mode": self.config.agent.kind},
+            "complete": not metrics["missing_trials"],
+            "notices": self.notices,
+            "protocol": {
+                "name": episodes.spec.protocol,
+                "overrides": list(episodes.overrides),
+                "differences": list(episodes.differences),
+            },
+            "settings": self._settings(),
+        }
+
+    @property
+    def unplayed(self) -> int:
+        """How many planned episodes have no trajectory."""
+        return max(0, self.config.planned - len(self.trajectories))
+
+    @property
+    def notices(self) -> list[str]:
+        """What a reader of the results must know."""
+        notices = _standing_notices(self.header)
+        episodes = self.trajectories.summaries
+        for notice, count in Counter(notice for episode in episodes for notice in episode.notices).items():
+            notices.append(f"In {count:,} of {counted(len(episodes), 'episode')}: {notice}")
+        if failed := [episode for episode in episodes if not episode.is_scored]:
+            notices.append(
+                f"Interrupted and not scored: {len(failed):,} of {counted(len(episodes), 'episode')}. "
+                f"--resume goes on from each one's last step. The first: {failed[0].error}"
+            )
+        if any(episode.usage.without_temperature for episode in episodes):
+            notices.append(
+                "The model refuses the default temperature of 0, so none was sent, and its replies may vary."
+            )
+        limit = self.config.max_cost
+        if (failed or self.unplayed) and sum(episode.usage.cost for episode in episodes) >= limit:
+            notices.append(f"The run stopped at its --max-cost of ${limit:g}. Give --resume a higher one.")
+        if self.unplayed:
+            notices.append(f"The run is unfinished, with {counted(self.unplayed, 'episode')} left for --resume.")
+        return notices
+
+    def _settings(self) -> dict[str, Any]:
+        config, pack = self.config, self.header.pack
+        flat = config.result_settings()
+        has_none = any(episode.usage.without_temperature for episode in self.trajectories.summaries)
+        return {
+            **flat,
+            "model": config.agent.model,
+            "system_prompt": flat["system_prompt"] if config.agent.traits.is_prompted else None,
+            "temperature": None if has_none else flat["temperature"],
+            "sees_hidden_goal": config.agent.traits.sees_hidden_goal,
+            "services": self.header.services,
+            "pack": pack and asdict(pack),
+            "tagger": pack and pack.tagger,
+            "split": config.episodes.tasks.split,
+            "levels": config.episodes.spec.levels,
+            "kinds": config.episodes.spec.kinds,
+            "trials": config.trials,
+            "shopfloor_version": self.header.shopfloor_version,
+        }
+
+
+def read_run(path: str | os.PathLike[str]) -> Run:
+    """The run in a folder, finished or not."""
+    folder = RunFolder(path)
+    return Run(folder, folder.read_header(), folder.read_trajectories())
+
+
+def _standing_notices(header: RunHeader) -> list[str]:
+    """What holds of a run before any episode is played."""
+    episodes = header.config.episodes
+    notices = [*header.notices, *episodes.tasks.notices]
+    if header.config.agent.traits.sees_hidden_goal:
+        notices.append(_ORACLE_NOTICE)
+    if episodes.overrides:
+        notices.append(
+            f"This run departs from the {episodes.spec.protocol} protocol, so it is not comparable with results "
+            f"under it: {'; '.join(episodes.overrides)}."
+        )
+    return notices

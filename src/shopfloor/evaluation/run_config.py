@@ -1,0 +1,222 @@
+"""`RunConfig`: from the keywords of `evaluate`, which are the flags of `shopfloor run`, to all that decides a run."""
+
+from __future__ import annotations
+
+import json
+import math
+import operator
+from collections.abc import Iterator, Mapping
+from dataclasses import asdict, dataclass, field, replace
+from typing import Any
+
+from shopfloor.agents.models.service import public_address
+from shopfloor.agents.registry import AGENT_KINDS, AGENT_SETTINGS, AgentConfig
+from shopfloor.core.settings import Setting, check_settings, flag_of, refuse_unknown
+from shopfloor.core.suite import Suite
+from shopfloor.errors import UsageError
+from shopfloor.evaluation.config import (
+    EPISODE_SETTINGS,
+    PROMPT_SETTINGS,
+    RUN,
+    TASK_SETTINGS,
+    EpisodeConfig,
+    rules_of_turns,
+)
+
+_TIMEOUT = "Milliseconds for each trial. Default: none for a model or the bridge; else 120000, or 6000 a turn."
+LIMIT_SETTINGS = {
+    "trials": Setting("Episodes for each task. Default: 1.", 1, 10**4, int),
+    "timeout": Setting(_TIMEOUT, 1, 10**9, int),
+    "max_cost": Setting("Stop, resumably, when the run has cost this many US dollars.", 0, math.inf, float),
+}
+RUN_SETTINGS = AGENT_SETTINGS | LIMIT_SETTINGS | {name: EPISODE_SETTINGS[name] for name in RUN.settings}
+
+# Whether these have an effect depends on the kind of agent.
+DEPENDS_ON_AGENT = (*AGENT_SETTINGS, *PROMPT_SETTINGS, "max_cost")
+# elizaOS allows 120 s for its 20 turns. A protocol with more turns gets as much for each.
+_LEAST_TIMEOUT_MS = 120_000
+_TIMEOUT_MS_PER_TURN = 6000
+_PROGRAM_TIMEOUT_MS = 600_000
+_LONGEST_VALUE_SHOWN = 64
+
+
+@dataclass(frozen=True)
+class RunConfig:
+    """The episodes of a run, the agent that plays them, and the limits. It is saved in `run.json`."""
+
+    episodes: EpisodeConfig
+    agent: AgentConfig
+    # Episodes for each task. None in a log, which holds whatever was played.
+    trials: int | None = None
+    timeout_ms: int | None = None
+    # In US dollars.
+    max_cost: float = math.inf
+    # The user's keywords without their secrets. A resumed run falls back on them.
+    keywords: Mapping[str, Any] = field(default_factory=dict, compare=False)
+
+    @classmethod
+    def from_settings(cls, **settings: Any) -> RunConfig:
+        """The run of a user's keywords or flags. None leaves a default."""
+        refuse_unknown("argument", settings, RUN_SETTINGS)
+        given = {name: value for name, value in settings.items() if value is not None}
+        if isinstance(given.get("extra_body"), Mapping):
+            given["extra_body"] = json.dumps(dict(given["extra_body"]))
+        own = check_settings({name: given[name] for name in given if name not in RUN.settings}, RUN_SETTINGS)
+        agent = AgentConfig.from_settings(own)
+        notices = _check_agent_settings(agent, given)
+        for_episodes = {name: value for name, value in given.items() if name in RUN.settings}
+        if agent.traits.is_program:
+            for_episodes["style"] = "tools"
+        episodes = EpisodeConfig.from_settings(RUN, **for_episodes)
+        _require_playable(agent, episodes.suite)
+        tasks = episodes.tasks
+        if len(set(tasks.indices) if tasks.split is None else tasks.indices) < len(tasks.indices):
+            raise UsageError("tasks lists a task twice. List each once, and use trials to repeat them.")
+        episodes = replace(
+            episodes,
+            tasks=replace(tasks, notices=[*tasks.notices, *notices]),
+            # The prompt is saved as it was sent, so that a later release exports the same conversations.
+            prompts=replace(episodes.prompts, system_prompt=episodes.prompting.system),
+        )
+        return cls(
+            episodes,
+            agent,
+            trials=own.get("trials", 1),
+            timeout_ms=own.get("timeout") or _usual_timeout_ms(agent, episodes.suite),
+            max_cost=own.get("max_cost", math.inf),
+            keywords=_saved_keywords(episodes, agent, own),
+        )
+
+    def resumed_with(self, **settings: Any) -> RunConfig:
+        """This saved run, with a user's further keywords. Its tasks and template stay: their files may go."""
+        given = {name: value for name, value in settings.items() if value is not None}
+        keywords = {**self.keywords, **given}
+        keeps_tasks = not given.keys() & {*TASK_SETTINGS, "levels", "kinds", "protocol", "task_file"}
+        if not keeps_tasks:
+            config = RunConfig.from_settings(**keywords)
+            episodes = config.episodes
+        else:
+            others = {name: value for name, value in keywords.items() if name not in TASK_SETTINGS}
+            config = RunConfig.from_settings(**others, tasks=self.episodes.tasks.indices)
+            chosen_by = {name: keywords[name] for name in keywords.keys() & TASK_SETTINGS}
+            config = replace(config, keywords={**config.keywords, **chosen_by})
+            episodes = replace(config.episodes, tasks=self.episodes.tasks, overrides=self.episodes.overrides)
+        if "prompt_template" not in given and self.episodes.prompts.prompt_template:
+            system = keywords.get("system_prompt", "")
+            template = self.episodes.prompts.prompt_template
+            episodes = replace(
+                episodes, prompts=replace(episodes.prompts, system_prompt=system, prompt_template=template)
+            )
+        if not self.episodes.prompts.repair:
+            episodes = replace(episodes, prompts=replace(episodes.prompts, repair=False))
+        return replace(config, episodes=episodes)
+
+    def has_tasks_of(self, other: RunConfig) -> bool:
+        """Whether both runs plan the same tasks, in the same order."""
+        ours, theirs = self.episodes.tasks.indices, other.episodes.tasks.indices
+        return len(ours) == len(theirs) and all(map(operator.eq, ours, theirs))
+
+    @property
+    def is_log(self) -> bool:
+        """Whether the run holds episodes that were played elsewhere, and so has no plan."""
+        return self.trials is None
+
+    @property
+    def planned(self) -> int:
+        """How many episodes the run is to have."""
+        return len(self.episodes.tasks.indices) * (self.trials or 0)
+
+    @property
+    def times_models(self) -> bool:
+        """Whether the time that a model takes is on an episode's clock. It is only if the user named the limit."""
+        return "timeout" in self.keywords
+
+    def jobs(self) -> Iterator[tuple[int, int]]:
+        """Each planned episode, as its task's index and its trial's number."""
+        return ((task, trial + 1) for task in self.episodes.tasks.indices for trial in range(self.trials or 0))
+
+    def result_settings(self) -> dict[str, Any]:
+        """By name, the settings on which an episode's result depends."""
+        episodes, agent, rules = self.episodes, self.agent, self.episodes.rules
+        is_usual = rules == rules_of_turns(episodes.max_turns, rules.observation_mode, None)
+        return {
+            **episodes.spec.result_settings(),
+            "agent": agent.kind,
+            # A checkpoint is known by its content, so it may move.
+            "model": None if agent.checkpoint_sha256 else agent.model,
+            "checkpoint_sha256": agent.checkpoint_sha256,
+            **asdict(episodes.prompts),
+            "temperature": agent.temperature,
+            "reasoning_effort": agent.reasoning_effort,
+            "extra_body": agent.extra_body,
+            "max_tokens": agent.max_tokens,
+            "protocol": episodes.spec.protocol,
+            "view": rules.observation_mode,
+            "max_turns": episodes.max_turns,
+            "timeout_ms": self.timeout_ms,
+            "thoughts": None if is_usual else rules.thoughts,
+        }
+
+
+def describe_changes(before: Mapping[str, Any], after: Mapping[str, Any]) -> list[str]:
+    """Each setting that differs between two sets of `result_settings`, in words."""
+    changes = []
+    for name, old in before.items():
+        new = after[name]
+        # The digest of the pack already tells whether its products differ.
+        is_same_pack = name == "num_products" and before["pack_digest"] == after["pack_digest"]
+        if old == new or is_same_pack:
+            continue
+        words = name.replace("_", " ")
+        is_short = max(len(str(old)), len(str(new))) <= _LONGEST_VALUE_SHOWN
+        changes.append(f"{words} ({old} and {new})" if is_short else words)
+    return changes
+
+
+def _check_agent_settings(agent: AgentConfig, given: Mapping[str, Any]) -> list[str]:
+    """Refuse each setting that can have no effect on this agent. Gives a notice for each that is tolerated."""
+    notices = []
+    for name in DEPENDS_ON_AGENT:
+        if given.get(name, False) is False or name in agent.traits.settings:
+            continue
+        if name in agent.traits.tolerated:
+            notices.append(f"{flag_of(name)} has no effect on the {agent.kind} agent.")
+        elif agent.traits.is_program:
+            raise UsageError(f"With --command, the program is the whole agent. Leave out {flag_of(name)}.")
+        else:
+            remedy = "Leave it out" if given.keys() & {"agent", "model"} else "Add --model NAME, or leave it out"
+            raise UsageError(f"The {agent.kind} agent takes no {name} ({flag_of(name)}). {remedy}.")
+    return notices
+
+
+def _require_playable(agent: AgentConfig, suite: Suite[Any]) -> None:
+    baselines = suite.traits.baselines
+    if agent.traits.is_baseline and agent.kind not in baselines:
+        others = ", ".join(f"--agent {name}" for name in baselines if AGENT_KINDS[name].is_scripted)
+        raise UsageError(f"A {agent.kind} agent cannot play the {suite.name} suite. Use {others}, or --model.")
+
+
+def _usual_timeout_ms(agent: AgentConfig, suite: Suite[Any]) -> int | None:
+    if agent.traits.is_prompted:
+        return None
+    if agent.traits.is_program:
+        return _PROGRAM_TIMEOUT_MS
+    protocol = suite.spec.evaluation_protocol
+    turns = protocol.step_limit if protocol else suite.max_steps or 0
+    return max(_LEAST_TIMEOUT_MS, _TIMEOUT_MS_PER_TURN * turns)
+
+
+def _saved_keywords(episodes: EpisodeConfig, agent: AgentConfig, own: Mapping[str, Any]) -> dict[str, Any]:
+    """The keywords as a resumed run needs them: valid in any folder, and with no password."""
+    keywords = {**episodes.keywords, **own}
+    # Its text is saved, and its file may go.
+    keywords.pop("prompt_template", None)
+    # JSON has no infinity.
+    if keywords.get("max_cost") == math.inf:
+        del keywords["max_cost"]
+    if keywords.get("base_url"):
+        keywords["base_url"] = public_address(keywords["base_url"])
+    if agent.traits.is_program:
+        keywords["command"] = agent.model
+        del keywords["style"]
+    return keywords

@@ -1,0 +1,227 @@
+"""Writing down a run as it is played, and deciding when it must stop."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from itertools import islice
+
+from shopfloor.agents.errors import ServiceError, SetupError
+from shopfloor.core.actions import NO_ACTION
+from shopfloor.errors import ShopfloorError
+from shopfloor.evaluation.agent_loop import Job
+from shopfloor.evaluation.episodes_file import Trajectories, TrajectoryWriter
+from shopfloor.evaluation.journal import AnsweredTurn, Journal
+from shopfloor.evaluation.run_config import RunConfig
+from shopfloor.evaluation.run_folder import RunFolder
+from shopfloor.evaluation.summary import Summary
+from shopfloor.evaluation.trajectory import REFUSED, SERVICE_ERROR, STOPPED, SavedReply, Trajectory
+
+# After this many failures of the service with nothing scored between them, it is taken to be down.
+_FAILURES_IN_A_ROW = 100
+
+
+class CostLimitError(ShopfloorError):
+    """The run has spent what it may."""
+
+
+@dataclass
+class Tally:
+    """The metrics of a run in progress."""
+
+    planned: int
+    scored: int = 0
+    reward: float = 0.0
+    successes: int = 0
+    tokens: int = 0
+    cost: float = 0.0
+    service_failures: int = 0
+    failures_in_a_row: int = 0
+
+    @property
+    def played(self) -> int:
+        return self.scored + self.service_failures
+
+    def add(self, episode: Summary) -> None:
+        if episode.is_scored:
+            self.scored += 1
+            self.reward += episode.reward
+            self.successes += episode.success
+            self.failures_in_a_row = 0
+        elif episode.ended == SERVICE_ERROR:
+            self.service_failures += 1
+            self.failures_in_a_row += 1
+
+    def add_reply(self, reply: SavedReply | None) -> None:
+        if reply:
+            self.tokens += reply.prompt_tokens + reply.completion_tokens
+            self.cost += reply.cost or 0.0
+
+    def __str__(self) -> str:
+        parts = []
+        if self.scored:
+            parts += [f"Score {self.reward / self.scored:.3f}", f"SR {self.successes / self.scored:.1%}"]
+        parts.append(f"{self.tokens:,} tokens")
+        if self.cost:
+            parts.append(f"${self.cost:,.2f}")
+        if self.service_failures:
+            parts.append(f"{self.service_failures:,} interrupted")
+        return "  ".join(parts)
+
+
+class RunWriter:
+    """Gives an executor its jobs, and takes its turns and episodes. `saved` is what the folder already holds."""
+
+    def __init__(
+        self,
+        folder: RunFolder,
+        config: RunConfig,
+        saved: Trajectories,
+        writer: TrajectoryWriter,
+        watch: Callable[[Tally], None],
+    ) -> None:
+        self._config = config
+        self._writer = writer
+        self._watch = watch
+        self._max_cost = config.max_cost
+        self._scored = {(each.task, each.trial) for each in saved.summaries if each.is_scored}
+        self._early_faults = EarlyFaults(self._config.jobs())
+        self._early_faults.setup_works = bool(self._scored)
+        self._is_abandoned = False
+        self._journal = Journal(folder.path)
+        self.written: list[Summary] = []
+        self.tally = Tally(config.planned)
+        self._take_over(saved)
+        watch(self.tally)
+
+    def jobs(self) -> Iterator[Job]:
+        """The episodes that are not scored yet, each with its turns so far."""
+        self._check_cost()
+        return (Job(*key, self._journal.read(*key)) for key in self._config.jobs() if key not in self._scored)
+
+    def record(self, event: Trajectory | AnsweredTurn) -> None:
+        if self._is_abandoned:
+            return
+        if isinstance(event, AnsweredTurn):
+            self._record_turn(event)
+        # An episode that a stop cut short before its first step is as good as unplayed.
+        elif event.steps or event.ended != STOPPED:
+            self._write(lambda: self._early_faults.release(event))
+            if self.tally.failures_in_a_row >= _FAILURES_IN_A_ROW and self.tally.played < self.tally.planned:
+                raise ServiceError(
+                    f"The service failed in {self.tally.failures_in_a_row} episodes in a row, so the run stops. "
+                    f"The last failure: {event.error}"
+                )
+
+    def finish(self) -> None:
+        """Call this when every job has been played."""
+        self._write(self._early_faults.release_rest)
+
+    def close(self) -> None:
+        self._journal.close()
+
+    def _take_over(self, saved: Trajectories) -> None:
+        for summary in saved.summaries:
+            if summary.is_scored:
+                self._journal.remove(summary.task, summary.trial)
+                self.tally.add(summary)
+                self.tally.tokens += summary.tokens
+                self.tally.cost += summary.usage.cost
+            elif (summary.task, summary.trial) not in self._journal.episodes:
+                # An interrupted episode that has no journal goes on from the steps of its trajectory.
+                for step in saved.of([summary])[0].steps:
+                    self._journal.append(AnsweredTurn(summary.task, summary.trial, step))
+        for key in self._journal.episodes:
+            for turn in self._journal.read(*key):
+                self.tally.add_reply(turn.step.reply)
+
+    def _record_turn(self, turn: AnsweredTurn) -> None:
+        self._journal.append(turn)
+        if reply := turn.step.reply:
+            self.tally.add_reply(reply)
+            self._watch(self.tally)
+            if reply.cost is None and self._max_cost < math.inf:
+                raise SetupError("No price is known for this model, so --max-cost cannot hold. Give --max-cost inf.")
+            self._check_cost()
+
+    def _check_cost(self) -> None:
+        if self.tally.cost >= self._max_cost:
+            raise CostLimitError("The run has reached its --max-cost.")
+
+    def _write(self, released: Callable[[], list[Trajectory]]) -> None:
+        try:
+            episodes = released()
+        except SetupError:
+            # These turns say nothing of the agent, and the corrected command must be able to use the folder.
+            self._is_abandoned = True
+            self._journal.clear()
+            raise
+        for episode in episodes:
+            self.written.append(summary := self._writer.append(episode))
+            if summary.is_scored:
+                self._journal.remove(summary.task, summary.trial)
+            self.tally.add(summary)
+            self._watch(self.tally)
+
+
+_FIRST_EPISODES = 5
+# In a run of fewer episodes than this, refusals on a later turn may be chance.
+_FEWEST_EPISODES = 3
+# The shortest purchase. An episode that is refused within it never had a chance.
+_FIRST_TURNS = 3
+
+
+class EarlyFaults:
+    """Holds back hopeless episodes until another shows that the set-up works. Raises `SetupError` if none does."""
+
+    def __init__(self, episodes: Iterable[tuple[int, int]]) -> None:
+        # The first that are planned, not the first to end: at any concurrency, refused episodes end soonest.
+        self._awaited = set(islice(episodes, _FIRST_EPISODES))
+        self._held: list[Trajectory] = []
+        self.setup_works = False
+
+    def release(self, episode: Trajectory) -> list[Trajectory]:
+        """The episodes that may be recorded, now that this one has ended."""
+        if self.setup_works:
+            return [episode]
+        self._awaited.discard((episode.task, episode.trial or 1))
+        if not episode.is_scored:
+            return [episode]
+        self._held.append(episode)
+        if not _is_hopeless(episode):
+            return self._release_all()
+        if not self._awaited and len(self._held) >= _FIRST_EPISODES:
+            raise self._error()
+        return []
+
+    def release_rest(self) -> list[Trajectory]:
+        """The same, when there are no more episodes."""
+        has_acted = any(step.action != NO_ACTION for episode in self._held for step in episode.steps)
+        if self._held and (len(self._held) >= _FEWEST_EPISODES or not has_acted):
+            raise self._error()
+        return self._release_all()
+
+    def _release_all(self) -> list[Trajectory]:
+        held, self._held, self.setup_works = self._held, [], True
+        return held
+
+    def _error(self) -> SetupError:
+        first = self._held[0]
+        if first.ended == REFUSED:
+            cause = f"The service refuses every episode within its first {_FIRST_TURNS} turns ({first.error})."
+            remedy = "Check --max-tokens, --history and --style, and the size of the server's context."
+        elif (reply := first.replies[0]).finish_reason == "length":
+            cause = f"Every reply is cut off before an action (finish reason length, {reply.completion_tokens} tokens)."
+            remedy = "Give a larger --max-tokens, or a lower --reasoning-effort."
+        else:
+            cause = f"The service withholds every reply as a refusal ({reply.text[:400] or 'it gives no reason'})."
+            remedy = "Check --model and --system-prompt."
+        return SetupError(f"{cause} No episode is scored. {remedy}")
+
+
+def _is_hopeless(episode: Trajectory) -> bool:
+    """Whether it was refused early, or never got a whole reply."""
+    if episode.ended == REFUSED and len(episode.steps) < _FIRST_TURNS:
+        return True
+    return bool(episode.steps) and all(step.fault for step in episode.steps)

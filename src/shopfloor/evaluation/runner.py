@@ -1,0 +1,209 @@
+"""Starting a run or resuming one, and playing its episodes, many at once, to its end."""
+
+from __future__ import annotations
+
+import asyncio
+import math
+from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping
+from contextlib import closing
+from dataclasses import replace
+from datetime import datetime
+from pathlib import Path
+from typing import Any
+
+from shopfloor.agents.errors import ServiceError, SetupError
+from shopfloor.agents.registry import AgentContext
+from shopfloor.core.episode import Episode
+from shopfloor.core.settings import check_settings
+from shopfloor.errors import DataError, UsageError
+from shopfloor.evaluation.agent_loop import AgentLoop, Job, Record, RunStop
+from shopfloor.evaluation.episodes_file import Trajectories
+from shopfloor.evaluation.journal import Journal
+from shopfloor.evaluation.result_files import RESULTS_FILE, write_result_files
+from shopfloor.evaluation.run import Run
+from shopfloor.evaluation.run_config import RUN_SETTINGS, RunConfig, describe_changes
+from shopfloor.evaluation.run_folder import EPISODES_FILE, HEADER_FILE, RunFolder, RunHeader
+from shopfloor.evaluation.run_writer import CostLimitError, RunWriter, Tally
+from shopfloor.evaluation.summary import Summary
+from shopfloor.evaluation.threads import run_to_end
+from shopfloor.evaluation.trajectory import TIMEOUT, Trajectory
+
+RESULTS_ROOT = Path("benchmark_results", "webshop")
+
+
+class Evaluation:
+    """A planned run and its folder."""
+
+    def __init__(self, settings: Mapping[str, Any], output: Path | None = None, *, resume: bool = False) -> None:
+        """`settings` are the keywords of `RunConfig.from_settings`. Nothing is played or written yet."""
+        if resume:
+            output = output or _newest_run()
+            self.config = _resumed_config(settings, RunFolder(output))
+        else:
+            self.config = RunConfig.from_settings(**settings)
+        self.header = RunHeader.of(self.config)
+        self.folder = RunFolder(output or _new_folder())
+        self._resume = resume
+
+    def play(self, executor: Executor, watch: Callable[[Tally], None] = lambda _: None, *, details: bool = True) -> Run:
+        """Play what is left of the run, and give it.
+
+        However this ends, each answered turn is on disk, and the result files show the episodes so far.
+        """
+        folder = self.folder
+        with folder.running() as writer:
+            saved = self._begin()
+            with closing(RunWriter(folder, self.config, saved, writer, watch)) as run_writer:
+                try:
+                    self._play(executor, run_writer)
+                except BaseException:
+                    # Ctrl-C may have come between a line and its summary.
+                    saved, run_writer.written = folder.read_trajectories(), []
+                    raise
+                finally:
+                    run = Run(folder, folder.read_header(), saved.extended(run_writer.written))
+                    if run.trajectories:
+                        write_result_files(run, details=details)
+        return run
+
+    def _play(self, executor: Executor, run_writer: RunWriter) -> None:
+        try:
+            if run_writer.tally.scored < run_writer.tally.planned:
+                executor(self.config, run_writer.jobs(), run_writer.record)
+                run_writer.finish()
+        except CostLimitError:
+            # This stop was asked for. The run's notices tell of it.
+            pass
+        except (ServiceError, SetupError) as error:
+            if _has_played(self.folder):
+                error.args = (f"{error}\nWhat was played is saved. To go on: {self.folder.resume_command}",)
+            raise
+
+    def _begin(self) -> Trajectories:
+        """Write the header, and give the episodes that are already on disk."""
+        folder, header = self.folder, self.header
+        episodes = Trajectories(folder.path / EPISODES_FILE, ())
+        if _has_played(folder):
+            if not (self._resume and folder.exists()):
+                raise UsageError(
+                    f"{folder.path} already holds a run. Add --resume to go on with it, or use another folder."
+                )
+            saved, episodes = folder.read_header(), folder.read_trajectories()
+            _refuse_changes(saved.config, self.config, episodes.summaries, folder.path)
+            header = replace(header, created=saved.created, services=sorted({*saved.services, *header.services}))
+        folder.write_header(header)
+        return episodes
+
+
+def _resumed_config(settings: Mapping[str, Any], folder: RunFolder) -> RunConfig:
+    names_agent = any(settings.get(name) for name in ("agent", "model", "command"))
+    if not folder.exists() and not names_agent:
+        raise UsageError(f"There is no run to resume in {folder.path}. Check the folder's name.")
+    # While nothing has been played, a corrected command may leave out what was wrong.
+    if names_agent and not (folder.exists() and _has_played(folder)):
+        return RunConfig.from_settings(**settings)
+    saved = folder.read_header().config
+    if saved.is_log:
+        raise UsageError(f"{folder.path} is a log, which has no tasks to resume. Use another folder.")
+    try:
+        check_settings(saved.keywords, RUN_SETTINGS)
+    except UsageError as error:
+        raise DataError(f"The options in {folder.path / HEADER_FILE} are damaged ({error}). Restore it.") from error
+    return saved.resumed_with(**settings)
+
+
+def _refuse_changes(saved: RunConfig, asked: RunConfig, kept: Iterable[Summary], path: Path) -> None:
+    before = saved.result_settings() | {"trials": saved.trials}
+    after = asked.result_settings() | {"trials": asked.trials}
+    # More time changes no episode that has ended within the old limit.
+    has_grown = (asked.timeout_ms or math.inf) > (saved.timeout_ms or math.inf)
+    if has_grown and all(episode.ended != TIMEOUT for episode in kept):
+        before["timeout_ms"] = asked.timeout_ms
+    changes = describe_changes(before, after)
+    if not saved.has_tasks_of(asked):
+        counts = [len(config.episodes.tasks.indices) for config in (saved, asked)]
+        changes.append(f"tasks ({counts[0]:,} tasks and another list of {counts[1]:,})")
+    if changes:
+        raise UsageError(
+            f"The run in {path} cannot be resumed with changed settings: {'; '.join(changes)}. Leave those flags out "
+            "to keep the saved settings, or start a new run in another folder."
+        )
+
+
+def _has_played(folder: RunFolder) -> bool:
+    has_results = any((folder.path / name).exists() for name in (EPISODES_FILE, RESULTS_FILE))
+    return has_results or bool(Journal(folder.path).episodes)
+
+
+def _newest_run() -> Path:
+    if not (headers := list(RESULTS_ROOT.glob(f"*/{HEADER_FILE}"))):
+        raise UsageError(f"There is no run to resume under {RESULTS_ROOT}. Name its folder with --output.")
+    return max(headers, key=lambda header: header.stat().st_mtime_ns).parent
+
+
+def _new_folder() -> Path:
+    """Making it claims it, since several runs may start in one second."""
+    stamp = datetime.now().strftime("%Y%m%d_%H%M%S")
+    number = 1
+    while True:
+        path = RESULTS_ROOT / (f"{stamp}_{number}" if number > 1 else stamp)
+        try:
+            path.mkdir(parents=True)
+        except FileExistsError:
+            number += 1
+        else:
+            return path
+
+
+# Plays a run's jobs in any order, and records each one's turns and then its trajectory. An error ends the call, and
+# is raised.
+Executor = Callable[[RunConfig, Iterator[Job], Record], None]
+
+
+class Player:
+    """Plays a run's episodes with its agent. `agent` is a user's own class or object, if it was given directly."""
+
+    def __init__(self, config: RunConfig, agent: object = None) -> None:
+        episodes, make = config.episodes, config.agent.traits.make
+        assert make is not None
+        self._config = config
+        self._agents = make(AgentContext(config.agent, episodes.suite, episodes.rules, episodes.prompting, agent))
+
+    def play_all(self, jobs: Iterator[Job], record: Record, concurrency: int = 1) -> None:
+        """Failures of the agent or the service are part of the record. Only what stops the whole run is raised."""
+        # A local model answers one request at a time, and waiting for it would use up the others' time.
+        run_to_end(self._play_all(jobs, record, 1 if self._config.agent.traits.is_serial else concurrency))
+
+    async def _play_all(self, jobs: Iterator[Job], record: Record, concurrency: int) -> None:
+        async with self._agents.connected():
+            await play_jobs(self._play, jobs, record, concurrency)
+
+    async def _play(self, job: Job, stop: RunStop) -> Trajectory:
+        episode = Episode(self._config.episodes.suite, job.task, self._config.episodes.rules)
+        return await AgentLoop(self._config, episode, job, stop).run(self._agents.new())
+
+
+async def play_jobs(
+    play: Callable[[Job, RunStop], Awaitable[Trajectory]], jobs: Iterator[Job], record: Record, concurrency: int
+) -> None:
+    """Play this many jobs at once, until they run out or the run stops. The reason for a stop is raised."""
+    stop = RunStop(record)
+
+    async def work() -> None:
+        while not stop.error and (job := next(jobs, None)):
+            stop.record(await play(job, stop))
+            # An agent that never waits would leave no moment at which to cancel the run.
+            await asyncio.sleep(0)
+
+    workers = [asyncio.create_task(work()) for _ in range(concurrency)]
+    everyone = asyncio.gather(*workers)
+    endings: list[asyncio.Future[Any]] = [everyone, stop.overdue]
+    try:
+        await asyncio.wait(endings, return_when=asyncio.FIRST_COMPLETED)
+    finally:
+        for worker in workers:
+            worker.cancel()
+        await asyncio.gather(everyone, *workers, return_exceptions=True)
+    if stop.error:
+        raise stop.error
+    everyone.result()

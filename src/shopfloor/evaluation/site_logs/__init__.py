@@ -1,1 +1,0 @@
-"""The logs of people who shopped on the original site, read into a run."""

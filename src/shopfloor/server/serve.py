@@ -1,0 +1,107 @@
+"""Listening on a port, with one worker or several."""
+
+from __future__ import annotations
+
+import multiprocessing
+import os
+import socket
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+from multiprocessing.process import BaseProcess
+
+import uvicorn
+from starlette.applications import Starlette
+from starlette.types import ASGIApp
+from uvicorn.supervisors import Multiprocess
+
+from shopfloor.errors import ShopfloorError
+from shopfloor.server.app import create_app
+from shopfloor.server.config import ServerConfig
+from shopfloor.server.episodes import Episodes
+from shopfloor.server.limits import MAX_ADDRESS_BYTES, MAX_BODY_BYTES, MAX_HEADER_BYTES
+
+_BACKLOG = 4096
+# Clients think between steps, and would otherwise often find their connection closing under them.
+_KEEP_ALIVE_SECONDS = 120
+_SHUTDOWN_SECONDS = 5
+# A worker that does not answer for this long is replaced. On a busy machine, its start can take a while.
+_WORKER_PATIENCE_SECONDS = 60
+
+
+def listen(host: str, port: int) -> socket.socket:
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    try:
+        listener = socket.create_server((host, port), family=family, backlog=_BACKLOG)
+    except (OSError, OverflowError, TypeError) as error:
+        raise ShopfloorError(f"Cannot listen on {host} port {port}: {error}. Use another --port or --host.") from error
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
+
+
+def address_of(listener: socket.socket) -> str:
+    host, port = listener.getsockname()[:2]
+    return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+
+
+def prepare(settings: ServerConfig) -> None:
+    """Make the store, and raise now what would stop a worker."""
+    Episodes(settings).database.connection.close()
+
+
+def serve(settings: ServerConfig, listener: socket.socket, workers: int) -> None:
+    """Serve until interrupted."""
+    with suppress(KeyboardInterrupt):
+        if workers == 1:
+            uvicorn.Server(uvicorn_config(partial(create_app, settings))).run([listener])
+        else:
+            Multiprocess(uvicorn_config(partial(_worker_app, settings), workers), sockets=[listener]).run()
+
+
+class BackgroundServer:
+    """A server in a thread of this process, on loopback. By default it takes a free port."""
+
+    def __init__(self, settings: ServerConfig, port: int = 0) -> None:
+        app = create_app(settings)
+        self._server = uvicorn.Server(uvicorn_config(lambda: app))
+        self._listener = listen("127.0.0.1", port)
+        self.url = address_of(self._listener)
+        self._thread = threading.Thread(target=self._server.run, args=([self._listener],), daemon=True)
+        self._thread.start()
+
+    def close(self) -> None:
+        self._server.should_exit = True
+        self._thread.join()
+        self._listener.close()
+
+
+def uvicorn_config(make_app: Callable[[], ASGIApp], workers: int = 1) -> uvicorn.Config:
+    return uvicorn.Config(
+        make_app,
+        factory=True,
+        workers=workers,
+        timeout_worker_healthcheck=_WORKER_PATIENCE_SECONDS,
+        backlog=_BACKLOG,
+        # The quicker parser has no bound on a request's head.
+        http="h11",
+        h11_max_incomplete_event_size=MAX_ADDRESS_BYTES + MAX_HEADER_BYTES,
+        log_config=None,
+        access_log=False,
+        proxy_headers=False,
+        server_header=False,
+        timeout_keep_alive=_KEEP_ALIVE_SECONDS,
+        timeout_graceful_shutdown=_SHUTDOWN_SECONDS,
+        ws_max_size=MAX_BODY_BYTES,
+    )
+
+
+def _worker_app(settings: ServerConfig) -> Starlette:
+    threading.Thread(target=_end_with, args=(multiprocessing.parent_process(),), daemon=True).start()
+    return create_app(settings)
+
+
+def _end_with(parent: BaseProcess) -> None:
+    """The workers of a killed server must not keep its port. They hold nothing that is not stored."""
+    parent.join()
+    os._exit(1)

@@ -1,0 +1,42 @@
+"""Where each action leads. These rules need no catalogue: the page says what can be clicked."""
+
+from __future__ import annotations
+
+from shopfloor.core.nodes import BUTTON, OPTION, PRODUCT, Node
+from shopfloor.storefront.state import DONE, ITEM, RESULTS, SUB_PAGES, State
+
+
+def after_search(state: State, query: str) -> State:
+    return State(state.task, state.session, RESULTS, query, visited=state.visited, instruction=state.instruction)
+
+
+def after_click(state: State, node: Node) -> State:
+    """The state after a click on a node of its page. A purchase is not yet scored.
+
+    As in the original, the name decides before the role does: an option called `buy now` buys.
+    """
+    name = node.text.lower()
+    if name == "back to search":
+        return State(state.task, state.session, instruction=state.instruction)
+    view, number, asin, options, visited = state.view, state.page_number, state.asin, state.options, state.visited
+    if name == "buy now":
+        view = DONE
+    elif name in SUB_PAGES:
+        view = name
+    elif name == "< prev" and view == RESULTS:
+        number -= 1
+    elif name == "< prev" and view == ITEM:
+        view, asin, options = RESULTS, None, ()
+    elif name == "< prev":
+        view = ITEM
+    elif name == "next >" and node.role == BUTTON:
+        number += 1
+    elif node.role == PRODUCT:
+        view, asin = ITEM, node.text
+        visited = visited if asin in visited else (*visited, asin)
+    elif node.role == OPTION and name != "search":
+        options = tuple({**dict(options), node.group: node.text}.items())
+    else:
+        return state._replace(valid=False)
+    task, session, done = state.task, state.session, view == DONE
+    return State(task, session, view, state.query, number, asin, options, visited, True, done, 0.0, state.instruction)
