@@ -13,10 +13,10 @@ from shopfloor.evaluation.config import (
     EpisodeConfig,
 )
 from shopfloor.evaluation.run_config import describe_changes
-from shopfloor.evaluation.tables import writable
 from shopfloor.evaluation.trajectory import Trajectory
 from shopfloor.integrations.external import ANY_TASK, ExternalEpisode, episode_keywords, upgrade_keywords
 from shopfloor.storage.files import replacing
+from shopfloor.storage.unicode import well_formed
 from shopfloor.storage.versions import require_version
 
 __all__ = ["episode_metrics", "start_episode"]
@@ -84,7 +84,7 @@ def _row(config: EpisodeConfig, saved: str, task: int) -> dict[str, Any]:
         "data_source": f"{_NAME}/{config.spec.protocol or config.spec.suite}",
         "agent_name": _NAME,
         "env_class": _NAME,
-        "prompt": [{**message, "content": writable(message["content"])} for message in opening],
+        "prompt": well_formed(opening),
         # verl wants this column. The episode gives the reward, so there is no answer to compare with.
         "reward_model": {"style": "rule", "ground_truth": ""},
         "extra_info": {"index": task, "task_id": config.suite.describe(task).id, "setup": saved},

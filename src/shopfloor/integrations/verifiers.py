@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from functools import cached_property
 from typing import Any
 
-from shopfloor.agents.models.backend import Reply, ToolCall, encodable
+from shopfloor.agents.models.backend import Reply, ToolCall
 from shopfloor.errors import require_extra
 from shopfloor.evaluation.config import (
     EPISODE_SETTINGS,
@@ -14,6 +14,7 @@ from shopfloor.evaluation.config import (
 )
 from shopfloor.integrations.dataset import episode_metrics, open_config, save_config
 from shopfloor.integrations.external import TRAINER, ExternalEpisode
+from shopfloor.storage.unicode import well_formed
 
 require_extra("verifiers.v1", "verifiers")
 
@@ -52,7 +53,7 @@ class ShopTaskset(vf.Taskset[ShopTask, ShopConfig]):
         config = EpisodeConfig.from_settings(TRAINER, **{name: getattr(self.config, name) for name in _SETTINGS})
         saved = save_config(config)
         for task in config.tasks.indices:
-            *system, first = encodable(ExternalEpisode(config, task).opening)
+            *system, first = well_formed(ExternalEpisode(config, task).opening)
             data = ShopData(
                 id=config.suite.describe(task).id,
                 system_prompt=system[0]["content"] if system else None,
@@ -109,11 +110,11 @@ class ShopEnv(vf.Env[ShopEnvConfig]):
                 following = episode.answer(_reply(segment.messages[-1], trace.calls[-1].finish_reason))
                 if episode.over:
                     break
-                segment = await interaction.turn(encodable(following))
+                segment = await interaction.turn(well_formed(following))
         trajectory = episode.trajectory()
         trace.record_reward("reward", trajectory.reward)
         trace.record_metrics(episode_metrics(trajectory))
-        trace.info["actions"] = encodable(trajectory.actions)
+        trace.info["actions"] = well_formed(trajectory.actions)
 
 
 def _reply(message: Any, finish_reason: str | None) -> Reply:
