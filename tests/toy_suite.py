@@ -2,11 +2,12 @@
 
 import json
 
-from shopfloor import Failure, Result, Suite, SuiteState, TextPage
+from shopfloor import Failure, Result, Suite, SuiteState, TaskInfo, TextPage
 from shopfloor.tools import Tool, Toolset
 
 # What `--suite` takes.
 TOY = "tests.toy_suite:Crates"
+GAPPED = "tests.toy_suite:GappedCrates"
 FRUITS = ["apples", "pears", "plums"]
 ADD = {"fruit": {"type": "string", "enum": FRUITS}, "count": {"type": "integer", "minimum": 1}}
 
@@ -59,3 +60,18 @@ class Crates(Suite):
         order = self.tasks[task]
         add = {"name": "add", "arguments": {"fruit": order.fruit, "count": order.count}}
         return [json.dumps(add), json.dumps({"name": "ship", "arguments": {}})]
+
+
+class GappedCrates(Crates):
+    """Its splits have gaps, its tasks have levels and kinds, and its seed turns the list."""
+
+    def __init__(self, spec):
+        super().__init__(spec)
+        self.tasks = tuple(Order(FRUITS[(spec.seed + n // 2) % 3], 2 + n % 7) for n in range(60))
+
+    def describe(self, task):
+        return TaskInfo(f"crate_{task:06}", self.tasks[task].fruit, 1 + task // 4 % 2)
+
+    def split(self, name):
+        rests = {"test": [0], "eval": [1], "train": [2, 4], "all": range(5)}[name]
+        return [task for task in range(len(self.tasks)) if task % 5 in rests]

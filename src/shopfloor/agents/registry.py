@@ -148,7 +148,8 @@ def agent_name(agent: object) -> str:
 
 
 def _kind_and_model(given: Mapping[str, Any]) -> tuple[str, str | None]:
-    name, model = given.get("agent"), given.get("model")
+    name = given.get("agent")
+    model = given.get("model")
     if name is None:
         if model:
             return _provider_of(model, given), model

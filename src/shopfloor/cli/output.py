@@ -11,10 +11,12 @@ from shopfloor.progress import Progress, say
 
 
 def print_json(value: object) -> None:
+    """Print a result as JSON."""
     print(json.dumps(value, indent=2))
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """Print a table, with its columns aligned."""
     cells = [list(header), *([f"{cell:,}" if type(cell) is int else str(cell) for cell in row] for row in rows)]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     for row in cells:

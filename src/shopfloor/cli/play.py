@@ -5,25 +5,34 @@ from __future__ import annotations
 from typing import Any
 
 import click
+from msgspec import structs
 
 from shopfloor.cli.options import shop_flags
 from shopfloor.core.episode import Episode
 from shopfloor.core.rules import Rules
-from shopfloor.core.suite import ShopSpec
+from shopfloor.core.suite import SHOP_SETTINGS
+from shopfloor.evaluation.config import EpisodeConfig, Interface
 from shopfloor.progress import say
 
-_RULES = Rules(observation_mode="text_rich")
+_PLAY = Interface(SHOP_SETTINGS, Rules(), splits=("all",))
 
 
 @click.command()
 @shop_flags()
-@click.option("--task", default=0, help="The task's index.")
-def play(task: int, **settings: Any) -> None:
+@click.option("--task", type=int, help="The task's index. Default: the first.")
+def play(task: int | None, **settings: Any) -> None:
     """Shop by hand, and see the reward explained."""
-    suite = ShopSpec.from_settings(**settings).open()
-    episode, how = Episode(suite, task, _RULES), f"{suite.tools.typing_hint} Type quit to stop."
+    config = EpisodeConfig.from_settings(_PLAY, **settings)
+    suite = config.suite
+    index = config.check_task(config.tasks.indices[0] if task is None else task)
+    # A person has no step limit, unless a protocol sets one. Rich text shows what can be clicked.
+    rules = config.rules if suite.spec.protocol else Rules()
+    if rules.observation_mode == "text":
+        rules = structs.replace(rules, observation_mode="text_rich")
+    episode = Episode(suite, index, rules)
+    how = f"{suite.tools.typing_hint} Type quit to stop."
     place = f" in {suite.pack.name}" if suite.pack else ""
-    say(f"Task {task} of {len(suite.tasks):,} {suite.spec.tasks_label}{place}. {how}\n{suite.help}")
+    say(f"Task {index} of {len(suite.tasks):,} {suite.spec.tasks_label}{place}. {how}\n{suite.help}")
     while not episode.over:
         observation = episode.observation
         # A page without buttons is a tool's reply, which says itself what was wrong.
@@ -37,6 +46,8 @@ def play(task: int, **settings: Any) -> None:
             say("The task was left unfinished.")
             return
         episode.step(suite.tools.typed_action(episode.page, typed))
+    if episode.truncated:
+        say(f"The protocol's limit of {config.max_turns} turns is reached.")
     result = episode.result()
     reward = [] if result.explanation else [f"Reward: {result.reward:.4g}"]
     say("\n".join(["", result.explained(), *reward, *suite.notices]))

@@ -13,7 +13,7 @@ from shopfloor.api import evaluate
 from shopfloor.cli.options import PATH, flags, json_flag
 from shopfloor.cli.output import print_json, print_table
 from shopfloor.errors import UsageError
-from shopfloor.evaluation import display as wording
+from shopfloor.evaluation import display
 from shopfloor.evaluation.run import Run
 from shopfloor.evaluation.run_config import RUN_SETTINGS
 from shopfloor.progress import say
@@ -87,21 +87,21 @@ def _one_of(given: dict[str, Value | None]) -> Value | None:
 
 def _print_metrics(finished: Run) -> None:
     metrics = finished.metrics
-    for label, value, interval in wording.headline(metrics):
+    for label, value, interval in display.headline(metrics):
         say(f"{label} {value}  ({interval})")
     if metrics["tokens"]["total"] or metrics["invalid_action_rate"]:
-        say(", ".join(f"{name} {value}" for name, value in wording.usage(metrics).items()))
-    for table in (wording.failures(metrics), wording.strict_failures(metrics)):
+        say(", ".join(f"{name} {value}" for name, value in display.usage(metrics).items()))
+    for table in (display.failures(metrics), display.strict_failures(metrics)):
         if table.rows:
             say(f"{table.title}: {', '.join(map(' '.join, table.rows))}")
-    tables = [wording.pass_rates(metrics)]
+    tables = [display.pass_rates(metrics)]
     if metrics["by_level"]:
-        tables += [wording.categories(metrics), wording.levels(metrics)]
+        tables += [display.categories(metrics), display.levels(metrics)]
     for table in tables:
         if table.rows:
             say(f"{table.title}:")
             print_table(table.columns, table.rows)
     if errors := [each.error for each in finished.trajectories.summaries if each.error and each.is_scored]:
-        say(f"The agent failed in {wording.counted(len(errors), 'episode')}, scored 0. The first: {errors[0]}")
+        say(f"The agent failed in {display.counted(len(errors), 'episode')}, scored 0. The first: {errors[0]}")
     if differences := metrics["protocol"]["differences"]:
         say("\n  - ".join(["This protocol differs from the published set-up:", *differences]))

@@ -52,14 +52,17 @@ class Episode(Generic[S]):
 
     @property
     def task(self) -> int:
+        """The task's index."""
         return self.state.task
 
     @property
     def instruction(self) -> str:
+        """What the task asks for."""
         return self.suite.tasks[self.task].instruction
 
     @property
     def page(self) -> Page:
+        """The page of the current state."""
         return self.suite.page(self.state)
 
     @property
@@ -71,15 +74,18 @@ class Episode(Generic[S]):
 
     @property
     def terminated(self) -> bool:
+        """Whether the suite has ended the episode, as a purchase does."""
         return self.state.done
 
     @property
     def truncated(self) -> bool:
+        """Whether the step limit has ended the episode."""
         limit = self.rules.max_steps
         return limit is not None and self.steps >= limit and not self.state.done
 
     @property
     def over(self) -> bool:
+        """Whether the episode is terminated or truncated."""
         return self.state.done or self.truncated
 
     def step(self, action: str | None) -> Transition:
@@ -101,7 +107,8 @@ class Episode(Generic[S]):
         """Count a step that was taken elsewhere, such as in a browser, and that led to this state."""
         if self.over:
             return self.step(None)
-        self.state, self.steps = state, self.steps + 1
+        self.state = state
+        self.steps = self.steps + 1
         return self._transition(self._observe(valid=state.valid))
 
     def fork(self) -> Episode[S]:
@@ -109,10 +116,12 @@ class Episode(Generic[S]):
         return copy.copy(self)
 
     def result(self) -> Result:
+        """The suite's verdict on the current state."""
         return self.suite.result(self.state)
 
     def _transition(self, observation: PageView) -> Transition:
-        self._observation, done = observation, self.state.done
+        self._observation = observation
+        done = self.state.done
         return Transition(observation, self.state.reward if done else 0.0, done, self.truncated)
 
     def _think(self) -> PageView:
@@ -136,11 +145,14 @@ class Episode(Generic[S]):
         return self._observe(valid=valid, answer=answer)
 
     def _observe(self, *, valid: bool, answer: str | None = None) -> PageView:
-        page, mode = self.page, self.rules.observation_mode
+        page = self.page
+        mode = self.rules.observation_mode
         if mode == "react":
-            text, clickables = answer or react.page_text(page), react.clickables(page)
+            text = answer or react.page_text(page)
+            clickables = react.clickables(page)
         else:
-            text, clickables = answer or page.view(mode), tuple(page.targets)
+            text = answer or page.view(mode)
+            clickables = tuple(page.targets)
         page_text = None if mode == "text" and answer is None else page.text
         return PageView(page.kind, text, clickables, page.has_search_bar, valid, page_text)
 

@@ -39,12 +39,15 @@ class Renderable(Protocol):
     blocks: Sequence[Block]
     has_search_bar: bool
 
-    def link(self, node: Node) -> Link: ...
-    def is_chosen(self, node: Node) -> bool: ...
+    def link(self, node: Node) -> Link:
+        """Where a click on the node leads."""
+
+    def is_chosen(self, node: Node) -> bool:
+        """Whether an option is chosen."""
 
 
 def render_html(page: Renderable, *, steps: int | None = None) -> str:
-    """`steps` goes into each form, so that a click sent twice counts once."""
+    """A page as a whole HTML document. `steps` goes into each form, so that a click sent twice counts once."""
     writer = HtmlWriter(page, "" if steps is None else _hidden("steps", str(steps)))
     body = "".join([writer.group(block.group) for block in page.blocks])
     return f'{_HEAD}<body><main class="page-{page.kind}">{body}</main></body></html>'
@@ -58,15 +61,19 @@ class HtmlWriter:
         self._stamp = stamp
 
     def link(self, node: Node) -> Link:
+        """Where a click on the node goes."""
         return self._page.link(node)
 
     def search_link(self, node: Node) -> Link:
+        """Where the search form goes."""
         return Link(self._page.link(node).address, "post")
 
     def attributes(self, node: Node) -> str:
+        """Further HTML attributes of the element that is clicked."""
         return ""
 
     def group(self, group: Group) -> str:
+        """A group and all that it holds, as HTML."""
         opening, closing = _WRAPPERS.get(group.kind) or (f'<div class="{group.kind}">', "</div>")
         inner = [self.group(child) if isinstance(child, Group) else self._node(child) for child in group.children]
         return f"{opening}{'' if group.image is None else _picture(group)}{''.join(inner)}{closing}"

@@ -12,6 +12,8 @@ _ASCII_SPACE = " \t\n\r\f"
 
 
 class Node(NamedTuple):
+    """One piece of a page's text, which may be clickable."""
+
     text: str
     # One of the three that can be clicked, or else a name that only chooses the node's markup.
     role: str = "text"
@@ -27,6 +29,7 @@ class Group(NamedTuple):
     image: str | None = None
 
     def nodes(self) -> list[Node]:
+        """Its nodes and those of its inner groups, in order."""
         found: list[Node] = []
         for child in self.children:
             if isinstance(child, Group):

@@ -47,7 +47,8 @@ class Page(ABC):
 
     @property
     @abstractmethod
-    def url(self) -> str: ...
+    def url(self) -> str:
+        """The `url` view: the address that the original reports for the page."""
 
     @abstractmethod
     def is_marked(self, node: Node) -> bool:
@@ -63,20 +64,25 @@ class Page(ABC):
 
     @property
     def clickables(self) -> list[str]:
+        """The names that `click[...]` may take, in lower case."""
         return list(self.targets)
 
     @property
     def nodes(self) -> list[Node]:
+        """The nodes that show any text, in order."""
         shown = (node._replace(text=visible_text(node.text)) for block in self.blocks for node in block.group.nodes())
         return [node for node in shown if node.text]
 
     @property
     def text(self) -> str:
+        """The `text` view: every node's text, joined by `[SEP]`."""
         return SEPARATOR.join(map(_text_of, self.blocks))
 
     @property
     def text_rich(self) -> str:
-        lines, notices = [], []
+        """The `text_rich` view: a line for each node, with its buttons and choices marked."""
+        lines = []
+        notices = []
         for block in self.blocks:
             for node in block.group.nodes():
                 text = visible_text(node.text)
@@ -91,6 +97,7 @@ class Page(ABC):
 
     @property
     def html(self) -> str:
+        """The `html` view."""
         return render_html(self)
 
     def view(self, mode: str) -> str:

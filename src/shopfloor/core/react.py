@@ -11,6 +11,7 @@ _INVALID = "Invalid action!"
 
 
 def clickables(page: Page) -> tuple[str, ...]:
+    """The names that ReAct's client lets an agent click."""
     hidden = [name for name, node in page.targets.items() if node.role == PRODUCT][SHOWN_PRODUCTS:]
     if page.kind == "results":
         hidden.append("next >")
@@ -18,6 +19,7 @@ def clickables(page: Page) -> tuple[str, ...]:
 
 
 def allows(page: Page, action: str) -> bool:
+    """Whether ReAct's client passes this action on to the shop."""
     name, argument = read_action(action)
     return page.has_search_bar if name == "search" else argument in clickables(page)
 
@@ -35,7 +37,9 @@ def answer(before: Page, action: str, after: Page, *, valid: bool, reward: float
 
 
 def page_text(page: Page) -> str:
-    shown, products = [], 0
+    """A page as ReAct's client prints it."""
+    shown = []
+    products = 0
     # Only the start page shows the instruction.
     for node in page.nodes[0 if page.has_search_bar else 2 :]:
         products += node.role == PRODUCT

@@ -28,6 +28,8 @@ class TaskInfo(NamedTuple):
 
 
 class Outcome(NamedTuple):
+    """The part of a `Result` that a trainer needs."""
+
     reward: float
     success: bool
     # The reward explained, as plain JSON values. Empty while the episode is not over.
@@ -42,6 +44,8 @@ class Failure(Struct, frozen=True):
 
 
 class CheckRow(Struct, frozen=True, array_like=True):
+    """One check in a `CheckTable`."""
+
     cells: list[str]
     # A sentence under the row, such as why its verdicts differ.
     note: str = ""
@@ -54,6 +58,7 @@ class CheckTable(Struct, frozen=True):
     rows: list[CheckRow]
 
     def lines(self) -> list[str]:
+        """The table as plain text, with its columns aligned."""
         rows = [CheckRow(self.columns), *self.rows]
         widths = [max(map(len, column)) for column in zip(*(row.cells for row in rows), strict=True)]
         lines = []
@@ -89,6 +94,7 @@ class Result(Struct, frozen=True):
 
     @property
     def strict(self) -> bool:
+        """Whether every check passed."""
         return self.success if self.strict_success is None else self.strict_success
 
     def explained(self) -> str:
@@ -109,7 +115,8 @@ class Audit(NamedTuple):
     @classmethod
     def of_best_scores(cls, rows: list[dict[str, Any]]) -> Audit:
         """The audit of rows that each have a `task` and its `best_score`."""
-        mean, short = fmean(row["best_score"] for row in rows), sum(row["best_score"] < 1 for row in rows)
+        mean = fmean(row["best_score"] for row in rows)
+        short = sum(row["best_score"] < 1 for row in rows)
         return cls(
             {"tasks": len(rows), "mean_best_score": mean, "full_score_unreachable": short},
             rows,

@@ -54,10 +54,12 @@ def check_settings(given: Mapping[str, Any], settings: Mapping[str, Setting]) ->
 
 
 def flag_of(name: str) -> str:
+    """A setting's flag: `--max-turns` for `max_turns`."""
     return f"--{name.replace('_', '-')}"
 
 
 def refuse_unknown(what: str, given: Iterable[str], allowed: Collection[str]) -> None:
+    """Refuse each given name that is not allowed, and list those that are."""
     if unknown := [repr(name) for name in given if name not in allowed]:
         raise UsageError(f"Unknown {what} {', '.join(unknown)}. Use any of: {', '.join(allowed)}.")
 
@@ -68,6 +70,7 @@ def is_whole_number(value: object) -> bool:
 
 
 def require_count(name: str, value: Any, least: int = 1) -> int:
+    """The value as a plain integer, if it is a whole number from `least`."""
     if not is_whole_number(value) or value < least:
         raise UsageError(f"{name} is a whole number from {least}, not {value!r}.")
     return operator.index(value)

@@ -240,21 +240,31 @@ class Task(Protocol):
     """What the core needs of a suite's task."""
 
     @property
-    def instruction(self) -> str: ...
+    def instruction(self) -> str:
+        """What the agent is asked to do."""
 
 
 class AnyState(Protocol):
     """What the core needs of a suite's state, which is a small immutable value."""
 
     @property
-    def task(self) -> int: ...
+    def task(self) -> int:
+        """The task's index."""
+
     @property
-    def valid(self) -> bool: ...
+    def valid(self) -> bool:
+        """Whether the last action was accepted."""
+
     @property
-    def done(self) -> bool: ...
+    def done(self) -> bool:
+        """Whether the episode has ended."""
+
     @property
-    def reward(self) -> float: ...
-    def to_json(self) -> str: ...
+    def reward(self) -> float:
+        """The reward, from 0 to 1, once the episode has ended."""
+
+    def to_json(self) -> str:
+        """The state as JSON text."""
 
 
 S = TypeVar("S", bound=AnyState)

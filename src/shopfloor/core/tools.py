@@ -19,6 +19,8 @@ _THINK = "You may also reply think[your reasoning], which changes nothing and is
 
 
 class Tool(NamedTuple):
+    """A function that a model may call."""
+
     name: str
     description: str
     # A JSON Schema of type object.
@@ -26,6 +28,8 @@ class Tool(NamedTuple):
 
 
 class Call(NamedTuple):
+    """One call of a tool."""
+
     name: str
     arguments: Mapping[str, Any]
 
@@ -72,13 +76,15 @@ class Toolset:
     def call(self, action: str) -> Call | None:
         """The call that an action stands for, or None if it is not a call of one of these tools."""
         written = _json_object(action) or {}
-        name, arguments = written.get("name"), written.get("arguments", {})
+        name = written.get("name")
+        arguments = written.get("arguments", {})
         is_call = isinstance(name, str) and name in self.tools and isinstance(arguments, dict)
         return Call(written["name"], arguments) if is_call else None
 
     def actions_in(self, text: str) -> list[str]:
         """Each action that is written in a reply."""
-        actions, end = [], 0
+        actions = []
+        end = 0
         while start := _CALL_START.search(text, end):
             try:
                 _, end = json.JSONDecoder().raw_decode(text, start.start())
@@ -197,7 +203,8 @@ def _json_object(given: str | Mapping[str, Any]) -> dict[str, Any] | None:
 
 def _schema(tool: Tool, style: str) -> dict[str, Any]:
     # A copy, since callers and client libraries edit the schemas that they are given.
-    named, parameters = {"name": tool.name, "description": tool.description}, json.loads(json.dumps(tool.parameters))
+    named = {"name": tool.name, "description": tool.description}
+    parameters = json.loads(json.dumps(tool.parameters))
     if style == "anthropic":
         return {**named, "input_schema": parameters}
     function = {**named, "parameters": parameters}

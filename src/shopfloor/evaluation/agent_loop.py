@@ -55,12 +55,14 @@ class RunStop:
         self.overdue: asyncio.Future[None] = asyncio.get_running_loop().create_future()
 
     def record(self, event: Trajectory | AnsweredTurn) -> None:
+        """Record a turn or an episode. An error in doing so stops the run."""
         try:
             self._record(event)
         except Exception as error:
             self.because(error)
 
     def because(self, error: Exception) -> None:
+        """Stop the run for this reason, unless it is stopping already."""
         if self.error is None:
             self.error = error
             asyncio.get_running_loop().call_later(_SECONDS_TO_STOP, self.overdue.set_result, None)
@@ -85,6 +87,7 @@ class AgentLoop:
         self._clock = Clock(limit, used, times_models=config.times_models)
 
     async def run(self, agent: Any) -> Trajectory:
+        """Let the agent play the episode, and give its trajectory."""
         with self._clock.as_current(), closing(self._thread):
             ended, error = await self._ending(agent)
         return self._recorder.trajectory(self._job.trial, ended, self._clock.used * 1000, error)
@@ -148,7 +151,8 @@ class AgentLoop:
         return decision
 
     async def _ask_in_time(self, agent: Any, observation: Observation) -> Any:
-        act, clock = agent.act, self._clock
+        act = agent.act
+        clock = self._clock
         is_async = inspect.iscoroutinefunction(act)
         answer = asyncio.ensure_future(act(observation) if is_async else self._thread.call(act, observation))
         try:
@@ -167,4 +171,5 @@ class AgentLoop:
 
 
 def episode_seed(seed: int, task: int, trial: int) -> int:
+    """The seed that an agent gets in one episode."""
     return int.from_bytes(hashlib.sha256(f"{seed} {task} {trial}".encode()).digest()[:4], "big")

@@ -157,7 +157,8 @@ class EpisodeConfig:
         """What turns an episode into a model's requests, and its replies into actions."""
         from shopfloor.agents.prompts import Prompting, system_prompt
 
-        prompts, view = self.prompts, self.rules.observation_mode
+        prompts = self.prompts
+        view = self.rules.observation_mode
         suite_class = self.spec.suite_class if self.opened is None else type(self.opened)
         if prompts.system_prompt is not None:
             system = prompts.system_prompt
@@ -225,7 +226,7 @@ def _sort_task_files(given: dict[str, Any]) -> dict[str, Any]:
 
     others = {name: value for name, value in given.items() if name != names[0]}
     takes_own_tasks = "task_file" in ShopSpec.from_settings(suite=given.get("suite")).suite_class.settings
-    if takes_own_tasks and holds_own_tasks(Path(path).expanduser(), expected=names[0] == "task_file"):
+    if holds_own_tasks(Path(path).expanduser(), expected=takes_own_tasks and names[0] == "task_file"):
         return others | {"task_file": path}
     if "split" in others:
         # It cannot be a list, so the suite says what is wrong with it.
@@ -235,7 +236,8 @@ def _sort_task_files(given: dict[str, Any]) -> dict[str, Any]:
 
 def _choose_rules(suite: Suite[Any], interface: Interface, given: Mapping[str, Any]) -> Rules:
     """The user's choices; else the protocol's; else the suite's own step limit; else the interface's defaults."""
-    protocol, defaults = suite.spec.evaluation_protocol, interface.rules
+    protocol = suite.spec.evaluation_protocol
+    defaults = interface.rules
     views = suite.traits.observation_modes
     if "system_prompt" in interface.settings:
         # An address alone gives a model nothing to go by.
@@ -323,12 +325,17 @@ def _portable(given: Mapping[str, Any], spec: ShopSpec) -> dict[str, Any]:
             del keywords[name]
     if spec.profile:
         keywords["profile"] = spec.profile
+    if spec.num_products:
+        keywords["num_products"] = spec.num_products
     return keywords
 
 
 def _overrides(config: EpisodeConfig, protocol: EvaluationProtocol, interface: Interface, available: int) -> list[str]:
     """Each setting that departs from the protocol, in words. `available` counts the tasks before `max_tasks`."""
-    spec, rules, tasks, pack = config.spec, config.rules, config.tasks, config.suite.pack
+    spec = config.spec
+    rules = config.rules
+    tasks = config.tasks
+    pack = config.suite.pack
     usual_thoughts = "counted" if rules.observation_mode == "react" else interface.rules.thoughts
     used_and_usual: dict[str, tuple[object, object]] = {"suite": (spec.suite, "classic")}
     if pack and official_profile(pack) not in protocol.profiles:

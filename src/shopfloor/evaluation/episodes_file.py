@@ -32,6 +32,7 @@ class Trajectories(Sequence[Trajectory]):
 
     @classmethod
     def read(cls, path: Path) -> Trajectories:
+        """The trajectories of a file, which may not exist yet."""
         return cls(path, ()).extended(_summaries_in(path) if path.exists() else ())
 
     def extended(self, later: Iterable[Summary]) -> Trajectories:
@@ -45,6 +46,7 @@ class Trajectories(Sequence[Trajectory]):
         return Trajectories(self._path, summaries)
 
     def where(self, wanted: Callable[[Summary], object]) -> Trajectories:
+        """The trajectories whose summaries are wanted."""
         return self.of(filter(wanted, self.summaries))
 
     def __len__(self) -> int:
@@ -87,7 +89,8 @@ def _summaries_in(path: Path) -> Iterator[Summary]:
     end = 0
     with path.open("rb", buffering=_BLOCK_BYTES) as file:
         for number, line in enumerate(file, 1):
-            start, end = end, end + len(line)
+            start = end
+            end = end + len(line)
             if line.isspace():
                 continue
             try:
@@ -138,6 +141,7 @@ class TrajectoryWriter:
         return Summary.of(episode, file.tell() - len(line), len(line))
 
     def close(self) -> None:
+        """Put all lines on the disk, and close the file."""
         if self._file:
             os.fsync(self._file.fileno())
             self._file.close()
@@ -145,7 +149,8 @@ class TrajectoryWriter:
 
 def fix_last_line(file: FileIO) -> None:
     """Drop what a killed writer left of a line, or end the line if it is whole."""
-    start, tail = file.seek(0, os.SEEK_END), b""
+    start = file.seek(0, os.SEEK_END)
+    tail = b""
     while start and b"\n" not in tail:
         size = min(start, _BLOCK_BYTES if tail else 1)
         start = file.seek(start - size)

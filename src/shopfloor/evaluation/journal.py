@@ -41,6 +41,7 @@ class Journal:
         self.episodes = {(int(task), int(trial)) for task, _, trial in names if (task + trial).isdecimal()}
 
     def append(self, turn: AnsweredTurn) -> None:
+        """Add a turn to its episode's file."""
         if not self.episodes:
             self._folder.mkdir(exist_ok=True)
         self.episodes.add((turn.task, turn.trial))
@@ -63,11 +64,13 @@ class Journal:
         return turns
 
     def remove(self, task: int, trial: int) -> None:
+        """Delete an episode's file."""
         if (task, trial) in self.episodes:
             self.episodes.remove((task, trial))
             self._path(task, trial).unlink(missing_ok=True)
 
     def clear(self) -> None:
+        """Delete the files of all episodes."""
         for episode in list(self.episodes):
             self.remove(*episode)
 

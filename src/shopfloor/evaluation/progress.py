@@ -20,6 +20,7 @@ _SECONDS_BETWEEN_LOG_LINES = 30
 
 @contextmanager
 def showing_progress(evaluation: Evaluation) -> Iterator[Callable[[Tally], None]]:
+    """Show a run's progress while the block lasts. It gives the function that takes each new tally."""
     say(f"{describe_run(evaluation.header)}.")
     sys.stdout.flush()
     console = Console(stderr=True)

@@ -113,7 +113,8 @@ class RunConfig:
 
     def has_tasks_of(self, other: RunConfig) -> bool:
         """Whether both runs plan the same tasks, in the same order."""
-        ours, theirs = self.episodes.tasks.indices, other.episodes.tasks.indices
+        ours = self.episodes.tasks.indices
+        theirs = other.episodes.tasks.indices
         return len(ours) == len(theirs) and all(map(operator.eq, ours, theirs))
 
     @property
@@ -137,7 +138,9 @@ class RunConfig:
 
     def result_settings(self) -> dict[str, Any]:
         """By name, the settings on which an episode's result depends."""
-        episodes, agent, rules = self.episodes, self.agent, self.episodes.rules
+        episodes = self.episodes
+        agent = self.agent
+        rules = self.episodes.rules
         is_usual = rules == rules_of_turns(episodes.max_turns, rules.observation_mode, None)
         return {
             **episodes.spec.result_settings(),

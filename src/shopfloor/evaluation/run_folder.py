@@ -81,7 +81,8 @@ class RunHeader:
     @classmethod
     def of(cls, config: RunConfig) -> RunHeader:
         """The header of a run that starts now."""
-        suite, address = config.episodes.suite, config.agent.address
+        suite = config.episodes.suite
+        address = config.agent.address
         services = [public_address(address)] if address else []
         return cls(config, PackFacts.of(suite.pack) if suite.pack else None, suite.notices, services)
 
@@ -216,7 +217,8 @@ class _SavedHeader(msgspec.Struct):
 
 def upgrade(saved: dict[str, Any]) -> dict[str, Any]:
     """The content of a `run.json` of any release, as this one writes it."""
-    settings, options = saved["settings"], saved["options"]
+    settings = saved["settings"]
+    options = saved["options"]
     agent = settings["agent"]
     if saved["version"] == 1:
         settings["thoughts"] = None
@@ -242,7 +244,8 @@ def upgrade(saved: dict[str, Any]) -> dict[str, Any]:
 
 
 def _header_from_json(saved: _SavedHeader) -> RunHeader:
-    settings, plan = saved.settings, saved.plan
+    settings = saved.settings
+    plan = saved.plan
     episodes = EpisodeConfig(
         msgspec.convert(settings.shop | {"protocol": settings.protocol}, ShopSpec),
         rules_of_turns(settings.max_turns, settings.view, settings.thoughts),
@@ -263,7 +266,8 @@ def _header_from_json(saved: _SavedHeader) -> RunHeader:
 
 
 def _header_as_json(header: RunHeader) -> _SavedHeader:
-    config, episodes = header.config, header.config.episodes
+    config = header.config
+    episodes = header.config.episodes
     shop = msgspec.to_builtins(episodes.spec)
     del shop["protocol"], shop["allow_other_pack"]
     values = config.result_settings() | {"kind": config.agent.kind, "model": config.agent.model}

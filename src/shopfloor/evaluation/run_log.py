@@ -82,7 +82,9 @@ class RunLog:
             structs.replace(step, inferred=each.inferred, typed=each.typed)
             for step, each in zip(played.steps, logged, strict=False)
         ]
-        result = structs.replace(played.result, notices=played.result.notices + [_RETRY_NOTICE] * retry)
+        result = played.result
+        if retry:
+            result = structs.replace(result, notices=[*result.notices, _RETRY_NOTICE])
         trajectory = structs.replace(played, rules=rules, steps=steps, result=result, retry=retry)
         self.folder.append(trajectory)
         return trajectory

@@ -41,9 +41,11 @@ class Tally:
 
     @property
     def played(self) -> int:
+        """The episodes that were scored, or that the service interrupted."""
         return self.scored + self.service_failures
 
     def add(self, episode: Summary) -> None:
+        """Count an episode that has ended."""
         if episode.is_scored:
             self.scored += 1
             self.reward += episode.reward
@@ -54,6 +56,7 @@ class Tally:
             self.failures_in_a_row += 1
 
     def add_reply(self, reply: SavedReply | None) -> None:
+        """Count a reply's tokens and cost."""
         if reply:
             self.tokens += reply.prompt_tokens + reply.completion_tokens
             self.cost += reply.cost or 0.0
@@ -101,6 +104,7 @@ class RunWriter:
         return (Job(*key, self._journal.read(*key)) for key in self._config.jobs() if key not in self._scored)
 
     def record(self, event: Trajectory | AnsweredTurn) -> None:
+        """Write an answered turn, or an episode that has ended. Raises if the run must stop."""
         if self._is_abandoned:
             return
         if isinstance(event, AnsweredTurn):
@@ -119,6 +123,7 @@ class RunWriter:
         self._write(self._early_faults.release_rest)
 
     def close(self) -> None:
+        """Tidy the run's folder."""
         self._journal.close()
 
     def _take_over(self, saved: Trajectories) -> None:
@@ -203,7 +208,9 @@ class EarlyFaults:
         return self._release_all()
 
     def _release_all(self) -> list[Trajectory]:
-        held, self._held, self.setup_works = self._held, [], True
+        held = self._held
+        self._held = []
+        self.setup_works = True
         return held
 
     def _error(self) -> SetupError:

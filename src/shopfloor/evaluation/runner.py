@@ -58,7 +58,8 @@ class Evaluation:
                     self._play(executor, run_writer)
                 except BaseException:
                     # Ctrl-C may have come between a line and its summary.
-                    saved, run_writer.written = folder.read_trajectories(), []
+                    saved = folder.read_trajectories()
+                    run_writer.written = []
                     raise
                 finally:
                     run = Run(folder, folder.read_header(), saved.extended(run_writer.written))
@@ -81,14 +82,16 @@ class Evaluation:
 
     def _begin(self) -> Trajectories:
         """Write the header, and give the episodes that are already on disk."""
-        folder, header = self.folder, self.header
+        folder = self.folder
+        header = self.header
         episodes = Trajectories(folder.path / EPISODES_FILE, ())
         if _has_played(folder):
             if not (self._resume and folder.exists()):
                 raise UsageError(
                     f"{folder.path} already holds a run. Add --resume to go on with it, or use another folder."
                 )
-            saved, episodes = folder.read_header(), folder.read_trajectories()
+            saved = folder.read_header()
+            episodes = folder.read_trajectories()
             _refuse_changes(saved.config, self.config, episodes.summaries, folder.path)
             header = replace(header, created=saved.created, services=sorted({*saved.services, *header.services}))
         folder.write_header(header)
@@ -164,7 +167,8 @@ class Player:
     """Plays a run's episodes with its agent. `agent` is a user's own class or object, if it was given directly."""
 
     def __init__(self, config: RunConfig, agent: object = None) -> None:
-        episodes, make = config.episodes, config.agent.traits.make
+        episodes = config.episodes
+        make = config.agent.traits.make
         assert make is not None
         self._config = config
         self._agents = make(AgentContext(config.agent, episodes.suite, episodes.rules, episodes.prompting, agent))

@@ -45,6 +45,7 @@ class AgentThread:
         self._answer: Future[object] | None = None
 
     async def call(self, function: Callable[..., object], *arguments: object) -> object:
+        """Call a blocking function in the thread, and wait for its value."""
         if self._thread is None:
             self._thread = threading.Thread(target=self._serve, name="shopfloor-agent", daemon=True)
             self._thread.start()
@@ -53,6 +54,7 @@ class AgentThread:
         return await asyncio.wrap_future(self._answer)
 
     def close(self) -> None:
+        """End the thread, and interrupt any call that is still running."""
         self._calls.put(None)
         if self._thread and self._thread.ident and self._answer and self._answer.running():
             # An agent that computes for ever would take the time of every later episode.
