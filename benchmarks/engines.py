@@ -1,4 +1,4 @@
-"""One search engine on the documents of the pack that SHOPFLOOR_PROFILE names, against Lucene's recorded rankings."""
+"""One search engine on the documents of the default pack, against Lucene's recorded rankings."""
 
 import argparse
 import json
@@ -16,10 +16,12 @@ from shopfloor.search.index import MAX_HITS
 
 
 def with_shopfloor(pack, folder):
+    """The search of the pack's own index."""
     return pack.index.search
 
 
 def with_bm25s(pack, folder):
+    """The search of bm25s, with Lucene's formula and parameters."""
     import bm25s
     import Stemmer
 
@@ -38,6 +40,7 @@ def with_bm25s(pack, folder):
 
 
 def with_tantivy(pack, folder):
+    """The search of Tantivy, with its English stemmer."""
     import tantivy
 
     fields = tantivy.SchemaBuilder()
@@ -68,7 +71,9 @@ ENGINES = {"shopfloor": with_shopfloor, "bm25s": with_bm25s, "tantivy": with_tan
 
 
 def compare(engine, recording):
-    pack, rows = shopfloor.load().pack, [row for row in recorded(recording) if row["asins"]]
+    """An engine's time for a query, and how well its top ten agree with Lucene's."""
+    pack = shopfloor.load().pack
+    rows = [row for row in recorded(recording) if row["asins"]]
     with tempfile.TemporaryDirectory(dir=pack.path.parent) as folder:
         search = ENGINES[engine](pack, folder)
         read_mapped_files()

@@ -15,7 +15,8 @@ HEADER = [
     "Handle", "Title", "Body (HTML)", "Vendor", "Type", "Tags", "Option1 Name", "Option1 Value", "Option2 Name",
     "Option2 Value", "Variant Price", "Variant Inventory Tracker", "Variant Inventory Qty",
 ]  # fmt: skip
-COLOURS, SIZES = ("Blue", "Red", "Green", "Black"), ("Small", "Large")
+COLOURS = ("Blue", "Red", "Green", "Black")
+SIZES = ("Small", "Large")
 
 
 def rows(generator):
@@ -29,12 +30,14 @@ def rows(generator):
         body = f"<p>{text(40)}</p><ul><li>{text(8)}</li><li>{text(8)}</li></ul>"
         described = [text(5), body, words[number % 500], words[500 + number % 90], f"{text(1)}, {text(1)}"]
         for colour, size in islice(product(COLOURS, SIZES), generator.randint(1, 8)):
-            price, stock = f"{generator.uniform(5, 200):.2f}", generator.randrange(30)
+            price = f"{generator.uniform(5, 200):.2f}"
+            stock = generator.randrange(30)
             yield [f"item-{number}", *described, "Color", colour, "Size", size, price, "shopify", stock]
             described = [""] * len(described)
 
 
 def costs(folder, count):
+    """The row of the table for an export of `count` rows."""
     path = folder / "export.csv"
     with path.open("w", newline="") as file:
         csv.writer(file).writerows([HEADER, *islice(rows(random.Random(0)), count)])

@@ -29,22 +29,25 @@ Record = dict[str, Any]
 
 
 def load(name: str) -> Any:
+    """The content of one of the real files."""
     with gzip.open(DATA / f"{name}.gz", "rt", encoding="utf-8") as file:
         return json.load(file)
 
 
 def bullets_of(product: Record) -> list[str]:
+    """A product's features, as a list."""
     bullets = product["small_description"]
     return bullets if isinstance(bullets, list) else [bullets]
 
 
 def phrases_of(text: str) -> list[str]:
+    """A text cut into runs of a few words."""
     words = text.split()
     return [" ".join(words[i : i + PHRASE_WORDS]) for i in range(0, len(words), PHRASE_WORDS)]
 
 
 class Writer:
-    """Makes new products in the likeness of real ones."""
+    """A maker of new products in the likeness of real ones."""
 
     def __init__(self, real: list[Record]) -> None:
         self.random = random.Random(0)
@@ -56,16 +59,19 @@ class Writer:
                 self.prose[product["category"]] += phrases_of(text)
 
     def rare_word(self) -> str:
+        """A made-up word. Its frequency falls with its rank, as that of real words does."""
         rank = int(3_000_000 ** self.random.random())
         return "".join("bcdfgklmnp"[int(d)] + "aeiou"[int(d) % 5] for d in str(rank)) + "x"
 
     def like(self, text: str, pool: list[str]) -> str:
+        """A text about as long as `text`, spliced from the phrases in `pool`."""
         if not text:
             return text
         count = text.count(" ") // PHRASE_WORDS + 1
         return " ".join([self.rare_word(), *self.random.choices(pool, k=count)])
 
     def product(self, model: Record, asin: str) -> Record:
+        """A product with the model's shape, and with new text."""
         prose = self.prose[model["category"]]
         return model | {
             "asin": asin,
@@ -76,7 +82,9 @@ class Writer:
 
 
 def main(out: Path, count: int) -> None:
-    real, attributes = load("items_shuffle_1000.json"), load("items_ins_v2_1000.json")
+    """Write the three files of a catalogue of `count` products into `out`."""
+    real = load("items_shuffle_1000.json")
+    attributes = load("items_ins_v2_1000.json")
     human = load("items_human_ins.json")
     human_asins = iter(sorted(set(human) - set(attributes)))
     writer = Writer(real)

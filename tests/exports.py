@@ -40,7 +40,8 @@ def skipped(summary):
 
 def awkward_shop(seed, products=30):
     """A Shopify export with gaps, scarce stock, namesakes, free products, and values that clash with each other."""
-    rng, rows = random.Random(seed), []
+    rng = random.Random(seed)
+    rows = []
     groups = {
         "Color": ["Blue", "Navy Blue", "Red"],
         "Waist": ["30", "32"],
@@ -49,7 +50,8 @@ def awkward_shop(seed, products=30):
     }
     groups |= {"Size": ["S/M", "L [tall]"], "Pack": ["Cart", "Buy Now"]}
     for number in range(products):
-        kind, names = rng.choice(["Jeans", "Mug", "Footwear", ""]), rng.sample(list(groups), rng.randint(0, 3))
+        kind = rng.choice(["Jeans", "Mug", "Footwear", ""])
+        names = rng.sample(list(groups), rng.randint(0, 3))
         head = {"Title": f"{rng.choice(['Alder', 'Birch', 'Cedar'])} {kind or 'Gift'}", "Type": kind}
         head |= {"Vendor": rng.choice(["Acme", "Borealis"]), "Tags": rng.choice(["organic", "summer, gift", ""])}
         head |= {f"Option{place} Name": name for place, name in enumerate(names, 1)}

@@ -7,21 +7,26 @@ import sys
 import time
 
 import pytest
+from click.testing import CliRunner
 
+from shopfloor.cli.data import data
 from shopfloor.data import official
+from shopfloor.data.download import install
 from shopfloor.data.file_packs import pack_for_files
 from shopfloor.data.home import pack_path
 from shopfloor.data.importer import import_files
-from shopfloor.data.install import install
 from shopfloor.data.locate import find_pack
 from shopfloor.data.pack import open_pack
 from shopfloor.data.verify import verify_pack
-from shopfloor.errors import PackError
+from shopfloor.errors import PackError, UsageError
 from tests.catalogues import flags, record, write_files
 from tests.data.mirror_server import serving
 from tests.support import run_cli
 
 pytestmark = pytest.mark.usefixtures("empty_home")
+
+PACK_FLAGS = ("--tagger=x", "--no-tag", "--workers=2")
+EXPORT_FLAGS = ("--column=a=b", "--currency=", "--decimal=point", "--encoding=cp1250", "--format=table", "--dry-run")
 
 
 @pytest.fixture
@@ -108,3 +113,29 @@ def test_a_fetched_tagger_is_the_default(files, tagger, monkeypatch):
     assert "data fetch tagger" in run_cli("data", "import", "mine", *flags(files), status=1).stderr
     run_cli("data", "fetch", "tagger", "--from", tagger.parent)
     assert import_files("mine", files).info.tagger["folder"].startswith(os.environ["SHOPFLOOR_HOME"])
+
+
+@pytest.mark.parametrize(
+    ("command", "flag"),
+    [
+        *((f"fetch {what} --from absent", flag) for what in ("goals", "tagger") for flag in PACK_FLAGS),
+        *(("import mine --products absent", flag) for flag in ("--tagger=x", "--no-tag", "--instructions=x")),
+        *(("import mine --products absent --attributes absent", flag) for flag in EXPORT_FLAGS),
+    ],
+)
+def test_a_flag_that_can_have_no_effect_is_refused_by_name(command, flag):
+    refusal = CliRunner().invoke(data, [*command.split(), flag]).exception
+    assert isinstance(refusal, UsageError)
+    assert f"Leave out {flag.partition('=')[0]}." in str(refusal)
+
+
+def test_tagging_with_other_weights_than_the_packs_is_refused(files, tagger, tmp_path):
+    import_files("mine", files)
+    other = shutil.copytree(tagger, tmp_path / "other", copy_function=shutil.copyfile)
+    (other / "tagger" / "model").write_bytes(b"other weights")
+    assert "Leave out --tagger" in run_cli("data", "tag", "mine", "--tagger", other, status=2).stderr
+    assert "2 titles tagged" in run_cli("data", "tag", "mine", "--tagger", tagger).stdout
+
+
+def test_no_tag_says_when_it_skips_nothing(files):
+    assert "--no-tag skips nothing" in run_cli("data", "import", "mine", *flags(files), "--no-tag").stderr

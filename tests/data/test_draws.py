@@ -8,6 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from shopfloor.core.splits import split_indices
+from shopfloor.data import draws
 from shopfloor.data.draws import cap_in_dollars, draw_caps, draw_words, shuffled_range, unit_floats
 from shopfloor.errors import UsageError
 
@@ -40,3 +41,13 @@ def test_splits_are_cut_to_the_tasks_present():
         split_indices("eval", 13)
     with pytest.raises(UsageError, match="test, eval, train"):
         split_indices("dev", 13)
+
+
+def test_large_goal_orders_are_mapped_from_a_bounded_cache(empty_home, monkeypatch):
+    monkeypatch.setattr(draws, "MAX_GOALS_IN_MEMORY", 10)
+    monkeypatch.setattr(draws, "MAX_CACHE_BYTES", 1000)
+    for seed in [1, 2, 3, 3, 1]:
+        order = draws.goal_order(100, seed)
+        assert order.tolist() == shuffled_range(100, seed).tolist()
+        assert not order.flags.owndata
+    assert len(list(empty_home.rglob("*.uint32"))) == 2

@@ -220,3 +220,19 @@ def test_a_dry_run_reports_and_stores_nothing(empty_home):
     assert "Classic tasks: 36 (15 test" in printed
     assert printed.count("[SEP] Buy Now") == 3
     assert not empty_home.exists()
+
+
+def test_an_encoding_for_a_workbook_is_refused(tmp_path):
+    with pytest.raises(UsageError, match="Leave out --encoding"):
+        imported(tmp_path, as_workbook([["title", "price"], ["Mug", "1"]]), encoding="cp1250")
+
+
+def test_a_number_in_a_field_of_text_is_text(tmp_path):
+    (book,), _ = imported(tmp_path, json.dumps([{"id": 7, "title": 1984, "brand": 3, "description": 5, "price": 1}]))
+    assert (book.asin, book.title, book.description, book.facts) == ("7", "1984", "5", [("brand", "3")])
+
+
+def test_a_lone_surrogate_in_an_export_becomes_a_question_mark(tmp_path):
+    record = {"title": "Mug \ud83d", "price": 1, "finish": "matt \ud83d", "color": "red \ud83d, blue"}
+    (mug,), _ = imported(tmp_path, json.dumps([record]))
+    assert (mug.title, mug.facts, mug.options) == ("Mug ?", [("finish", "matt ?")], (("color", ("red ?", "blue")),))

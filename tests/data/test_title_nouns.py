@@ -9,11 +9,11 @@ import pytest
 
 import shopfloor
 from shopfloor.data import official
+from shopfloor.data.download import install
 from shopfloor.data.importer import import_files
-from shopfloor.data.install import install
-from shopfloor.data.nouns import shipped_nouns
 from shopfloor.data.pack import open_pack
 from shopfloor.data.tagger import find_tagger
+from shopfloor.data.title_nouns import shipped_nouns
 from shopfloor.errors import DataError
 from tests.data.mirror_server import serving
 from tests.support import needs, recorded

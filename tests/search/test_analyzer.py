@@ -2,8 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from shopfloor.search.analyzer import analyze, chunks_of
-from shopfloor.search.tokenizer import tokenize
+from shopfloor.search.analyzer import analyze, chunks_of, tokenize
 
 
 @pytest.mark.parametrize(

@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from shopfloor.data.sources import webshop as reader
-from shopfloor.search import pruning, writing
+from shopfloor.data.sources import webshop
+from shopfloor.search import indexer, pruning
 from tests.catalogues import make_pack, record
 
 WORDS = [f"w{rank}" for rank in range(400)]
@@ -23,9 +23,9 @@ def pack(tmp_path_factory):
     texts = [" ".join(generator.choices(WORDS, weights, k=generator.choice([0, 3, 8, 30, 90]))) for _ in range(1500)]
     ids = generator.sample(range(10**6), 6000)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(reader, "BATCH_RECORDS", 700)
-        patch.setattr(writing, "_POSTINGS_AT_ONCE", 5000)
-        patch.setattr(writing, "_MAX_DENSE_ROWS", 40)
+        patch.setattr(webshop, "BATCH_RECORDS", 700)
+        patch.setattr(indexer, "_POSTINGS_AT_ONCE", 5000)
+        patch.setattr(indexer, "_MAX_DENSE_ROWS", 40)
         products = [document(f"P{number}", generator.choice(texts[: generator.choice([9, 1500])])) for number in ids]
         return make_pack(tmp_path_factory.mktemp("skewed"), products)
 

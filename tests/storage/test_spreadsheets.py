@@ -8,7 +8,7 @@ import pyarrow.parquet
 import pytest
 
 from shopfloor.errors import DataError, UsageError
-from shopfloor.storage.spreadsheets import Number, read_rows
+from shopfloor.storage.spreadsheets import MAX_CELL_CHARACTERS, Number, read_rows
 from shopfloor.storage.text import TextFile, read_text
 
 TABLE = [["title", "note", "price"], ["Crème", 'a, b; "c"\nd', "1,50 €"], ["Müsli", "x, y, z", "£2"]]
@@ -81,4 +81,14 @@ def test_workbooks_and_parquet_keep_their_numbers(tmp_path):
 def test_a_damaged_file_is_named(tmp_path, content):
     (tmp_path / "t").write_bytes(content)
     with pytest.raises(DataError, match=str(tmp_path)):
+        cells(tmp_path / "t")
+
+
+def test_a_long_cell_is_read_whatever_the_limit_of_the_csv_module(tmp_path):
+    limit = csv.field_size_limit()
+    (tmp_path / "t").write_text(f"a,{'x' * MAX_CELL_CHARACTERS}\n")
+    assert len(cells(tmp_path / "t")[0][1]) == MAX_CELL_CHARACTERS
+    assert csv.field_size_limit() == limit
+    (tmp_path / "t").write_text(f"a,b\na,x{'x' * MAX_CELL_CHARACTERS}\n")
+    with pytest.raises(DataError, match=r"line 2.*limit"):
         cells(tmp_path / "t")

@@ -11,15 +11,15 @@ import click
 from shopfloor.cli.import_export import import_own
 from shopfloor.cli.options import PATH, json_flag
 from shopfloor.cli.output import print_json, print_table, progress_bars
+from shopfloor.data.download import install
 from shopfloor.data.exports.formats import SOURCES
 from shopfloor.data.exports.prices import DECIMAL_MARKS
 from shopfloor.data.importer import import_files
-from shopfloor.data.install import install
 from shopfloor.data.locate import FETCHED_PROFILES, find_pack, list_packs
-from shopfloor.data.nouns import is_tagged, tag_pack
 from shopfloor.data.official import TAGGER_NAME
 from shopfloor.data.pack import Pack, open_pack, tag_command
 from shopfloor.data.sources.webshop import SourceFiles
+from shopfloor.data.title_nouns import is_tagged, tag_pack
 from shopfloor.data.verify import official_profile, verify_pack
 from shopfloor.errors import UsageError
 from shopfloor.progress import say
@@ -49,6 +49,8 @@ def fetch(what: str, source: Path | None, tagger: str | None, no_tag: bool, work
 
     WHAT is small, full, goals (the human instructions alone) or tagger.
     """
+    if what in ("goals", "tagger"):
+        _refuse_flags(f"`fetch {what}` builds no pack", tagger=tagger, no_tag=no_tag, workers=workers)
     with progress_bars() as progress:
         result = install(what, source=source, tagger=tagger, workers=workers, progress=progress)
     if what in FETCHED_PROFILES:
@@ -87,14 +89,12 @@ def import_(
 ) -> None:
     """Build a pack from your shop's export, or from files in WebShop's format. Each may be gzipped."""
     if attributes is None:
-        if instructions or tagger:
-            raise UsageError(
-                "--instructions and --tagger go with WebShop's files. Add --attributes, or leave them out."
-            )
+        reason = "Without --attributes the file is a shop's export"
+        _refuse_flags(reason, instructions=instructions, tagger=tagger, no_tag=no_tag)
         import_own(name, products, workers=workers or 1, as_json=as_json, **reading)
         return
-    if any(reading.values()):
-        raise UsageError("With --attributes the files are in WebShop's format. Leave out the flags for exports.")
+    reading["column"] = reading.pop("columns")
+    _refuse_flags("With --attributes the files are in WebShop's format", **reading)
     files = SourceFiles(products, attributes, instructions)
     with progress_bars() as progress:
         path = import_files(name, files, tagger=tagger, workers=workers, progress=progress).path
@@ -107,42 +107,36 @@ def list_(as_json: bool) -> None:
     """Show the packs on this machine."""
     packs, faults = list_packs()
     if as_json:
-        print_json([*map(_described, packs), *({"name": name, "error": fault} for name, fault in faults.items())])
+        broken = [{"name": name, "error": fault} for name, fault in faults.items()]
+        print_json([*map(_described, packs), *broken])
         return
-    print_table(
-        ["Name", "Products", "Human goals", "Synthetic goals", "Tagged", "MB", "Path"],
-        [
-            [
-                p.name,
-                len(p),
-                p.info.human_goals,
-                p.info.synthetic_goals,
-                p.info.tagged,
-                p.container.size // 10**6,
-                p.path,
-            ]
-            for p in packs
-        ],
-    )
+    header = ["Name", "Products", "Human goals", "Synthetic goals", "Tagged", "MB", "Path"]
+    print_table(header, [_table_row(pack) for pack in packs])
     for name, fault in faults.items():
         say(f"{name}: {fault}")
 
 
 @data.command()
-@click.argument("name")
+@click.argument("name", required=False)
 @_tagger
 @_workers
 @json_flag
-def tag(name: str, tagger: str | None, workers: int | None, as_json: bool) -> None:
-    """Tag every title of a large pack now, so that no worker loads spaCy. Run it again to resume."""
+def tag(name: str | None, tagger: str | None, workers: int | None, as_json: bool) -> None:
+    """Tag every title of a large pack now, so that no worker loads spaCy. Run it again to resume.
+
+    NAME is a profile or a path. Default: SHOPFLOOR_PROFILE, else full, else small, else the sample.
+    """
     _report(_tagged(find_pack(name).path, tagger, workers), as_json)
 
 
 @data.command()
-@click.argument("name")
+@click.argument("name", required=False)
 @json_flag
-def verify(name: str, as_json: bool) -> None:
-    """Check a pack's integrity, and compare the official data with the original's answers or known counts."""
+def verify(name: str | None, as_json: bool) -> None:
+    """Check a pack's integrity, and compare the official data with the original's answers or known counts.
+
+    NAME is a profile or a path. Default: SHOPFLOOR_PROFILE, else full, else small, else the sample.
+    """
     pack = find_pack(name)
     with progress_bars() as progress:
         passed = verify_pack(pack, progress)
@@ -154,10 +148,22 @@ def verify(name: str, as_json: bool) -> None:
         say("\n".join([f"{pack.name} is sound.", *(f"  {check}" for check in passed)]))
 
 
+def _refuse_flags(reason: str, **flags: object) -> None:
+    """Refuse, by name, those of the flags that were given."""
+    given = [f"--{name.replace('_', '-')}" for name, value in flags.items() if value not in (None, False, ())]
+    if given:
+        raise UsageError(f"{reason}. Leave out {', '.join(given)}.")
+
+
 def _finish_import(path: Path, tagger: str | None, workers: int | None, *, no_tag: bool, as_json: bool) -> None:
-    if not (no_tag or is_tagged(path)):
+    if no_tag:
+        if is_tagged(path):
+            print(f"--no-tag skips nothing here: every title of {path.stem} is tagged already.", file=sys.stderr)
+        _report(open_pack(path), as_json)
+        return
+    if not is_tagged(path):
         print(f"{path.stem} can be used now. Its titles are being tagged; Ctrl-C leaves it usable.", file=sys.stderr)
-    _report(open_pack(path) if no_tag else _tagged(path, tagger, workers), as_json)
+    _report(_tagged(path, tagger, workers), as_json)
 
 
 def _tagged(path: Path, tagger: str | None, workers: int | None) -> Pack:
@@ -167,6 +173,12 @@ def _tagged(path: Path, tagger: str | None, workers: int | None) -> Pack:
     except KeyboardInterrupt:
         print(f"Stopped. The pack is usable. To go on: {tag_command(path)}", file=sys.stderr)
         raise
+
+
+def _table_row(pack: Pack) -> list[object]:
+    info = pack.info
+    megabytes = pack.container.size // 10**6
+    return [pack.name, len(pack), info.human_goals, info.synthetic_goals, info.tagged, megabytes, pack.path]
 
 
 def _described(pack: Pack) -> dict[str, object]:

@@ -21,82 +21,18 @@ import numpy as np
 from filelock import FileLock
 
 from shopfloor.data import rows
-from shopfloor.data.pack import replacing_pack
-from shopfloor.data.parallel import ordered_map
+from shopfloor.data.pack import replacing_pack, version_for
 from shopfloor.data.product import Entry, Product
 from shopfloor.data.variants import suits_tasks
+from shopfloor.data.workers import ordered_map
 from shopfloor.errors import DataError, PackError
 from shopfloor.progress import Progress, silent
 from shopfloor.search.analyzer import analyze, chunks_of
-from shopfloor.search.postings import InvertedBatch, Inverter, PostingsMerger
-from shopfloor.search.writing import write_index, write_lists
+from shopfloor.search.indexer import InvertedBatch, Inverter, PostingsMerger, write_index, write_lists
 from shopfloor.storage.container import ContainerWriter
 from shopfloor.storage.files import remove_drafts
 from shopfloor.storage.tables import TableWriter, to_bytes, to_row, write_dictionary, write_table
 from shopfloor.version import __version__
-
-text_inverter = Inverter(analyze)
-_FIRST_DETAIL, _FIRST_OF_EXPORTS = map(Product._fields.index, ("description", "variants"))
-
-
-class Batch(Protocol):
-    def entries(self) -> Iterable[Entry]: ...
-
-
-@dataclass
-class EncodedProducts:
-    """Columns with one value for each product. Requests name their product by its place in the batch."""
-
-    ids: list[str] = field(default_factory=list)
-    record_numbers: list[int] = field(default_factory=list)
-    titles: list[str] = field(default_factory=list)
-    prices: list[tuple[float, ...]] = field(default_factory=list)
-    listings: list[bytes] = field(default_factory=list)
-    details: list[bytes] = field(default_factory=list)
-    digests: list[bytes] = field(default_factory=list)
-    human: list[tuple[int, bytes]] = field(default_factory=list)
-    # The product, the request's row, its attributes and its number of goals.
-    synthetic: list[tuple[int, bytes, tuple[str, ...], int]] = field(default_factory=list)
-
-
-def detail_row(product: Product) -> bytes:
-    """The bytes that `to_row` gives, several times faster. The two would differ on floats, and these hold none."""
-    # A product of WebShop's ends before the fields of an export's, so that its pack keeps its digest.
-    details = product[_FIRST_DETAIL : None if product.variants else _FIRST_OF_EXPORTS]
-    try:
-        return msgspec.json.encode(details)
-    except UnicodeEncodeError:
-        return to_row(details)
-
-
-def encode(batch: Batch) -> tuple[EncodedProducts, InvertedBatch, InvertedBatch]:
-    """The products, their texts inverted, and their labels inverted."""
-    encoded = EncodedProducts()
-    documents, labels = [], []
-    for place, (record_number, product, synthetic, human) in enumerate(batch.entries()):
-        listing, details = rows.listing_row(product), detail_row(product)
-        synthetic_row = to_row(synthetic) if synthetic else b""
-        human_rows = list(map(to_row, human))
-        encoded.ids.append(product.asin)
-        encoded.record_numbers.append(record_number)
-        encoded.titles.append(product.title)
-        encoded.prices.append(product.prices)
-        encoded.listings.append(listing)
-        encoded.details.append(rows.codecs.compress(details))
-        content = b"\n".join([to_bytes(product.asin), listing, details, synthetic_row, *human_rows])
-        encoded.digests.append(hashlib.sha256(content).digest())
-        encoded.human += [(place, row) for row in human_rows]
-        if synthetic:
-            goals = math.prod(len(values) for _, values in product.options)
-            encoded.synthetic.append((place, synthetic_row, synthetic.attributes, goals))
-        documents.append(product.document())
-        labels.append(
-            [rows.label("query", product.query), rows.label("category", product.category)]
-            + [rows.label("attribute", attribute) for attribute in product.attributes]
-            + ([rows.FOR_TASKS] if product.variants and suits_tasks(product.options, product.variants) else [])
-        )
-    return encoded, text_inverter.invert(map(chunks_of, documents)), Inverter(lambda label: [label]).invert(labels)
-
 
 # A pack of up to this many products has all its titles tagged when it is built.
 FULLY_TAGGED_PRODUCTS = 20_000
@@ -106,6 +42,18 @@ _LOCK_POLL_SECONDS = 0.25
 
 # Given titles by their products' positions, gives the nouns of each, in the same order.
 TagTitles = Callable[[Mapping[int, str]], Iterable[Sequence[str]]]
+
+_FIRST_DETAIL = Product._fields.index("description")
+_FIRST_OF_EXPORTS = Product._fields.index("variants")
+# Each worker keeps its own from batch to batch.
+_text_inverter = Inverter(analyze)
+
+
+class EntryBatch(Protocol):
+    """A few thousand products, in a form that is cheap to send to a worker."""
+
+    def entries(self) -> Iterable[Entry]:
+        """The products with their requests, in catalogue order."""
 
 
 @contextmanager
@@ -124,6 +72,7 @@ def building(path: Path) -> Iterator[None]:
 
 
 def require_free_disk(path: Path, needed: int) -> None:
+    """Raise a `PackError` unless the disk of `path` has `needed` bytes free."""
     free = shutil.disk_usage(path.parent).free
     if free < needed:
         raise PackError(
@@ -134,7 +83,7 @@ def require_free_disk(path: Path, needed: int) -> None:
 
 def write_pack(
     path: Path,
-    batches: Iterable[Batch],
+    batches: Iterable[EntryBatch],
     tag: TagTitles | None,
     describe: Callable[[], Mapping[str, Any]],
     *,
@@ -150,12 +99,14 @@ def write_pack(
         def spool() -> IO[bytes]:
             return stack.enter_context(tempfile.TemporaryFile(dir=path.parent))
 
-        columns, texts, labels = _Columns(spool), PostingsMerger(spool()), PostingsMerger(spool())
+        columns = _Columns(spool)
+        texts = PostingsMerger(spool())
+        labels = PostingsMerger(spool())
         for products, inverted_texts, inverted_labels in ordered_map(encode, batches, workers):
             columns.add(products)
             texts.add(inverted_texts)
             labels.add(inverted_labels)
-        text_inverter.forget()
+        _text_inverter.forget()
         nouns = [rows.UNTAGGED if tag else to_row([])] * len(columns.ids)
         if tag:
             for position, title_nouns in zip(columns.titles_to_tag, tag(columns.titles_to_tag), strict=True):
@@ -171,8 +122,77 @@ def write_pack(
             postings = texts.merge()
             progress("Writing the pack", 2, 3)
             write_index(writer, postings, columns.ids)
-            writer.finish({"built_by": __version__, **counts, **describe()})
+            manifest = {"built_by": __version__, **counts, **describe()}
+            writer.finish(manifest, version_for(manifest))
             progress("Writing the pack", 3, 3)
+
+
+@dataclass
+class EncodedProducts:
+    """A batch as columns, with one value for each product. Requests name their product by its place in the batch."""
+
+    ids: list[str] = field(default_factory=list)
+    record_numbers: list[int] = field(default_factory=list)
+    titles: list[str] = field(default_factory=list)
+    prices: list[tuple[float, ...]] = field(default_factory=list)
+    listings: list[bytes] = field(default_factory=list)
+    details: list[bytes] = field(default_factory=list)
+    digests: list[bytes] = field(default_factory=list)
+    human: list[tuple[int, bytes]] = field(default_factory=list)
+    # The product, the request's row, its attributes and its number of goals.
+    synthetic: list[tuple[int, bytes, tuple[str, ...], int]] = field(default_factory=list)
+
+
+def encode(batch: EntryBatch) -> tuple[EncodedProducts, InvertedBatch, InvertedBatch]:
+    """The products, their texts inverted, and their labels inverted."""
+    encoded = EncodedProducts()
+    documents = []
+    labels = []
+    for place, (record_number, product, synthetic, human) in enumerate(batch.entries()):
+        listing = rows.listing_row(product)
+        details = detail_row(product)
+        synthetic_row = to_row(synthetic) if synthetic else b""
+        human_rows = list(map(to_row, human))
+        encoded.ids.append(product.asin)
+        encoded.record_numbers.append(record_number)
+        encoded.titles.append(product.title)
+        encoded.prices.append(product.prices)
+        encoded.listings.append(listing)
+        encoded.details.append(rows.codecs.compress(details))
+        content = b"\n".join([to_bytes(product.asin), listing, details, synthetic_row, *human_rows])
+        encoded.digests.append(hashlib.sha256(content).digest())
+        encoded.human += [(place, row) for row in human_rows]
+        if synthetic:
+            goals = math.prod(len(values) for _, values in product.options)
+            encoded.synthetic.append((place, synthetic_row, synthetic.attributes, goals))
+        documents.append(product.document())
+        labels.append(_labels_of(product))
+    inverted_texts = _text_inverter.invert(map(chunks_of, documents))
+    inverted_labels = Inverter(lambda label: [label]).invert(labels)
+    return encoded, inverted_texts, inverted_labels
+
+
+def detail_row(product: Product) -> bytes:
+    """A product's row of details: all but its id, title and prices.
+
+    These are the bytes that `to_row` gives, made several times faster. The two would differ on floats, and details hold
+    none.
+    """
+    # A product of WebShop's ends before the fields of an export's, so that its pack keeps its digest.
+    end = None if product.variants else _FIRST_OF_EXPORTS
+    details = product[_FIRST_DETAIL:end]
+    try:
+        return msgspec.json.encode(details)
+    except UnicodeEncodeError:
+        return to_row(details)
+
+
+def _labels_of(product: Product) -> list[str]:
+    labels = [rows.label("query", product.query), rows.label("category", product.category)]
+    labels += [rows.label("attribute", attribute) for attribute in product.attributes]
+    if product.variants and suits_tasks(product.options, product.variants):
+        labels.append(rows.FOR_TASKS)
+    return labels
 
 
 class _Columns:
@@ -183,15 +203,19 @@ class _Columns:
         self.titles_to_tag: dict[int, str] = {}
         self._digest = hashlib.sha256()
         self._tables = {name: TableWriter(spool()) for name in ("listings", "details", "human", "synthetic")}
-        self._record_numbers, self._low_prices = array("I"), array("d")
-        self._ranged_products, self._high_prices = array("i"), array("d")
-        self._human_products, self._synthetic_products = array("i"), array("i")
+        self._record_numbers = array("I")
+        self._low_prices = array("d")
+        self._ranged_products = array("i")
+        self._high_prices = array("d")
+        self._human_products = array("i")
+        self._synthetic_products = array("i")
         self._goal_starts = array("q", [0])
         # Many requests list the same attributes, so each distinct list is kept once.
         self._attribute_lists: dict[tuple[str, ...], int] = {}
         self._attribute_list_of_request = array("i")
 
     def add(self, batch: EncodedProducts) -> None:
+        """Take the next batch."""
         first = len(self.ids)
         self.ids += batch.ids
         self._digest.update(b"".join(batch.digests))
@@ -231,10 +255,11 @@ class _Columns:
             self.titles_to_tag = {position: self.titles_to_tag[position] for position in self._human_products}
 
     def write(self, writer: ContainerWriter) -> dict[str, Any]:
+        """Write the sections, and give the digest and the counts for the manifest."""
         write_dictionary(writer, "ids", self.ids)
         for name, table in self._tables.items():
             table.write(writer, name)
-        for name, column in {
+        arrays: dict[str, array[Any]] = {
             "record_numbers": self._record_numbers,
             "prices.low": self._low_prices,
             "prices.ranged_products": self._ranged_products,
@@ -243,7 +268,8 @@ class _Columns:
             "synthetic.products": self._synthetic_products,
             "synthetic.goal_starts": self._goal_starts,
             "synthetic.weights": self._weights(),
-        }.items():
+        }
+        for name, column in arrays.items():
             writer.add(name, np.asarray(column))
         return {
             "digest": self._digest.hexdigest(),

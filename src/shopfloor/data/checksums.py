@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import gzip
 import hashlib
-import zlib
 from contextlib import suppress
 from pathlib import Path
 
@@ -13,21 +12,19 @@ from filelock import FileLock
 from shopfloor.data.home import cache_file
 from shopfloor.errors import DataError
 from shopfloor.progress import Progress, silent
-from shopfloor.storage.files import replacing
+from shopfloor.storage.files import GZIP_ERRORS, is_gzipped, replacing
 
 _CHUNK_BYTES = 1 << 20
-_GZIP_MAGIC = b"\x1f\x8b"
-_GZIP_ERRORS = (EOFError, gzip.BadGzipFile, zlib.error)
 
 
 def find_mismatch(path: Path, sha256: str, size: int | None = None, progress: Progress = silent) -> str | None:
     """Say how a file's content differs from the expected, or None if it does not."""
     stored = path.stat().st_size
-    if size is not None and stored != size and not _is_gzipped(path):
+    if size is not None and stored != size and not is_gzipped(path):
         return f"it has {stored:,} bytes, not {size:,}"
     try:
-        found = _checksum(path, size, progress)
-    except _GZIP_ERRORS as error:
+        found = checksum(path, size, progress)
+    except GZIP_ERRORS as error:
         return f"its gzip data is damaged ({error})"
     if found is None:
         return f"it holds more than {size:,} bytes"
@@ -44,22 +41,19 @@ def cached_checksum(path: Path, key: str) -> str:
         with FileLock(note.with_suffix(".lock")):
             if not note.exists():
                 with replacing(note) as file:
-                    file.write(str(_checksum(path)).encode())
+                    file.write(str(checksum(path)).encode())
             return note.read_text()
-    except (OSError, *_GZIP_ERRORS) as error:
+    except (OSError, *GZIP_ERRORS) as error:
         raise DataError(f"Cannot take the checksum of {path}: {error}. Check the file and SHOPFLOOR_HOME.") from error
 
 
-def _is_gzipped(path: Path) -> bool:
+def checksum(path: Path, limit: int | None = None, progress: Progress = silent) -> str | None:
+    """The SHA-256 of a file's content, or None if the content has more bytes than `limit`."""
+    digest = hashlib.sha256()
+    length = 0
+    stored = path.stat().st_size
     with path.open("rb") as file:
-        return file.read(2) == _GZIP_MAGIC
-
-
-def _checksum(path: Path, limit: int | None = None, progress: Progress = silent) -> str | None:
-    """None if the content is longer than the limit."""
-    digest, length, stored = hashlib.sha256(), 0, path.stat().st_size
-    with path.open("rb") as file:
-        content = gzip.GzipFile(fileobj=file) if _is_gzipped(path) else file
+        content = gzip.GzipFile(fileobj=file) if is_gzipped(path) else file
         while chunk := content.read(_CHUNK_BYTES):
             length += len(chunk)
             if limit is not None and length > limit:

@@ -14,9 +14,15 @@ from shopfloor.storage.files import replacing
 
 DEFAULT_SEED = 233
 NO_CAP = 1_000_000
+# A longer order of goals is mapped from the cache, so that workers share it.
+MAX_GOALS_IN_MEMORY = 500_000
+MAX_CACHE_BYTES = 2_000_000_000
 _CAP_STEP = 10.0
 _CAPS = np.arange(1, 100) * _CAP_STEP
 _CANDIDATES = 4
+# The last positions of a shuffle are left to the standard library.
+_PLAIN_SIZE = 1 << 15
+_SWAPS_AT_ONCE = 1 << 13
 
 
 def draw_words(generator: random.Random, count: int) -> NDArray[np.uint32]:
@@ -43,21 +49,22 @@ def draw_caps(generator: random.Random, prices: NDArray[np.float64]) -> NDArray[
             pass
         while (second := bits(last.bit_length())) >= last:
             pass
-        picks.append(last if first == second else first if first > second else second)
+        if first == second:
+            picks.append(last)
+        else:
+            picks.append(first if first > second else second)
     caps = np.zeros(len(prices), np.uint8)
     caps[offered >= 2] = below[offered >= 2] + 1 + np.frombuffer(picks, np.uint8)
     return caps
 
 
 def cap_in_dollars(steps: int) -> float:
+    """The price cap that a result of `draw_caps` stands for."""
     return steps * _CAP_STEP if steps else NO_CAP
 
 
-MAX_GOALS_IN_MEMORY = 500_000
-MAX_CACHE_BYTES = 2_000_000_000
-
-
 def goal_order(goals: int, seed: int) -> NDArray[np.uint32]:
+    """The goals' numbers in the order that WebShop's shuffle gives under this seed."""
     if goals <= MAX_GOALS_IN_MEMORY:
         return shuffled_range(goals, seed)
     path = cache_file("orders-v1", f"{goals}-{seed}.uint32")
@@ -86,11 +93,8 @@ def _trim(folder: Path) -> None:
             path.unlink(missing_ok=True)
 
 
-_PLAIN_SIZE = 1 << 15
-_SWAPS_AT_ONCE = 1 << 13
-
-
 def shuffled_range(size: int, seed: int) -> NDArray[np.uint32]:
+    """What `random.Random(seed).shuffle` makes of `list(range(size))`, computed in bulk."""
     generator = random.Random(seed)
     order = np.arange(size, dtype=np.uint32)
     # The shuffle settles positions from the last to the first; `unsettled` of them are left.
@@ -132,7 +136,8 @@ def _swap(order: NDArray[np.uint32], positions: NDArray[np.int64], partners: NDA
     ordered = np.sort(partners)
     for repeated in ordered[1:][ordered[1:] == ordered[:-1]].tolist():
         entangled |= partners == repeated
-    here, there = positions[~entangled], partners[~entangled]
+    here = positions[~entangled]
+    there = partners[~entangled]
     order[here], order[there] = order[there], order[here]
     for position, partner in zip(positions[entangled].tolist(), partners[entangled].tolist(), strict=True):
         order[position], order[partner] = order[partner], order[position]

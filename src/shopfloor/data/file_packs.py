@@ -17,7 +17,8 @@ from shopfloor.data.verify import official_profile
 
 def pack_for_files(files: SourceFiles) -> Pack:
     """A pack that was built from the same bytes, or else a new import."""
-    stamps, packs = files.stamps(), _local_packs()
+    stamps = files.stamps()
+    packs = _local_packs()
     # The products come last, so that gigabytes are read only if some pack could match.
     for slot, stamp in reversed(stamps.items()):
         packs = [pack for pack in packs if slot in pack.info.sources]
@@ -59,14 +60,18 @@ def _import_once(files: SourceFiles) -> Pack:
 
 
 def _local_packs() -> list[Pack]:
-    """Those with the pinned tagger come first, and among them the fetched ones."""
+    """The packs that open. Those with the pinned tagger come first, and among them the fetched ones."""
     paths = {*installed_packs().values(), *(writable_home() / "packs").glob(f"files-*{SUFFIX}")}
     packs = [pack for pack in map(open_if_sound, sorted(paths)) if pack]
     packs.sort(key=lambda pack: pack.name not in FILES_BY_PROFILE)
-    return sorted(packs, key=lambda pack: pack.info.tagger["sha256"] != TAGGER_WEIGHTS_SHA256)
+    packs.sort(key=lambda pack: pack.info.tagger["sha256"] != TAGGER_WEIGHTS_SHA256)
+    return packs
 
 
 def _checksum(slot: str, stamp: dict[str, Any], packs: list[Pack]) -> str:
-    """A pack that was built from this very file already knows its sum."""
-    known = [pack.info.sources[slot] for pack in packs if stamp.items() <= pack.info.sources[slot].items()]
-    return str(known[0]["sha256"]) if known else file_checksum(Path(stamp["path"]))
+    """A source file's sum. A pack that was built from this very file already knows it."""
+    for pack in packs:
+        source = pack.info.sources[slot]
+        if stamp.items() <= source.items():
+            return str(source["sha256"])
+    return file_checksum(Path(stamp["path"]))

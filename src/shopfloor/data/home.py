@@ -15,6 +15,7 @@ _NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,99}")
 
 
 def home() -> Path:
+    """The folder of packs, downloads and caches: `SHOPFLOOR_HOME`, or else the platform's data folder."""
     if chosen := os.environ.get("SHOPFLOOR_HOME"):
         return Path(chosen).expanduser().absolute()
     return _own_folder()
@@ -25,7 +26,8 @@ def writable_home() -> Path:
     shared = home()
     nearest = next(folder for folder in (shared, *shared.parents) if os.path.lexists(folder))
     inner = [shared / name for name in _WRITTEN_FOLDERS if os.path.lexists(shared / name)]
-    return shared if all(os.access(folder, os.W_OK) for folder in (nearest, *inner)) else _own_folder()
+    is_writable = all(os.access(folder, os.W_OK) for folder in (nearest, *inner))
+    return shared if is_writable else _own_folder()
 
 
 def _own_folder() -> Path:
@@ -40,10 +42,12 @@ def profile_from_environment() -> str | None:
 
 
 def is_profile_name(text: str) -> bool:
+    """Whether a text can be a pack's name. Any other is taken as a path."""
     return bool(_NAME.fullmatch(text)) and not text.endswith(SUFFIX)
 
 
 def pack_path(name: str) -> Path:
+    """Where the pack of this name is or belongs."""
     if not is_profile_name(name):
         raise UsageError(
             f"{name!r} cannot name a pack. Use up to 100 letters, digits, '.', '_' and '-', without {SUFFIX}."
@@ -52,19 +56,22 @@ def pack_path(name: str) -> Path:
 
 
 def installed_packs() -> dict[str, Path]:
+    """The path of each pack in the home, by its name."""
     return {path.stem: path for path in sorted((home() / "packs").glob(f"*{SUFFIX}"))}
 
 
 def downloads_folder() -> Path:
+    """The folder of the official files that were downloaded."""
     return home() / "downloads"
 
 
 def taggers_folder() -> Path:
+    """The folder of the taggers that were fetched."""
     return home() / "taggers"
 
 
 def cache_folder() -> Path:
-    """Holds only what shopfloor can make again."""
+    """The writable folder for what shopfloor can make again."""
     return writable_home() / "cache"
 
 

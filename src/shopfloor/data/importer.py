@@ -14,15 +14,15 @@ import numpy as np
 
 from shopfloor.data.build import building, require_free_disk, write_pack
 from shopfloor.data.home import SAMPLE, pack_path
-from shopfloor.data.json_stream import estimate_content_size
-from shopfloor.data.nouns import choose_tagger, tag_titles, title_nouns
 from shopfloor.data.pack import Pack, open_pack
-from shopfloor.data.parallel import default_workers
-from shopfloor.data.product import Entry
+from shopfloor.data.product import Entry, Request
 from shopfloor.data.sources.webshop import BATCH_RECORDS, CatalogueReader, SourceFiles
 from shopfloor.data.tagger import Tagger
+from shopfloor.data.title_nouns import choose_tagger, find_nouns, tag_titles
+from shopfloor.data.workers import default_workers
 from shopfloor.errors import UsageError
 from shopfloor.progress import Progress, silent
+from shopfloor.storage.files import estimate_content_size
 from shopfloor.storage.tables import from_row
 
 # The pack and its spools together, for each byte of JSON.
@@ -31,6 +31,7 @@ _SAMPLE_TAGGER = Tagger("the sample's word lists", "", "")
 
 
 def new_pack_path(name: str) -> Path:
+    """Where an import stores the pack `name`. The sample's name is refused."""
     if name == SAMPLE:
         raise UsageError(f"The name {SAMPLE!r} is taken by the built-in sample. Choose another.")
     return pack_path(name)
@@ -59,16 +60,18 @@ def write_from_files(
     workers: int = 1,
     progress: Progress = silent,
 ) -> None:
+    """Write the pack of WebShop's files at `path`, inside `building(path)`."""
     stamps = files.stamps()
     chosen = choose_tagger(tagger, estimate_content_size(files.products))
-    require_free_disk(path, int(_DISK_PER_JSON_BYTE * sum(map(estimate_content_size, files.by_slot().values()))))
+    json_bytes = sum(map(estimate_content_size, files.by_slot().values()))
+    require_free_disk(path, int(_DISK_PER_JSON_BYTE * json_bytes))
     reader = CatalogueReader(files, progress)
 
     def describe() -> dict[str, Any]:
         sources = {slot: {"sha256": reader.checksums[slot], **stamp} for slot, stamp in stamps.items()}
         return origin(path.stem, reader.records, chosen) | {"sources": sources}
 
-    tag = partial(title_nouns, chosen, workers=workers, progress=progress)
+    tag = partial(find_nouns, chosen, workers=workers, progress=progress)
     write_pack(path, reader.batches(), tag, describe, workers=workers, progress=progress)
 
 
@@ -91,18 +94,18 @@ class _Slice(NamedTuple):
     positions: range
 
     def entries(self) -> Iterator[Entry]:
+        """The products with their requests, read from the pack."""
         record_numbers = self.pack.container.numbers("record_numbers")
         for position in self.positions:
-            synthetic, human = (
-                [self.pack.request(kind, number) for number in self._requests(kind, position)]
-                for kind in ("synthetic", "human")
-            )
+            synthetic = self._requests("synthetic", position)
+            human = self._requests("human", position)
             product = self.pack.product_at(position)
             yield Entry(record_numbers[position], product, synthetic[0] if synthetic else None, tuple(human))
 
-    def _requests(self, kind: str, position: int) -> range:
+    def _requests(self, kind: str, position: int) -> list[Request]:
         products = self.pack.container.array(f"{kind}.products")
-        return range(*products.searchsorted(np.array([position, position + 1], products.dtype)))
+        first, end = products.searchsorted(np.array([position, position + 1], products.dtype))
+        return [self.pack.request(kind, number) for number in range(first, end)]
 
 
 def write_derived(path: Path, parent: Pack, num_products: int) -> None:
@@ -128,6 +131,7 @@ def write_derived(path: Path, parent: Pack, num_products: int) -> None:
 
 
 def write_sample(path: Path) -> None:
+    """Write the pack of the built-in sample at `path`, inside `building(path)`."""
     from shopfloor.data.sample import sample_catalogue
 
     sample = sample_catalogue()

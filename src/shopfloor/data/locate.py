@@ -57,17 +57,20 @@ def find_pack(profile: str | os.PathLike[str] | None = None) -> Pack:
         if pack_path(profile).exists():
             return open_pack(pack_path(profile))
         if not Path(profile).is_file():
-            command = f"import {profile} --products FILE"
-            raise PackError(
-                f"There is no pack named {profile!r}; the local ones are: {', '.join([SAMPLE, *installed_packs()])}. "
-                f"Run `shopfloor data {f'fetch {profile}' if profile in FETCHED_PROFILES else command}`."
-            )
+            raise _no_such_pack(profile)
     return open_pack(Path(profile).expanduser())
+
+
+def _no_such_pack(name: str) -> PackError:
+    local = ", ".join([SAMPLE, *installed_packs()])
+    command = f"fetch {name}" if name in FETCHED_PROFILES else f"import {name} --products FILE"
+    return PackError(f"There is no pack named {name!r}; the local ones are: {local}. Run `shopfloor data {command}`.")
 
 
 def list_packs() -> tuple[list[Pack], dict[str, str]]:
     """The sample and the installed packs, and by name what is wrong with those that do not open."""
-    packs, faults = [_sample()], {}
+    packs = [_sample()]
+    faults = {}
     for name, path in installed_packs().items():
         try:
             packs.append(open_pack(path))
@@ -80,7 +83,8 @@ def first_products(pack: Pack, num_products: int | None) -> Pack:
     """The pack that the first `num_products` records give, built once."""
     if num_products is None:
         return pack
-    if isinstance(num_products, bool) or not hasattr(num_products, "__index__") or num_products < 1:
+    is_whole = hasattr(num_products, "__index__") and not isinstance(num_products, bool)
+    if not is_whole or num_products < 1:
         raise UsageError(f"num_products must be a whole number from 1, or None for all, not {num_products!r}.")
     if num_products >= pack.info.records:
         return pack
@@ -119,6 +123,7 @@ def built_once(path: Path, write: Callable[[Path], None]) -> Pack:
 
 
 def open_if_sound(path: Path) -> Pack | None:
+    """The pack at `path`, or None if it is missing, damaged or too new."""
     try:
         return open_pack(path)
     except PackError:
@@ -126,4 +131,5 @@ def open_if_sound(path: Path) -> Pack | None:
 
 
 def short_key(parts: object) -> str:
+    """A short digest of a JSON value, for the name of a cached file."""
     return hashlib.sha256(json.dumps(parts).encode()).hexdigest()[:12]

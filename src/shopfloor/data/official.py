@@ -7,6 +7,8 @@ from typing import NamedTuple
 
 
 class OfficialFile(NamedTuple):
+    """One of WebShop's published files."""
+
     name: str
     size: int
     sha256: str
@@ -81,10 +83,12 @@ DATA_SET_REVISIONS = {
 
 
 def hub_endpoint() -> str:
+    """The address of the Hugging Face Hub, or of the mirror that `HF_ENDPOINT` names."""
     return (os.environ.get("HF_ENDPOINT", "").strip() or HUGGING_FACE_URL).rstrip("/")
 
 
 def drive_url(file: OfficialFile) -> str:
+    """The address of a file on Google Drive, where WebShop's authors published it."""
     # `confirm` skips the page that warns of a file too large to scan for viruses.
     return f"{DRIVE_URL}?id={file.drive_id}&export=download&confirm=t"
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import gc
 import shlex
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, fields
 from functools import cache, cached_property, lru_cache
@@ -19,9 +19,9 @@ from shopfloor.data.home import installed_packs
 from shopfloor.data.product import Product, Request
 from shopfloor.data.tagger import Tagger, find_same_tagger
 from shopfloor.errors import PackError, UsageError
-from shopfloor.search.index import Index, Lists
+from shopfloor.search.index import Index, PostingLists
 from shopfloor.storage.caches import Memo
-from shopfloor.storage.container import Container
+from shopfloor.storage.container import FORMAT_VERSION, Container
 from shopfloor.storage.files import replacing
 from shopfloor.storage.tables import ByteTable, Dictionary, from_row, to_text
 
@@ -33,6 +33,8 @@ _CACHED_NOUNS = 4096
 
 @dataclass(frozen=True)
 class PackInfo:
+    """What a pack's manifest says of it: its counts, and where it comes from."""
+
     name: str
     # Of the loaded products and goals: equal for packs that give the same shop, whatever files they came from.
     digest: str
@@ -51,29 +53,48 @@ class PackInfo:
     is_sample: bool
     built_by: str
     # For a shop's own export, its `format` and its `currency`.
-    export: dict[str, str] | None = None
+    export: dict[str, str] | None
 
     def to_json(self) -> dict[str, Any]:
+        """The fields, as a JSON object."""
         return asdict(self)
 
 
+def upgrade(manifest: Mapping[str, Any], version: int) -> dict[str, Any]:
+    """A manifest of any version in today's form. Version 2 added exports, and the sections did not change."""
+    if version == 1:
+        return {**manifest, "export": None}
+    return dict(manifest)
+
+
+def version_for(manifest: Mapping[str, Any]) -> int:
+    """The oldest version that can hold a new pack, so that older releases read every pack that they can."""
+    return FORMAT_VERSION if manifest.get("export") else 1
+
+
 class Pack:
-    """Products are numbered by position, in catalogue order."""
+    """An open pack, which is also the collection of its products.
+
+    Products are numbered by position, in catalogue order.
+    """
 
     def __init__(self, path: Path) -> None:
         self.path = path
-        self.container = container = Container(path)
-        known = [field.name for field in fields(PackInfo)]
-        self.info = PackInfo(**{name: value for name, value in container.manifest.items() if name in known})
+        container = Container(path)
+        self.container = container
+        manifest = upgrade(container.manifest, container.version)
+        self.info = PackInfo(**{field.name: manifest[field.name] for field in fields(PackInfo)})
         # A copy goes by its file's name. The names of the sample's and of derived packs' files are only cache keys.
-        self.name = self.info.name if self.info.is_sample or self.info.derived_from else path.stem
+        is_cached = self.info.is_sample or self.info.derived_from
+        self.name = self.info.name if is_cached else path.stem
         if container.size <= _CHECKED_ON_OPENING_BYTES:
             for section in container.sections:
                 container.check(section)
         self.index = Index(container)
-        self.labels = Lists(container, "labels")
+        self.labels = PostingLists(container, "labels")
         self._ids = Dictionary(container, "ids")
-        self._listings, self._details = ByteTable(container, "listings"), ByteTable(container, "details")
+        self._listings = ByteTable(container, "listings")
+        self._details = ByteTable(container, "details")
         self._requests = {kind: ByteTable(container, kind) for kind in ("human", "synthetic")}
         self.noun_rows = ByteTable(container, "nouns")
         self._products = Memo(self._read_product, _CACHED_PRODUCTS)
@@ -92,18 +113,22 @@ class Pack:
         return _reopen, (self.path, self.info.digest)
 
     def position(self, asin: str) -> int:
+        """The position of the product with this id. An unknown id is a `UsageError`."""
         position = self._ids.find(asin)
         if position is None:
             raise UsageError(f"The pack {self.name} has no product {asin[:40]!r}. Use an id that a search gives.")
         return position
 
     def asin_at(self, position: int) -> str:
+        """The id of the product at a position."""
         return to_text(self._ids[position])
 
     def product(self, asin: str) -> Product:
+        """The product with this id."""
         return self._products[asin]
 
     def product_at(self, position: int) -> Product:
+        """The product at a position."""
         return self._products[self.asin_at(position)]
 
     def listing_at(self, position: int) -> list[Any]:
@@ -115,6 +140,7 @@ class Pack:
         return listing
 
     def request(self, kind: str, number: int) -> Request:
+        """A request of the kind `human` or `synthetic`, by its number among those of that kind."""
         return rows.request_from_row(self._requests[kind][number])
 
     def nouns(self, product: Product) -> tuple[str, ...]:
@@ -123,6 +149,7 @@ class Pack:
 
     @cached_property
     def tagger(self) -> Tagger:
+        """The tagger that the pack was built with, wherever it is on this machine."""
         return find_same_tagger(Tagger(**self.info.tagger))
 
     def _read_product(self, asin: str) -> Product:
@@ -138,11 +165,14 @@ class Pack:
         if row := self.noun_rows[position]:
             return tuple(from_row(row))
         _announce_tagging(self.path)
-        return tuple(self.tagger.nouns([self.listing_at(position)[0]])[0])
+        title, _ = self.listing_at(position)
+        return tuple(self.tagger.nouns([title])[0])
 
 
 def tag_command(path: Path) -> str:
-    return f"shopfloor data tag {shlex.quote(path.stem if path in installed_packs().values() else str(path))}"
+    """The command that tags the rest of a pack's titles."""
+    name = path.stem if path in installed_packs().values() else str(path)
+    return f"shopfloor data tag {shlex.quote(name)}"
 
 
 @cache
@@ -161,7 +191,7 @@ def open_pack(path: Path) -> Pack:
 
 @contextmanager
 def replacing_pack(path: Path) -> Iterator[IO[bytes]]:
-    """Like `replacing`, but the old pack is unmapped first: Windows refuses to replace a mapped file.
+    """Open a file that takes the place of a pack. The old one is unmapped first, as Windows requires.
 
     The caller must not hold the old pack when the block ends.
     """

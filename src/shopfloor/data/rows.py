@@ -18,7 +18,7 @@ FOR_TASKS = "for tasks"
 
 
 class _Codecs(threading.local):
-    """A zstd context serves one thread at a time."""
+    """The compressor and the decompressor of rows. A zstd context serves one thread at a time."""
 
     def __init__(self) -> None:
         self.compress = zstandard.ZstdCompressor(level=1, write_checksum=True).compress
@@ -34,6 +34,7 @@ def listing_row(product: Product) -> bytes:
 
 
 def product_from_rows(asin: str, listing: list[Any], details: bytes) -> Product:
+    """The product that a decoded listing and a row of details describe. Only an export's row holds variants."""
     title, prices = listing
     text, bullets, category, query, path, attributes, options, image, pictures, groups, *sold = from_row(details)
     product = Product(
@@ -53,11 +54,13 @@ def product_from_rows(asin: str, listing: list[Any], details: bytes) -> Product:
     )
     if not sold:
         return product
-    variants = tuple([Variant(tuple(map(tuple, pairs)), cents, stock) for pairs, cents, stock in sold[0]])
-    return product._replace(variants=variants, currency=sold[1])
+    variant_rows, currency = sold
+    variants = tuple([Variant(tuple(map(tuple, pairs)), cents, stock) for pairs, cents, stock in variant_rows])
+    return product._replace(variants=variants, currency=currency)
 
 
 def request_from_row(row: memoryview) -> Request:
+    """The request that a row holds."""
     text, attributes, options = from_row(row)
     return Request(text, tuple(attributes), tuple(options))
 

@@ -37,20 +37,25 @@ _REMEDY = (
     "Run `shopfloor data fetch tagger` (with --from DIR where there is no internet), "
     "or name a spaCy model or its folder with --tagger or SHOPFLOOR_TAGGER."
 )
+# Importing threadpoolctl sets this.
+_OPENMP_VARIABLE = "KMP_DUPLICATE_LIB_OK"
 _lock = threading.Lock()
 
 
 class Tagger(NamedTuple):
+    """A spaCy model: its name, the checksum of the weights that decide nouns, and its folder."""
+
     name: str
     sha256: str
     folder: str
 
     def nouns(self, titles: Sequence[str]) -> list[list[str]]:
-        # spaCy cannot hash a lone surrogate.
+        """The nouns of each title, in lower case. The first call loads spaCy."""
+        # spaCy cannot hash a lone surrogate. The stored nouns were found with U+FFFD in its place, not with `?`.
         texts = [title.encode("utf-16", "surrogatepass").decode("utf-16", "replace") for title in titles]
-        is_noun, skipped = _has_noun_pos, []
-        if self.sha256 == TAGGER_WEIGHTS_SHA256:
-            is_noun, skipped = is_pinned_noun, ["attribute_ruler"]
+        is_pinned = self.sha256 == TAGGER_WEIGHTS_SHA256
+        is_noun = is_pinned_noun if is_pinned else _has_noun_pos
+        skipped = ["attribute_ruler"] if is_pinned else []
         with _lock:
             pipeline, thread_pools = _load(self.folder)
             # There is a worker for each core already.
@@ -64,11 +69,15 @@ def _has_noun_pos(token: Any) -> bool:
 
 
 def is_pinned_noun(token: Any) -> bool:
-    """What the pinned model's attribute ruler would decide. Matching its 180 rules takes a third of the time."""
+    """Whether the pinned model's attribute ruler would call a token a noun.
+
+    Matching the ruler's 180 rules would take a third of the time of tagging.
+    """
     tag = token.tag_
     if not tag.startswith("NN"):
         return False
-    word, dependency = token.lower_, token.dep_
+    word = token.lower_
+    dependency = token.dep_
     return not (
         token.is_space
         or dependency in ("aux", "auxpass")
@@ -78,9 +87,14 @@ def is_pinned_noun(token: Any) -> bool:
     )
 
 
+def named_tagger(named: str | os.PathLike[str] | None) -> str | os.PathLike[str] | None:
+    """What the user names as the tagger: the argument, or else `SHOPFLOOR_TAGGER`."""
+    return named or os.environ.get("SHOPFLOOR_TAGGER")
+
+
 def find_tagger(named: str | os.PathLike[str] | None = None) -> Tagger:
     """The tagger that the user names, or else the pinned one. No other is ever taken in its place."""
-    if named := named or os.environ.get("SHOPFLOOR_TAGGER"):
+    if named := named_tagger(named):
         if folder := _model_folder(str(named)):
             return _describe(folder)
         raise DataError(
@@ -112,16 +126,24 @@ def _model_folder(name: str) -> Path | None:
     roots = [Path(name).expanduser()]
     if name.isidentifier() and (package := importlib.util.find_spec(name)):
         roots += map(Path, package.submodule_search_locations or [])
-    # A model's package holds the model one folder down.
-    configs = (config for root in roots for config in (root / "config.cfg", *sorted(root.glob("*/config.cfg"))))
-    return next((config.parent.resolve() for config in configs if config.is_file()), None)
+    for root in roots:
+        # A model's package holds the model one folder down.
+        for config in (root / "config.cfg", *sorted(root.glob("*/config.cfg"))):
+            if config.is_file():
+                return config.parent.resolve()
+    return None
+
+
+def model_name(folder: Path) -> str:
+    """The name and version that a spaCy model records of itself, such as `en_core_web_sm-3.3.0`."""
+    meta = json.loads((folder / "meta.json").read_bytes())
+    return f"{meta['lang']}_{meta['name']}-{meta['version']}"
 
 
 def _describe(folder: Path) -> Tagger:
     digest = hashlib.sha256()
     try:
-        meta = json.loads((folder / "meta.json").read_bytes())
-        name = f"{meta['lang']}_{meta['name']}-{meta['version']}"
+        name = model_name(folder)
         for file in filter(Path.is_file, map(folder.joinpath, _DECISIVE_FILES)):
             digest.update(file.read_bytes())
     except (OSError, ValueError, KeyError, TypeError) as error:
@@ -132,10 +154,11 @@ def _describe(folder: Path) -> Tagger:
 @lru_cache(maxsize=1)
 def _load(folder: str) -> tuple[Any, Any]:
     """spaCy's pipeline, and the controller of the threads that multiply its matrices."""
-    with warnings.catch_warnings(), _global_generators_kept():
+    with _process_settings_kept():
         # spaCy warns of weights from an older release; the pinned ones give the same nouns under it.
         warnings.simplefilter("ignore")
         spacy = require_extra("spacy", "data")
+        threadpoolctl = require_extra("threadpoolctl", "data")
         try:
             pipeline = spacy.load(folder, exclude=_UNUSED_PIPES)
         except Exception as error:
@@ -147,14 +170,20 @@ def _load(folder: str) -> tuple[Any, Any]:
     for name in {"tok2vec", "parser"}.intersection(pipeline.pipe_names):
         for layer in pipeline.get_pipe(name).model.walk():
             layer.ops = operations
-    return pipeline, require_extra("threadpoolctl", "data").ThreadpoolController()
+    return pipeline, threadpoolctl.ThreadpoolController()
 
 
 @contextmanager
-def _global_generators_kept() -> Iterator[None]:
-    python_state, numpy_state = random.getstate(), np.random.get_state()
+def _process_settings_kept() -> Iterator[None]:
+    """Undo what loading the tagger does to the warnings filters, the global generators and the environment."""
+    python_state = random.getstate()
+    numpy_state = np.random.get_state()
+    had_openmp_variable = _OPENMP_VARIABLE in os.environ
     try:
-        yield
+        with warnings.catch_warnings():
+            yield
     finally:
         random.setstate(python_state)
         np.random.set_state(numpy_state)
+        if not had_openmp_variable:
+            os.environ.pop(_OPENMP_VARIABLE, None)

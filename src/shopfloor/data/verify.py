@@ -14,18 +14,23 @@ _TEST_GOALS = 500
 
 
 def official_profile(pack: Pack) -> str | None:
-    """`small`, known by what was loaded, or `full`, known by its files' checksums; None for any other catalogue."""
+    """Which official catalogue a pack holds, or None for any other.
+
+    `small` is known by what was loaded, and `full` by its files' checksums.
+    """
     if pack.info.digest in official.SMALL_DIGESTS:
         return "small"
     return "full" if has_official_sources(pack, "full") else None
 
 
 def has_official_sources(pack: Pack, profile: str) -> bool:
+    """Whether the pack was built from the very bytes of this profile's official files."""
     recorded = [source["sha256"] for source in pack.info.sources.values()]
     return recorded == [file.sha256 for file in official.FILES_BY_PROFILE[profile]]
 
 
 def is_intact(pack: Pack) -> bool:
+    """Whether every section of the pack matches its checksum."""
     try:
         _check_sections(pack, silent)
     except PackError:
@@ -34,7 +39,7 @@ def is_intact(pack: Pack) -> bool:
 
 
 def verify_pack(pack: Pack, progress: Progress = silent) -> list[str]:
-    """The checks that passed, in words. The first that fails raises."""
+    """Check a pack, and give the checks that passed, in words. The first that fails raises a `PackError`."""
     _check_sections(pack, progress)
     passed = [f"All {len(pack.container.sections)} sections match their checksums."]
     profile = official_profile(pack)
@@ -51,7 +56,8 @@ def verify_pack(pack: Pack, progress: Progress = silent) -> list[str]:
 
 def _check_sections(pack: Pack, progress: Progress) -> None:
     sections = pack.container.sections
-    done, total = 0, sum(section["bytes"] for section in sections.values())
+    done = 0
+    total = sum(section["bytes"] for section in sections.values())
     for name, section in sections.items():
         pack.container.check(name)
         done += section["bytes"]
@@ -63,11 +69,12 @@ def _check_full(pack: Pack) -> list[str]:
     products = pack.container.array("human.products")
     test_goals = goal_order(len(products), DEFAULT_SEED)[:_TEST_GOALS]
     test_products = "\n".join(pack.asin_at(position) for position in products[test_goals].tolist())
+    test_digest = hashlib.sha256(test_products.encode()).hexdigest()
     facts = {
         "records": (pack.info.records, official.FULL_RECORDS),
         "products": (pack.info.products, official.FULL_PRODUCTS),
         "human goals": (pack.info.human_goals, official.FULL_HUMAN_GOALS),
-        "test goals' digest": (hashlib.sha256(test_products.encode()).hexdigest(), official.FULL_TEST_GOALS_SHA256),
+        "test goals' digest": (test_digest, official.FULL_TEST_GOALS_SHA256),
     }
     for name, (found, known) in facts.items():
         if found != known:

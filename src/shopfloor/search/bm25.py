@@ -24,12 +24,16 @@ def stored_lengths(lengths: NDArray[np.int64]) -> NDArray[np.int64]:
 
 
 def inverse_norms(lengths: NDArray[np.int64]) -> NDArray[np.float32]:
-    average = np.float32(max(int(lengths.sum()), 1) / max(int(np.count_nonzero(lengths)), 1))
+    """The reciprocal of each document's length norm. Empty documents do not count towards the average length."""
+    terms = max(int(lengths.sum()), 1)
+    documents = max(int(np.count_nonzero(lengths)), 1)
+    average = np.float32(terms / documents)
     norms: NDArray[np.float32] = _ONE / (K1 * ((_ONE - B) + B * stored_lengths(lengths).astype(np.float32) / average))
     return norms
 
 
 def idf(documents: int, holding_term: int) -> np.float32:
+    """The inverse document frequency of a term that `holding_term` of the `documents` hold."""
     return np.float32(math.log(1 + (documents - holding_term + 0.5) / (holding_term + 0.5)))
 
 
@@ -41,4 +45,5 @@ def impact_scale(idfs: NDArray[np.float32]) -> float:
 def term_scores(
     weight: np.float32 | NDArray[np.float32], frequencies: NDArray[np.uint16], inverse_norm: NDArray[np.float32]
 ) -> NDArray[np.float32]:
+    """A term's score in each document. `weight` is its `idf` times its count in the query."""
     return np.asarray(weight - weight / (_ONE + frequencies.astype(np.float32) * inverse_norm))

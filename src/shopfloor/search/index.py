@@ -27,11 +27,13 @@ _SPARE_SCORED = 14
 # Of the documents and terms that a ranking holds until its later pages are read.
 _MOST_KEPT = 300
 _LOOK_UPS_AT_ONCE = 100_000
-_KEY, _SCORE, _RANK = np.dtype("<i8"), np.dtype("<f4"), np.dtype("<i4")
+_KEY = np.dtype("<i8")
+_SCORE = np.dtype("<f4")
+_RANK = np.dtype("<i4")
 _LEAST_HIT = 1 << 32
 
 
-class Lists:
+class PostingLists:
     """The documents that hold each term, in ascending order."""
 
     def __init__(self, container: Container, name: str) -> None:
@@ -40,9 +42,11 @@ class Lists:
         self.documents = container.array(f"{name}.documents")
 
     def span(self, term: int) -> slice:
+        """Where a term's postings lie in `documents`."""
         return slice(self.starts[term], self.starts[term + 1])
 
     def holding(self, word: str) -> NDArray[np.int32]:
+        """The documents that hold a word. There are none for an unknown word."""
         term = self.terms.find(word)
         return self.documents[slice(0) if term is None else self.span(term)]
 
@@ -76,13 +80,16 @@ class _Ranking(Sequence[int]):
     def _up_to(self, place: int) -> list[int]:
         ordered = self._ordered
         if place >= len(ordered):
-            self._ordered = ordered = self._find_best(_FIRST_PAGE if place < _FIRST_PAGE else MAX_HITS)
+            ordered = self._find_best(_FIRST_PAGE if place < _FIRST_PAGE else MAX_HITS)
+            self._ordered = ordered
         return ordered
 
 
 class Index:
+    """The search index of a pack. It ranks by BM25, as Lucene does, and breaks ties by the documents' ids."""
+
     def __init__(self, container: Container) -> None:
-        self._lists = Lists(container, "index")
+        self._lists = PostingLists(container, "index")
         self._frequencies = container.array("index.frequencies")
         self._idf = container.array("index.idf")
         self._inverse_norms = container.array("index.inverse_norms")
@@ -102,20 +109,25 @@ class Index:
         counts = self.count_terms(query)
         if not counts:
             return []
-        return self.rank_exhaustive(counts) if self._size <= _SMALL_CATALOGUE else self.rank_pruned(counts)
+        if self._size <= _SMALL_CATALOGUE:
+            return self.rank_exhaustive(counts)
+        return self.rank_pruned(counts)
 
     def count_terms(self, query: str) -> dict[int, int]:
+        """How often each term of the index occurs in a query, by the term's number."""
         chunks = chunks_of(query)
         cacheable = len(query) <= _LONGEST_CACHED_CHUNK or max(map(len, chunks)) <= _LONGEST_CACHED_CHUNK
+        terms_of = self._chunk_terms.__getitem__ if cacheable else self._find_terms
         counts: dict[int, int] = {}
-        for terms in map(self._chunk_terms.__getitem__ if cacheable else self._find_terms, chunks):
+        for terms in map(terms_of, chunks):
             for term in terms:
                 counts[term] = counts[term] + 1 if term in counts else 1
         return counts
 
     def rank_exhaustive(self, counts: dict[int, int]) -> list[int]:
-        documents, scores = map(b"".join, zip(*map(self._scored.__getitem__, counts.items()), strict=True))
-        totals = np.bincount(np.frombuffer(documents, np.intp), np.frombuffer(scores), self._size)
+        """The best documents for these terms, from the scores of all that hold one."""
+        documents, scores = zip(*map(self._scored.__getitem__, counts.items()), strict=True)
+        totals = np.bincount(np.frombuffer(b"".join(documents), np.intp), np.frombuffer(b"".join(scores)), self._size)
         return self._best(totals, self._all_keys.copy())
 
     def rank_pruned(self, counts: dict[int, int]) -> Sequence[int]:
@@ -135,7 +147,8 @@ class Index:
         while len(totals) < (likely := np.count_nonzero(bounds >= nth_best(totals, wanted))):
             end = min(likely, len(totals) + _LOOK_UPS_AT_ONCE // len(counts))
             totals = np.concatenate([totals, self.score(counts, documents[len(totals) : end])])
-        return self._best(totals, _unscored_keys(self._id_ranks[documents[: len(totals)]]))[:wanted]
+        scored = documents[: len(totals)]
+        return self._best(totals, _unscored_keys(self._id_ranks[scored]))[:wanted]
 
     @cached_property
     def _all_keys(self) -> NDArray[np.int64]:
@@ -154,10 +167,13 @@ class Index:
         return documents.tobytes(), scores.astype(np.float64).tobytes()
 
     def score(self, counts: dict[int, int], documents: NDArray[np.int32]) -> NDArray[np.float64]:
-        postings, starts = self._lists.documents, self._lists.starts
+        """The exact score of each of these documents."""
+        postings = self._lists.documents
+        starts = self._lists.starts
         # For each term and document, where the posting would be. Ascending documents are found sooner.
         order = documents.argsort()
-        ascending, slots = documents[order], np.empty((len(counts), len(documents)), np.intp)
+        ascending = documents[order]
+        slots = np.empty((len(counts), len(documents)), np.intp)
         slots[:, order] = [postings[starts[term] : starts[term + 1] - 1].searchsorted(ascending) for term in counts]
         slots += [[starts[term]] for term in counts]
         frequencies = self._frequencies.take(slots) * (postings.take(slots) == documents)

@@ -30,6 +30,8 @@ _HAS_FAST_ADD_AT = tuple(map(int, np.__version__.split(".")[:2])) >= (1, 25)
 
 
 class _Term(NamedTuple):
+    """A term of a query, with its impacts."""
+
     # The most that it adds to a document's sum.
     peak: int
     repeats: int
@@ -38,6 +40,7 @@ class _Term(NamedTuple):
     documents: NDArray[np.int32] | None
 
     def repeated(self, impacts: NDArray[np.uint8], dtype: np.dtype[Any]) -> NDArray[Any]:
+        """Some of its impacts, times its count in the query."""
         return impacts.astype(dtype, copy=False) if self.repeats == 1 else impacts.astype(dtype) * self.repeats
 
 
@@ -52,25 +55,30 @@ class _Sums(threading.local):
         self._block_starts = np.arange(0, self._width, self._width // _BLOCKS)
 
     def fill(self, terms: list[_Term]) -> None:
+        """Set the sums to those of these terms."""
         dtype = np.min_scalar_type(sum([term.peak for term in terms]))
         self.values = self._buffer.view(dtype)[: len(self._buffer)]
         sums = self.values[: self._size]
         self.values[self._size :] = 0
         self._fill_with_rows(sums, [term for term in terms if term.documents is None])
         for term in terms:
-            if term.documents is not None and _HAS_FAST_ADD_AT:
+            if term.documents is None:
+                continue
+            if _HAS_FAST_ADD_AT:
                 np.add.at(sums, term.documents.astype(np.intp), term.repeated(term.impacts, dtype))
-            elif term.documents is not None:
+            else:
                 sums[term.documents] += term.repeated(term.impacts, dtype)
         self._grid = self.values.reshape(_HEIGHT, self._width)
         self._column_peaks = self._grid.max(axis=0)
 
     def leaders(self) -> NDArray[np.intp]:
+        """The best document of each block."""
         columns = self._column_peaks.reshape(_BLOCKS, -1).argmax(axis=1) + self._block_starts
         leaders: NDArray[np.intp] = self._grid.take(columns, axis=1).argmax(axis=0) * self._width + columns
         return leaders[leaders < self._size]
 
     def reaching(self, floor: int) -> NDArray[np.intp]:
+        """The documents whose sum is at least `floor`."""
         columns = np.flatnonzero(self._column_peaks >= floor)
         heights, places = np.divmod(np.flatnonzero(self._grid.take(columns, axis=1) >= floor), len(columns))
         found: NDArray[np.intp] = heights * self._width + columns[places]
@@ -102,6 +110,8 @@ class _Sums(threading.local):
 
 
 class Pruner:
+    """A finder of the few documents that are worth an exact score."""
+
     def __init__(self, container: Container, documents: int) -> None:
         self._idf = container.array("index.idf")
         self._starts = container.numbers("index.starts")
@@ -121,10 +131,12 @@ class Pruner:
         float_error = 1 + sum(counts.values()) // 1000
         slack = sum(counts.values()) + float_error
         terms = sorted(map(self._term, counts, counts.values()), key=lambda term: term.peak)
-        deferred, to_beat = self._add_up(terms, _DEFERRED_SHARE if len(terms) <= _MOST_TERMS_TO_DEFER else 0, wanted)
+        deferred_share = _DEFERRED_SHARE if len(terms) <= _MOST_TERMS_TO_DEFER else 0
+        deferred, to_beat = self._add_up(terms, deferred_share, wanted)
         unread = sum([term.peak for term in deferred])
         if unread > max(_MOST_DEFERRED_SHARE * (to_beat - slack), 0):
-            (deferred, to_beat), unread = self._add_up(terms, 0, wanted), 0
+            deferred, to_beat = self._add_up(terms, 0, wanted)
+            unread = 0
         found = self._sums.reaching(max(to_beat - slack - unread, 1))
         sums = self._whole_sums(found, deferred)
         kept = np.flatnonzero(sums >= nth_best(sums, wanted) - slack)
@@ -143,7 +155,8 @@ class Pruner:
     def _add_up(self, terms: list[_Term], deferred_share: float, wanted: int) -> tuple[list[_Term], int]:
         """Fill the sums. Gives the rows that were left out, and a whole sum that `wanted` documents reach."""
         room = deferred_share * sum([term.peak for term in terms])
-        deferred, added = [], []
+        deferred = []
+        added = []
         for term in terms:
             if term.documents is None and term.peak <= room:
                 deferred.append(term)
@@ -161,5 +174,5 @@ class Pruner:
 
 
 def nth_best(values: NDArray[Any], n: int) -> float:
-    """Zero if there are fewer."""
+    """The `n`-th greatest value, or zero if there are fewer."""
     return np.partition(values, -n).item(-n) if len(values) >= n else 0

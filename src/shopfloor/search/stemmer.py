@@ -16,12 +16,14 @@ _ENDINGS = (
     "al", "ance", "ence", "er", "ic", "able", "ible", "ant", "ement", "ment", "ent", "ion", "ou", "ism", "ate", "iti",
     "ous", "ive", "ize",
 )  # fmt: skip
-_ANY_DOUBLE_SUFFIX, _ANY_DERIVATION = tuple(_DOUBLE_SUFFIXES), tuple(_DERIVATIONS)
+_ANY_DOUBLE_SUFFIX = tuple(_DOUBLE_SUFFIXES)
+_ANY_DERIVATION = tuple(_DERIVATIONS)
 _LAST_LETTERS_OF_RULES = frozenset("sdgyleirnmctu")
 _ASTRAL = re.compile("[\U00010000-\U0010ffff]")
 
 
 def stem(word: str) -> str:
+    """The stem of a lower-case word."""
     if word[-1:] not in _LAST_LETTERS_OF_RULES:
         return word
     if word.isascii():
@@ -55,7 +57,8 @@ def _shape(word: str) -> str:
     """A `v` for each vowel and a `c` for each consonant; `y` is a vowel after a consonant."""
     shape = ""
     for letter in word:
-        shape += "v" if letter in "aeiou" or (letter == "y" and shape.endswith("c")) else "c"
+        is_vowel = letter in "aeiou" or (letter == "y" and shape.endswith("c"))
+        shape += "v" if is_vowel else "c"
     return shape
 
 

@@ -1,1 +1,1 @@
-"""Flat arrays in one mapped file: what packs and indexes are made of."""
+"""Files: the mapped container of packs and indexes, and the readers of users' text, tables and JSON."""

@@ -18,8 +18,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from shopfloor.errors import PackError
+from shopfloor.storage.versions import require_version
 
-# Version 2 adds the variants of exports. A pack without them is written as version 1, which older releases read.
+# The newest version that this release reads. `data/pack.py: upgrade` says how the versions differ.
 FORMAT_VERSION = 2
 _MAGIC = b"shopfloor pack\r\n"
 # Magic, format version, the manifest's CRC-32, its offset and its size.
@@ -29,17 +30,23 @@ _BLOCK_BYTES = 1 << 22
 
 
 class ContainerWriter:
+    """A writer of a container: first its sections, and then the manifest."""
+
     def __init__(self, file: IO[bytes]) -> None:
         self._file = file
         self._sections: dict[str, dict[str, Any]] = {}
         file.write(bytes(_HEADER.size))
 
     def add(self, name: str, array: NDArray[Any]) -> None:
-        self.add_blocks(name, array.dtype, [np.ascontiguousarray(array).reshape(-1).view(np.uint8).data])
+        """Write an array as the section `name`."""
+        content = np.ascontiguousarray(array).reshape(-1).view(np.uint8).data
+        self.add_blocks(name, array.dtype, [content])
 
     def add_blocks(self, name: str, dtype: np.dtype[Any], blocks: Iterable[bytes | memoryview]) -> None:
+        """Write a section piece by piece, so that it need not fit in memory."""
         self._file.write(bytes(-self._file.tell() % _ALIGNMENT))
-        offset, checksum = self._file.tell(), 0
+        offset = self._file.tell()
+        checksum = 0
         for block in blocks:
             self._file.write(block)
             checksum = zlib.crc32(block, checksum)
@@ -47,11 +54,12 @@ class ContainerWriter:
         self._sections[name] = {"dtype": dtype.str, "offset": offset, "bytes": size, "crc32": checksum}
 
     def add_file(self, name: str, source: IO[bytes]) -> None:
+        """Write a file's whole content as a section of bytes."""
         source.seek(0)
         self.add_blocks(name, np.dtype(np.uint8), iter(lambda: source.read(_BLOCK_BYTES), b""))
 
-    def finish(self, manifest: Mapping[str, Any]) -> None:
-        version = FORMAT_VERSION if manifest.get("export") else 1
+    def finish(self, manifest: Mapping[str, Any], version: int) -> None:
+        """Write the manifest and the header, and flush the file to disk."""
         encoded = json.dumps({**manifest, "sections": self._sections}, indent=1).encode()
         offset = self._file.tell()
         self._file.write(encoded)
@@ -62,43 +70,42 @@ class ContainerWriter:
 
 
 class Container:
+    """An open container: its version, its manifest, and its sections as read-only arrays."""
+
     def __init__(self, path: Path) -> None:
         self.path = path
         try:
             with path.open("rb") as file:
                 self.size = os.fstat(file.fileno()).st_size
-                self.manifest = self._read_manifest(file)
+                self.version, self.manifest = self._read_version_and_manifest(file)
                 self._map = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
         except OSError as error:
             raise PackError(f"Cannot open the pack {path}: {error.strerror}. Check the path and its rights.") from error
         self.sections: dict[str, dict[str, Any]] = self.manifest.pop("sections")
 
-    def _read_manifest(self, file: IO[bytes]) -> dict[str, Any]:
+    def _read_version_and_manifest(self, file: IO[bytes]) -> tuple[int, dict[str, Any]]:
         header = file.read(_HEADER.size)
         if len(header) < _HEADER.size or not header.startswith(_MAGIC):
             raise self.damaged("it does not begin as a pack does")
         _, version, checksum, offset, size = _HEADER.unpack(header)
-        if version > FORMAT_VERSION:
-            raise PackError(
-                f"The pack {self.path} has format {version}, and this shopfloor reads up to {FORMAT_VERSION}. "
-                "Upgrade shopfloor, or build the pack again with `shopfloor data import`."
-            )
+        require_version(f"The pack {self.path}", version, FORMAT_VERSION, PackError)
         if offset + size != self.size:
             raise self.damaged(f"it has {self.size:,} bytes instead of {offset + size:,}")
         file.seek(offset)
         encoded = file.read(size)
         if zlib.crc32(encoded) != checksum:
             raise self.damaged("its manifest fails its checksum")
-        manifest: dict[str, Any] = json.loads(encoded)
-        return manifest
+        return version, json.loads(encoded)
 
     def damaged(self, cause: str) -> PackError:
+        """The error to raise for damage to this file."""
         return PackError(
             f"The pack {self.path} is damaged: {cause}. "
             "Copy it again, or build it again with `shopfloor data fetch` or `shopfloor data import`."
         )
 
     def array(self, name: str) -> NDArray[Any]:
+        """A section as an array over the mapped file. Nothing is copied."""
         section = self.sections[name]
         dtype = np.dtype(section["dtype"])
         return np.frombuffer(self._map, dtype, section["bytes"] // dtype.itemsize, section["offset"])
@@ -108,9 +115,11 @@ class Container:
         return self.array(name).data
 
     def blocks(self, name: str) -> Iterable[memoryview]:
+        """A section's bytes, a few megabytes at a time."""
         data = self.array(name).view(np.uint8).data
         return (data[start : start + _BLOCK_BYTES] for start in range(0, len(data), _BLOCK_BYTES))
 
     def check(self, name: str) -> None:
+        """Raise a `PackError` if a section fails its checksum."""
         if zlib.crc32(self.array(name).view(np.uint8).data) != self.sections[name]["crc32"]:
             raise self.damaged(f"its section {name} fails its checksum")

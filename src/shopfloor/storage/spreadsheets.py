@@ -3,17 +3,19 @@
 from __future__ import annotations
 
 import csv
+import importlib.util
 import io
 import json
 import math
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from decimal import Decimal
+from functools import cache
 from pathlib import Path
 from typing import IO, Any, NamedTuple
 
 from shopfloor.errors import DataError, require_extra
-from shopfloor.storage.decoding import open_bytes, open_text
+from shopfloor.storage.files import open_bytes, open_text
 
 MAX_CELL_CHARACTERS = 4_000_000
 _DELIMITERS = ",;\t|"
@@ -31,6 +33,8 @@ class Number(str):
 
 
 class Row(NamedTuple):
+    """One row of a table, with its cells as text."""
+
     # Where the row starts, counted from 1.
     line: int
     cells: list[str]
@@ -55,20 +59,20 @@ def is_binary_table(path: Path) -> bool:
 
 def delimited_rows(file: IO[str], name: str) -> Iterator[Row]:
     """The rows of CSV text. `name` is for messages."""
-    csv.field_size_limit(max(csv.field_size_limit(), MAX_CELL_CHARACTERS))
+    parser = _csv_parser()
     sample = file.read(_SAMPLE_CHARACTERS).replace("\0", "")
     file.seek(0)
     delimiter = max(_DELIMITERS, key=lambda each: _regularity(sample, each))
     # Python 3.10 refuses a NUL.
     lines = (line.replace("\0", "") for line in file)
-    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
+    reader = parser.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
     line = 1
     try:
         for cells in reader:
             is_excel_hint = line == 1 and delimiter.join(cells).lower() == f"sep={delimiter}"
             yield Row(line, [] if is_excel_hint else [cell.strip() for cell in cells])
             line = reader.line_num + 1
-    except csv.Error as error:
+    except parser.Error as error:
         raise DataError(
             f"{name}, line {line}: this row is not valid CSV ({error}). Check its quotation marks, and that the file "
             "is complete."
@@ -76,6 +80,7 @@ def delimited_rows(file: IO[str], name: str) -> Iterator[Row]:
 
 
 def as_csv(rows: Iterable[Row]) -> str:
+    """The rows as comma-separated text."""
     text = io.StringIO()
     csv.writer(text, lineterminator="\n").writerows(row.cells for row in rows)
     return text.getvalue()
@@ -104,8 +109,19 @@ def _regularity(sample: str, delimiter: str) -> tuple[int, int]:
 
     `csv.Sniffer` fails on exports, whose cells hold HTML with quotes and line breaks.
     """
-    widths = Counter(map(len, csv.reader(io.StringIO(sample), delimiter=delimiter, skipinitialspace=True)))
-    return max([(rows, width) for width, rows in widths.items() if width > 1], default=(0, 0))
+    rows = _csv_parser().reader(io.StringIO(sample), delimiter=delimiter, skipinitialspace=True)
+    widths = Counter(map(len, rows))
+    return max([(count, width) for width, count in widths.items() if width > 1], default=(0, 0))
+
+
+@cache
+def _csv_parser() -> Any:
+    """A private instance of the module behind `csv`, whose limit on a cell's size holds for no other code."""
+    spec: Any = importlib.util.find_spec("_csv")
+    parser = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(parser)
+    parser.field_size_limit(MAX_CELL_CHARACTERS)
+    return parser
 
 
 def _magic(path: Path) -> bytes:
@@ -136,7 +152,8 @@ def _workbook_values(path: Path) -> list[list[Any]]:
 
 
 def _parquet_values(path: Path) -> Iterator[Iterable[Any]]:
-    arrow, parquet = require_extra("pyarrow", "tables"), require_extra("pyarrow.parquet", "tables")
+    arrow = require_extra("pyarrow", "tables")
+    parquet = require_extra("pyarrow.parquet", "tables")
     try:
         with parquet.ParquetFile(path) as file:
             yield file.schema_arrow.names

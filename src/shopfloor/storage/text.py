@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from shopfloor.errors import DataError
-from shopfloor.storage.decoding import open_text
+from shopfloor.storage.files import open_text
 from shopfloor.storage.spreadsheets import as_csv, is_binary_table, read_rows
 
 MAX_FILE_BYTES = 64_000_000
@@ -24,13 +24,15 @@ class TextFile:
 
     @classmethod
     def read(cls, path: str | os.PathLike[str]) -> TextFile:
-        """A workbook or a Parquet file is kept as CSV."""
+        """The text of the file at `path`. A workbook or a Parquet file is kept as CSV."""
         file = Path(path).expanduser()
-        return cls(as_csv(read_rows(file)) if is_binary_table(file) else read_text(file), os.fspath(path))
+        text = as_csv(read_rows(file)) if is_binary_table(file) else read_text(file)
+        return cls(text, os.fspath(path))
 
     @property
     def sha256(self) -> str:
-        return hashlib.sha256(self.text.encode(errors="surrogatepass")).hexdigest()
+        """The checksum of the text, which does not depend on the file's encoding."""
+        return hashlib.sha256(self.text.encode()).hexdigest()
 
 
 def read_text(path: Path) -> str:

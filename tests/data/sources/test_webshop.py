@@ -5,10 +5,10 @@ import math
 
 import pytest
 
-from shopfloor.data import json_stream
 from shopfloor.data.sources.webshop import CatalogueReader, SourceFiles
 from shopfloor.errors import DataError
 from shopfloor.progress import silent
+from shopfloor.storage import json_stream
 from tests.catalogues import REQUEST, read_entries, record, write_files
 
 PRODUCTS = [record("A", name='Café "Mug" \\ ★ 😀'), record("B", pricing="$8.00 - $38.00", rating=-1.5e3, new=True)]

@@ -9,7 +9,7 @@ from typing import NoReturn
 from xml.parsers import expat
 
 from shopfloor.errors import DataError
-from shopfloor.storage.decoding import open_bytes, open_text
+from shopfloor.storage.files import open_bytes, open_text
 
 _ITEMS = ("item", "entry")
 _BLOCK_CHARACTERS = 1 << 20
@@ -24,8 +24,10 @@ def feed_items(path: Path, encoding: str | None) -> Iterator[FeedItem]:
     """Each item's line, and the texts of its children by their names without a prefix."""
     with open_bytes(path) as raw:
         declared = _DECLARED_ENCODING.match(raw.read(200))
-    reader = _Reader(path)
-    with open_text(path, encoding or (declared[1].decode() if declared else None)) as file:
+    if declared and not encoding:
+        encoding = declared[1].decode()
+    reader = _FeedParser(path)
+    with open_text(path, encoding) as file:
         try:
             block = file.read(_BLOCK_CHARACTERS).lstrip()
             while block:
@@ -39,7 +41,9 @@ def feed_items(path: Path, encoding: str | None) -> Iterator[FeedItem]:
     yield from reader.finished
 
 
-class _Reader:
+class _FeedParser:
+    """An XML parser that gathers in `finished` the items that it has read to their end."""
+
     def __init__(self, path: Path) -> None:
         self.finished: list[FeedItem] = []
         self._path = path
@@ -51,7 +55,8 @@ class _Reader:
         self.parser.StartElementHandler = self._start
         self.parser.EndElementHandler = self._end
         self.parser.CharacterDataHandler = self._text.append
-        self.parser.EntityDeclHandler = self.parser.SkippedEntityHandler = self._refuse_entity
+        self.parser.EntityDeclHandler = self._refuse_entity
+        self.parser.SkippedEntityHandler = self._refuse_entity
 
     def _start(self, tag: str, attributes: dict[str, str]) -> None:
         name = tag.rpartition(":")[2].lower()
@@ -69,7 +74,9 @@ class _Reader:
         if not self._open:
             self.finished.append(self._item)
         elif len(self._open) == 1:
-            self._item[1].setdefault(name, []).append(" ".join("".join(self._text).split()).removesuffix(":"))
+            _, children = self._item
+            text = " ".join("".join(self._text).split())
+            children.setdefault(name, []).append(text.removesuffix(":"))
         else:
             self._text.append(":" if self._open[-1] == _DETAIL else " ")
 

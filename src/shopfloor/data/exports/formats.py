@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from itertools import islice
 
 from shopfloor.data.exports.items import Source
-from shopfloor.data.exports.records import JSON, TABLE, XML, ExportFile, Table, plain_name
+from shopfloor.data.exports.records import JSON, TABLE, XML, ExportFile, ExportTable, plain_name
 from shopfloor.data.sources import amazon, magento, merchant, plain, shopify, shopify_json, woocommerce
 from shopfloor.errors import DataError, UsageError, require_choice
 from shopfloor.storage.spreadsheets import Row, read_rows
@@ -25,23 +25,27 @@ _ROWS_ABOVE_HEADER = 50
 _SHOWN_COLUMNS = 40
 
 
-def recognise(file: ExportFile, columns: Mapping[str, str], format: str | None) -> tuple[Source, Table]:
+def recognise(file: ExportFile, columns: Mapping[str, str], format: str | None) -> tuple[Source, ExportTable]:
     """The format of a file, and its records. `columns` gives the user's own column for any field."""
-    container = file.container()
-    name = require_choice("format", format, SOURCES) if format else "merchant" if container == XML else None
-    if container == TABLE:
+    syntax = file.syntax()
+    if format:
+        require_choice("format", format, SOURCES)
+    elif syntax == XML:
+        format = "merchant"
+    if syntax == TABLE:
         headers = list(islice(read_rows(file.path, file.encoding), _ROWS_ABOVE_HEADER))
     else:
-        headers = [_keys(file, container)]
-    tables = [Table(file, container, header) for header in headers]
+        headers = [_keys(file, syntax)]
+    tables = [ExportTable(file, syntax, header) for header in headers]
     for table in tables:
-        source = SOURCES[name] if name else _source_of(table)
+        source = _source_of(table, format)
         table.fields = _fields(source, table, columns)
         if not _lacking(source, table):
             _check_named(source, table, columns)
             return source, table
+    # No row is a whole header, so the error speaks of the likeliest.
     table = max(tables, key=lambda each: (len(each.fields), sum(map(bool, each.columns))))
-    source = SOURCES[name] if name else _source_of(table)
+    source = _source_of(table, format)
     _check_named(source, table, columns)
     lacking = _lacking(source, table)
     raise DataError(
@@ -50,10 +54,10 @@ def recognise(file: ExportFile, columns: Mapping[str, str], format: str | None) 
     )
 
 
-def _keys(file: ExportFile, container: str) -> Row:
+def _keys(file: ExportFile, syntax: str) -> Row:
     keys: dict[str, object] = {}
-    for _, record in file.objects(container):
-        if container == JSON and "asin" in record and "pricing" in record:
+    for _, record in file.objects(syntax):
+        if syntax == JSON and "asin" in record and "pricing" in record:
             raise UsageError(f"{file.path} is in WebShop's own format. Add its attribute file with --attributes.")
         keys.update(record)
     if not keys:
@@ -61,25 +65,31 @@ def _keys(file: ExportFile, container: str) -> Row:
     return Row(0, list(keys))
 
 
-def _source_of(table: Table) -> Source:
+def _source_of(table: ExportTable, format: str | None) -> Source:
+    if format:
+        return SOURCES[format]
     columns = set(table.columns)
     return next(source for source in SOURCES.values() if source.recognises(columns))
 
 
-def _fields(source: Source, table: Table, named: Mapping[str, str]) -> dict[str, str]:
+def _fields(source: Source, table: ExportTable, named: Mapping[str, str]) -> dict[str, str]:
     columns = table.columns
     chosen = {field: plain_name(column) for field, column in named.items() if plain_name(column) in columns}
     # A unit may follow a name, as in `Price (EUR)`.
     free = {plain.without_currency(column): column for column in reversed(columns) if column not in chosen.values()}
-    found = {field: [free[name] for name in names if name in free] for field, names in source.fields.items()}
-    return {field: names[0] for field, names in found.items() if names and field not in named} | chosen
+    found = {}
+    for field, names in source.fields.items():
+        present = [free[name] for name in names if name in free]
+        if present and field not in named:
+            found[field] = present[0]
+    return found | chosen
 
 
-def _lacking(source: Source, table: Table) -> list[str]:
+def _lacking(source: Source, table: ExportTable) -> list[str]:
     return [field for field in ("title", "price") if field in source.fields and field not in table.fields]
 
 
-def _check_named(source: Source, table: Table, named: Mapping[str, str]) -> None:
+def _check_named(source: Source, table: ExportTable, named: Mapping[str, str]) -> None:
     for field, column in named.items():
         if field not in source.fields:
             raise UsageError(f"--column cannot set {field!r} for {source.label}. Use: {', '.join(source.fields)}.")
@@ -87,5 +97,5 @@ def _check_named(source: Source, table: Table, named: Mapping[str, str]) -> None
             raise UsageError(f"{table.file.path} has no column {column!r}. Its columns are: {_listed(table)}.")
 
 
-def _listed(table: Table) -> str:
+def _listed(table: ExportTable) -> str:
     return ", ".join(repr(name[:40]) for name in table.header.cells[:_SHOWN_COLUMNS] if name)

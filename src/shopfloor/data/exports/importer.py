@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
 import tempfile
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
@@ -12,19 +11,20 @@ from typing import IO, Any, NamedTuple
 import msgspec
 
 from shopfloor.data.build import building, require_free_disk, write_pack
+from shopfloor.data.checksums import checksum
 from shopfloor.data.exports.formats import recognise
-from shopfloor.data.exports.grouping import Grouper
-from shopfloor.data.exports.items import Item
+from shopfloor.data.exports.grouper import Grouper
+from shopfloor.data.exports.items import ExportItem
 from shopfloor.data.exports.prices import PriceReader, check_currency
 from shopfloor.data.exports.records import ExportFile, plain_name
 from shopfloor.data.exports.summary import ImportSummary
 from shopfloor.data.importer import origin
-from shopfloor.data.json_stream import estimate_content_size
 from shopfloor.data.product import Entry
 from shopfloor.data.tagger import Tagger
 from shopfloor.errors import DataError
 from shopfloor.progress import Progress, silent
-from shopfloor.storage.decoding import open_bytes
+from shopfloor.storage.files import estimate_content_size
+from shopfloor.storage.unicode import well_formed
 
 _BATCH_PRODUCTS = 2000
 # The spooled rows, the pack and its spools together.
@@ -50,14 +50,12 @@ def import_export(path: Path, export: Export, *, workers: int = 1, progress: Pro
     """Build the pack at `path`. One that is already there stays until the new one is complete."""
     if not export.path.is_file():
         raise DataError(f"There is no file at {export.path}. Check the path.")
-    currency = check_currency(export.currency) if export.currency else None
+    currency = None if export.currency is None else check_currency(export.currency)
     source, table = recognise(ExportFile(export.path, export.encoding), export.columns, export.format)
     written = {plain_name(name): " ".join(name.split()) for name in table.header.cells}
     columns = {name: written[column] for name, column in table.fields.items()}
-    summary, prices = (
-        ImportSummary(source.label, table.unit, table.place, columns),
-        PriceReader(table.place, export.decimal),
-    )
+    summary = ImportSummary(source.label, table.unit, table.place, columns)
+    prices = PriceReader(table.place, export.decimal)
 
     def count_row(line: int, reason: str) -> None:
         summary.rows += 1
@@ -101,44 +99,54 @@ class _Spool:
         self._file = file
         self._end = 0
         self._starts: dict[str, list[int]] = {}
-        self._decode = msgspec.msgpack.Decoder(Item).decode
+        # A cell of text may be a `Number`, such as the title 1984.
+        self._encode = msgspec.msgpack.Encoder(enc_hook=str).encode
+        self._decode = msgspec.msgpack.Decoder(ExportItem).decode
 
     def __len__(self) -> int:
         return len(self._starts)
 
-    def add(self, item: Item) -> None:
-        row = msgspec.msgpack.encode(item)
+    def add(self, item: ExportItem) -> None:
+        """Store an item under its product's id."""
+        try:
+            row = self._encode(item)
+        except UnicodeEncodeError:
+            row = self._encode(well_formed(msgspec.structs.astuple(item)))
         self._starts.setdefault(item.product, []).append(self._end)
         self._end += self._file.write(len(row).to_bytes(_SIZE_BYTES, "little") + row)
 
-    def groups(self) -> Iterator[list[Item]]:
+    def groups(self) -> Iterator[list[ExportItem]]:
         """Each product's items, in the order in which the products first occur."""
         for starts in self._starts.values():
             yield [self._read(start) for start in starts]
         self._starts.clear()
 
-    def _read(self, start: int) -> Item:
+    def _read(self, start: int) -> ExportItem:
         self._file.seek(start)
-        return self._decode(self._file.read(int.from_bytes(self._file.read(_SIZE_BYTES), "little")))
+        size = int.from_bytes(self._file.read(_SIZE_BYTES), "little")
+        return self._decode(self._file.read(size))
 
 
-class _Batch(NamedTuple):
+class _GroupedBatch(NamedTuple):
+    """Products that are ready, as a batch."""
+
     products: list[Entry]
 
     def entries(self) -> list[Entry]:
+        """The products."""
         return self.products
 
 
 def _batches(
     export: Export, spool: _Spool, grouper: Grouper, summary: ImportSummary, progress: Progress
-) -> Iterator[_Batch]:
+) -> Iterator[_GroupedBatch]:
     entries: list[Entry] = []
     total = len(spool)
     for done, items in enumerate(spool.groups()):
         if product := grouper.product(items):
             if len(entries) == _BATCH_PRODUCTS:
                 progress("Grouping products", done, total)
-                yield _Batch(entries)
+                yield _GroupedBatch(entries)
                 entries = []
             summary.keep(product)
             entries.append(Entry(summary.products, product))
@@ -146,15 +154,11 @@ def _batches(
         skipped = "; ".join(summary.skipped_lines()) or "none, for it has only a header"
         raise DataError(f"{export.path}, read as {summary.format}, holds no product to sell. Rows skipped: {skipped}.")
     progress("Grouping products", total, total)
-    yield _Batch(entries)
+    yield _GroupedBatch(entries)
 
 
 def _origin(path: Path, export: Export, summary: ImportSummary) -> dict[str, Any]:
-    checksum = hashlib.sha256()
-    with open_bytes(export.path) as file:
-        while block := file.read(1 << 20):
-            checksum.update(block)
-    source = {"sha256": checksum.hexdigest(), "path": str(export.path.resolve()), "size": export.path.stat().st_size}
+    source = {"sha256": checksum(export.path), "path": str(export.path.resolve()), "size": export.path.stat().st_size}
     return origin(path.stem, summary.products, _NO_TAGGER) | {
         "sources": {"export": source},
         "export": {"format": summary.format, "currency": summary.currency},

@@ -11,11 +11,14 @@ from typing import Any, NamedTuple
 
 from msgspec import Struct
 
-from shopfloor.data.exports.records import Record, Table
+from shopfloor.data.exports.records import ExportTable, Record
 from shopfloor.storage.spreadsheets import cell_text
 
 # Reasons for leaving a row out, as the summary of an import words them.
-DRAFT, HIDDEN, GROUPED, EXTERNAL = "a draft or unpublished", "hidden", "a grouped product", "an external product"
+DRAFT = "a draft or unpublished"
+HIDDEN = "hidden"
+GROUPED = "a grouped product"
+EXTERNAL = "an external product"
 SOLD_OUT = 0.0
 
 _DATE = re.compile(r"(\d{1,4})[-/.](\d{1,2})[-/.](\d{1,4})")
@@ -23,7 +26,7 @@ _DATE = re.compile(r"(\d{1,4})[-/.](\d{1,2})[-/.](\d{1,4})")
 Pairs = list[tuple[str, str]]
 
 
-class Item(Struct, array_like=True):
+class ExportItem(Struct, array_like=True):
     """What one row says of a product, of one of its variants, or of both."""
 
     line: int
@@ -65,30 +68,41 @@ class Source(NamedTuple):
     fields: Mapping[str, tuple[str, ...]]
     # Whether these plain column names are the format's.
     recognises: Callable[[Collection[str]], bool]
-    read: Callable[[Table], Iterator[Item]]
+    read: Callable[[ExportTable], Iterator[ExportItem]]
 
 
 def split(text: str, separators: str = r"[,\n]") -> list[str]:
+    """The parts of a text between matches of the pattern `separators`, stripped and without empty ones."""
     return [part.strip() for part in re.split(separators, text) if part.strip()] if text else []
 
 
 def first(values: list[str]) -> str:
+    """The first value, or an empty text if there is none."""
     return values[0] if values else ""
 
 
 def path_of(text: str) -> list[str]:
+    """The categories of a path such as `Home > Kitchen`, from the widest to the narrowest."""
     return split(text, "[>›»]")
 
 
 def named(name: str, values: list[str]) -> Pairs:
+    """A fact of this name for each value."""
     return [(name, value) for value in values]
+
+
+def description_of(record: Record) -> str:
+    """The fields `summary` and `description` as one piece of HTML."""
+    return "<p>".join(record[name] for name in ("summary", "description") if record[name])
 
 
 def objects(record: Record, name: str) -> list[dict[str, Any]]:
     """The JSON objects in a cell: one a line, or an array of them."""
     with suppress(ValueError, RecursionError):
         values = [json.loads(line) for line in split(record.cells.get(record.column(name), ""), "\n")]
-        found = [each for value in values for each in (value if isinstance(value, list) else [value])]
+        found = []
+        for value in values:
+            found += value if isinstance(value, list) else [value]
         if all(isinstance(each, dict) for each in found):
             return found
     return record.refuse(name, "should hold JSON objects. Export the file again.")
@@ -96,10 +110,12 @@ def objects(record: Record, name: str) -> list[dict[str, Any]]:
 
 def details_of(record: Record, name: str) -> Pairs:
     """The facts in a cell that holds an object of names and values."""
-    pairs = (pair for each in objects(record, name) for pair in each.items())
-    return [
-        (key, text) for key, value in pairs if not isinstance(value, dict) for text in split(cell_text(value), "\n")
-    ]
+    facts = []
+    for details in objects(record, name):
+        for key, value in details.items():
+            if not isinstance(value, dict):
+                facts += named(key, split(cell_text(value), "\n"))
+    return facts
 
 
 def sale_price(record: Record, starts: str = "", ends: str = "") -> str | float:
@@ -122,8 +138,10 @@ def _readings(text: str) -> list[date]:
         return []
     one, two, three = map(int, found.groups())
     year = three + 2000 if three < 100 else three
+    starts_with_year = len(found[1]) == 4
+    orders = [(one, two, three)] if starts_with_year else [(year, one, two), (year, two, one)]
     days = []
-    for parts in [(one, two, three)] if len(found[1]) == 4 else [(year, one, two), (year, two, one)]:
+    for parts in orders:
         with suppress(ValueError):
             days.append(date(*parts))
     return days

@@ -61,39 +61,44 @@ _STOCK_WORDS = {
 }
 
 
-class _Written(NamedTuple):
+class _PriceText(NamedTuple):
+    """What the text of a price may mean."""
+
     # By each decimal mark under which the text is a number, that number.
     readings: dict[str, Decimal]
     currency: str
 
 
 @lru_cache(maxsize=65536)
-def _parse(text: str) -> _Written:
+def _parse(text: str) -> _PriceText:
     if len(text) > _LONGEST:
-        return _Written({}, "")
+        return _PriceText({}, "")
     text = " ".join(unicodedata.normalize("NFKC", text).replace("’", "'").split())
     if _WITH_EXPONENT.fullmatch(text):
-        return _Written(dict.fromkeys(_SHAPES, Decimal(text)), "")
+        return _PriceText(dict.fromkeys(_SHAPES, Decimal(text)), "")
     parts = _PARTS.fullmatch(text)
     if not parts:
-        return _Written({}, "")
+        return _PriceText({}, "")
     around = f"{parts['before']} {parts['after']}"
     words = _MINUS.sub("", around).strip(" )")
     currency = currency_of(words)
     if words and not currency:
-        return _Written({}, "")
-    sign, readings = -1 if _MINUS.search(around) else 1, {}
+        return _PriceText({}, "")
+    sign = -1 if _MINUS.search(around) else 1
+    readings = {}
     for mark, shape in _SHAPES.items():
         if shape.fullmatch(parts["number"]):
             number = "0" + parts["number"].replace("'", "")
             readings[mark] = sign * (Price.fromstring(number, decimal_separator=mark).amount or Decimal())
-    return _Written(readings, currency)
+    return _PriceText(readings, currency)
 
 
 @lru_cache(maxsize=256)
 def currency_of(words: str) -> str:
     """The code that these words stand for, or else their sign. Nothing if they are not just a currency."""
-    for spelling in (words.upper(), words) if len(words) == 3 else (words, words.upper()):
+    could_be_code = len(words) == 3
+    spellings = (words.upper(), words) if could_be_code else (words, words.upper())
+    for spelling in spellings:
         if spelling in _CODES_OF_SIGNS:
             return _CODES_OF_SIGNS[spelling]
         found = Price.fromstring(spelling).currency
@@ -103,14 +108,16 @@ def currency_of(words: str) -> str:
 
 
 def check_currency(code: str) -> str:
+    """The three-letter code of the currency that a user names. An unknown one is a `UsageError`."""
     currency = currency_of(code.strip().upper())
-    if not _CODE.fullmatch(_USUAL_CODES.get(currency, currency)):
+    currency = _USUAL_CODES.get(currency, currency)
+    if not _CODE.fullmatch(currency):
         raise UsageError(f"Unknown currency {code!r}. Use its three-letter code, such as EUR.")
-    return _USUAL_CODES.get(currency, currency)
+    return currency
 
 
 class PriceReader:
-    """The prices of one file. Each is shown to `note` before any is read, since one may settle how to read another."""
+    """A reader of one file's prices. Show each to `note` before any is read: one may settle how to read another."""
 
     def __init__(self, place: Callable[[int], str], decimal: str | None = None, *, has_flags: bool = True) -> None:
         """`place` words a line for a message, and `has_flags` says whether a message may name the import's flags."""
@@ -123,7 +130,7 @@ class PriceReader:
         self.rounded = 0
 
     def note(self, line: int, price: str | float, currency: str = "") -> None:
-        """`currency` is what another column says of the price."""
+        """Record a price's decimal mark and currency. `currency` is what another column says of the price."""
         if currency:
             if not currency_of(currency):
                 raise DataError(f"{self._place(line)}: {currency[:20]!r} is no currency. Write a code such as EUR.")
@@ -141,36 +148,38 @@ class PriceReader:
         signs = [each for each in self._currencies if each not in codes]
         # A shared sign goes with any code that has no sign of its own.
         has_own_sign = bool(codes) and codes[0] in ("EUR", "GBP")
-        stated = codes + signs if has_own_sign else codes or signs
+        stated = (codes + signs) if has_own_sign else (codes or signs)
         if len(stated) > 1:
             one, other = sorted(stated, key=self._currencies.__getitem__)[:2]
             raise DataError(
                 f"{self._place(self._currencies[other])}: this price is in {other}, and earlier ones are in {one}. "
                 "A shop has one currency. Export one market at a time."
             )
+        if codes and named not in (None, codes[0]):
+            return codes[0], f"The file's prices are in {codes[0]}, so --currency is not used."
         if codes:
-            notice = f"The file's prices are in {codes[0]}, so --currency is not used."
-            return codes[0], None if named in (None, codes[0]) else notice
-        if named or signs:
-            return named or _USUAL_CODES.get(signs[0], signs[0]), None
+            return codes[0], None
+        if named:
+            return named, None
+        if signs:
+            return _USUAL_CODES.get(signs[0], signs[0]), None
         return DOLLARS, "The file names no currency, so prices are shown in dollars. --currency names another."
 
     def cents(self, line: int, price: str | float) -> int | None:
-        """None for a cell that holds no number, such as an empty one or `on request`."""
+        """A price in cents, or None for a cell that holds no number, such as an empty one or `on request`."""
         if isinstance(price, str) and not _DIGIT.search(price):
             return None
         amount = self._amount(line, price, "price")
         if amount < 0 or amount > MAX_PRICE:
-            raise DataError(
-                f"{self._place(line)}: the price {price!r} is {'negative' if amount < 0 else 'too large'}. "
-                f"{self._remedy('price')}"
-            )
+            fault = "negative" if amount < 0 else "too large"
+            raise DataError(f"{self._place(line)}: the price {price!r} is {fault}. {self._remedy('price')}")
         cents = int((amount * 100).to_integral_value(ROUND_HALF_UP))
-        self.rounded += cents != amount * 100
+        if cents != amount * 100:
+            self.rounded += 1
         return cents
 
     def stock(self, line: int, count: str | float) -> int | None:
-        """None where stock is not tracked. A shop that has sold more than it had has none."""
+        """The number in stock, or None where it is not tracked. A shop that has oversold has none."""
         if isinstance(count, float) or _DIGIT.search(count):
             return max(int(self._amount(line, count, "stock")), 0)
         word = re.sub(r"[\W_]", "", count.casefold())

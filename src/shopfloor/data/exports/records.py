@@ -10,15 +10,19 @@ from pathlib import Path
 from typing import NoReturn
 
 from shopfloor.data.exports.feeds import feed_items
-from shopfloor.data.json_stream import open_json
-from shopfloor.errors import DataError
-from shopfloor.storage.decoding import encoding_of, open_bytes, open_text
+from shopfloor.errors import DataError, UsageError
+from shopfloor.storage.files import encoding_of, open_bytes, open_text
+from shopfloor.storage.json_stream import open_json
 from shopfloor.storage.spreadsheets import Number, Row, cell_text, is_binary_table, read_rows
 
-TABLE, JSON, XML = "table", "JSON", "XML"
+# The syntaxes of files.
+TABLE = "table"
+JSON = "JSON"
+XML = "XML"
 # Spreadsheets write their truth values in the user's language.
 _YES = {"1", "true", "yes", "y", "wahr", "vrai", "verdadero", "vero", "waar"}
 _NO = {"0", "false", "no", "n", "falsch", "faux", "falso", "onwaar"}
+_JSON_START = re.compile(r'\{|\[\s*[]{\["]')
 _NOT_A_WORD = re.compile(r"[^\w$€£¥₹]+|_")
 _ROUNDED_ID = re.compile(r"\d(?:[.,]\d+)?e\+\d+", re.IGNORECASE)
 _WHOLE_NUMBER = re.compile(r"(-?\d+)[.,]0{1,2}")
@@ -35,31 +39,42 @@ def plain_name(name: str) -> str:
 def whole(text: str) -> str:
     """A cell without what exporters add to a number: a protecting apostrophe, or the `.0` of a float."""
     text = text.removeprefix("'")
-    return found[1] if (found := _WHOLE_NUMBER.fullmatch(text)) else text
+    found = _WHOLE_NUMBER.fullmatch(text)
+    return found[1] if found else text
 
 
 def truth(text: str) -> bool | None:
+    """What a cell says as a truth value, or None if it is not one."""
     word = whole(text).casefold()
-    return True if word in _YES else False if word in _NO else None
+    if word in _YES:
+        return True
+    return False if word in _NO else None
 
 
 @dataclass(frozen=True)
 class ExportFile:
+    """The file of an export, and its encoding if the user names one."""
+
     path: Path
     encoding: str | None = None
 
-    def container(self) -> str:
+    def syntax(self) -> str:
+        """Whether the file is a `TABLE`, `JSON` or `XML`, by its first bytes."""
         if is_binary_table(self.path):
+            if self.encoding:
+                raise UsageError(f"{self.path} is a workbook or Parquet, which is not text. Leave out --encoding.")
             return TABLE
         with open_text(self.path, self.encoding) as file:
             start = file.read(4096).lstrip()
         if not start:
             raise DataError(f"{self.path} is empty. Export the products again.")
-        return XML if start[0] == "<" else JSON if re.match(r'\{|\[\s*[]{\["]', start) else TABLE
+        if start[0] == "<":
+            return XML
+        return JSON if _JSON_START.match(start) else TABLE
 
-    def objects(self, container: str) -> Iterator[tuple[int, Mapping[str, object]]]:
+    def objects(self, syntax: str) -> Iterator[tuple[int, Mapping[str, object]]]:
         """The records of JSON or XML, each with its number or its line."""
-        if container == XML:
+        if syntax == XML:
             yield from feed_items(self.path, self.encoding)
             return
         with open_bytes(self.path) as file:
@@ -72,11 +87,12 @@ class ExportFile:
 
 
 @dataclass
-class Table:
+class ExportTable:
     """The records of an export, which may be read more than once."""
 
     file: ExportFile
-    container: str
+    # `TABLE`, `JSON` or `XML`.
+    syntax: str
     # The header's line and cells. For JSON and XML: 0, and every key that occurs.
     header: Row
     # By the name that a source gives it, the plain name of each column that the source reads.
@@ -88,13 +104,16 @@ class Table:
 
     @property
     def columns(self) -> list[str]:
+        """The plain name of each column."""
         return [plain_name(name) for name in self.header.cells]
 
     @property
     def unit(self) -> str:
-        return "record" if self.container == JSON else "line"
+        """What a record's number counts: `record` or `line`."""
+        return "record" if self.syntax == JSON else "line"
 
     def place(self, line: int) -> str:
+        """A record's place in the file, as a message words it."""
         return f"{self.file.path}, {self.unit} {line}"
 
     def __iter__(self) -> Iterator[Record]:
@@ -108,8 +127,8 @@ class Table:
         return (Record(self, line, cells) for line, cells, reason in self._rows() if not reason)
 
     def _rows(self) -> Iterator[tuple[int, Cells, str]]:
-        if self.container != TABLE:
-            for line, record in self.file.objects(self.container):
+        if self.syntax != TABLE:
+            for line, record in self.file.objects(self.syntax):
                 cells = {plain_name(key): text for key, value in record.items() if (text := cell_text(value))}
                 yield line, cells, "" if cells else "empty"
             return
@@ -144,7 +163,7 @@ class Record:
 
     __slots__ = ("cells", "line", "table")
 
-    def __init__(self, table: Table, line: int, cells: Cells) -> None:
+    def __init__(self, table: ExportTable, line: int, cells: Cells) -> None:
         self.table = table
         self.line = line
         self.cells = cells
@@ -157,11 +176,13 @@ class Record:
         return self.table.fields.get(name, name)
 
     def refuse(self, name: str, fault: str) -> NoReturn:
+        """Raise a `DataError` that names the place, the column and the text of a field. `fault` ends it."""
         column = self.column(name)
         text = self.cells.get(column, "")[:60]
         raise DataError(f"{self.table.place(self.line)}: {text!r} in the column {column!r} {fault}")
 
     def id(self, name: str) -> str:
+        """A field as an id. One that a spreadsheet has rounded is refused."""
         text = whole(self[name])
         if _ROUNDED_ID.fullmatch(text):
             self.refuse(
@@ -172,10 +193,13 @@ class Record:
         return " ".join(text.split())
 
     def flag(self, name: str, *, default: bool) -> bool:
+        """A field as a truth value, or `default` if it is empty."""
         if not self[name]:
             return default
         value = truth(self[name])
-        return self.refuse(name, "is neither true nor false. Fix the cell.") if value is None else value
+        if value is None:
+            self.refuse(name, "is neither true nor false. Fix the cell.")
+        return value
 
     def number(self, name: str) -> str | float:
         """A number that the file stores as one, or else its text, which is read once the whole column is known."""

@@ -12,12 +12,16 @@ from shopfloor.data.product import Product
 
 @dataclass
 class Skipped:
+    """The rows that were left out for one reason: how many, and the line of the first."""
+
     rows: int
     first: int
 
 
 @dataclass
 class ImportSummary:
+    """What the import of an export read, kept and left out."""
+
     format: str
     # What the numbers of rows count: `line` or `record`.
     unit: str
@@ -38,11 +42,13 @@ class ImportSummary:
     notices: list[str] = field(default_factory=list)
 
     def skip(self, line: int, reason: str) -> None:
+        """Count a row that is left out."""
         skipped = self.skipped.setdefault(reason, Skipped(0, line))
         skipped.rows += 1
         skipped.first = min(skipped.first, line)
 
     def keep(self, product: Product) -> None:
+        """Count a product that is kept, with its variants and prices."""
         cents = [variant.cents for variant in product.variants]
         self.lowest_cents = min(*cents, self.lowest_cents) if self.products else min(cents)
         self.highest_cents = max(*cents, self.highest_cents)
@@ -51,23 +57,27 @@ class ImportSummary:
         self.sold_out += sum(not variant.in_stock for variant in product.variants)
 
     def skipped_lines(self) -> list[str]:
+        """A line for each reason for which rows were left out, in the order of the file."""
         in_order = sorted(self.skipped.items(), key=lambda pair: pair[1].first)
         return [f"{reason}: {each.rows:,} (the first is {self.unit} {each.first})" for reason, each in in_order]
 
     def lines(self) -> list[str]:
+        """The summary as the command prints it, without the notices."""
         prices = dict.fromkeys(money(cents, self.currency) for cents in (self.lowest_cents, self.highest_cents))
+        sold_out = f" ({self.sold_out:,} sold out)" if self.sold_out else ""
         return [
             f"Format: {self.format}",
             f"Columns: {', '.join(f'{name}={column}' for name, column in self.columns.items())}",
             f"Rows read: {self.rows:,}",
             f"Products kept: {self.products:,}",
-            f"Variants kept: {self.variants:,}" + (f" ({self.sold_out:,} sold out)" if self.sold_out else ""),
+            f"Variants kept: {self.variants:,}{sold_out}",
             f"Rows skipped: {sum(each.rows for each in self.skipped.values()):,}",
             *(f"  {line}" for line in self.skipped_lines()),
             f"Prices: {' to '.join(prices)}",
         ]
 
     def to_json(self) -> dict[str, Any]:
+        """The summary as a JSON object."""
         return {
             "format": self.format,
             "columns": self.columns,

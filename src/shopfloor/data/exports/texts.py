@@ -19,12 +19,14 @@ _POINT_ZERO = re.compile(r"^(\d+)\.0$")
 
 
 def one_line(text: str) -> str:
+    """A text on one line, in composed form, with single spaces and no invisible characters."""
     if not (text.isascii() and text.isprintable()):
         text = unicodedata.normalize("NFC", _INVISIBLE.sub("", text))
     return " ".join(text.split())
 
 
 def html_as_text(html: str) -> str:
+    """What a browser shows of a piece of HTML, on one line. A bullet marks each item of a list."""
     if "<" not in html and "&" not in html:
         return one_line(html)
     tree = LexborHTMLParser(one_line(html))
@@ -37,5 +39,7 @@ def html_as_text(html: str) -> str:
 
 def option_text(text: str) -> str:
     """An option's group or value, as WebShop spells them. A size `9,5` is `9.5`, and `10.0` is `10`."""
-    text = _POINT_ZERO.sub(r"\1", _DECIMAL_COMMA.sub(".", one_line(text).removeprefix("'")))
+    text = one_line(text).removeprefix("'")
+    text = _DECIMAL_COMMA.sub(".", text)
+    text = _POINT_ZERO.sub(r"\1", text)
     return one_line(typeable(text).replace("/", " | ").lower())

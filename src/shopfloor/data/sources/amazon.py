@@ -6,8 +6,8 @@ import re
 from collections.abc import Collection, Iterator
 from html import escape
 
-from shopfloor.data.exports.items import Item, Source, details_of, first, objects, split
-from shopfloor.data.exports.records import Record, Table
+from shopfloor.data.exports.items import ExportItem, Source, details_of, first, objects, split
+from shopfloor.data.exports.records import ExportTable, Record
 from shopfloor.data.money import DOLLARS
 from shopfloor.data.product import BRAND
 from shopfloor.storage.spreadsheets import cell_text
@@ -32,11 +32,11 @@ def _recognises(columns: Collection[str]) -> bool:
     return "parent asin" in columns and ("main category" in columns or "features" in columns)
 
 
-def _read(table: Table) -> Iterator[Item]:
+def _read(table: ExportTable) -> Iterator[ExportItem]:
     for record in table:
         details = details_of(record, "details")
         has_brand = any(name.lower() == BRAND for name, _ in details)
-        yield Item(
+        yield ExportItem(
             record.line,
             record.id("id"),
             title=record["title"],
@@ -51,7 +51,10 @@ def _read(table: Table) -> Iterator[Item]:
 
 
 def _image(record: Record) -> str:
-    """The JSON Lines files have a list of pictures, and the Parquet files one object of lists."""
+    """The address of the first large picture.
+
+    The JSON Lines files have a list of pictures, and the Parquet files one object of lists.
+    """
     return first([url for image in objects(record, "images") for url in split(cell_text(image.get("large")), "\n")])
 
 

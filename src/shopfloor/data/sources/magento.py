@@ -8,12 +8,24 @@ from html import unescape
 
 from msgspec.structs import replace
 
-from shopfloor.data.exports.items import DRAFT, GROUPED, HIDDEN, SOLD_OUT, Item, Pairs, Source, sale_price, split
-from shopfloor.data.exports.records import Record, Table, truth, whole
+from shopfloor.data.exports.items import (
+    DRAFT,
+    GROUPED,
+    HIDDEN,
+    SOLD_OUT,
+    ExportItem,
+    Pairs,
+    Source,
+    description_of,
+    sale_price,
+    split,
+)
+from shopfloor.data.exports.records import ExportTable, Record, truth, whole
 from shopfloor.data.product import BRAND, FEATURES
 
 # A comma starts a new pair only where a name and `=` follow.
 _NEXT_PAIR = r",(?=\w+=)"
+_NOT_OPTIONS = ("sku", "price", "default", "image")
 _BOOKKEEPING = re.compile(r"has_options|required_options|quantity_and_stock_status|cost|.*(?:_id|_type|_view|_date)")
 _FIELDS = {
     "id": ("sku",),
@@ -45,38 +57,44 @@ def _recognises(columns: Collection[str]) -> bool:
     return "sku" in columns and any(name in columns for name in marks)
 
 
-def _read(table: Table) -> Iterator[Item]:
+def _read(table: ExportTable) -> Iterator[ExportItem]:
     # By SKU, the text that lists it as a variant, after the SKU of each product that does.
     listings: dict[str, list[tuple[str, str]]] = {}
     for record in table.look_ahead():
         for variant in split(record["variants"], r"\|(?=sku=)"):
-            listings.setdefault(dict(_pairs(variant)).get("sku", ""), []).append((record.id("id"), variant))
+            sku = dict(_pairs(variant)).get("sku", "")
+            listings.setdefault(sku, []).append((record.id("id"), variant))
     # A row for a store view translates the row without one. A file may also hold one store view alone.
     has_default_view = any(not record["store_view"] for record in table.look_ahead())
     for record in table:
         if record["store_view"] and has_default_view:
-            yield Item(record.line, "", "for another store view", describes_product=False)
+            yield ExportItem(record.line, "", "for another store view", describes_product=False)
             continue
         item = _sold(record)
         parents = listings.get(item.product, []) if not item.skip else []
         for parent, variant in parents:
-            options = [
-                (name, value) for name, value in _pairs(variant) if name not in ("sku", "price", "default", "image")
-            ]
+            options = [(name, value) for name, value in _pairs(variant) if name not in _NOT_OPTIONS]
             yield replace(item, product=parent, describes_product=False, options=options)
         is_hidden = whole(record["visibility"]).lower() in ("not visible individually", "1")
         if not (is_hidden and parents):
-            yield _described(replace(item, skip=item.skip or (HIDDEN if is_hidden else "")), record)
+            if is_hidden and not item.skip:
+                item.skip = HIDDEN
+            yield _described(item, record)
 
 
-def _sold(record: Record) -> Item:
+def _sold(record: Record) -> ExportItem:
     kind = record["kind"].lower()
     # An export writes 2 for a disabled product.
     is_enabled = whole(record["published"]) != "2" and record.flag("published", default=True)
-    return Item(
+    skip = ""
+    if kind in ("grouped", "bundle"):
+        skip = GROUPED
+    elif not is_enabled:
+        skip = DRAFT
+    return ExportItem(
         record.line,
         record.id("id"),
-        skip=GROUPED if kind in ("grouped", "bundle") else "" if is_enabled else DRAFT,
+        skip=skip,
         is_variant=kind != "configurable",
         price=record.number("price"),
         sale_price=sale_price(record, record["sale_starts"], record["sale_ends"]),
@@ -85,7 +103,10 @@ def _sold(record: Record) -> Item:
 
 
 def _stock(record: Record) -> str | float:
-    """The shop's default is not in the file. Under it a product may be out of stock, but its count is not trusted."""
+    """The row's stock.
+
+    The shop's default is not in the file: under it a product may be out of stock, but its count is not trusted.
+    """
     is_tracked = record.flag("tracked", default=False)
     if record["tracked"] and not is_tracked and not record.flag("tracked_by_default", default=False):
         return ""
@@ -94,9 +115,10 @@ def _stock(record: Record) -> str | float:
     return record.number("stock") if is_tracked and whole(record["backorders"]) in ("", "0") else ""
 
 
-def _described(item: Item, record: Record) -> Item:
-    item.title, item.image = unescape(record["title"]), record["image"]
-    item.description = "<p>".join(record[name] for name in ("summary", "description") if record[name])
+def _described(item: ExportItem, record: Record) -> ExportItem:
+    item.title = unescape(record["title"])
+    item.image = record["image"]
+    item.description = description_of(record)
     # Each path starts at the shop's root, such as `Default Category`.
     paths = [split(path, r"(?<!\\)/") for path in split(record["category"], r"(?<!\\),(?! )")]
     item.categories = [[unescape(part.replace("\\", "")) for part in path[1:]] for path in paths]
@@ -105,9 +127,8 @@ def _described(item: Item, record: Record) -> Item:
         if text.lower() == "yes":
             item.facts.append((FEATURES, name.replace("_", " ")))
         elif truth(text) is None and not _BOOKKEEPING.fullmatch(name):
-            item.facts += [
-                (BRAND if name == "manufacturer" else name, value.strip('"')) for value in split(text, r"\|")
-            ]
+            fact = BRAND if name == "manufacturer" else name
+            item.facts += [(fact, value.strip('"')) for value in split(text, r"\|")]
     return item
 
 

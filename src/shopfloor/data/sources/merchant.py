@@ -5,8 +5,8 @@ from __future__ import annotations
 import re
 from collections.abc import Collection, Iterator
 
-from shopfloor.data.exports.items import HIDDEN, Item, Pairs, Source, path_of, sale_price, split
-from shopfloor.data.exports.records import Record, Table
+from shopfloor.data.exports.items import HIDDEN, ExportItem, Pairs, Source, path_of, sale_price, split
+from shopfloor.data.exports.records import ExportTable, Record
 from shopfloor.data.product import BRAND
 
 # The attributes by which variants may differ.
@@ -38,14 +38,15 @@ _FIELDS = {field: (*names, *(f"g {name}" for name in names)) for field, names in
 def _recognises(columns: Collection[str]) -> bool:
     names = {column.removeprefix("g ") for column in columns}
     marks = {"item group id", "image link", "google product category"}
-    return {"id", "title"} <= names and bool(marks & names or {"link", "availability"} <= names)
+    is_marked = bool(marks & names) or {"link", "availability"} <= names
+    return is_marked and {"id", "title"} <= names
 
 
-def _read(table: Table) -> Iterator[Item]:
+def _read(table: ExportTable) -> Iterator[ExportItem]:
     for record in table:
         starts, _, ends = record["sale_dates"].partition("/")
         condition = [("condition", record["condition"])] if record["condition"].lower() != "new" else []
-        yield Item(
+        yield ExportItem(
             record.line,
             record.id("group") or record.id("id"),
             skip=HIDDEN if record["paused"].lower() == "all" else "",
@@ -64,7 +65,7 @@ def _read(table: Table) -> Iterator[Item]:
 
 
 def _details(record: Record) -> Pairs:
-    """Each is `section:name:value`, where the section may be empty or absent."""
+    """The facts in the field `details`. Each is `section:name:value`, where the section may be empty or absent."""
     details = [detail.split(":", 2) for detail in split(record["details"], r"\n|,(?=[^,:]*:[^,:]*:)")]
     return [(parts[-2], parts[-1].strip(' "')) for parts in details if len(parts) > 1]
 

@@ -10,7 +10,7 @@ from shopfloor.data.exports.items import (
     DRAFT,
     HIDDEN,
     SOLD_OUT,
-    Item,
+    ExportItem,
     Pairs,
     Source,
     details_of,
@@ -21,7 +21,7 @@ from shopfloor.data.exports.items import (
     split,
 )
 from shopfloor.data.exports.prices import currency_of
-from shopfloor.data.exports.records import Record, Table, truth
+from shopfloor.data.exports.records import ExportTable, Record, truth
 from shopfloor.data.exports.texts import one_line
 from shopfloor.data.product import BRAND, FEATURES, TAGS
 
@@ -60,13 +60,14 @@ _LIST = r"[|;\n]|,(?!\d)|(?<!\d),"
 
 
 def without_currency(column: str) -> str:
-    """`price eur` and `price in €` are `price`."""
+    """A column's plain name without a currency at its end: `price eur` and `price in €` are `price`."""
     name, _, unit = column.rpartition(" ")
     return name.removesuffix(" in") if "price" in name and currency_of(unit) else column
 
 
-def _read(table: Table) -> Iterator[Item]:
-    others = sorted(name for name in {*table.columns} - {"", *table.fields.values()} if not _PRIVATE.search(name))
+def _read(table: ExportTable) -> Iterator[ExportItem]:
+    unread = set(table.columns) - {"", *table.fields.values()}
+    others = sorted(name for name in unread if not _PRIVATE.search(name))
     shown: set[str] = set()
     price_column = table.fields["price"]
     currency = price_column.rpartition(" ")[2] if without_currency(price_column) != price_column else ""
@@ -79,10 +80,10 @@ def _read(table: Table) -> Iterator[Item]:
             features = split(features[0], _LIST)
         facts = {name: found for name in others if (found := _facts(record, name))}
         shown.update(facts)
-        yield Item(
+        yield ExportItem(
             record.line,
             ids.of(record, options),
-            skip=DRAFT if truth(record["status"]) is False else _STATUSES.get(record["status"].lower(), ""),
+            skip=_reason(record),
             title=record["title"],
             description=record["description"],
             bullets=features,
@@ -110,7 +111,9 @@ class _Ids:
         self._variants: set[tuple[str, str]] = set()
 
     def of(self, record: Record, options: Pairs) -> str:
-        title, own = one_line(record["title"]).lower(), record.id("id")
+        """The id of the product that a row with these options belongs to."""
+        title = one_line(record["title"]).lower()
+        own = record.id("id")
         if group := record.id("group"):
             return group
         if not own:
@@ -123,6 +126,12 @@ class _Ids:
             return own
         self._variants.add(variant)
         return product
+
+
+def _reason(record: Record) -> str:
+    if truth(record["status"]) is False:
+        return DRAFT
+    return _STATUSES.get(record["status"].lower(), "")
 
 
 def _is_sold_out(record: Record) -> bool:

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterator
 
-from shopfloor.data.exports.items import DRAFT, HIDDEN, Item, Pairs, Source, named, path_of, split
-from shopfloor.data.exports.records import Record, Table
+from shopfloor.data.exports.items import DRAFT, HIDDEN, ExportItem, Pairs, Source, named, path_of, split
+from shopfloor.data.exports.records import ExportTable, Record
 from shopfloor.data.product import BRAND, TAGS
 
 # A product without options has this as its one variant.
@@ -37,13 +37,13 @@ def _recognises(columns: Collection[str]) -> bool:
     return any(name in columns for name in _FIELDS["id"]) and any(name in columns for name in marks)
 
 
-def _read(table: Table) -> Iterator[Item]:
+def _read(table: ExportTable) -> Iterator[ExportItem]:
     metafields = [column for column in table.columns if _CATEGORY_METAFIELD in column and " discovery " not in column]
     metafields.sort()
     for record in table:
         values = [(name, record.cells.get(f"{name} value", "")) for name in _OPTIONS]
         options = [(name, value) for name, value in values if value and value.lower() != NO_OPTION]
-        item = Item(
+        item = ExportItem(
             record.line,
             (record.id("id") or record["title"]).lower(),
             describes_product=bool(record["title"]),
@@ -59,10 +59,12 @@ def _read(table: Table) -> Iterator[Item]:
         yield item
 
 
-def _describe(item: Item, record: Record, metafields: list[str]) -> None:
+def _describe(item: ExportItem, record: Record, metafields: list[str]) -> None:
     is_published = record.flag("published", default=True)
     item.skip = STATUS_REASONS.get(record["status"].lower(), "" if is_published else DRAFT)
-    item.title, item.description, item.image = record["title"], record["description"], record["image"]
+    item.title = record["title"]
+    item.description = record["description"]
+    item.image = record["image"]
     item.categories = [[record["type"]], path_of(record["category"])]
     item.group_names = {name: text for name in _OPTIONS if (text := record.cells.get(f"{name} name"))}
     item.facts = [(BRAND, record["brand"]), *named(TAGS, split(record["tags"])), *_metafields(record, metafields)]
@@ -77,9 +79,11 @@ def _metafields(record: Record, columns: list[str]) -> Pairs:
 
 
 def _stock(record: Record) -> str | float:
-    sells_on = record["backorders"].lower() == "continue" or (
-        record["backorders"].lower() != "deny" and record.flag("backorders", default=False)
-    )
+    policy = record["backorders"].lower()
+    if policy == "continue":
+        return ""
+    # The newer header holds a truth value in place of the policy.
+    sells_on = policy != "deny" and record.flag("backorders", default=False)
     return record.number("stock") if record["tracker"] and not sells_on else ""
 
 

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Collection, Iterator
 from typing import Any
 
-from shopfloor.data.exports.items import DRAFT, SOLD_OUT, Item, Source, named, objects, split
-from shopfloor.data.exports.records import Record, Table
+from shopfloor.data.exports.items import DRAFT, SOLD_OUT, ExportItem, Source, named, objects, split
+from shopfloor.data.exports.records import ExportTable, Record
 from shopfloor.data.product import BRAND, TAGS
 from shopfloor.data.sources.shopify import NO_OPTION, STATUS_REASONS
 from shopfloor.storage.spreadsheets import Number, cell_text
@@ -31,11 +31,11 @@ def _recognises(columns: Collection[str]) -> bool:
     return "handle" in columns and "variants" in columns
 
 
-def _read(table: Table) -> Iterator[Item]:
+def _read(table: ExportTable) -> Iterator[ExportItem]:
     for record in table:
         is_published = record["published"] or "published" not in table.fields
         names = [cell_text(option.get("name")) for option in objects(record, "options")]
-        yield Item(
+        yield ExportItem(
             record.line,
             record.id("id"),
             skip=STATUS_REASONS.get(record["status"].lower(), "" if is_published else DRAFT),
@@ -51,11 +51,11 @@ def _read(table: Table) -> Iterator[Item]:
             yield from (_variant(record, variant) for variant in objects(record, "variants"))
 
 
-def _variant(record: Record, variant: dict[str, Any]) -> Item:
+def _variant(record: Record, variant: dict[str, Any]) -> ExportItem:
     values = [(name, str(cell_text(variant.get(name)))) for name in _OPTIONS]
     is_tracked = variant.get("inventory_management") and variant.get("inventory_policy") != "continue"
     stock = _number(variant.get("inventory_quantity")) if is_tracked else ""
-    return Item(
+    return ExportItem(
         record.line,
         record.id("id"),
         describes_product=False,

@@ -12,15 +12,16 @@ from shopfloor.data.exports.items import (
     GROUPED,
     HIDDEN,
     SOLD_OUT,
-    Item,
+    ExportItem,
     Source,
+    description_of,
     first,
     named,
     path_of,
     sale_price,
     split,
 )
-from shopfloor.data.exports.records import Record, Table, truth, whole
+from shopfloor.data.exports.records import ExportTable, Record, truth, whole
 from shopfloor.data.product import BRAND, TAGS
 
 _ATTRIBUTE = re.compile(r"(attribute \d+) name")
@@ -53,13 +54,15 @@ def _recognises(columns: Collection[str]) -> bool:
     return "regular price" in columns and "type" in columns and any(name in columns for name in marks)
 
 
-def _read(table: Table) -> Iterator[Item]:
+def _read(table: ExportTable) -> Iterator[ExportItem]:
     attributes = sorted(found[1] for column in table.columns if (found := _ATTRIBUTE.fullmatch(column)))
     # By each way to name a variable product: its id, and the stock that its variations may share.
     parents = {}
     for record in table.look_ahead():
         if "variable" in _kinds(record):
-            parents[f"id:{record.id('number')}"] = parents[_id(record)] = (_id(record), _stock(record, ""))
+            id_and_stock = (_id(record), _stock(record, ""))
+            parents[f"id:{record.id('number')}"] = id_and_stock
+            parents[_id(record)] = id_and_stock
     for record in table:
         kinds = _kinds(record)
         if "variation" in kinds:
@@ -93,8 +96,8 @@ def _reason(record: Record, kinds: list[str]) -> str:
     return HIDDEN if record["visibility"].lower() == "hidden" and "variation" not in kinds else ""
 
 
-def _sold(record: Record, product: str, shared_stock: str | float) -> Item:
-    return Item(
+def _sold(record: Record, product: str, shared_stock: str | float) -> ExportItem:
+    return ExportItem(
         record.line,
         product,
         price=record.number("price"),
@@ -113,12 +116,11 @@ def _stock(record: Record, shared: str | float) -> str | float:
     return shared if record["stock"].lower() == "parent" else record.number("stock")
 
 
-def _describe(item: Item, record: Record, attributes: list[str], *, is_variable: bool) -> None:
-    item.title, item.image = unescape(record["title"]), first(split(record["image"]))
+def _describe(item: ExportItem, record: Record, attributes: list[str], *, is_variable: bool) -> None:
+    item.title = unescape(record["title"])
+    item.image = first(split(record["image"]))
     # The exporter writes a line break as a backslash and an n.
-    item.description = "<p>".join(record[name] for name in ("summary", "description") if record[name]).replace(
-        "\\n", " "
-    )
+    item.description = description_of(record).replace("\\n", " ")
     item.categories = [path_of(path) for path in _listed(record["category"])]
     item.facts = [*named(BRAND, _listed(record["brand"])), *named(TAGS, _listed(record["tags"]))]
     for name, values, is_visible in _attributes(record, attributes):
@@ -130,20 +132,19 @@ def _describe(item: Item, record: Record, attributes: list[str], *, is_variable:
 
 
 def _attributes(record: Record, attributes: list[str]) -> list[tuple[str, list[str], bool]]:
+    """The name and the values of each attribute that the row has, and whether shoppers see it."""
     cells = record.cells
-    return [
-        (
-            unescape(cells[name]),
-            _listed(cells.get(f"{each} value s", "")),
-            truth(cells.get(f"{each} visible", "")) is not False,
-        )
-        for each in attributes
-        if (name := f"{each} name") in cells
-    ]
+    found = []
+    for attribute in attributes:
+        if name := cells.get(f"{attribute} name"):
+            values = _listed(cells.get(f"{attribute} value s", ""))
+            is_visible = truth(cells.get(f"{attribute} visible", "")) is not False
+            found.append((unescape(name), values, is_visible))
+    return found
 
 
 def _listed(text: str) -> list[str]:
-    """A comma that belongs to a value has a backslash before it."""
+    """The values in a cell. A comma that belongs to a value has a backslash before it."""
     return [unescape(value.replace("\\,", ",")) for value in split(text.removeprefix("'"), r"(?<!\\),")]
 
 

@@ -8,13 +8,11 @@ from collections import Counter
 import pytest
 
 import shopfloor
-from shopfloor.data import draws as orders
-from shopfloor.data import pack as pack_module
-from shopfloor.data.draws import shuffled_range
 from shopfloor.data.locate import find_pack, first_products
 from shopfloor.data.verify import official_profile, verify_pack
 from shopfloor.errors import DataError, PackError, UsageError
 from tests.catalogues import REQUEST, make_pack, record
+from tests.exports import imported
 from tests.support import run_python
 
 SIZES = {"Size": [{"value": "S"}, {"value": "M"}]}
@@ -65,16 +63,6 @@ def test_goals_are_drawn_by_weight_and_any_can_be(tmp_path):
     assert [drawn[goal.index] / 1500 for goal in goals] == pytest.approx(goals.weights(), abs=0.06)
 
 
-def test_large_goal_orders_are_mapped_from_a_bounded_cache(empty_home, monkeypatch):
-    monkeypatch.setattr(orders, "MAX_GOALS_IN_MEMORY", 10)
-    monkeypatch.setattr(orders, "MAX_CACHE_BYTES", 1000)
-    for seed in [1, 2, 3, 3, 1]:
-        order = orders.goal_order(100, seed)
-        assert order.tolist() == shuffled_range(100, seed).tolist()
-        assert not order.flags.owndata
-    assert len(list(empty_home.rglob("*.uint32"))) == 2
-
-
 @pytest.mark.parametrize(
     ("arguments", "error", "words"),
     [
@@ -113,7 +101,7 @@ def test_damage_anywhere_is_refused_with_the_remedy(pack, tmp_path):
 
 
 def test_damage_in_a_large_pack_is_found_on_reading_and_by_verify(pack, tmp_path, monkeypatch):
-    monkeypatch.setattr(pack_module, "_CHECKED_ON_OPENING_BYTES", 0)
+    monkeypatch.setattr("shopfloor.data.pack._CHECKED_ON_OPENING_BYTES", 0)
     place = pack.container.sections["details.bytes"]["offset"] + 30
     (tmp_path / "large.pack").write_bytes(flipped(pack.path.read_bytes(), place))
     damaged = find_pack(tmp_path / "large.pack")
@@ -126,7 +114,7 @@ def test_damage_in_a_large_pack_is_found_on_reading_and_by_verify(pack, tmp_path
 def test_a_newer_pack_is_refused(pack, tmp_path):
     whole = pack.path.read_bytes()
     (tmp_path / "newer.pack").write_bytes(whole[:16] + b"\x03" + whole[17:])
-    with pytest.raises(PackError, match=r"format 3.*Upgrade"):
+    with pytest.raises(PackError, match=r"version 3.*Upgrade"):
         find_pack(tmp_path / "newer.pack")
 
 
@@ -161,3 +149,18 @@ for count in (None, 100):
     print("title_score" in shop.outcome(state).parts, "spacy" in sys.modules)
 """
     assert run_python("-c", program).stdout.split() == ["True", "False"] * 2
+
+
+def test_a_pack_of_version_1_is_upgraded_and_an_export_keeps_its_origin(pack, tmp_path):
+    assert (pack.container.version, "export" in pack.container.manifest, pack.info.export) == (1, False, None)
+    export, _ = imported(tmp_path, "title,price\nMug,1 €")
+    assert (export.container.version, export.info.export) == (2, {"format": "a plain table", "currency": "EUR"})
+
+
+def test_a_pack_keeps_lone_surrogates_in_every_text(tmp_path):
+    lone = "Lone \ud83d"
+    options = {lone: [{"value": lone}]}
+    written = record(lone, name=lone, full_description=lone, small_description=[lone], customization_options=options)
+    (product,) = make_pack(tmp_path, [written])
+    assert (product.asin, product.title, product.description, product.bullets) == (lone, lone, lone, (lone,))
+    assert product.options == ((lone.lower(), (lone.lower(),)),)

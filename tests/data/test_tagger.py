@@ -7,8 +7,7 @@ from click.testing import CliRunner
 
 import shopfloor
 from shopfloor.cli.data import data
-from shopfloor.data import build as builder
-from shopfloor.data import nouns as tagging
+from shopfloor.data import build, title_nouns
 from shopfloor.data.importer import import_files
 from shopfloor.data.locate import find_pack, first_products
 from shopfloor.data.tagger import find_tagger
@@ -22,7 +21,7 @@ def large(small, small_files, tagger, tmp_path, monkeypatch):
     """Named `large`, in a home of its own, with its own copy of the tagger; `large.whole` is the tagged pack."""
     whole = find_pack(small)
     monkeypatch.setenv("SHOPFLOOR_HOME", str(tmp_path / "home"))
-    monkeypatch.setattr(builder, "FULLY_TAGGED_PRODUCTS", 100)
+    monkeypatch.setattr(build, "FULLY_TAGGED_PRODUCTS", 100)
     pack = import_files("large", small_files, tagger=shutil.copytree(tagger, tmp_path / "tagger"))
     pack.whole = whole
     return pack
@@ -42,17 +41,17 @@ def test_rewards_are_the_same_when_titles_are_tagged_on_purchase(large):
 
 
 def test_tagging_ahead_resumes_where_it_stopped(large, monkeypatch):
-    monkeypatch.setattr(tagging, "TITLES_PER_PART", 200)
+    monkeypatch.setattr(title_nouns, "TITLES_PER_PART", 200)
 
     def interrupt(stage, done, total):
         if done == 600:
             raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt):
-        tagging.tag_pack(large.path, progress=interrupt)
+        title_nouns.tag_pack(large.path, progress=interrupt)
     assert find_pack("large") is large
     reported = []
-    tagged = tagging.tag_pack(large.path, workers=2, progress=lambda stage, done, total: reported.append(done))
+    tagged = title_nouns.tag_pack(large.path, workers=2, progress=lambda stage, done, total: reported.append(done))
     assert reported == [600, 800, 1000]
     assert (nouns_of(tagged), tagged.info.digest) == (nouns_of(large.whole), large.info.digest)
     assert verify_pack(tagged)
@@ -85,13 +84,13 @@ def test_a_worker_that_loads_the_tagger_says_so_once(large, capsys):
 
 
 def test_an_import_ends_by_tagging_and_ctrl_c_leaves_the_pack_usable(empty_home, odd_files, tagger, monkeypatch):
-    monkeypatch.setattr(builder, "FULLY_TAGGED_PRODUCTS", 5)
+    monkeypatch.setattr(build, "FULLY_TAGGED_PRODUCTS", 5)
     files = [f"--{slot}={path}" for slot, path in odd_files.by_slot().items()]
 
     def imported(*flags):
         result = CliRunner().invoke(data, ["import", "big", *files, f"--tagger={tagger}", "--workers=1", *flags])
         assert shopfloor.load("big").search("<r>")
-        return result.output, tagging.is_tagged(find_pack("big").path)
+        return result.output, title_nouns.is_tagged(find_pack("big").path)
 
     def interrupt(*_):
         raise KeyboardInterrupt
@@ -99,7 +98,7 @@ def test_an_import_ends_by_tagging_and_ctrl_c_leaves_the_pack_usable(empty_home,
     said, is_tagged = imported("--no-tag")
     assert ("shopfloor data tag big" in said, is_tagged) == (True, False)
     assert imported()[1]
-    monkeypatch.setattr(tagging, "_tag_in_parts", interrupt)
+    monkeypatch.setattr(title_nouns, "_tag_in_parts", interrupt)
     said, is_tagged = imported()
     assert ("The pack is usable. To go on: shopfloor data tag big" in said, is_tagged) == (True, False)
 

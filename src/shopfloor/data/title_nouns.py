@@ -16,9 +16,9 @@ import numpy as np
 from shopfloor.data.build import building, require_free_disk
 from shopfloor.data.official import FILES_BY_PROFILE, TAGGER_NAME, TAGGER_WEIGHTS_SHA256
 from shopfloor.data.pack import Pack, open_pack, replacing_pack
-from shopfloor.data.parallel import default_workers, ordered_map
-from shopfloor.data.tagger import Tagger, find_same_tagger, find_tagger
-from shopfloor.errors import DataError
+from shopfloor.data.tagger import Tagger, find_same_tagger, find_tagger, named_tagger
+from shopfloor.data.workers import default_workers, ordered_map
+from shopfloor.errors import DataError, UsageError
 from shopfloor.progress import Progress, silent
 from shopfloor.storage.container import ContainerWriter
 from shopfloor.storage.files import replacing
@@ -27,11 +27,53 @@ from shopfloor.storage.tables import to_row, write_table
 # Also the most work that an interrupted `tag_pack` loses for each worker.
 TITLES_PER_PART = 1024
 _STAGE = "Tagging titles"
+# The pinned tagger, on a machine that lacks it.
+_ABSENT_TAGGER = Tagger(TAGGER_NAME, TAGGER_WEIGHTS_SHA256, "")
+# The official 1,000 products stay below this however they were saved.
+_MAX_SMALL_BYTES = 10 * FILES_BY_PROFILE["small"][0].size
+
+
+def choose_tagger(named: str | os.PathLike[str] | None, product_bytes: int) -> Tagger:
+    """The tagger of an import. Only a catalogue that could be `small` may start without it."""
+    try:
+        return find_tagger(named)
+    except DataError:
+        if named_tagger(named) or product_bytes > _MAX_SMALL_BYTES:
+            raise
+    return _ABSENT_TAGGER
+
+
+def find_nouns(
+    tagger: Tagger, titles: Mapping[int, str], *, workers: int = 1, progress: Progress = silent
+) -> list[Sequence[str]]:
+    """The nouns of each title: the shipped ones where they apply, and else those that the tagger finds."""
+    if tagger.sha256 == TAGGER_WEIGHTS_SHA256 and (nouns := shipped_nouns(list(titles.values()))):
+        return nouns
+    present = tagger if tagger.folder else find_tagger()
+    return tag_titles(present, titles, workers=workers, progress=progress)
+
+
+def shipped_nouns(titles: Sequence[str]) -> list[Sequence[str]] | None:
+    """What the pinned tagger finds in these titles, if they are the official 1,000."""
+    shipped = json.loads(files("shopfloor.data").joinpath("small_nouns.json").read_bytes())
+    if titles_digest(titles) != shipped["titles_sha256"]:
+        return None
+    # Each title has the start and the end of each of its nouns, in turn.
+    return [
+        [title[start:end].lower() for start, end in zip(bounds[::2], bounds[1::2], strict=True)]
+        for title, bounds in zip(titles, shipped["bounds"], strict=True)
+    ]
+
+
+def titles_digest(titles: Sequence[str]) -> str:
+    """The checksum by which the official 1,000 titles are recognised."""
+    return hashlib.sha256(json.dumps(titles).encode()).hexdigest()
 
 
 def tag_titles(
     tagger: Tagger, titles: Mapping[int, str], *, workers: int = 1, progress: Progress = silent
 ) -> list[Sequence[str]]:
+    """The nouns that the tagger finds in each title, in the order of `titles`."""
     texts = list(titles.values())
     parts = (texts[first : first + TITLES_PER_PART] for first in range(0, len(texts), TITLES_PER_PART))
     nouns: list[Sequence[str]] = []
@@ -42,26 +84,38 @@ def tag_titles(
     return nouns
 
 
+def is_tagged(path: Path) -> bool:
+    """Whether the pack stores the nouns of every title."""
+    info = open_pack(path).info
+    return info.tagged == info.products
+
+
 def tag_pack(
     path: Path, *, tagger: str | os.PathLike[str] | None = None, workers: int | None = 1, progress: Progress = silent
 ) -> Pack:
     """Store the nouns of every title in the pack. Finished parts are kept beside it, so a later call goes on."""
+    if tagger:
+        _require_own_tagger(open_pack(path), find_tagger(tagger))
     if is_tagged(path):
         return open_pack(path)
     with building(path):
         # Another process may have tagged it while this one waited for the lock.
         if not is_tagged(path):
             work = path.with_name(f"{path.name}.tagging")
-            files = _tag_in_parts(open_pack(path), work, tagger, workers or default_workers(), progress)
+            parts = _tag_in_parts(open_pack(path), work, tagger, workers or default_workers(), progress)
+            nouns = (row for part in parts for row in _read_part(part))
             with replacing_pack(path) as file:
-                _copy_with_nouns(open_pack(path), (row for part in files for row in _read_part(part)), file)
+                _copy_with_nouns(open_pack(path), nouns, file)
             shutil.rmtree(work)
         return open_pack(path)
 
 
-def is_tagged(path: Path) -> bool:
-    info = open_pack(path).info
-    return info.tagged == info.products
+def _require_own_tagger(pack: Pack, named: Tagger) -> None:
+    if named.sha256 != pack.info.tagger["sha256"]:
+        raise UsageError(
+            f"--tagger names {named.name} in {named.folder}, but the pack {pack.name} was built with other weights "
+            f"({pack.info.tagger['name']}). Leave out --tagger, or import the files again with it."
+        )
 
 
 def _tag_in_parts(
@@ -80,7 +134,7 @@ def _tag_in_parts(
     progress(_STAGE, done, len(pack))
     for file, nouns in zip(lacking, ordered_map(chosen.nouns, titles, workers), strict=True):
         with replacing(file) as part:
-            part.writelines(to_row(title_nouns) + b"\n" for title_nouns in nouns)
+            part.writelines(to_row(find_nouns) + b"\n" for find_nouns in nouns)
         done += len(nouns)
         progress(_STAGE, done, len(pack))
     return list(parts)
@@ -91,51 +145,12 @@ def _read_part(file: Path) -> list[bytes]:
 
 
 def _copy_with_nouns(pack: Pack, nouns: Iterator[bytes], file: IO[bytes]) -> None:
-    container, writer = pack.container, ContainerWriter(file)
+    container = pack.container
+    writer = ContainerWriter(file)
     write_table(writer, "nouns", list(nouns))
     for name, section in container.sections.items():
         if not name.startswith("nouns."):
             # A copy gets a fresh checksum, which must not hide damage.
             container.check(name)
             writer.add_blocks(name, np.dtype(section["dtype"]), container.blocks(name))
-    writer.finish(container.manifest | {"tagged": len(pack)})
-
-
-# The pinned tagger, on a machine that lacks it.
-_ABSENT_TAGGER = Tagger(TAGGER_NAME, TAGGER_WEIGHTS_SHA256, "")
-# The official 1,000 products stay below this however they were saved.
-_MAX_SMALL_BYTES = 10 * FILES_BY_PROFILE["small"][0].size
-
-
-def choose_tagger(named: str | os.PathLike[str] | None, product_bytes: int) -> Tagger:
-    """The tagger of an import. Only a catalogue that could be `small` may start without it."""
-    try:
-        return find_tagger(named)
-    except DataError:
-        if named or os.environ.get("SHOPFLOOR_TAGGER") or product_bytes > _MAX_SMALL_BYTES:
-            raise
-    return _ABSENT_TAGGER
-
-
-def title_nouns(
-    tagger: Tagger, titles: Mapping[int, str], *, workers: int = 1, progress: Progress = silent
-) -> list[Sequence[str]]:
-    if tagger.sha256 == TAGGER_WEIGHTS_SHA256 and (nouns := shipped_nouns(list(titles.values()))):
-        return nouns
-    return tag_titles(tagger if tagger.folder else find_tagger(), titles, workers=workers, progress=progress)
-
-
-def shipped_nouns(titles: Sequence[str]) -> list[Sequence[str]] | None:
-    """What the pinned tagger finds in these titles, if they are the official 1,000."""
-    shipped = json.loads(files("shopfloor.data").joinpath("small_nouns.json").read_bytes())
-    if titles_digest(titles) != shipped["titles_sha256"]:
-        return None
-    # Each title has the start and the end of each of its nouns, in turn.
-    return [
-        [title[start:end].lower() for start, end in zip(bounds[::2], bounds[1::2], strict=True)]
-        for title, bounds in zip(titles, shipped["bounds"], strict=True)
-    ]
-
-
-def titles_digest(titles: Sequence[str]) -> str:
-    return hashlib.sha256(json.dumps(titles).encode()).hexdigest()
+    writer.finish(container.manifest | {"tagged": len(pack)}, container.version)

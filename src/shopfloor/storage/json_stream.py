@@ -15,24 +15,19 @@ from pathlib import Path
 from typing import Any
 
 from shopfloor.errors import DataError
+from shopfloor.storage.files import GZIP_MAGIC
 
 MAX_RECORD_CHARACTERS = 16_000_000
 _BLOCK_BYTES = 1 << 22
-_GZIP_MAGIC = b"\x1f\x8b"
-_USUAL_GZIP_RATIO = 4
 _CUT_TOKEN = re.compile(r"[^\]}]{0,8}")
 _NOT_SPACE = re.compile(r"[^ \t\r\n]")
 # Python's own decoder, since the original's files rely on what it accepts: bare NaN and lone surrogates.
 _decode = json.JSONDecoder().raw_decode
 
 
-def estimate_content_size(path: Path) -> int:
-    with path.open("rb") as file:
-        return path.stat().st_size * (_USUAL_GZIP_RATIO if file.read(2) == _GZIP_MAGIC else 1)
-
-
 @contextmanager
 def open_json(path: Path, encoding: str | None = None) -> Iterator[JsonStream]:
+    """A stream of the records in a file, which may be gzipped."""
     with ExitStack() as stack:
         try:
             file = stack.enter_context(path.open("rb"))
@@ -42,13 +37,16 @@ def open_json(path: Path, encoding: str | None = None) -> Iterator[JsonStream]:
 
 
 class JsonStream:
-    """Yields each record both decoded and as its source text, which is the cheaper one to keep or to send."""
+    """A reader of one file's records.
+
+    It gives each both decoded and as source text, which is cheaper to keep or send.
+    """
 
     def __init__(self, path: Path, file: BufferedReader, encoding: str | None = None) -> None:
         self.path = path
         self._encoding = encoding
         self._file = file
-        self._content = gzip.GzipFile(fileobj=file) if file.peek(2).startswith(_GZIP_MAGIC) else file
+        self._content = gzip.GzipFile(fileobj=file) if file.peek(2).startswith(GZIP_MAGIC) else file
         self._decoder: codecs.IncrementalDecoder | None = None
         self._hash = hashlib.sha256()
         self._text = ""
@@ -57,11 +55,12 @@ class JsonStream:
 
     @property
     def bytes_read(self) -> int:
+        """How much of the file has been read, before gzip."""
         return self._file.tell()
 
     @property
     def sha256(self) -> str:
-        """Of the content read so far, after gzip."""
+        """The checksum of the content read so far, after gzip."""
         return self._hash.hexdigest()
 
     def peek(self) -> str:
@@ -77,39 +76,31 @@ class JsonStream:
         """The elements of an array, or the lines of a JSON Lines file."""
         self._require_start()
         while self.peek():
-            for _ in self._elements("[", "]") if self.peek() == "[" else range(1):
+            if self.peek() == "[":
+                yield from self._array()
+            else:
                 yield self._value()
                 self._records += 1
 
     def listed(self, key: str) -> Iterator[Any]:
-        """As `items`, but an object that has an array under `key` gives the elements of that array instead."""
+        """The decoded records, as in `items`. An object with an array under `key` gives that array's elements."""
         self._require_start()
         while self.peek():
             if self.peek() != "{":
-                yield from self._array()
+                yield from self._array_values()
                 continue
-            record, is_wrapper = {}, False
+            record = {}
+            is_wrapper = False
             for _ in self._elements("{", "}"):
                 name = self._key()
                 if name == key and self.peek() == "[":
                     is_wrapper = True
-                    yield from self._array()
+                    yield from self._array_values()
                 else:
                     record[name] = self._value()[0]
             if not is_wrapper:
                 yield record
                 self._records += 1
-
-    def _array(self) -> Iterator[Any]:
-        for _ in self._elements("[", "]"):
-            yield self._value()[0]
-            self._records += 1
-
-    def _key(self) -> str:
-        self._expect('"')
-        key: str = self._value()[0]
-        self._take(":")
-        return key
 
     def members(self) -> Iterator[tuple[str, Any, str]]:
         """The keys and values of an object, or of each object in a JSON Lines file."""
@@ -118,6 +109,20 @@ class JsonStream:
             for _ in self._elements("{", "}"):
                 yield self._key(), *self._value()
                 self._records += 1
+
+    def _array(self) -> Iterator[tuple[Any, str]]:
+        for _ in self._elements("[", "]"):
+            yield self._value()
+            self._records += 1
+
+    def _array_values(self) -> Iterator[Any]:
+        return (value for value, _ in self._array())
+
+    def _key(self) -> str:
+        self._expect('"')
+        key: str = self._value()[0]
+        self._take(":")
+        return key
 
     def _require_start(self) -> None:
         if not self.peek():
@@ -164,7 +169,8 @@ class JsonStream:
             except (RecursionError, ValueError):
                 raise self._malformed("a value is nested too deeply or is too long a number", cut_off=False) from None
             else:
-                source, self._at = self._text[self._at : end], end
+                source = self._text[self._at : end]
+                self._at = end
                 return value, source
 
     def _read_more(self) -> bool:
@@ -182,7 +188,8 @@ class JsonStream:
                 "Save it as UTF-8; if it is a download, fetch it again."
             ) from error
         self._hash.update(block)
-        self._text, self._at = self._text[self._at :] + text, 0
+        self._text = self._text[self._at :] + text
+        self._at = 0
         return bool(block)
 
     def _place(self) -> str:

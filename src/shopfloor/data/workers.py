@@ -16,9 +16,8 @@ from typing import TypeVar
 
 from shopfloor.errors import ShopfloorError
 
-Item = TypeVar("Item")
-Result = TypeVar("Result")
-
+Input = TypeVar("Input")
+Output = TypeVar("Output")
 
 # One reader cannot keep more busy, and each worker takes a few hundred megabytes.
 _MOST_DEFAULT_WORKERS = 8
@@ -27,18 +26,20 @@ _OBJECTS_BETWEEN_COLLECTIONS = 100_000
 
 
 def default_workers() -> int:
+    """The number of worker processes when none is named: one for each core, up to a limit."""
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     return min(cores, _MOST_DEFAULT_WORKERS)
 
 
-def ordered_map(function: Callable[[Item], Result], items: Iterable[Item], workers: int) -> Iterator[Result]:
+def ordered_map(function: Callable[[Input], Output], items: Iterable[Input], workers: int) -> Iterator[Output]:
+    """`map` in worker processes, which reads only a few items ahead. One worker, or one item, starts no process."""
     stream = iter(items)
     first = list(islice(stream, 2))
     if workers == 1 or len(first) < 2:
         yield from map(function, chain(first, stream))
         return
     pool = ProcessPoolExecutor(workers, multiprocessing.get_context("spawn"), initializer=_follow_parent)
-    pending: deque[Future[Result]] = deque()
+    pending: deque[Future[Output]] = deque()
     try:
         for item in chain(first, stream):
             pending.append(pool.submit(function, item))
@@ -53,7 +54,7 @@ def ordered_map(function: Callable[[Item], Result], items: Iterable[Item], worke
 
 
 def _follow_parent() -> None:
-    """Leave Ctrl-C to the parent, and do not outlive one that is killed."""
+    """Set up a worker: it leaves Ctrl-C to the parent, and does not outlive one that is killed."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
 

@@ -1,58 +1,33 @@
-"""Files are known by their content, and no pack is replaced while this process maps it."""
-
-import gzip
 import hashlib
-import json
-import shutil
 from pathlib import Path
 
 import psutil
 import pytest
 
-from shopfloor.data import build as builder
-from shopfloor.data import checksums, official
-from shopfloor.data.file_packs import pack_for_files
-from shopfloor.data.home import installed_packs, pack_path
+from shopfloor.data import build, official
+from shopfloor.data.build import detail_row
+from shopfloor.data.download import install
+from shopfloor.data.home import pack_path
 from shopfloor.data.importer import import_files
-from shopfloor.data.install import install
 from shopfloor.data.locate import find_pack
-from shopfloor.data.nouns import tag_pack
 from shopfloor.data.pack import open_pack
-from shopfloor.data.sources.webshop import SourceFiles
+from shopfloor.data.title_nouns import tag_pack
+from shopfloor.storage.tables import to_row
 from tests.catalogues import record, write_files
+
+EVERY_CHARACTER = "".join(map(chr, [*range(0xD800), *range(0xE000, 0x110000)]))
+
+
+@pytest.mark.parametrize("text", [EVERY_CHARACTER, "lone \ud800"], ids=["every character", "lone surrogate"])
+def test_the_rows_that_a_digest_covers_do_not_depend_on_the_encoder(sample_shop, text):
+    product = sample_shop.pack.product_at(0)._replace(description=text)
+    assert detail_row(product) == to_row(product[3:-2])
 
 
 @pytest.fixture
 def files(tmp_path, empty_home, tagger, monkeypatch):
     monkeypatch.setenv("SHOPFLOOR_TAGGER", str(tagger))
     return write_files(tmp_path / "first", [record("A"), record("B")])
-
-
-def test_moved_and_gzipped_files_find_their_pack_and_are_read_once(files, tmp_path, monkeypatch):
-    pack = import_files("mine", files)
-    moved = SourceFiles(*(tmp_path / "second" / path.name for path in files))
-    shutil.move(tmp_path / "first", tmp_path / "second")
-    moved.products.write_bytes(gzip.compress(moved.products.read_bytes()))
-    read, checksum = [], checksums._checksum
-    monkeypatch.setattr(checksums, "_checksum", lambda path: read.append(path) or checksum(path))
-    assert pack_for_files(moved) is pack_for_files(moved) is pack
-    assert sorted(read) == sorted(moved)
-    assert list(installed_packs()) == ["mine"]
-
-
-def test_changed_files_get_a_new_pack_in_place_of_the_old(files):
-    first = pack_for_files(files)
-    assert pack_for_files(files).path == first.path
-    files.products.write_text(json.dumps([record("A")]))
-    second = pack_for_files(files)
-    assert (len(first), len(second), first.product("B").asin) == (2, 1, "B")
-    assert list(installed_packs().values()) == [second.path] != [first.path]
-
-
-def test_the_same_products_with_other_attributes_are_another_pack(files, tmp_path):
-    import_files("mine", files)
-    other = write_files(tmp_path / "other", [record("A"), record("B")], {"A": {"attributes": ["blue"]}})
-    assert pack_for_files(other).product("A").attributes == ("blue",)
 
 
 @pytest.fixture
@@ -72,7 +47,7 @@ def replaced(monkeypatch):
 
 def test_importing_and_tagging_unmap_the_old_pack_first(files, replaced, monkeypatch):
     import_files("mine", files)
-    monkeypatch.setattr(builder, "FULLY_TAGGED_PRODUCTS", 1)
+    monkeypatch.setattr(build, "FULLY_TAGGED_PRODUCTS", 1)
     import_files("mine", files)
     assert tag_pack(pack_path("mine")).info.tagged == 2
     assert replaced == ["mine", "mine"]

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from functools import lru_cache
 from typing import NamedTuple
 
-from shopfloor.data.exports.items import Item, Pairs
+from shopfloor.data.exports.items import ExportItem, Pairs
 from shopfloor.data.exports.prices import PriceReader
 from shopfloor.data.exports.records import plain_name
 from shopfloor.data.exports.summary import ImportSummary
@@ -31,28 +31,34 @@ _BUTTONS = {
 }
 
 _option_text = lru_cache(maxsize=65536)(option_text)
+_analyze = lru_cache(maxsize=65536)(analyze)
 
 
 class _Sold(NamedTuple):
-    item: Item
+    """An item that is for sale, with its options and its price as the shop shows them."""
+
+    item: ExportItem
     options: dict[str, str]
     cents: int
 
 
 class Grouper:
+    """A maker of products from their items. It keeps the products' ids distinct."""
+
     def __init__(self, prices: PriceReader, summary: ImportSummary) -> None:
         self._prices = prices
         self._summary = summary
         self._ids: set[str] = set()
 
-    def product(self, items: list[Item]) -> Product | None:
-        """The product, unless it is left out. Each item that is not used is counted in the summary."""
+    def product(self, items: list[ExportItem]) -> Product | None:
+        """The product of these items, unless it is left out. Each item that is not used is counted in the summary."""
         heads = [item for item in items if item.describes_product]
-        head = next((item for item in heads if not item.skip), heads[0] if heads else None)
-        reason = "a variant whose product is not in the file" if head is None else self._fault(head)
-        if head is None or reason:
-            for item in items:
-                self._summary.skip(item.line, item.skip or reason)
+        if not heads:
+            self._skip_all(items, "a variant whose product is not in the file")
+            return None
+        head = next((item for item in heads if not item.skip), heads[0])
+        if reason := self._fault(head):
+            self._skip_all(items, reason)
             return None
         self._check_size(head, items)
         choices = {_option_text(name): _distinct(map(_option_text, each)) for name, each in head.choices.items()}
@@ -63,10 +69,18 @@ class Grouper:
             return None
         return self._assemble(head, sold, choices)
 
-    def _fault(self, head: Item) -> str:
-        return head.skip or ("no title" if not one_line(head.title) else "" if head.product else "no id")
+    def _skip_all(self, items: list[ExportItem], reason: str) -> None:
+        for item in items:
+            self._summary.skip(item.line, item.skip or reason)
 
-    def _check_size(self, head: Item, items: list[Item]) -> None:
+    def _fault(self, head: ExportItem) -> str:
+        if head.skip:
+            return head.skip
+        if not one_line(head.title):
+            return "no title"
+        return "" if head.product else "no id"
+
+    def _check_size(self, head: ExportItem, items: list[ExportItem]) -> None:
         for what, size, limit in (
             ("rows", len(items), MAX_VARIANTS),
             ("characters in its id", len(head.product), MAX_ID_LENGTH),
@@ -78,15 +92,17 @@ class Grouper:
                     f"limit is {limit:,}. Check the cell, and that --column names the right columns."
                 )
 
-    def _sold(self, head: Item, items: list[Item]) -> list[_Sold]:
+    def _sold(self, head: ExportItem, items: list[ExportItem]) -> list[_Sold]:
         sold = []
         for item in items:
             if item.skip or not (item.is_variant or item is head):
                 self._summary.skip(item.line, item.skip or "repeats an earlier product")
             elif item.is_variant:
-                price, sale = (self._prices.cents(item.line, each) for each in (item.price, item.sale_price))
+                price = self._prices.cents(item.line, item.price)
+                sale = self._prices.cents(item.line, item.sale_price)
                 # Exports fill an unused sale price with 0.
-                cents = sale if sale and (price is None or sale < price) else price
+                is_on_sale = sale and (price is None or sale < price)
+                cents = sale if is_on_sale else price
                 if cents is None:
                     self._summary.skip(item.line, "no price")
                     continue
@@ -102,7 +118,9 @@ class Grouper:
         for each in sold:
             each.options.update({name: each.options.get(name, _NO_VALUE) for name in closed})
         titles = {(frozenset(each.options.items()), each.item.title) for each in sold}
-        if len({options for options, _ in titles}) < len(titles) <= len({each.item.sku for each in sold}):
+        some_differ_only_in_title = len({options for options, _ in titles}) < len(titles)
+        has_enough_skus = len(titles) <= len({each.item.sku for each in sold})
+        if some_differ_only_in_title and has_enough_skus:
             for each in sold:
                 each.options["variant"] = option_text(each.item.title)
         distinct: dict[frozenset[tuple[str, str]], _Sold] = {}
@@ -111,7 +129,7 @@ class Grouper:
                 self._summary.skip(each.item.line, "repeats an earlier product or variant")
         return list(distinct.values())
 
-    def _assemble(self, head: Item, sold: list[_Sold], choices: dict[str, list[str]]) -> Product:
+    def _assemble(self, head: ExportItem, sold: list[_Sold], choices: dict[str, list[str]]) -> Product:
         groups = {name: _values(name, sold, choices) for name in _distinct([*choices, *_names(sold)])}
         options = {name: values for name, values in groups.items() if len(values) > 1}
         variants = [
@@ -125,15 +143,15 @@ class Grouper:
         # The first variant that fits is the one sold, so an exact one goes before one that takes any value.
         variants.sort(key=lambda variant: -len(variant.options))
         cents = [variant.cents for variant in variants if variant.in_stock] or [variant.cents for variant in variants]
-        title = _shared_title(
-            [one_line(each.item.title) for each in sold if each.item.describes_product] or [head.title]
-        )
+        titles = [one_line(each.item.title) for each in sold if each.item.describes_product]
+        title = _shared_title(titles or [head.title])
         description = html_as_text(head.description)
         paths = [path for each in head.categories if (path := _category_path(each))]
         path = _main_path(paths, title, description)
         # A group with one value offers no choice, so it is a fact.
         fixed = [(name, values[0]) for name, values in groups.items() if len(values) == 1]
-        facts = _facts([*((CATEGORY, part) for each in paths for part in each), *head.facts, *fixed], options)
+        categories = [(CATEGORY, part) for each in paths for part in each]
+        facts = _facts([*categories, *head.facts, *fixed], options)
         bullets = [*filter(None, map(one_line, head.bullets))]
         bullets += [f"{name.capitalize()}: {', '.join(values)}" for name, values in facts.items()]
         return Product(
@@ -154,9 +172,10 @@ class Grouper:
             currency=self._summary.currency,
         )
 
-    def _clickable_id(self, head: Item) -> str:
+    def _clickable_id(self, head: ExportItem) -> str:
         """The id, changed only if `click[id]` could not name it: clicks ignore case, and cannot hold a bracket."""
-        asin = start = typeable(one_line(head.product)) or "item"
+        start = typeable(one_line(head.product)) or "item"
+        asin = start
         number = 1
         while asin.lower() in self._ids or asin.lower() in _BUTTONS:
             number += 1
@@ -178,17 +197,21 @@ def _names(sold: list[_Sold]) -> list[str]:
 def _values(name: str, sold: list[_Sold], choices: dict[str, list[str]]) -> tuple[str, ...]:
     """The values that some variant has, in the product's own order."""
     used = dict.fromkeys(each.options.get(name, "") for each in sold)
-    return tuple(_distinct([*(value for value in choices.get(name, ()) if value in used or "" in used), *used]))
+    one_takes_any = "" in used
+    listed = [value for value in choices.get(name, ()) if value in used or one_takes_any]
+    return tuple(_distinct([*listed, *used]))
 
 
 def _shared_title(titles: list[str]) -> str:
-    """Feeds put each variant's colour and size in its title. The product's title is the words that all share."""
+    """The words that all the titles share. Feeds put each variant's colour and size in its title."""
     title = one_line(titles[0])
     if len(set(titles)) == 1:
         return title
     shared = set.intersection(*(set(_WORD_OR_GAP.split(each)) for each in titles))
     pieces = _WORD_OR_GAP.split(title)
-    kept = "".join(word + gap for word, gap in zip(pieces[::2], [*pieces[1::2], ""], strict=True) if word in shared)
+    words = pieces[::2]
+    gaps = [*pieces[1::2], ""]
+    kept = "".join(word + gap for word, gap in zip(words, gaps, strict=True) if word in shared)
     return one_line(_LOOSE_PUNCTUATION.sub("", kept)) or title
 
 
@@ -198,25 +221,25 @@ def _category_path(parts: list[str]) -> list[str]:
 
 def _main_path(paths: list[list[str]], *texts: str) -> list[str]:
     """Of several categories, the first that the product's own text names: `Bags` rather than `New Arrivals`."""
-    for text in texts if len(paths) > 1 else ():
+    if len(paths) < 2:
+        return paths[0] if paths else []
+    for text in texts:
         words = set(_terms(text[:300]))
         for path in paths:
             if words.intersection(_terms(path[-1])[-1:]):
                 return path
-    return paths[0] if paths else []
+    return paths[0]
 
 
 def _terms(text: str) -> list[str]:
     return [term for word in text.lower().split() for term in _analyze(word)]
 
 
-_analyze = lru_cache(maxsize=65536)(analyze)
-
-
 def _facts(pairs: Pairs, options: dict[str, tuple[str, ...]]) -> dict[str, list[str]]:
     facts: dict[str, dict[str, str]] = {}
     for written, text in pairs:
-        name, value = plain_name(written), one_line(text)
+        name = plain_name(written)
+        value = one_line(text)
         if name and value and _option_text(written) not in options:
             facts.setdefault(name, {}).setdefault(value.casefold(), value)
     return {name: list(values.values()) for name, values in facts.items()}
