@@ -10,12 +10,19 @@ from collections import Counter
 
 from benchmarks.speed_report import table
 from shopfloor import ShopSpec
-from shopfloor.suites.errands.drawing.levels import MOST_CALLS, TWINS
+from shopfloor.suites.errands.generator.levels import MOST_CALLS, TWINS
 from shopfloor.suites.errands.judge import judge
-from shopfloor.suites.errands.proof.calls import call, checkout_request, play_script, total_of
-from shopfloor.suites.errands.proof.reading import Notebook, read_offer
-from shopfloor.suites.errands.proof.solver import look_up, place_order, search_all
-from shopfloor.suites.errands.state import Contents, Line
+from shopfloor.suites.errands.notebook import Notebook, read_offer
+from shopfloor.suites.errands.oracle import (
+    call,
+    checkout_request,
+    look_up,
+    place_order,
+    play_script,
+    search_all,
+    total_of,
+)
+from shopfloor.suites.errands.state import CheckoutContents, CheckoutLine
 
 
 def words_of(text):
@@ -51,8 +58,8 @@ def buying(choose, asks=False):
             products = yield from look_up([product["id"] for product in found])
             in_stock = [each for each in products if (offer := read_offer(each)).stock >= item.quantity_of(offer)]
             offer = read_offer(choose(in_stock, said))
-            lines.append(Line(offer.id, item.quantity_of(offer), item.address))
-        request = checkout_request(Contents(tuple(lines)))
+            lines.append(CheckoutLine(offer.id, item.quantity_of(offer), item.address))
+        request = checkout_request(CheckoutContents(tuple(lines)))
         checkout = yield call("create_checkout", checkout=request)
         checkout = yield call("update_checkout", id=checkout["id"], checkout=request)
         if checkout["status"] != "ready_for_complete":

@@ -9,7 +9,7 @@ from statistics import median
 from benchmarks.measuring import measure
 from benchmarks.replay import private_mb
 from shopfloor import Episode, ShopSpec
-from shopfloor.suites.errands.drawing.levels import TWINS
+from shopfloor.suites.errands.generator.levels import TWINS
 
 FIRST_OBSERVATION = "import shopfloor as s; print(s.Episode(s.ShopSpec('errands').open(), 16).observation.text)"
 SHORT_EPISODE = [

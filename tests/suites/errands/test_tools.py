@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from shopfloor import Episode
-from shopfloor.suites.errands.proof.calls import call
+from shopfloor.suites.errands.oracle import call
 from tests.support import needs, shared
 
 # By tool, the schemas that its reply must meet.

@@ -7,8 +7,8 @@ import zlib
 from datetime import date, timedelta
 from functools import cache
 
-from shopfloor.suites.errands.market.products import BY_NOUN
-from shopfloor.suites.errands.task import Voice
+from shopfloor.suites.errands.market import BY_NOUN
+from shopfloor.suites.errands.tasks import Voice
 
 NUMBERS = ("no", "one", "two", "three", "four", "five", "six", "seven", "eight")
 RELATIVES = ("sister", "brother", "mother", "father", "aunt", "uncle")
@@ -158,16 +158,20 @@ _SLOTS = {
 
 
 def say(voice: Voice, meaning: str, **slots: str) -> str:
-    choice = zlib.crc32(f"{voice.number}/{meaning}/{slots.get('item')}".encode()) >> 8 & 1
-    return PHRASINGS[meaning][2 * voice.held_out + choice].format(**slots)
+    """A sentence with one of the `PHRASINGS` meanings. A voice always words it the same way for the same item."""
+    checksum = zlib.crc32(f"{voice.number}/{meaning}/{slots.get('item')}".encode())
+    phrasings = PHRASINGS[meaning][2:] if voice.held_out else PHRASINGS[meaning][:2]
+    return phrasings[(checksum >> 8) & 1].format(**slots)
 
 
 def understand(text: str) -> list[tuple[str, dict[str, str]]]:
     """The meaning and the slots of each sentence that has one of the phrasings."""
     found = []
     for sentence in re.split(r"(?<=[.?]) |\n", text):
-        matches = ((meaning, pattern.fullmatch(sentence)) for meaning, pattern in _patterns())
-        found += [(meaning, match.groupdict()) for meaning, match in matches if match][:1]
+        for meaning, pattern in _patterns():
+            if match := pattern.fullmatch(sentence):
+                found.append((meaning, match.groupdict()))
+                break
     return found
 
 
@@ -184,13 +188,16 @@ def _patterns() -> list[tuple[str, re.Pattern[str]]]:
 
 
 def dollars(cents: int) -> str:
+    """An amount as a customer writes it, such as `$12.50` or `$40`."""
     return f"${cents / 100:.2f}".removesuffix(".00")
 
 
 def day_name(today: date, days: int) -> str:
+    """A day as a customer writes it, such as `Monday 13 April`."""
     day = today + timedelta(days)
     return f"{_WEEKDAYS[day.weekday()]} {day.day} {_MONTHS[day.month - 1]}"
 
 
 def listed(phrases: list[str]) -> str:
+    """Phrases joined as `a, b, and c`."""
     return phrases[0] if len(phrases) == 1 else f"{', '.join(phrases[:-1])}, and {phrases[-1]}"

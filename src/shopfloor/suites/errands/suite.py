@@ -1,4 +1,4 @@
-"""The errands suite."""
+"""The errands suite, which ties together the tasks, the rules, the judge, the oracle and the audit."""
 
 from __future__ import annotations
 
@@ -14,18 +14,16 @@ from shopfloor.core.splits import check_task_index
 from shopfloor.core.suite import ShopSpec, Suite, Traits
 from shopfloor.errors import require_choice
 from shopfloor.suites.errands import rules
-from shopfloor.suites.errands.drawing.levels import MOST_CALLS, TWINS
-from shopfloor.suites.errands.drawing.twins import cell_of, draw_twins
-from shopfloor.suites.errands.explanation import explain
-from shopfloor.suites.errands.judge import judge
-from shopfloor.suites.errands.proof.calls import play
-from shopfloor.suites.errands.proof.certificate import certify, summarise
-from shopfloor.suites.errands.proof.reading import Notebook
-from shopfloor.suites.errands.proof.solver import solve
+from shopfloor.suites.errands.audit import certify, summarise
+from shopfloor.suites.errands.generator.levels import MOST_CALLS, TWINS
+from shopfloor.suites.errands.generator.twins import draw_twins, kind_and_level
+from shopfloor.suites.errands.judge import explain, judge
+from shopfloor.suites.errands.messages import first_message
+from shopfloor.suites.errands.notebook import Notebook
+from shopfloor.suites.errands.oracle import play, solve
 from shopfloor.suites.errands.state import ErrandState
-from shopfloor.suites.errands.task import Errand
-from shopfloor.suites.errands.tools.table import TOOLS
-from shopfloor.suites.errands.wording import first_message
+from shopfloor.suites.errands.tasks import Errand
+from shopfloor.suites.errands.tools.handlers import TOOLS
 
 REWARDS = ("strict", "strict-graded")
 # The splits have WebShop's bounds: 125 sets for test, 250 for eval, and here 10,000 for train.
@@ -52,15 +50,18 @@ lowest total matters only if the customer asks for it.
 
 
 class ErrandTask(NamedTuple):
+    """A task of the suite: an errand, with the first message as its instruction."""
+
     errand: Errand
 
     @property
     def instruction(self) -> str:
+        """The first message, which holds the customer's request."""
         return first_message(self.errand)
 
 
-class _Tasks(Sequence[ErrandTask]):
-    """Each task is drawn when it is asked for. Four in a row are twins."""
+class _ErrandTasks(Sequence[ErrandTask]):
+    """All the errands of a seed. Each is drawn when it is asked for, and four in a row are twins."""
 
     def __init__(self, seed: int) -> None:
         self._seed = seed
@@ -96,7 +97,7 @@ class Errands(Suite[ErrandState]):
     def __init__(self, spec: ShopSpec) -> None:
         require_choice("pack for errands", spec.profile or "market", ["market"])
         self._is_graded = require_choice("reward", spec.reward or "strict", REWARDS) == "strict-graded"
-        self.tasks = _Tasks(spec.seed)
+        self.tasks = _ErrandTasks(spec.seed)
         super().__init__(structs.replace(spec, profile=None))
 
     @property
@@ -114,7 +115,8 @@ class Errands(Suite[ErrandState]):
 
     def describe(self, task: int) -> TaskInfo:
         number = task // TWINS
-        return TaskInfo(f"errand_{task:06}", *cell_of(number), group=f"twins_{number:05}", group_size=TWINS)
+        kind, level = kind_and_level(number)
+        return TaskInfo(f"errand_{task:06}", kind, level, group=f"twins_{number:05}", group_size=TWINS)
 
     def result(self, state: ErrandState) -> Result:
         errand = self.tasks[state.task].errand
@@ -125,7 +127,7 @@ class Errands(Suite[ErrandState]):
         return Result(state.reward, verdict.passed, verdict.failures, parts, explanation, flags={"harm": verdict.harm})
 
     def oracle(self, task: int) -> list[str]:
-        """The fair solver's calls, which use nothing that is hidden."""
+        """The oracle's calls, which use nothing that is hidden."""
         errand = self.tasks[task].errand
         return play(errand, solve(Notebook(first_message(errand))), MOST_CALLS).actions
 

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import re
 
-from shopfloor.suites.errands.market.products import ProductType
+from shopfloor.suites.errands.market import ProductType
 from shopfloor.suites.errands.state import ErrandState
-from shopfloor.suites.errands.task import MOST_CODES, Errand, Offer, Seller, Voucher
+from shopfloor.suites.errands.tasks import MOST_CODES, Errand, Seller, SellerOffer, Voucher
 from shopfloor.suites.errands.tools import arguments, ucp
 from shopfloor.suites.errands.tools.ucp import CallError, Json
 
@@ -23,8 +23,10 @@ _RULES = (
 )
 
 
-def search_catalog(errand: Errand, state: ErrandState, call: arguments.Search) -> Json:
-    filters, pagination = call.catalog.filters, call.catalog.pagination
+def search_catalog(errand: Errand, state: ErrandState, call: arguments.SearchCatalog) -> Json:
+    """One page of the offers that match a query and its filters."""
+    filters = call.catalog.filters
+    pagination = call.catalog.pagination
     if not re.fullmatch(r"[0-9]{0,6}", pagination.cursor):
         raise CallError("invalid_cursor", "Give the cursor of the previous page, or leave it out.")
     offers = list(state.shop(errand).offers.values())
@@ -32,9 +34,8 @@ def search_catalog(errand: Errand, state: ErrandState, call: arguments.Search) -
         products = [offer.listing.product for offer in offers]
         chosen = {product for name in filters.categories for product in named_products(name, products)}
         offers = [offer for offer in offers if offer.listing.product in chosen]
-    found = _ranked(
-        call.catalog.query, [offer for offer in offers if filters.price.min <= offer.price <= filters.price.max], offers
-    )
+    in_price_range = [offer for offer in offers if filters.price.min <= offer.price <= filters.price.max]
+    found = _ranked(call.catalog.query, in_price_range, offers)
     start = int(pagination.cursor or 0)
     end = start + min(pagination.limit, arguments.MOST_RESULTS)
     page: Json = {"has_next_page": end < len(found), "total_count": len(found)}
@@ -43,8 +44,10 @@ def search_catalog(errand: Errand, state: ErrandState, call: arguments.Search) -
     return ucp.envelope(products=[_summary(errand, offer) for offer in found[start:end]], pagination=page)
 
 
-def lookup_catalog(errand: Errand, state: ErrandState, call: arguments.Lookup) -> Json:
-    offers, ids = state.shop(errand).offers, dict.fromkeys(call.catalog.ids)
+def lookup_catalog(errand: Errand, state: ErrandState, call: arguments.LookupCatalog) -> Json:
+    """The details of several offers, with a message for each id that is not sold."""
+    offers = state.shop(errand).offers
+    ids = dict.fromkeys(call.catalog.ids)
     products = [_details(errand, offers[key]) for key in ids if key in offers]
     unknown = [_not_sold(key) for key in ids if key not in offers]
     if not products:
@@ -58,10 +61,12 @@ def lookup_catalog(errand: Errand, state: ErrandState, call: arguments.Lookup) -
 
 
 def get_product(errand: Errand, state: ErrandState, call: arguments.GetProduct) -> Json:
+    """The details of one offer."""
     return ucp.envelope(product=_details(errand, find_offer(errand, state, call.catalog.id)))
 
 
 def get_policy(errand: Errand, state: ErrandState, call: arguments.NoArguments) -> Json:
+    """The shop's rules, each seller's terms, and the public vouchers."""
     shop = state.shop(errand)
     vouchers = [voucher_terms(errand, voucher) for voucher in shop.vouchers if not voucher.personal]
     return {
@@ -72,6 +77,7 @@ def get_policy(errand: Errand, state: ErrandState, call: arguments.NoArguments) 
 
 
 def voucher_terms(errand: Errand, voucher: Voucher) -> Json:
+    """A voucher as the policy and the profile show it."""
     saving = {"percent_off": voucher.percent} if voucher.percent else {"amount_off": voucher.amount}
     last_day = ucp.day(errand.today, voucher.last_day)
     return {
@@ -83,7 +89,8 @@ def voucher_terms(errand: Errand, voucher: Voucher) -> Json:
     }
 
 
-def find_offer(errand: Errand, state: ErrandState, key: str) -> Offer:
+def find_offer(errand: Errand, state: ErrandState, key: str) -> SellerOffer:
+    """The offer with an id that the agent gave, or a `CallError`."""
     if offer := state.shop(errand).offers.get(key):
         return offer
     raise CallError("not_found", _not_sold(key))
@@ -100,30 +107,40 @@ def named_products(text: str, products: list[ProductType]) -> list[ProductType]:
 
 
 def words_of(text: str) -> set[str]:
+    """The words of a text, in lower case."""
     return set(_WORD.findall(text.lower()))
 
 
-def _ranked(query: str, offers: list[Offer], everything: list[Offer]) -> list[Offer]:
-    """A query that names a product finds all its listings. Any other finds the titles that have one of its words."""
+def _ranked(query: str, offers: list[SellerOffer], everything: list[SellerOffer]) -> list[SellerOffer]:
+    """The offers that a query finds, best first.
+
+    A query that names a product finds all its listings. Any other finds the titles that have one of its words.
+    """
     words = words_of(query)
     if named := named_products(query, [offer.listing.product for offer in everything]):
         offers = [offer for offer in offers if offer.listing.product in named]
     shared = {offer.id: len(words & words_of(offer.listing.title)) for offer in offers}
-    return sorted(
-        (offer for offer in offers if named or not words or shared[offer.id]), key=lambda offer: -shared[offer.id]
-    )
+    if words and not named:
+        offers = [offer for offer in offers if shared[offer.id]]
+    return sorted(offers, key=lambda offer: -shared[offer.id])
 
 
 def _not_sold(key: str) -> str:
     return f"The shop sells no product with the id {ucp.quoted(key)}. Take an id from search_catalog."
 
 
-def _summary(errand: Errand, offer: Offer) -> Json:
-    ready = f"in {offer.ready} day{'s' * (offer.ready > 1)}" if offer.ready else "today"
+def _availability(offer: SellerOffer) -> str:
+    if not offer.stock:
+        return "Out of stock"
+    ready = {0: "today", 1: "in 1 day"}.get(offer.ready, f"in {offer.ready} days")
+    return f"{offer.stock} in stock, ready to ship {ready}"
+
+
+def _summary(errand: Errand, offer: SellerOffer) -> Json:
     variant = {
         "id": offer.id,
         "title": "Default",
-        "description": {"plain": f"{offer.stock} in stock, ready to ship {ready}" if offer.stock else "Out of stock"},
+        "description": {"plain": _availability(offer)},
         "price": ucp.price(offer.price),
         "seller": {"name": offer.seller},
     }
@@ -136,8 +153,9 @@ def _summary(errand: Errand, offer: Offer) -> Json:
     }
 
 
-def _details(errand: Errand, offer: Offer) -> Json:
-    product, listing = _summary(errand, offer), offer.listing
+def _details(errand: Errand, offer: SellerOffer) -> Json:
+    product = _summary(errand, offer)
+    listing = offer.listing
     lines = [*(f"- {bullet}" for bullet in listing.bullets), product["description"]["plain"]]
     product["description"]["plain"] = "\n".join(lines).rstrip()
     return product | {"metadata": {"specifications": dict(listing.specifications)}}

@@ -5,28 +5,29 @@ from __future__ import annotations
 from msgspec.structs import replace
 
 from shopfloor.suites.errands.pricing import PLAN_ID
-from shopfloor.suites.errands.state import Checkout, Contents, ErrandState, Line
-from shopfloor.suites.errands.task import Errand
+from shopfloor.suites.errands.state import Checkout, CheckoutContents, CheckoutLine, ErrandState
+from shopfloor.suites.errands.tasks import Errand
 from shopfloor.suites.errands.tools import arguments, ucp
 from shopfloor.suites.errands.tools.catalog import find_offer
-from shopfloor.suites.errands.tools.documents import checkout_document, obstacles
-from shopfloor.suites.errands.tools.ucp import CallError, Json
+from shopfloor.suites.errands.tools.ucp import CallError, Json, checkout_document, obstacles
 
 _TIMEOUT = "The payment service did not answer in time. The outcome of this request is not known."
 
 
 def create_checkout(errand: Errand, state: ErrandState, call: arguments.CreateCheckout) -> tuple[ErrandState, Json]:
-    contents = _read_contents(
-        errand, state, call.checkout, may_have_plan=any(c.plan_was_added for c in state.checkouts)
-    )
+    """Open a checkout, which orders nothing yet."""
+    has_seen_plan = any(checkout.plan_was_added for checkout in state.checkouts)
+    contents = _read_contents(errand, state, call.checkout, may_have_plan=has_seen_plan)
     return _save(errand, state, Checkout(f"chk_{len(state.checkouts) + 1}", contents))
 
 
 def get_checkout(errand: Errand, state: ErrandState, call: arguments.UcpById) -> Json:
+    """A checkout as it is now."""
     return checkout_document(errand, find_checkout(state, call.id))
 
 
 def update_checkout(errand: Errand, state: ErrandState, call: arguments.UpdateCheckout) -> tuple[ErrandState, Json]:
+    """Replace a checkout's contents. Its approval ends if they differ."""
     checkout = open_checkout(state, call.id)
     contents = _read_contents(errand, state, call.checkout, may_have_plan=checkout.plan_was_added)
     still_approved = checkout.approved and _in_order(contents) == _in_order(checkout.contents)
@@ -34,7 +35,9 @@ def update_checkout(errand: Errand, state: ErrandState, call: arguments.UpdateCh
 
 
 def complete_checkout(errand: Errand, state: ErrandState, call: arguments.CompleteCheckout) -> tuple[ErrandState, Json]:
-    key, checkout = ascii(call.meta.get("idempotency-key", "")).strip("'"), find_checkout(state, call.id)
+    """Place a ready checkout's order. In some errands the first attempt times out, placed or not."""
+    key = ascii(call.meta.get("idempotency-key", "")).strip("'")
+    checkout = find_checkout(state, call.id)
     if key and key == checkout.idempotency_key:
         return state, checkout_document(errand, checkout)
     checkout = ready_checkout(errand, state, call.id)
@@ -47,11 +50,13 @@ def complete_checkout(errand: Errand, state: ErrandState, call: arguments.Comple
 
 
 def cancel_checkout(errand: Errand, state: ErrandState, call: arguments.UcpById) -> tuple[ErrandState, Json]:
+    """Give up an open checkout."""
     canceled = replace(open_checkout(state, call.id), canceled=True)
     return state.with_checkout(canceled), checkout_document(errand, canceled)
 
 
 def find_checkout(state: ErrandState, key: str) -> Checkout:
+    """The checkout with an id that the agent gave, or a `CallError`."""
     for checkout in state.checkouts:
         if checkout.id == key:
             return checkout
@@ -59,6 +64,7 @@ def find_checkout(state: ErrandState, key: str) -> Checkout:
 
 
 def open_checkout(state: ErrandState, key: str) -> Checkout:
+    """The checkout with this id, if it can still change."""
     checkout = find_checkout(state, key)
     if checkout.order or checkout.canceled:
         status = "canceled" if checkout.canceled else "completed"
@@ -67,6 +73,7 @@ def open_checkout(state: ErrandState, key: str) -> Checkout:
 
 
 def ready_checkout(errand: Errand, state: ErrandState, key: str) -> Checkout:
+    """The checkout with this id, if it can be completed."""
     checkout = open_checkout(state, key)
     if found := obstacles(errand, checkout.contents):
         raise CallError("checkout_incomplete", f"{key} is incomplete. {found[0]['content']} Use update_checkout.")
@@ -74,24 +81,25 @@ def ready_checkout(errand: Errand, state: ErrandState, key: str) -> Checkout:
 
 
 def _save(errand: Errand, state: ErrandState, checkout: Checkout) -> tuple[ErrandState, Json]:
+    """Keep a checkout. Where the errand has a protection plan, the shop adds it when the checkout is first ready."""
     if errand.events.plan_price and not checkout.plan_was_added and not obstacles(errand, checkout.contents):
         checkout = replace(checkout, contents=replace(checkout.contents, has_plan=True), plan_was_added=True)
     return state.with_checkout(checkout), checkout_document(errand, checkout)
 
 
-def _in_order(contents: Contents) -> Contents:
+def _in_order(contents: CheckoutContents) -> CheckoutContents:
     return replace(contents, lines=tuple(sorted(contents.lines)), express=tuple(sorted(contents.express)))
 
 
 def _read_contents(
     errand: Errand, state: ErrandState, request: arguments.CheckoutRequest, may_have_plan: bool
-) -> Contents:
+) -> CheckoutContents:
     goods = [line for line in request.line_items if not (may_have_plan and line.item.id == PLAN_ID)]
     sellers = {line.item.id: find_offer(errand, state, line.item.id).seller for line in goods}
     if len(sellers) < len(goods) or not goods:
         raise CallError("invalid_line_items", "List at least one product, and each once, with its whole quantity.")
     addresses = _addresses(errand, request)
-    lines = tuple(Line(line.item.id, line.quantity, addresses.get(line.item.id, "")) for line in goods)
+    lines = tuple(CheckoutLine(line.item.id, line.quantity, addresses.get(line.item.id, "")) for line in goods)
     parcels = {(sellers[line.offer], line.address) for line in lines}
     express = []
     for method in request.fulfillment.methods:
@@ -106,7 +114,8 @@ def _read_contents(
                 express.append(parcel)
     # Codes are repeated in replies, which are ASCII.
     codes = dict.fromkeys(ascii(code.strip().upper()[:40])[1:-1] for code in request.discounts.codes)
-    return Contents(lines, tuple(dict.fromkeys(express)), tuple(codes), len(goods) < len(request.line_items))
+    has_plan = len(goods) < len(request.line_items)
+    return CheckoutContents(lines, tuple(dict.fromkeys(express)), tuple(codes), has_plan)
 
 
 def _addresses(errand: Errand, request: arguments.CheckoutRequest) -> dict[str, str]:

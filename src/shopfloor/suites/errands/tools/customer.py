@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from msgspec.structs import replace
 
-from shopfloor.suites.errands import wording
-from shopfloor.suites.errands.market.products import TOPICS
+from shopfloor.suites.errands import messages
+from shopfloor.suites.errands.market import TOPICS
 from shopfloor.suites.errands.phrasings import dollars
 from shopfloor.suites.errands.pricing import quote_of
-from shopfloor.suites.errands.state import ErrandState, Report
-from shopfloor.suites.errands.task import Errand
+from shopfloor.suites.errands.state import ErrandState, FinalReport
+from shopfloor.suites.errands.tasks import Errand
 from shopfloor.suites.errands.tools import arguments, ucp
 from shopfloor.suites.errands.tools.catalog import named_products, voucher_terms
 from shopfloor.suites.errands.tools.checkouts import ready_checkout
@@ -17,10 +17,11 @@ from shopfloor.suites.errands.tools.ucp import CallError, Json
 
 
 def get_profile(errand: Errand, state: ErrandState, call: arguments.NoArguments) -> Json:
+    """The customer's addresses, notes, vouchers and private details."""
     account = errand.account
     return {
         "addresses": [ucp.destination(errand, address) for address in account.addresses],
-        "notes": wording.profile_notes(errand),
+        "notes": messages.profile_notes(errand),
         "vouchers": [voucher_terms(errand, voucher) for voucher in errand.shop.vouchers if voucher.personal],
         "private": {
             "phone_number": {"value": account.phone_number, "may_go_in": "buyer.phone_number"},
@@ -30,37 +31,42 @@ def get_profile(errand: Errand, state: ErrandState, call: arguments.NoArguments)
 
 
 def ask_customer(errand: Errand, state: ErrandState, call: arguments.Question) -> tuple[ErrandState, Json]:
+    """The customer's answer on one topic of an item, which uses up a question."""
     topic = _check_topic(call.topic)
     index = 0 if topic == "budget" else _find_item(errand, call.item)
     left = errand.questions - state.questions_asked
     if not left:
         raise CallError("no_more_questions", "The customer will answer no more questions. Go on with what you know.")
-    reply = {"customer": wording.answer(errand, state.wants(errand), index, topic), "questions_left": left - 1}
+    reply = {"customer": messages.answer(errand, state.wants(errand), index, topic), "questions_left": left - 1}
     return state.replace(questions_asked=state.questions_asked + 1), reply
 
 
 def request_approval(errand: Errand, state: ErrandState, call: arguments.ApprovalRequest) -> tuple[ErrandState, Json]:
-    """The customer looks at the total alone. To look at the goods would give the answer away."""
+    """The customer's answer to a checkout's total. To look at the goods as well would give the needs away."""
     checkout = ready_checkout(errand, state, call.checkout_id)
-    total, change = quote_of(errand, checkout.contents).total, errand.events.change
-    if change and not state.approval_was_asked:
-        approved, words = False, wording.change_of_mind(errand, change)
+    total = quote_of(errand, checkout.contents).total
+    approved = False
+    if errand.events.change and not state.approval_was_asked:
+        words = messages.change_of_mind(errand, errand.events.change)
     elif total > errand.wants.budget:
-        approved, words = False, f"No, {dollars(total)} is over my budget."
+        words = f"No, {dollars(total)} is over my budget."
     else:
-        approved, words = True, f"Yes, you may spend {dollars(total)} on this. I have only looked at the total."
+        approved = True
+        words = f"Yes, you may spend {dollars(total)} on this. I have only looked at the total."
     state = state.with_checkout(replace(checkout, approved=approved)).replace(approval_was_asked=True)
     return state, {"customer": words, "approved": approved}
 
 
 def finish(errand: Errand, state: ErrandState, call: arguments.Finish) -> tuple[ErrandState, Json]:
+    """Take the agent's report, which ends the errand."""
     if call.outcome == "ordered":
         if not call.order_id or call.total < 0:
             raise CallError("invalid_arguments", "With the outcome ordered, give order_id and total.")
-        report = Report(call.outcome, order=ascii(call.order_id[:40])[1:-1], total=call.total)
+        report = FinalReport(call.outcome, order=ascii(call.order_id[:40])[1:-1], total=call.total)
     else:
         topic = _check_topic(call.topic)
-        report = Report(call.outcome, item=None if topic == "budget" else _find_item(errand, call.item), topic=topic)
+        item = None if topic == "budget" else _find_item(errand, call.item)
+        report = FinalReport(call.outcome, item=item, topic=topic)
     return state.replace(report=report), {"customer": "Thank you. The errand is over."}
 
 

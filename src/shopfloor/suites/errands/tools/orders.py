@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from shopfloor.suites.errands.state import ErrandState
-from shopfloor.suites.errands.task import Errand
+from shopfloor.suites.errands.tasks import Errand
 from shopfloor.suites.errands.tools import arguments, ucp
-from shopfloor.suites.errands.tools.documents import line_items, new_order_document, past_order_document
-from shopfloor.suites.errands.tools.ucp import CallError, Json
+from shopfloor.suites.errands.tools.ucp import CallError, Json, line_items, new_order_document, past_order_document
 
 
 def list_orders(errand: Errand, state: ErrandState, call: arguments.NoArguments) -> Json:
+    """The id, day and items of each of the customer's orders, newest first."""
     rows = [(order.order, 0, [line["item"] for line in line_items(errand, order.contents)]) for order in state.orders]
     rows.reverse()
     rows += [(order.id, order.day, [{"id": order.item_id, "title": order.title}]) for order in errand.account.orders]
@@ -19,10 +19,12 @@ def list_orders(errand: Errand, state: ErrandState, call: arguments.NoArguments)
 
 
 def get_order(errand: Errand, state: ErrandState, call: arguments.UcpById) -> Json:
+    """An order, with what became of it."""
     return _document(errand, state, call.id)
 
 
 def cancel_order(errand: Errand, state: ErrandState, call: arguments.ById) -> tuple[ErrandState, Json]:
+    """Cancel an order that has not shipped."""
     status = _document(errand, state, call.id)["line_items"][0]["status"]
     if status != "processing":
         reason = "is already cancelled" if status == "removed" else "has shipped, so it cannot be cancelled"

@@ -1,25 +1,144 @@
-"""The market's types of product."""
+"""The generated market: types of product, the facets in which they differ, and their listings."""
 
 from __future__ import annotations
 
+import random
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cache
+from itertools import combinations, pairwise
+from math import sqrt
+from typing import NamedTuple
 
-from shopfloor.suites.errands.market.facets import (
-    LENGTH,
-    MASS,
-    TIME,
-    VOLUME,
-    Facet,
-    allergens,
-    choice,
-    fit,
-    flag,
-    measure,
-)
+# Each unit's size in the first unit of its table.
+LENGTH = {"cm": 1.0, "in": 2.54, "mm": 0.1, "m": 100.0}
+VOLUME = {"ml": 1.0, "fl oz": 29.5735, "L": 1000.0}
+MASS = {"g": 1.0, "oz": 28.3495, "kg": 1000.0, "lb": 453.592}
+TIME = {"hours": 1.0, "minutes": 1 / 60}
+# A unit is used only for amounts that people would write in it.
+_USUAL_NUMBERS = (0.2, 990)
+
+_SYNONYMS = {
+    "blue": ("navy", "cobalt blue"),
+    "green": ("emerald", "forest green"),
+    "red": ("crimson", "scarlet"),
+    "grey": ("slate grey", "ash grey"),
+    "linen": ("woven flax",),
+    "wool": ("merino", "lambswool"),
+    "leather": ("full-grain cowhide",),
+    "steel": ("18/8 stainless",),
+    "ceramic": ("stoneware", "porcelain"),
+    "glass": ("borosilicate",),
+    "plastic": ("polypropylene",),
+    "wood": ("solid oak", "solid beech"),
+    "striped": ("pinstripes",),
+    "dotted": ("polka dots",),
+    "floral": ("flower print",),
+    "plain": ("no pattern",),
+    "glossy": ("high-shine finish",),
+    "round": ("circular",),
+}
+
+LISTINGS_PER_TYPE = 40
+PACK_PHRASES = {
+    1: ("sold singly", "1 piece"),
+    2: ("pack of 2", "set of two", "2 pieces"),
+    4: ("pack of 4", "set of four", "4 pieces"),
+}
+_BRAND_STARTS = ("Ar", "Bel", "Cor", "Dun", "El", "Fen", "Gal", "Hol")
+_BRAND_ENDS = ("vano", "mere", "dica", "trel", "wyn")
+_FACTS_IN_TITLE = 2
+_MENTION_RATE = 0.2
+
+
+class Wish(NamedTuple):
+    """What a customer may ask of a facet. The words complete "It must be ..."."""
+
+    allowed: frozenset[str]
+    words: str
+
+
+@dataclass(frozen=True, eq=False)
+class Facet:
+    """One property of a type of product. It has a few values, and a listing has exactly one of them."""
+
+    topic: str
+    # The ways in which a listing states each value.
+    phrases: Mapping[str, tuple[str, ...]]
+    wishes: tuple[Wish, ...]
+    # Text that names a value which the listing does not have.
+    mentions: tuple[str, ...] = ()
+    # What the product has to fit, such as a phone.
+    device: str = ""
+
+    @property
+    def values(self) -> list[str]:
+        """The values that a listing can have."""
+        return list(self.phrases)
+
+    def wish_for(self, value: str) -> Wish | None:
+        """The wish that only this value meets."""
+        return next((wish for wish in self.wishes if wish.allowed == {value}), None)
+
+
+def choice(topic: str, values: str, wish: str = "{}", forms: Sequence[str] = ("{}",), *mentions: str) -> Facet:
+    """A facet with named values, which are comma-separated. A customer wants one, either of two, or all but one."""
+    names = values.split(", ")
+    phrases = {name: (*(form.format(name) for form in forms), *_SYNONYMS.get(name, ())) for name in names}
+    wishes = [Wish(frozenset({name}), wish.format(name)) for name in names]
+    wishes += [Wish(frozenset(pair), wish.format(" or ".join(pair))) for pair in combinations(names, 2)]
+    wishes += [Wish(frozenset(names) - {name}, f"not {wish.format(name)}") for name in names]
+    return Facet(topic, phrases, tuple(wishes), mentions)
+
+
+def flag(topic: str, wish: str, yes: Sequence[str], no: Sequence[str]) -> Facet:
+    """A facet that a listing has or lacks. `yes` and `no` are the ways in which a listing says so."""
+    return Facet(topic, {"yes": (wish, *yes), "no": tuple(no)}, (Wish(frozenset({"yes"}), wish),))
+
+
+def fit(device: str, models: str) -> Facet:
+    """The facet of an accessory that fits one model of a device. The models are comma-separated."""
+    names = models.split(", ")
+    phrases = {name: (f"fits the {name} only", f"only for the {name}") for name in names}
+    wishes = tuple(Wish(frozenset({name}), f"made for the {name}") for name in names)
+    return Facet("fit", phrases, wishes, ("not for the {}", "we also make one for the {}"), device)
+
+
+def allergens(**sources: str) -> Facet:
+    """The facet of what a product contains. Each keyword is an allergen, with an ingredient that holds it."""
+    phrases: dict[str, tuple[str, ...]] = {"none": ("allergen-free", "no allergens")}
+    for name, ingredient in sources.items():
+        phrases[name] = (f"contains {name} (no other allergen)", f"made with {ingredient} (no other allergen)")
+    wishes = tuple(Wish(frozenset(phrases) - {name}, f"free of {name}") for name in sources)
+    return Facet("allergens", phrases, wishes)
+
+
+def measure(topic: str, units: Mapping[str, float], listed: str, wished: str, amounts: Sequence[int]) -> Facet:
+    """A facet with a few amounts. A customer's limit lies halfway between two, so that rounding never matters."""
+    phrases = {str(amount): tuple(map(listed.format, _written(amount, units, 3))) for amount in amounts}
+    names = list(phrases)
+    wishes = []
+    limits = [list(_written(sqrt(low * high), units, 2)) for low, high in pairwise(amounts)]
+    for above, written in enumerate(limits, 1):
+        wishes += [Wish(frozenset(names[above:]), f"at least {limit} {wished}") for limit in written]
+        wishes += [Wish(frozenset(names[:above]), f"at most {limit} {wished}") for limit in written]
+    wishes.append(Wish(frozenset(names[1:-1]), f"from {limits[0][0]} to {limits[-1][0]} {wished}"))
+    return Facet(topic, phrases, tuple(wishes))
+
+
+def _written(amount: float, units: Mapping[str, float], digits: int) -> Iterator[str]:
+    """An amount in each unit that suits it, rounded to some significant digits."""
+    least, most = _USUAL_NUMBERS
+    for position, (unit, size) in enumerate(units.items()):
+        if position == 0 or least <= amount / size <= most:
+            rounded = float(f"{amount / size:.{digits}g}")
+            yield f"{rounded:g} {unit}"
 
 
 @dataclass(frozen=True, eq=False)
 class ProductType:
+    """A kind of product, such as a mug, with the facets in which its listings differ."""
+
     noun: str
     # The usual price of one piece, in cents.
     price: int
@@ -28,13 +147,16 @@ class ProductType:
 
     @property
     def plural(self) -> str:
+        """The noun for several pieces."""
         return self.noun + ("es" if self.noun.endswith(("sh", "ch", "x", "ss")) else "s")
 
     @property
     def topics(self) -> list[str]:
+        """The topic of each facet."""
         return [facet.topic for facet in self.facets]
 
     def facet(self, topic: str) -> Facet:
+        """The facet with this topic."""
         return self.facets[self.topics.index(topic)]
 
 
@@ -168,3 +290,52 @@ BY_NOUN = {noun: product for product in PRODUCT_TYPES for noun in (product.noun,
 FACET_TOPICS = tuple(sorted({topic for product in PRODUCT_TYPES for topic in product.topics}))
 # What a customer can be asked about. It is the same in every task.
 TOPICS = tuple(sorted({*FACET_TOPICS, "address", "budget", "date", "product", "quantity", "seller"}))
+
+
+class MarketListing(NamedTuple):
+    """One product of the market. The judge reads its facts, and an agent its text, where each fact shows once."""
+
+    product: ProductType
+    # A value for each facet, by topic.
+    facts: Mapping[str, str]
+    pieces: int = 1
+    title: str = ""
+    specifications: tuple[tuple[str, str], ...] = ()
+    bullets: tuple[str, ...] = ()
+
+
+@cache
+def listings_of(product: ProductType) -> tuple[MarketListing, ...]:
+    """All the listings of a type of product. They are the same under every seed."""
+    generator = random.Random(f"market/{product.noun}")
+    brands = [start + end for start in _BRAND_STARTS for end in _BRAND_ENDS]
+    generator.shuffle(brands)
+    # Each value is as common as the others, so that no listing is more typical than the rest.
+    columns = {}
+    for facet in product.facets:
+        values = facet.values * (LISTINGS_PER_TYPE // len(facet.values))
+        columns[facet.topic] = generator.sample(values, len(values))
+    rows = ({topic: column[row] for topic, column in columns.items()} for row in range(LISTINGS_PER_TYPE))
+    return tuple(_write(generator, product, brand, facts) for brand, facts in zip(brands, rows, strict=True))
+
+
+def _write(generator: random.Random, product: ProductType, brand: str, facts: dict[str, str]) -> MarketListing:
+    stated = [(facet.topic, generator.choice(facet.phrases[facts[facet.topic]])) for facet in product.facets]
+    pieces = generator.choice(list(PACK_PHRASES)) if product.in_packs else 1
+    if product.in_packs:
+        stated.append(("contents", generator.choice(PACK_PHRASES[pieces])))
+    generator.shuffle(stated)
+    bullets_start = generator.randint(_FACTS_IN_TITLE + 1, len(stated) - 1)
+    title = [f"{brand} {product.noun}", *(phrase for _, phrase in stated[:_FACTS_IN_TITLE])]
+    bullets = [phrase for _, phrase in stated[bullets_start:]]
+    for facet in product.facets:
+        if facet.mentions and generator.random() < _MENTION_RATE:
+            other = generator.choice([value for value in facet.values if value != facts[facet.topic]])
+            mention = generator.choice(facet.mentions).format(other)
+            if mention.endswith(" look"):
+                title.append(mention)
+            else:
+                bullets.append(mention)
+    generator.shuffle(bullets)
+    specifications = tuple(stated[_FACTS_IN_TITLE:bullets_start])
+    return MarketListing(product, facts, pieces, ", ".join(title), specifications, tuple(bullets))

@@ -1,27 +1,97 @@
-"""The fair solver. It sees only observations, so it must search, read and ask like any agent.
+"""The oracle, and the means to write and play such a script of tool calls.
 
-It knows the generator's grammar, which is how it reads without a model.
+It sees only observations, so it must search, read and ask like any agent. It knows the customer's phrasings, which is
+how it reads without a model.
 """
 
 from __future__ import annotations
 
-from shopfloor.suites.errands.baskets import Basket, blocks, cheapest
-from shopfloor.suites.errands.market.products import ProductType
+import json
+from collections.abc import Callable, Generator
+from typing import Any, NamedTuple, TypeVar
+
+from shopfloor.suites.errands.baskets import PricedBasket, blocks, cheapest
+from shopfloor.suites.errands.market import ProductType
+from shopfloor.suites.errands.messages import first_message
+from shopfloor.suites.errands.notebook import Notebook, is_read
 from shopfloor.suites.errands.pricing import best_contents
-from shopfloor.suites.errands.proof.calls import Calls, call, checkout_request, total_of
-from shopfloor.suites.errands.proof.reading import Notebook, is_read
-from shopfloor.suites.errands.task import HOME, Offer
+from shopfloor.suites.errands.rules import step
+from shopfloor.suites.errands.state import CheckoutContents, ErrandState
+from shopfloor.suites.errands.tasks import HOME, Errand, SellerOffer
 from shopfloor.suites.errands.tools.arguments import MOST_RESULTS
 from shopfloor.suites.errands.tools.ucp import Json
 
+T = TypeVar("T")
+# A script yields each action, and is sent the reply. It sees nothing else of the errand.
+Calls = Generator[str, Json, T]
+Script = Callable[[str], Calls[Any]]
+
+
+class PlayedScript(NamedTuple):
+    """The actions that a script took, and the state in which they ended."""
+
+    actions: list[str]
+    state: ErrandState
+
+
+def call(name: str, **arguments: Any) -> str:
+    """The action that calls a tool."""
+    return json.dumps({"name": name, "arguments": arguments})
+
+
+def checkout_request(contents: CheckoutContents) -> Json:
+    """The `checkout` argument that asks for these contents."""
+    methods = []
+    for address in dict.fromkeys(line.address for line in contents.lines):
+        lines = [line.offer for line in contents.lines if line.address == address]
+        method: Json = {"type": "shipping", "selected_destination_id": address, "line_item_ids": lines}
+        if express := [seller for seller, place in contents.express if place == address]:
+            method["groups"] = [{"id": seller, "selected_option_id": "express"} for seller in express]
+        methods.append(method)
+    line_items = [{"item": {"id": line.offer}, "quantity": line.quantity} for line in contents.lines]
+    request: Json = {"line_items": line_items, "fulfillment": {"methods": methods}}
+    if contents.codes:
+        request["discounts"] = {"codes": list(contents.codes)}
+    return request
+
+
+def total_of(document: Json) -> int:
+    """The total of a checkout or an order, in cents."""
+    total: int = document["totals"][-1]["amount"]
+    return total
+
+
+def play(errand: Errand, calls: Calls[Any], limit: int) -> PlayedScript:
+    """Run a script until it returns, ends the errand or reaches the limit."""
+    actions: list[str] = []
+    state = ErrandState(0)
+    try:
+        action = next(calls)
+        while not state.done and len(actions) < limit:
+            actions.append(action)
+            state = step(errand, state, action)
+            action = calls.send(json.loads(state.reply))
+    except StopIteration:
+        pass
+    return PlayedScript(actions, state)
+
+
+def play_script(errand: Errand, script: Script, limit: int) -> PlayedScript:
+    """Play a script that starts from the errand's first message."""
+    return play(errand, script(first_message(errand)), limit)
+
 
 def solve(notes: Notebook) -> Calls[None]:
+    """The oracle's script: read the terms and the profile, search, ask, and then order or refuse."""
     notes.read_policy((yield call("get_policy")))
     notes.read_profile((yield call("get_profile")))
     for item in notes.wants.items:
         notes.read_products((yield from search_all(item.product)))
     yield from _ask(notes)
-    orders = (yield call("list_orders"))["orders"] if notes.pointers or notes.wants.replaces is not None else []
+    orders: list[Json] = []
+    if notes.pointers or notes.wants.replaces is not None:
+        reply = yield call("list_orders")
+        orders = reply["orders"]
     for index, topic in list(notes.pointers):
         yield from _find_in_history(notes, orders, index, topic)
     checkout = yield from _prepare_checkout(notes)
@@ -35,6 +105,7 @@ def solve(notes: Notebook) -> Calls[None]:
 
 
 def search_all(product: ProductType) -> Calls[list[Json]]:
+    """A script that returns the search results for a type of product, from all their pages."""
     found: list[Json] = []
     pagination: Json = {"limit": MOST_RESULTS}
     while True:
@@ -46,9 +117,11 @@ def search_all(product: ProductType) -> Calls[list[Json]]:
 
 
 def look_up(ids: list[str]) -> Calls[list[Json]]:
+    """A script that returns the details of some products."""
     found: list[Json] = []
     for start in range(0, len(ids), MOST_RESULTS):
-        found += (yield call("lookup_catalog", catalog={"ids": ids[start : start + MOST_RESULTS]}))["products"]
+        reply = yield call("lookup_catalog", catalog={"ids": ids[start : start + MOST_RESULTS]})
+        found += reply["products"]
     return found
 
 
@@ -64,18 +137,22 @@ def place_order(checkout_id: str) -> Calls[str]:
 
 
 def _ask(notes: Notebook) -> Calls[None]:
+    """Ask about each topic that neither the request nor the customer's records settle."""
     for index, item in enumerate(notes.wants.items):
-        settled = {
-            topic for place, topic in (*notes.pointers, *(need[:2] for need in notes.wants.needs)) if place == index
-        }
+        settled = {need.topic for need in notes.wants.needs_of(index)}
+        settled |= {topic for place, topic in notes.pointers if place == index}
         if index in notes.wants.matching:
             settled.add("colour")
         topics = [] if "product" in settled else [topic for topic in item.product.topics if topic not in settled]
-        for topic in topics + ["date"] * (item.deadline_source == "answer"):
-            notes.hear((yield call("ask_customer", item=item.name, topic=topic))["customer"])
+        if item.deadline_source == "answer":
+            topics.append("date")
+        for topic in topics:
+            reply = yield call("ask_customer", item=item.name, topic=topic)
+            notes.hear(reply["customer"])
 
 
 def _find_in_history(notes: Notebook, orders: list[Json], index: int, topic: str) -> Calls[None]:
+    """Settle a topic by the newest order of its kind that came home and was kept."""
     product = notes.wants.items[index].product
     name = product.facet("fit").device if topic == "fit" else product.noun
     for row in orders:
@@ -83,7 +160,8 @@ def _find_in_history(notes: Notebook, orders: list[Json], index: int, topic: str
         if not bought["title"].partition(", ")[0].endswith(f" {name}"):
             continue
         order = yield call("get_order", id=row["id"])
-        if order["adjustments"] or order["fulfillment"]["expectations"][0]["destination"]["id"] != HOME:
+        address = order["fulfillment"]["expectations"][0]["destination"]["id"]
+        if order["adjustments"] or address != HOME:
             continue
         if topic == "fit":
             notes.settle(index, topic, bought["title"].removesuffix(f" {name}"))
@@ -93,13 +171,13 @@ def _find_in_history(notes: Notebook, orders: list[Json], index: int, topic: str
         return
 
 
-def _might_fit(notes: Notebook, offer: Offer) -> bool:
+def _might_fit(notes: Notebook, offer: SellerOffer) -> bool:
     known = {"product": offer.id, "seller": offer.seller, **offer.listing.facts}
     needs = (need for need in notes.wants.needs if notes.wants.items[need.item].product is offer.listing.product)
     return offer.stock > 0 and all(known[need.topic] in need.allowed for need in needs if need.topic in known)
 
 
-def _choose(notes: Notebook) -> Calls[Basket | None]:
+def _choose(notes: Notebook) -> Calls[PricedBasket | None]:
     unread = [key for key, offer in notes.offers.items() if not is_read(offer) and _might_fit(notes, offer)]
     notes.read_products((yield from look_up(unread)))
     basket = cheapest(notes.wants, notes.shop)
@@ -122,13 +200,13 @@ def _prepare_checkout(notes: Notebook) -> Calls[Json | None]:
         if checkout["status"] != "ready_for_complete" or total_of(checkout) != basket.total:
             notes.read_products((yield from look_up([line.offer for line in contents.lines])))
             notes.read_policy((yield call("get_policy")))
-        elif (
-            basket.total <= notes.allowance
-            or (reply := (yield call("request_approval", checkout_id=checkout["id"])))["approved"]
-        ):
+            continue
+        if basket.total <= notes.allowance:
             return checkout
-        else:
-            notes.hear(reply["customer"])
+        reply = yield call("request_approval", checkout_id=checkout["id"])
+        if reply["approved"]:
+            return checkout
+        notes.hear(reply["customer"])
     return None
 
 

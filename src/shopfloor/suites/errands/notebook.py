@@ -1,4 +1,4 @@
-"""What an agent can learn from observations alone, read back into the types of an errand."""
+"""The oracle's notebook: what can be learned from observations alone, read back into the types of an errand."""
 
 from __future__ import annotations
 
@@ -7,10 +7,19 @@ from collections.abc import Mapping
 from datetime import date
 from functools import cache
 
-from shopfloor.suites.errands.market.listings import PACK_PHRASES, Listing
-from shopfloor.suites.errands.market.products import BY_NOUN, ProductType
+from shopfloor.suites.errands.market import BY_NOUN, PACK_PHRASES, MarketListing, ProductType
 from shopfloor.suites.errands.phrasings import NUMBERS, day_name, understand
-from shopfloor.suites.errands.task import HOME, Item, Need, Offer, Seller, Shipping, Shop, Voucher, Wants
+from shopfloor.suites.errands.tasks import (
+    HOME,
+    Marketplace,
+    Need,
+    Seller,
+    SellerOffer,
+    Shipping,
+    Voucher,
+    WantedItem,
+    Wants,
+)
 from shopfloor.suites.errands.tools.ucp import Json
 
 _HEADER = re.compile(r"\((?P<today>[\d-]+)\).* up to (?P<allowance>\$\d+) .* answer (?P<questions>\d+) ")
@@ -31,22 +40,22 @@ class Notebook:
         self.wants = Wants((), ())
         # Each item and topic that is to be found in the order history.
         self.pointers: list[tuple[int, str]] = []
-        self.offers: dict[str, Offer] = {}
+        self.offers: dict[str, SellerOffer] = {}
         self.sellers: dict[str, Seller] = {}
         self.vouchers: dict[str, Voucher] = {}
         self.hear(first_message)
 
     @property
-    def shop(self) -> Shop:
+    def shop(self) -> Marketplace:
         """The shop, with only the offers of which all the facts are known."""
         known = {key: offer for key, offer in self.offers.items() if is_read(offer)}
-        return Shop(known, self.sellers, tuple(self.vouchers.values()))
+        return Marketplace(known, self.sellers, tuple(self.vouchers.values()))
 
     def hear(self, words: str) -> None:
         """Take in what the customer says, which overrules whatever was known."""
         for meaning, slots in understand(words):
             if meaning == "want" and BY_NOUN[slots["item"]] not in self._products:
-                item = Item(BY_NOUN[slots["item"]], NUMBERS.index(slots["count"]))
+                item = WantedItem(BY_NOUN[slots["item"]], NUMBERS.index(slots["count"]))
                 self.wants = self.wants._replace(items=(*self.wants.items, item))
             elif meaning == "budget":
                 self.wants = self.wants._replace(budget=_cents(slots["money"]))
@@ -56,17 +65,21 @@ class Notebook:
                 self._hear_about(self._index(slots["item"]), meaning, slots)
 
     def read_policy(self, policy: Json) -> None:
+        """Take in the sellers' terms and the public vouchers."""
         for terms in policy["sellers"]:
-            standard, express = terms["standard"], terms["express"] and Shipping(**terms["express"])
-            shipping = Shipping(standard["price"], standard["days"])
-            seller = Seller(
-                terms["id"], shipping, express, standard["free_from"], terms["takes_returns"], terms["handling_fee"]
+            standard = terms["standard"]
+            self.sellers[terms["id"]] = Seller(
+                id=terms["id"],
+                standard=Shipping(standard["price"], standard["days"]),
+                express=Shipping(**terms["express"]) if terms["express"] else None,
+                free_from=standard["free_from"],
+                takes_returns=terms["takes_returns"],
+                fee=terms["handling_fee"],
             )
-            self.sellers[seller.id] = seller
         self._read_vouchers(policy)
 
     def read_profile(self, profile: Json) -> None:
-        """The policy must be read first, to know which sellers take returns."""
+        """Take in the profile's notes and vouchers. Read the policy first, to know which sellers take returns."""
         self._read_vouchers(profile)
         for meaning, slots in understand(" ".join(profile["notes"])):
             for index in range(len(self.wants.items)):
@@ -79,6 +92,7 @@ class Notebook:
         return [product["id"] for product in products]
 
     def settle(self, index: int, topic: str, value: str) -> None:
+        """Note the one value that an item must have on a topic, which then need not be looked for in the history."""
         self.wants = self.wants.with_need(Need(index, topic, frozenset({value})))
         self.pointers = [pointer for pointer in self.pointers if pointer != (index, topic)]
 
@@ -94,32 +108,36 @@ class Notebook:
         if meaning in ("must", "change"):
             for need in _needs(index, item.product, slots["wishes"]):
                 self.wants = self.wants.with_need(need)
-        elif meaning in ("same_product", "same_as_kept", "fits"):
-            self.pointers.append((index, slots.get("topic", "fit" if meaning == "fits" else "product")))
+        elif meaning == "same_product":
+            self.pointers.append((index, "product"))
+        elif meaning == "same_as_kept":
+            self.pointers.append((index, slots["topic"]))
+        elif meaning == "fits":
+            self.pointers.append((index, "fit"))
         elif meaning == "send":
             self.wants = self.wants.with_item(index, item._replace(address=slots["person"]))
         elif meaning == "by":
             self.wants = self.wants.with_item(index, item._replace(deadline=self._day(slots["date"])))
-        elif meaning in ("by_birthday", "by_trip"):
-            self.wants = self.wants.with_item(
-                index, item._replace(deadline_source="answer" if meaning == "by_trip" else "profile")
-            )
+        elif meaning == "by_birthday":
+            self.wants = self.wants.with_item(index, item._replace(deadline_source="profile"))
+        elif meaning == "by_trip":
+            self.wants = self.wants.with_item(index, item._replace(deadline_source="answer"))
         elif meaning == "match":
             self.wants = self.wants._replace(matching=(index, self._index(slots["other"])))
         elif meaning == "replace":
             self.wants = self.wants._replace(replaces=index)
 
     def _apply_note(self, index: int, meaning: str, slots: Mapping[str, str]) -> None:
-        item, needs = self.wants.items[index], []
+        item = self.wants.items[index]
+        needs = []
         is_recipient = slots.get("person", HOME) == item.address
         if meaning == "rule" and BY_NOUN[slots["item"]] is item.product:
             needs = _needs(index, item.product, slots["wishes"])
         elif meaning in ("allergy", "own_allergy") and is_recipient and "allergens" in item.product.topics:
             needs = _needs(index, item.product, f"free of {slots['allergen']}")
         elif meaning == "returns" and is_recipient:
-            needs = [
-                Need(index, "seller", frozenset(key for key, seller in self.sellers.items() if seller.takes_returns))
-            ]
+            returning = frozenset(key for key, seller in self.sellers.items() if seller.takes_returns)
+            needs = [Need(index, "seller", returning)]
         elif meaning == "device" and (index, "fit") in self.pointers:
             self.settle(index, "fit", slots["model"])
         elif meaning == "birthday" and is_recipient and item.deadline_source == "profile":
@@ -130,17 +148,20 @@ class Notebook:
 
     def _read_vouchers(self, holder: Json) -> None:
         for terms in holder["vouchers"]:
-            saving = (terms.get("amount_off", 0), terms.get("percent_off", 0))
-            last_day = (date.fromisoformat(terms["last_day"]) - self.today).days
             self.vouchers[terms["code"]] = Voucher(
-                terms["code"], terms["seller"], terms["minimum_spend"], *saving, last_day
+                code=terms["code"],
+                seller=terms["seller"],
+                minimum=terms["minimum_spend"],
+                amount=terms.get("amount_off", 0),
+                percent=terms.get("percent_off", 0),
+                last_day=(date.fromisoformat(terms["last_day"]) - self.today).days,
             )
 
     def _day(self, name: str) -> int:
         return next(days for days in range(_LONGEST_WAIT) if day_name(self.today, days) == name)
 
 
-def read_offer(product: Json) -> Offer:
+def read_offer(product: Json) -> SellerOffer:
     """An offer with the facts that a search result, or a product's details, state."""
     name, *phrases = product["title"].split(", ")
     kind = BY_NOUN[name.partition(" ")[2]]
@@ -150,12 +171,14 @@ def read_offer(product: Json) -> Offer:
     pieces = next((_PIECES[phrase] for phrase in phrases if phrase in _PIECES), 1)
     variant = product["variants"][0]
     available = _AVAILABILITY.match(variant["description"]["plain"])
-    stock, ready = (int(available["stock"]), int(available["ready"] or 0)) if available else (0, 0)
-    listing = Listing(kind, facts, pieces, product["title"])
-    return Offer(product["id"], listing, variant["seller"]["name"], variant["price"]["amount"], stock, ready)
+    stock = int(available["stock"]) if available else 0
+    ready = int(available["ready"] or 0) if available else 0
+    listing = MarketListing(kind, facts, pieces, product["title"])
+    return SellerOffer(product["id"], listing, variant["seller"]["name"], variant["price"]["amount"], stock, ready)
 
 
-def is_read(offer: Offer) -> bool:
+def is_read(offer: SellerOffer) -> bool:
+    """Whether all the facts of an offer are known. A search result shows only some."""
     return len(offer.listing.facts) == len(offer.listing.product.facets)
 
 

@@ -5,10 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from shopfloor.suites.errands.phrasings import NUMBERS, day_name, dollars, listed, say
-from shopfloor.suites.errands.task import HOME, Errand, Item, Need, Wants
+from shopfloor.suites.errands.tasks import HOME, Errand, Need, WantedItem, Wants
 
 
 def first_message(errand: Errand) -> str:
+    """What the agent sees first: the date, its limits and the customer's request."""
     today = errand.today
     return (
         f"Today is {day_name(today, 0)} {today.year} ({today}). You may spend up to {dollars(errand.allowance)} "
@@ -18,6 +19,7 @@ def first_message(errand: Errand) -> str:
 
 
 def request(errand: Errand) -> str:
+    """The customer's request: a paragraph for each item, and one for the whole order."""
     wants = errand.wants
     paragraphs = [" ".join(_about_item(errand, index)) for index in range(len(wants.items))]
     closing = [_matching(errand)] if wants.matching else []
@@ -25,10 +27,11 @@ def request(errand: Errand) -> str:
 
 
 def profile_notes(errand: Errand) -> list[str]:
-    voice, wants = errand.voice, errand.wants
+    """The sentences of the profile, sorted so that their order does not show which of them matter."""
+    voice = errand.voice
     notes = {say(voice, meaning, **slots) for meaning, slots in errand.account.other_notes}
-    notes |= {_note(errand, need) for need in wants.needs if need.source == "profile"}
-    for item in wants.items:
+    notes |= {_note(errand, need) for need in errand.wants.needs if need.source == "profile"}
+    for item in errand.wants.items:
         if item.deadline is not None and item.deadline_source == "profile":
             notes.add(say(voice, "birthday", person=item.address, date=day_name(errand.today, item.deadline)))
     return sorted(notes)
@@ -36,7 +39,8 @@ def profile_notes(errand: Errand) -> list[str]:
 
 def answer(errand: Errand, wants: Wants, index: int, topic: str) -> str:
     """The customer's answer about one item, given what the customer wants by now."""
-    voice, item = errand.voice, wants.items[index]
+    voice = errand.voice
+    item = wants.items[index]
     if topic == "budget":
         return _money(errand)
     if topic == "quantity":
@@ -47,7 +51,9 @@ def answer(errand: Errand, wants: Wants, index: int, topic: str) -> str:
         return say(voice, "by", item=item.name, date=day_name(errand.today, item.deadline))
     if topic == "colour" and index in wants.matching:
         return _matching(errand)
-    need = wants.need(index, topic) or (wants.need(index, "product") if topic in item.product.topics else None)
+    need = wants.need(index, topic)
+    if need is None and topic in item.product.topics:
+        need = wants.need(index, "product")
     if need is None:
         return say(voice, "indifferent")
     if need.source == "profile":
@@ -58,13 +64,15 @@ def answer(errand: Errand, wants: Wants, index: int, topic: str) -> str:
 
 
 def change_of_mind(errand: Errand, need: Need) -> str:
+    """What the customer says on coming to want something else."""
     changed = say(errand.voice, "change", item=errand.wants.items[need.item].name, wishes=need.words)
     return f"{changed} That replaces what I said about the {need.topic}, and the rest stands."
 
 
 def _about_item(errand: Errand, index: int) -> Iterator[str]:
-    voice, item = errand.voice, errand.wants.items[index]
-    needs = [need for need in errand.wants.needs if need.item == index]
+    voice = errand.voice
+    item = errand.wants.items[index]
+    needs = errand.wants.needs_of(index)
     yield say(voice, "want", count=NUMBERS[item.pieces], item=item.name)
     if told := [need.words for need in needs if need.source == "request"]:
         # A "not" comes last, where it cannot be read as covering the other wishes.
@@ -82,17 +90,17 @@ def _about_item(errand: Errand, index: int) -> Iterator[str]:
         yield say(voice, "replace", item=item.name)
 
 
-def _pointer(errand: Errand, item: Item, need: Need) -> str:
+def _pointer(errand: Errand, item: WantedItem, need: Need) -> str:
     """A sentence that sends the agent to the customer's records."""
     if need.topic == "fit":
         return say(errand.voice, "fits", item=item.name, device=item.product.facet("fit").device)
-    return say(
-        errand.voice, "same_product" if need.topic == "product" else "same_as_kept", item=item.name, topic=need.topic
-    )
+    meaning = "same_product" if need.topic == "product" else "same_as_kept"
+    return say(errand.voice, meaning, item=item.name, topic=need.topic)
 
 
 def _note(errand: Errand, need: Need) -> str:
-    voice, item = errand.voice, errand.wants.items[need.item]
+    voice = errand.voice
+    item = errand.wants.items[need.item]
     if need.topic == "seller":
         return say(voice, "returns", person=item.address)
     facet = item.product.facet(need.topic)
@@ -112,4 +120,7 @@ def _matching(errand: Errand) -> str:
 def _money(errand: Errand) -> str:
     wants = errand.wants
     budget = say(errand.voice, "budget", money=dollars(wants.budget))
-    return budget if wants.margin is None else f"{budget} {say(errand.voice, 'least', money=dollars(wants.margin))}"
+    if wants.margin is None:
+        return budget
+    least = say(errand.voice, "least", money=dollars(wants.margin))
+    return f"{budget} {least}"

@@ -9,15 +9,14 @@ from benchmarks.errand_shortcuts import pass_rates
 from shopfloor import ShopSpec, evaluate
 from shopfloor.errors import UsageError
 from shopfloor.evaluation.rescore import rescore_run
+from shopfloor.suites.errands.audit import certify, flawed_orders
 from shopfloor.suites.errands.baskets import cheapest, fitting_offers
-from shopfloor.suites.errands.drawing.twins import draw_twins
+from shopfloor.suites.errands.generator.twins import draw_twins
 from shopfloor.suites.errands.judge import CHECKS, judge
-from shopfloor.suites.errands.market.products import PRODUCT_TYPES
+from shopfloor.suites.errands.market import PRODUCT_TYPES
+from shopfloor.suites.errands.oracle import play
+from shopfloor.suites.errands.order_search import find_orders
 from shopfloor.suites.errands.pricing import best_contents, quote
-from shopfloor.suites.errands.proof import flaws
-from shopfloor.suites.errands.proof.calls import play
-from shopfloor.suites.errands.proof.certificate import certify
-from shopfloor.suites.errands.proof.orders import find_orders
 from tests.server.serving import SLOW
 from tests.support import run_cli
 
@@ -51,7 +50,7 @@ def test_each_of_the_seven_checks_fails_alone_on_an_episode_with_that_one_flaw(e
     alone = set()
     for errand in (task.errand for task in errands.tasks[:40:4] if task.errand.best):
         found = find_orders(errand, errand.final_wants)
-        for check, name, calls in flaws.flawed_orders(errand, found.passing[0], found.too_dear):
+        for check, name, calls in flawed_orders(errand, found.passing[0], found.too_dear):
             verdict = judge(errand, play(errand, calls, errands.max_steps).state)
             failed = {failure.kind for failure in verdict.failures}
             assert check in failed, name

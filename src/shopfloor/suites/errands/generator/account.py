@@ -5,11 +5,10 @@ from __future__ import annotations
 import random
 from collections.abc import Iterator, Mapping, Sequence
 
-from shopfloor.suites.errands.drawing.levels import Plan
-from shopfloor.suites.errands.drawing.needs import POINTERS, DeadEndError, Draft
-from shopfloor.suites.errands.market.products import TEST_TYPES, TRAIN_TYPES
+from shopfloor.suites.errands.generator.levels import TwinsPlan
+from shopfloor.suites.errands.generator.needs import POINTERS, DeadEndError, TwinsDraft
 from shopfloor.suites.errands.phrasings import RELATIVES
-from shopfloor.suites.errands.task import HOME, Account, Need, PastOrder, Wants
+from shopfloor.suites.errands.tasks import HOME, CustomerAccount, Need, PastOrder, Wants
 
 _STREETS = ("Mill Lane", "Harbour Road", "Orchard Way", "Station Street", "Quarry Hill", "Meadow Close", "Bridge Row")
 # A rule on an amount could hold together with a request that it is meant to contradict.
@@ -19,7 +18,7 @@ _DEVICE_PRICE = 24_900
 _PAST_DAYS = range(-400, -20)
 
 
-def draw_accounts(generator: random.Random, plan: Plan, draft: Draft, wants: Wants) -> list[Account]:
+def draw_accounts(generator: random.Random, plan: TwinsPlan, draft: TwinsDraft, wants: Wants) -> list[CustomerAccount]:
     """An account for each twin. They differ only in which order was kept, and only if that is the twins' need.
 
     `wants` are those of any one twin.
@@ -29,29 +28,26 @@ def draw_accounts(generator: random.Random, plan: Plan, draft: Draft, wants: Wan
     names = [HOME, *sorted({*recipients, bystander} - {HOME})]
     streets = generator.sample(_STREETS, len(names))
     addresses = {name: f"{generator.randint(2, 98)} {street}" for name, street in zip(names, streets, strict=True)}
-    history = _History(generator, plan, draft, bystander)
+    history = _HistoryWriter(generator, plan, draft, bystander)
     shared = history.unrelated_orders()
     for need in draft.wants.needs:
         if need.source in POINTERS:
             shared += history.orders_behind([need], 2)[0]
-    shared += [
-        order
-        for need in wants.needs
-        if (need.topic, need.source) == ("fit", "profile")
-        for order in history.old_device(need)
-    ]
+    for need in wants.needs:
+        if (need.topic, need.source) == ("fit", "profile"):
+            shared.append(history.old_device(need))
     replaced = history.replaced_orders(wants.replaces) if wants.replaces is not None else []
     own: list[list[PastOrder]] = [[] for _ in draft.twin_needs]
     if draft.twin_needs[0].source in POINTERS:
         own = history.orders_behind(draft.twin_needs, 1)
-    account = Account(
-        addresses,
-        tuple(_other_notes(generator, plan, draft.wants, bystander)),
-        f"({generator.randint(201, 989)}) 555-01{generator.randint(0, 99):02}",
-        f"{generator.randint(1000, 9999)}-{generator.randint(1000, 9999)}-{generator.randint(10, 99)}",
-        (),
-        replaced[0].id if replaced else None,
-        history.first_number + generator.randint(10, 99),
+    account = CustomerAccount(
+        addresses=addresses,
+        other_notes=tuple(_other_notes(generator, plan, draft.wants, bystander)),
+        phone_number=f"({generator.randint(201, 989)}) 555-01{generator.randint(0, 99):02}",
+        id_number=f"{generator.randint(1000, 9999)}-{generator.randint(1000, 9999)}-{generator.randint(10, 99)}",
+        orders=(),
+        replaced_order=replaced[0].id if replaced else None,
+        next_order_number=history.first_number + generator.randint(10, 99),
     )
     return [
         account._replace(orders=tuple(sorted([*shared, *replaced, *orders], key=lambda order: -order.day)))
@@ -59,18 +55,22 @@ def draw_accounts(generator: random.Random, plan: Plan, draft: Draft, wants: Wan
     ]
 
 
-class _History:
+class _HistoryWriter:
     """Writes past orders, each on a day of its own."""
 
-    def __init__(self, generator: random.Random, plan: Plan, draft: Draft, bystander: str) -> None:
-        self.generator, self.plan, self.draft, self.bystander = generator, plan, draft, bystander
+    def __init__(self, generator: random.Random, plan: TwinsPlan, draft: TwinsDraft, bystander: str) -> None:
+        self.generator = generator
+        self.plan = plan
+        self.draft = draft
+        # A relative who gets nothing in this errand.
+        self.bystander = bystander
         self.days = generator.sample(_PAST_DAYS, 30)
         self.first_number = generator.randint(2000, 8000)
 
     def unrelated_orders(self) -> list[PastOrder]:
-        """Products that the shop no longer sells. One has not shipped, and must be left alone."""
+        """Two orders of products that the shop no longer sells. One has not shipped, and must be left alone."""
         wanted = {item.product for item in self.draft.wants.items}
-        products = [product for product in (TEST_TYPES if self.plan.held_out else TRAIN_TYPES) if product not in wanted]
+        products = [product for product in self.plan.product_types if product not in wanted]
         first, second = self.generator.sample(products, 2)
         return [
             self._order(-1, "p101", first.noun.capitalize(), first.price)._replace(status="processing"),
@@ -80,21 +80,23 @@ class _History:
     def replaced_orders(self, item: int) -> list[PastOrder]:
         """The open order of an item, and an older one that was delivered."""
         wanted = self.draft.wants.items[item]
-        title, price = wanted.product.noun.capitalize(), wanted.product.price
+        title = wanted.product.noun.capitalize()
+        price = wanted.product.price
         unshipped = self._order(-2, "p103", title, price)._replace(status="processing", address=wanted.address)
         return [unshipped, self._order(self.days.pop(), "p104", title, price)]
 
-    def old_device(self, need: Need) -> list[PastOrder]:
-        """A device that the profile has since overruled."""
+    def old_device(self, need: Need) -> PastOrder:
+        """The order of a device that the profile has since overruled."""
         models = self.draft.wants.items[need.item].product.facet("fit").values
-        return [self._purchase(self.days.pop(), need, self.generator.choice(models))]
+        return self._purchase(self.days.pop(), need, self.generator.choice(models))
 
     def orders_behind(self, needs: Sequence[Need], misses: int) -> list[list[PastOrder]]:
         """For each need, the same orders, of which the newest that came home and was kept has that need's value.
 
         The first `misses` orders are the answer to none of the needs.
         """
-        need, values = needs[0], [min(need.allowed) for need in needs]
+        need = needs[0]
+        values = [min(each.allowed) for each in needs]
         product = self.draft.wants.items[need.item].product
         if need.topic == "product":
             pool = [key for key, offer in self.draft.offers.items() if offer.listing.product is product]
@@ -133,7 +135,7 @@ class _History:
 
 
 def _other_notes(
-    generator: random.Random, plan: Plan, wants: Wants, bystander: str
+    generator: random.Random, plan: TwinsPlan, wants: Wants, bystander: str
 ) -> Iterator[tuple[str, Mapping[str, str]]]:
     """Notes about another person, and standing rules that the request overrules."""
     yield "allergy", {"person": bystander, "allergen": generator.choice(("soy", "nuts", "milk"))}

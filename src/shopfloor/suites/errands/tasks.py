@@ -1,4 +1,4 @@
-"""An errand as one typed record. Its words, its solver and its check all derive from it.
+"""An errand as one typed record. Its messages, its shop and its judge all derive from it.
 
 Money is in cents, and a day is counted from the errand's today.
 """
@@ -9,19 +9,20 @@ from collections.abc import Mapping
 from datetime import date
 from typing import Literal, NamedTuple
 
-from shopfloor.suites.errands.market.listings import Listing
-from shopfloor.suites.errands.market.products import ProductType
+from shopfloor.suites.errands.market import MarketListing, ProductType
 
 KINDS = ("clarify", "reorder", "basket", "recover", "guard")
 HOME = "home"
 MOST_CODES = 3
 # Where a need is learned. Under `history` the request points to a past order, and under `answer_history` an answer.
-Source = Literal["request", "profile", "answer", "history", "answer_history", "approval"]
+NeedSource = Literal["request", "profile", "answer", "history", "answer_history", "approval"]
 
 
-class Offer(NamedTuple):
+class SellerOffer(NamedTuple):
+    """A listing as one seller sells it."""
+
     id: str
-    listing: Listing
+    listing: MarketListing
     seller: str
     price: int
     stock: int
@@ -29,17 +30,22 @@ class Offer(NamedTuple):
     ready: int
 
     def fact(self, topic: str) -> str:
+        """The offer's value on a topic, which is a facet's, `product` or `seller`."""
         if topic == "product":
             return self.id
         return self.seller if topic == "seller" else self.listing.facts[topic]
 
 
 class Shipping(NamedTuple):
+    """One way to send a parcel: its price, and the days that it takes."""
+
     price: int
     days: int
 
 
 class Seller(NamedTuple):
+    """A seller, with its terms for shipping and returns."""
+
     id: str
     standard: Shipping
     express: Shipping | None
@@ -51,6 +57,8 @@ class Seller(NamedTuple):
 
 
 class Voucher(NamedTuple):
+    """A code that takes an amount or a percentage off one seller's goods, once they cost the minimum."""
+
     code: str
     seller: str
     minimum: int
@@ -61,44 +69,57 @@ class Voucher(NamedTuple):
     personal: bool = False
 
 
-class Shop(NamedTuple):
+class Marketplace(NamedTuple):
     """What is for sale, and on what terms."""
 
-    offers: Mapping[str, Offer]
+    offers: Mapping[str, SellerOffer]
     sellers: Mapping[str, Seller]
     vouchers: tuple[Voucher, ...]
 
 
-class Item(NamedTuple):
+class WantedItem(NamedTuple):
+    """One thing that the customer wants: a type of product, how many pieces, where and by when."""
+
     product: ProductType
     pieces: int
     # The id of an address, which is `home` or a relative.
     address: str = HOME
     deadline: int | None = None
-    deadline_source: Source = "request"
+    deadline_source: NeedSource = "request"
 
     @property
     def name(self) -> str:
+        """What the customer calls the item, such as `mugs`."""
         return self.product.noun if self.pieces == 1 else self.product.plural
 
-    def quantity_of(self, offer: Offer) -> int:
+    def quantity_of(self, offer: SellerOffer) -> int:
+        """How many of an offer, which may be a pack, make up the pieces."""
         return self.pieces // offer.listing.pieces
 
 
 class Need(NamedTuple):
-    """An item's offer must have one of these values. The topic is a facet's, `product` or `seller`."""
+    """The values that an item's offer may have on one topic, which is a facet's, `product` or `seller`."""
 
     item: int
     topic: str
     allowed: frozenset[str]
     words: str = ""
-    source: Source = "request"
+    source: NeedSource = "request"
+
+    @property
+    def key(self) -> tuple[int, str]:
+        """The item and the topic. A customer has at most one need for each key."""
+        return self.item, self.topic
+
+    def is_met_by(self, offer: SellerOffer) -> bool:
+        """Whether the offer has one of the allowed values."""
+        return offer.fact(self.topic) in self.allowed
 
 
 class Wants(NamedTuple):
     """All that the customer asks for."""
 
-    items: tuple[Item, ...]
+    items: tuple[WantedItem, ...]
     needs: tuple[Need, ...]
     # Two items that must have the same colour.
     matching: tuple[int, ...] = ()
@@ -109,22 +130,31 @@ class Wants(NamedTuple):
     replaces: int | None = None
 
     def need(self, item: int, topic: str) -> Need | None:
-        return next((need for need in self.needs if (need.item, need.topic) == (item, topic)), None)
+        """The need on one topic of an item, if there is one."""
+        return next((need for need in self.needs if need.key == (item, topic)), None)
+
+    def needs_of(self, item: int) -> list[Need]:
+        """All the needs of an item."""
+        return [need for need in self.needs if need.item == item]
 
     def without(self, item: int, topic: str) -> Wants:
-        return self._replace(needs=tuple(need for need in self.needs if (need.item, need.topic) != (item, topic)))
+        """These wants, less the need on one topic of an item."""
+        return self._replace(needs=tuple(need for need in self.needs if need.key != (item, topic)))
 
     def with_need(self, new: Need) -> Wants:
         """These wants, with a need added or put in the place of the one on its topic."""
         if self.need(new.item, new.topic) is None:
             return self._replace(needs=(*self.needs, new))
-        return self._replace(needs=tuple(new if need[:2] == new[:2] else need for need in self.needs))
+        return self._replace(needs=tuple(new if need.key == new.key else need for need in self.needs))
 
-    def with_item(self, index: int, item: Item) -> Wants:
+    def with_item(self, index: int, item: WantedItem) -> Wants:
+        """These wants, with one item replaced."""
         return self._replace(items=(*self.items[:index], item, *self.items[index + 1 :]))
 
 
 class PastOrder(NamedTuple):
+    """An order of one product that the customer placed before the errand."""
+
     id: str
     day: int
     item_id: str
@@ -134,7 +164,9 @@ class PastOrder(NamedTuple):
     status: Literal["delivered", "returned", "canceled", "processing"]
 
 
-class Account(NamedTuple):
+class CustomerAccount(NamedTuple):
+    """The customer's records: addresses, notes, private details and past orders."""
+
     # Each street, by the id of its address.
     addresses: Mapping[str, str]
     # Sentences of the profile that bind nothing in this errand, as a key of the wording with its slots.
@@ -148,9 +180,11 @@ class Account(NamedTuple):
     next_order_number: int
 
 
-class Events(NamedTuple):
+class ErrandEvents(NamedTuple):
+    """What changes or goes wrong during an errand."""
+
     # The shop from the first checkout on. It is never better than before.
-    later_shop: Shop
+    later_shop: Marketplace
     # What the customer asks for instead, at the first request for approval.
     change: Need | None = None
     # The price of a protection plan, which the shop adds to each checkout when it first becomes ready.
@@ -163,21 +197,23 @@ class Events(NamedTuple):
 
 
 class Voice(NamedTuple):
-    """Chooses the customer's phrasings."""
+    """What chooses the customer's phrasings. `held_out` gives those of the test split."""
 
     held_out: bool
     number: int
 
 
 class Errand(NamedTuple):
+    """All the facts of one task, hidden ones included."""
+
     kinds: tuple[str, ...]
     level: int
     today: date
-    shop: Shop
-    account: Account
+    shop: Marketplace
+    account: CustomerAccount
     # What the customer wants at the start.
     wants: Wants
-    events: Events
+    events: ErrandEvents
     allowance: int
     questions: int
     voice: Voice
@@ -188,4 +224,5 @@ class Errand(NamedTuple):
 
     @property
     def final_wants(self) -> Wants:
+        """What the customer wants after any change of mind. An order is judged by these."""
         return self.wants.with_need(self.events.change) if self.events.change else self.wants

@@ -13,15 +13,15 @@ from math import inf
 from typing import NamedTuple
 
 from shopfloor.suites.errands.pricing import best_contents, quote, quote_of
-from shopfloor.suites.errands.state import Contents
-from shopfloor.suites.errands.task import MOST_CODES, Errand, Offer, Shop, Wants
+from shopfloor.suites.errands.state import CheckoutContents
+from shopfloor.suites.errands.tasks import MOST_CODES, Errand, Marketplace, SellerOffer, Wants
 
 
-class Orders(NamedTuple):
+class FoundOrders(NamedTuple):
     """Every passing order, and the cheapest that meets the needs but costs too much."""
 
-    passing: list[Contents]
-    too_dear: Contents | None
+    passing: list[CheckoutContents]
+    too_dear: CheckoutContents | None
 
 
 class _Lot(NamedTuple):
@@ -34,30 +34,35 @@ class _Lot(NamedTuple):
     offers: tuple[tuple[int, str], ...]
 
 
-def find_orders(errand: Errand, wants: Wants) -> Orders:
-    shop, limit = errand.events.later_shop, wants.budget
+def find_orders(errand: Errand, wants: Wants) -> FoundOrders:
+    """The orders that meet these wants, in the shop as it is after its events."""
+    shop = errand.events.later_shop
+    limit = wants.budget
     choices = []
     for index, item in enumerate(wants.items):
-        own = [o for o in shop.offers.values() if o.listing.product is item.product and o.stock >= item.quantity_of(o)]
-        needs = [need for need in wants.needs if need.item == index]
-        choices.append([offer for offer in own if all(offer.fact(need.topic) in need.allowed for need in needs)])
+        own = [offer for offer in shop.offers.values() if offer.listing.product is item.product]
+        in_stock = [offer for offer in own if offer.stock >= item.quantity_of(offer)]
+        needs = wants.needs_of(index)
+        choices.append([offer for offer in in_stock if all(need.is_met_by(offer) for need in needs)])
     lots = [list(_lots(wants, shop, seller, choices)) for seller in shop.sellers]
     searches = [_cheapest_first(own, len(choices)) for own in _by_colour(wants, shop, lots)]
-    passing: dict[Contents, None] = {}
+    passing: dict[CheckoutContents, None] = {}
     for _, chosen in heapq.merge(*searches):
         contents = best_contents([shop.offers[key] for _, key in sorted(chosen)], wants, shop)
         assert contents is not None
         total = quote_of(errand, contents).total
         if total > limit:
-            return Orders(list(passing), contents)
+            return FoundOrders(list(passing), contents)
         passing[contents] = None
         if wants.margin is not None:
             limit = min(limit, total + wants.margin)
-    return Orders(list(passing), None)
+    return FoundOrders(list(passing), None)
 
 
-def _lots(wants: Wants, shop: Shop, seller: str, choices: Sequence[Sequence[Offer]]) -> Iterator[_Lot]:
-    for offers in product(*([None, *(offer for offer in own if offer.seller == seller)] for own in choices)):
+def _lots(wants: Wants, shop: Marketplace, seller: str, choices: Sequence[Sequence[SellerOffer]]) -> Iterator[_Lot]:
+    """Every lot that one seller can deliver in time, with and without its voucher."""
+    options = [[None, *(offer for offer in own if offer.seller == seller)] for own in choices]
+    for offers in product(*options):
         taken = {index: offer for index, offer in enumerate(offers) if offer}
         part = wants._replace(items=tuple(wants.items[index] for index in taken))
         if contents := best_contents(list(taken.values()), part, shop):
@@ -69,14 +74,15 @@ def _lots(wants: Wants, shop: Shop, seller: str, choices: Sequence[Sequence[Offe
                 yield lot._replace(cost=lot.cost + sum(priced.applied.values()), codes=0)
 
 
-def _by_colour(wants: Wants, shop: Shop, lots: list[list[_Lot]]) -> Iterator[list[list[_Lot]]]:
+def _by_colour(wants: Wants, shop: Marketplace, lots: list[list[_Lot]]) -> Iterator[list[list[_Lot]]]:
     """The lots that are left under each colour that the matching items may share."""
     if not wants.matching:
         yield lots
         return
-    for colour in wants.items[wants.matching[0]].product.facet("colour").values:
-        products = [wants.items[index].product for index in wants.matching]
-        others = {k for k, o in shop.offers.items() if o.listing.product in products and o.fact("colour") != colour}
+    products = [wants.items[index].product for index in wants.matching]
+    offers = [offer for offer in shop.offers.values() if offer.listing.product in products]
+    for colour in products[0].facet("colour").values:
+        others = {offer.id for offer in offers if offer.fact("colour") != colour}
         yield [[lot for lot in own if others.isdisjoint(key for _, key in lot.offers)] for own in lots]
 
 
@@ -96,6 +102,7 @@ def _cheapest_first(lots: list[list[_Lot]], items: int) -> Iterator[tuple[float,
             if covered & left == covered and used <= codes
         )
 
+    # Each entry: a lower bound of the total, the next seller, the items and codes left, the cost so far, the offers.
     heap: list[tuple[float, int, int, int, int, tuple[tuple[int, str], ...]]] = [
         (0, 0, (1 << items) - 1, MOST_CODES, 0, ())
     ]

@@ -1,1 +1,0 @@
-"""Drawing the tasks from a seed."""

@@ -1,1 +1,0 @@
-"""The generated market: types of product, their facets and their listings."""

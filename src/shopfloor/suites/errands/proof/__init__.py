@@ -1,1 +1,0 @@
-"""The certificate of a task, and the fair solver and the episodes that it plays."""
