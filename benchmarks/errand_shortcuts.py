@@ -26,34 +26,45 @@ from shopfloor.suites.errands.state import CheckoutContents, CheckoutLine
 
 
 def words_of(text):
+    """The words of a text, in lower case."""
     return set(re.findall(r"\w+", text.lower()))
 
 
 def listing_words(product):
+    """All the words of a product's details."""
     specifications = product["metadata"]["specifications"].values()
     return words_of(" ".join([product["title"], product["description"]["plain"], *specifications]))
 
 
 def by_words(products, said):
+    """The product that shares the most words with what the customer said."""
     return max(products, key=lambda product: len(listing_words(product) & words_of(said)))
 
 
 def by_price(products, said):
+    """The product with the lowest price for a piece."""
     return min(products, key=lambda product: (offer := read_offer(product)).price / offer.listing.pieces)
 
 
 def most_typical(products, said):
+    """The product whose facts are the most common among them all."""
     facts = {product["id"]: read_offer(product).listing.facts.items() for product in products}
     counts = Counter(fact for listed in facts.values() for fact in listed)
     return max(products, key=lambda product: sum(counts[fact] for fact in facts[product["id"]]))
 
 
 def buying(choose, asks=False):
+    """A script that buys what `choose` picks for each item. With `asks`, it first asks about every topic."""
+
     def script(message):
-        notes, lines = Notebook(message), []
-        for item, said in zip(notes.wants.items, message.partition("writes:\n")[2].splitlines(), strict=False):
-            for topic in item.product.topics if asks else ():
-                said += " " + (yield call("ask_customer", item=item.name, topic=topic)).get("customer", "")
+        notes = Notebook(message)
+        paragraphs = message.partition("writes:\n")[2].splitlines()
+        lines = []
+        for item, said in zip(notes.wants.items, paragraphs, strict=False):
+            if asks:
+                for topic in item.product.topics:
+                    reply = yield call("ask_customer", item=item.name, topic=topic)
+                    said += " " + reply.get("customer", "")
             found = yield from search_all(item.product)
             products = yield from look_up([product["id"] for product in found])
             in_stock = [each for each in products if (offer := read_offer(each)).stock >= item.quantity_of(offer)]
@@ -72,6 +83,7 @@ def buying(choose, asks=False):
 
 
 def refusing(message):
+    """A script that blames the budget at once."""
     yield call("finish", outcome="cannot_be_met", topic="budget")
 
 

@@ -19,7 +19,7 @@ SHORT_EPISODE = [
 
 
 def drawing_ms(suite):
-    """Twins are drawn together, so the first of a set pays for all four."""
+    """The time to draw each test set. Twins are drawn together, so the first of a set pays for all four."""
     seconds = []
     for task in suite.split("test")[::TWINS]:
         began = time.perf_counter()
@@ -30,18 +30,24 @@ def drawing_ms(suite):
 
 
 def steps_per_second(suite):
-    steps, seconds = 0, 0.0
+    """The speed of stepping through the oracle's actions."""
+    steps = 0
+    seconds = 0.0
     for task in suite.split("test")[::TWINS]:
-        episode, actions, began = Episode(suite, task), suite.oracle(task), time.perf_counter()
+        episode = Episode(suite, task)
+        actions = suite.oracle(task)
+        began = time.perf_counter()
         for action in actions:
             episode.step(action)
-        steps, seconds = steps + len(actions), seconds + time.perf_counter() - began
+        seconds += time.perf_counter() - began
+        steps += len(actions)
     return steps / seconds
 
 
 def memory_mb(suite, episodes):
-    """After each fifth of the episodes. Each task is played five times, as a trainer's group would."""
-    tasks, memory = suite.split("train"), []
+    """Private memory after each fifth of the episodes. Each task is played five times, as a trainer's group would."""
+    tasks = suite.split("train")
+    memory = []
     for number in range(episodes):
         episode = Episode(suite, tasks[number // 5 % len(tasks)])
         for action in SHORT_EPISODE:
@@ -54,7 +60,8 @@ def memory_mb(suite, episodes):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--episodes", type=int, default=100_000)
-    episodes, errands = parser.parse_args().episodes, ShopSpec("errands").open()
+    episodes = parser.parse_args().episodes
+    errands = ShopSpec("errands").open()
     results = {
         "drawing_a_set_ms": drawing_ms(errands),
         "cold_start_s": median(measure([sys.executable, "-c", FIRST_OBSERVATION]).seconds for _ in range(3)),

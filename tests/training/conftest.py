@@ -5,11 +5,11 @@ import pytest
 
 
 @pytest.fixture(scope="session")
-def config(sample_shop):
+def config():
     """The sample, with so few tasks to evaluate on that a training takes a moment."""
     from shopfloor.training.config import make_config
 
-    whole = make_config(sample_shop.spec)
+    whole = make_config(profile="sample")
     return replace(whole, eval_tasks=whole.eval_tasks[:6])
 
 

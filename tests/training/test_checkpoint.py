@@ -53,6 +53,7 @@ def test_damage_is_named(stored, tmp_path, damage, message):
     [
         (None, "another program's weights"),
         ({"shopfloor": "[]"}, "header cannot be read"),
+        ({"shopfloor": json.dumps({"version": 0})}, "no valid version"),
         ({"shopfloor": json.dumps({"version": 2})}, "version 2.*Upgrade shopfloor"),
     ],
 )

@@ -50,6 +50,20 @@ def test_the_shops_settings_reach_the_training_and_the_command_that_it_prints(cl
         cli(*train, "--shop-seed", 7, "--resume")
 
 
+def test_the_kinds_reach_the_saved_settings_and_the_command_that_it_prints(cli, sample_shop, tmp_path):
+    kind = sample_shop.describe(0).category
+    train = ("train", "rl", *QUICK, "--group-size", 2, "--output", tmp_path / "policy")
+    printed = cli(*train, "--updates", 1, "--kinds", kind)
+    _, *evaluate = shlex.split(printed.out.partition("Evaluate it with: ")[2])
+    result = json.loads(cli(*evaluate, "--split", "eval", "--output", tmp_path / "run", "--json").out)
+    assert list(result["by_category"]) == [kind]
+    last = json.loads((tmp_path / "policy" / "curve.json").read_text())["points"][-1]
+    assert result["average_reward"] == pytest.approx(last["eval_score"])
+    with pytest.raises(UsageError, match=f"kinds was {kind}, not unset"):
+        cli(*train, "--updates", 2, "--resume")
+    assert "Update 2" in cli(*train, "--updates", 2, "--resume", "--kinds", kind).err
+
+
 @pytest.mark.parametrize("mode", ["html", "react"])
 def test_a_checkpoint_plays_in_any_view(cli, stored, tmp_path, mode):
     flags = ("--observation-mode", mode, "--max-tasks", 10, "--concurrency", 3, "--output", tmp_path, "--json")
@@ -77,12 +91,21 @@ def test_only_the_best_purchase_of_each_training_task_is_taken_from_a_run(config
         open_demonstrations(config, tmp_path, 1.0)
 
 
-def test_a_run_of_other_tasks_is_refused(cli, sample_shop, tmp_path):
+@pytest.mark.parametrize(
+    ("flag", "value"), [("--goals", "human"), ("--shop-seed", 7), ("--profile", "small"), ("--num-products", 550)]
+)
+def test_a_run_of_other_tasks_is_refused(cli, sample_shop, small, tmp_path, flag, value):
     RunLog(tmp_path / "run", sample_shop)
-    with pytest.raises(UsageError, match="has other tasks"):
-        cli(
-            "train", "imitation", "--goals", "human", "--demonstrations", tmp_path / "run", "--output", tmp_path / "out"
-        )
+    with pytest.raises(UsageError, match=f"has other tasks, since it differs in .*{flag}"):
+        cli("train", "imitation", flag, value, "--demonstrations", tmp_path / "run", "--output", tmp_path / "out")
+
+
+def test_a_run_of_a_subclass_is_refused(cli, tmp_path):
+    (tmp_path / "mine.py").write_text("import shopfloor\n\nclass Noisy(shopfloor.Shop):\n    pass\n")
+    suite = f"{tmp_path / 'mine.py'}:Noisy"
+    cli("run", "--suite", suite, "--split", "train", "--max-tasks", 2, "--output", tmp_path / "run")
+    with pytest.raises(UsageError, match=r"is of the suite .*Noisy, and training plays the classic suite alone"):
+        cli("train", "imitation", "--demonstrations", tmp_path / "run", "--output", tmp_path / "out")
 
 
 @pytest.mark.parametrize(
@@ -91,6 +114,12 @@ def test_a_run_of_other_tasks_is_refused(cli, sample_shop, tmp_path):
         (("--protocol", "hold-out"), "Use one of"),
         (("--protocol", "holdout", "--goals", "human"), "uses synthetic goals"),
         (("--profile", "small", "--goals", "human"), "13 human goals, which leave no train and eval splits"),
+        (("--protocol", "holdout", "--profile", "sample"), "add --allow-other-pack"),
+        (("--allow-other-pack",), "is for a protocol"),
+        (("--protocol", "react", "--allow-other-pack"), "training has only the text view"),
+        (("--protocol", "agentgym", "--profile", "small"), "no train and eval splits under the agentgym protocol"),
+        (("--levels", 1), "state no level"),
+        (("--kinds", "spaceships"), "Unknown kind 'spaceships'"),
         (("--learning-rate", "nan"), "above 0 and at most 1"),
         (("--tasks-per-update", 4096), "at most 8,192 episodes"),
     ],

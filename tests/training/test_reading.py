@@ -9,20 +9,21 @@ from hypothesis import strategies as st
 
 import shopfloor
 from shopfloor.core.nodes import OPTION, PRODUCT
-from shopfloor.training.features import FEATURES
-from shopfloor.training.memory import Memory
-from shopfloor.training.pages import Item, Results, View, read_page
-from shopfloor.training.request import read_request
-from shopfloor.training.teacher import Purchase, advise, locate_target
+from shopfloor.training.demonstrations import Purchase
+from shopfloor.training.feature_policy.features import FEATURES
+from shopfloor.training.feature_policy.instruction import parse_instruction
+from shopfloor.training.feature_policy.memory import EpisodeMemory
+from shopfloor.training.feature_policy.pages import PolicyInput, SeenItem, SeenResults, read_page
+from shopfloor.training.feature_policy.teacher import advise, locate_target
 
 
 def view_of(shop, state):
     page = shop.page(state)
-    return View(page.text, tuple(page.clickables))
+    return PolicyInput(page.text, tuple(page.clickables))
 
 
 def test_a_request_is_cut_into_wish_values_and_cap():
-    request = read_request(
+    request = parse_instruction(
         "Find me Mugs with lids with color: sky blue, and size: 7, and price lower than 9.50 dollars"
     )
     assert request.labelled == (("color", "sky blue"), ("size", "7"))
@@ -34,7 +35,7 @@ def test_a_request_is_cut_into_wish_values_and_cap():
 @given(st.text() | st.text("<>[]:, \nrwith"))
 def test_any_instruction_gives_searches_that_the_shop_accepts(sample_shop, instruction):
     start = sample_shop.reset(0)
-    actions, rows = Memory(instruction, 15).look(view_of(sample_shop, start))
+    actions, rows = EpisodeMemory(instruction, 15).look(view_of(sample_shop, start))
     searches = [action for action in actions if action.startswith("search[")]
     assert searches
     assert all(sample_shop.step(start, search).valid for search in searches)
@@ -45,7 +46,7 @@ def test_any_instruction_gives_searches_that_the_shop_accepts(sample_shop, instr
 def test_pages_are_read_from_their_text_and_every_click_is_a_candidate(profile, request):
     shop, generator, kinds = shopfloor.load(request.getfixturevalue(profile)), random.Random(0), set()
     for task in generator.choices(range(len(shop.tasks)), k=60):
-        state, memory = shop.reset(task), Memory(shop.tasks[task].instruction, 15)
+        state, memory = shop.reset(task), EpisodeMemory(shop.tasks[task].instruction, 15)
         while memory.steps_left and not state.done:
             view, targets = view_of(shop, state), shop.page(state).targets
             actions, rows = memory.look(view)
@@ -54,10 +55,10 @@ def test_pages_are_read_from_their_text_and_every_click_is_a_candidate(profile, 
             assert np.isfinite(rows).all()
             page = read_page(view)
             kinds.add(type(page))
-            if isinstance(page, Results):
+            if isinstance(page, SeenResults):
                 products = [name for name, node in targets.items() if node.role == PRODUCT]
                 assert [listing.asin for listing in page.listings] == products
-            elif isinstance(page, Item) and profile == "small":
+            elif isinstance(page, SeenItem) and profile == "small":
                 assert dict(page.options) == {name: node.group for name, node in targets.items() if node.role == OPTION}
             memory.note(action := generator.choice(actions))
             state = shop.step(state, action)
@@ -70,7 +71,7 @@ def test_the_teacher_leads_to_the_purchase_from_wherever_the_learner_strayed(sam
     for task in range(20):
         goal = shop.tasks[task]
         target = locate_target(shop, task, Purchase(goal.asin, tuple(goal.options)))
-        state, memory = shop.reset(task), Memory(goal.instruction, 15)
+        state, memory = shop.reset(task), EpisodeMemory(goal.instruction, 15)
         for turn in range(15):
             actions = [action for action in memory.look(view_of(shop, state)).actions if action != "click[buy now]"]
             memory.note(action := generator.choice(actions if turn < stray_steps else advise(target, memory)))

@@ -13,8 +13,8 @@ from shopfloor.agents.agent import Observation  # noqa: E402
 from shopfloor.training import checkpoint_agent  # noqa: E402
 from shopfloor.training.checkpoint import read_checkpoint  # noqa: E402
 from shopfloor.training.demonstrations import open_demonstrations  # noqa: E402
-from shopfloor.training.network import initial_weights  # noqa: E402
-from shopfloor.training.rollouts import collect  # noqa: E402
+from shopfloor.training.feature_policy.network import initial_weights  # noqa: E402
+from shopfloor.training.feature_policy.rollouts import collect, make_job  # noqa: E402
 
 
 def plain(rollouts):
@@ -34,7 +34,7 @@ def plain(rollouts):
 def test_the_parts_of_a_job_join_to_the_whole(config, taught):
     tasks = tuple(config.train_tasks[:5])
     purchases = dict(zip(tasks, map(open_demonstrations(config).purchase, tasks), strict=True)) if taught else None
-    job = config.job(initial_weights(0), tasks, seed=7, group_size=3, purchases=purchases, teacher_share=0.5)
+    job = make_job(config, initial_weights(0), tasks, seed=7, group_size=3, purchases=purchases, teacher_share=0.5)
     parts = [pickle.loads(pickle.dumps(replace(job, tasks=part))) for part in (tasks[:1], tasks[1:])]
     whole = collect(job)
     assert plain(rollout for part in parts for rollout in collect(part)) == plain(whole)
@@ -43,7 +43,7 @@ def test_the_parts_of_a_job_join_to_the_whole(config, taught):
 
 def test_a_stored_policy_plays_from_page_text_alone_as_it_does_in_training(config, stored):
     shop, agent = config.shop, checkpoint_agent(stored)
-    rollouts = collect(config.job(read_checkpoint(stored).weights, range(40)))
+    rollouts = collect(make_job(config, read_checkpoint(stored).weights, range(40)))
     for rollout in rollouts:
         state, notes = shop.reset(rollout.task), {}
         for turn, expected in enumerate(rollout.actions):

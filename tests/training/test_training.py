@@ -8,18 +8,18 @@ from tests.support import needs
 
 torch = needs("torch")
 
-from shopfloor import ShopSpec  # noqa: E402
+from shopfloor import Rules  # noqa: E402
 from shopfloor.errors import DataError, UsageError  # noqa: E402
 from shopfloor.suites.classic.protocols import PROTOCOLS  # noqa: E402
 from shopfloor.training.checkpoint import POLICY_FILE, read_checkpoint  # noqa: E402
 from shopfloor.training.config import make_config  # noqa: E402
 from shopfloor.training.demonstrations import open_demonstrations  # noqa: E402
+from shopfloor.training.feature_policy.learner import Learner  # noqa: E402
+from shopfloor.training.feature_policy.network import initial_weights, score  # noqa: E402
+from shopfloor.training.feature_policy.rollouts import collect, make_job  # noqa: E402
 from shopfloor.training.folder import CURVE_FILE, STATE_FILE, locked, save  # noqa: E402
-from shopfloor.training.learner import Learner  # noqa: E402
 from shopfloor.training.loop import Training  # noqa: E402
 from shopfloor.training.methods import IMITATION, RL_FROM_SCRATCH, Imitation, PolicyGradient  # noqa: E402
-from shopfloor.training.network import initial_weights, score  # noqa: E402
-from shopfloor.training.rollouts import collect  # noqa: E402
 
 
 def imitation(config, tasks=4):
@@ -36,7 +36,7 @@ def untimed(curve):
 
 def test_a_step_follows_the_gradient_of_the_loss_written_turn_by_turn(config, stored):
     weights = read_checkpoint(stored).weights
-    rollouts = collect(config.job(initial_weights(0), config.train_tasks[:3], seed=0))
+    rollouts = collect(make_job(config, initial_weights(0), config.train_tasks[:3], seed=0))
     advantages, learner = [0.5, -1.0, 2.0], Learner(weights)
     learner.step(rollouts, advantages, 0.01, 0.1)
     parameters = {name: torch.tensor(array, requires_grad=True) for name, array in weights.items()}
@@ -55,7 +55,7 @@ def test_a_step_follows_the_gradient_of_the_loss_written_turn_by_turn(config, st
 
 
 def test_imitation_learns_to_shop_for_real_products_that_it_never_saw(small, tmp_path):
-    config = make_config(ShopSpec(profile=small, protocol="holdout"))
+    config = make_config(profile=small, protocol="holdout")
     config = replace(config, eval_tasks=config.eval_tasks[::3])
     before, after = Training(config, imitation(config, 16), tmp_path, 15).run()
     assert before["eval_sr"] < 0.1
@@ -87,16 +87,40 @@ def test_an_interrupted_training_resumes_to_the_same_bytes(config, method, tmp_p
 
 @pytest.mark.parametrize("protocol", [None, "verl-agent", "holdout", "eliza"])
 def test_no_test_task_is_trained_or_evaluated_on(small, protocol):
-    config = make_config(
-        ShopSpec(
-            profile="sample" if protocol == "eliza" else small, protocol=protocol, allow_other_pack=protocol == "eliza"
-        )
-    )
+    is_eliza = protocol == "eliza"
+    config = make_config(profile="sample" if is_eliza else small, protocol=protocol, allow_other_pack=is_eliza)
     test = PROTOCOLS[protocol or "paper"].indices(config.shop.tasks, "test")
     splits = [*config.train_tasks, *config.eval_tasks, *test]
     assert len(splits) == len(set(splits))
     drawn = rl(config, 64).job(initial_weights(0), 0, np.random.default_rng(0)).tasks
     assert len(set(drawn).intersection(config.train_tasks)) == 64
+
+
+@pytest.mark.parametrize(("protocol", "given", "turns"), [(None, None, 15), ("paper", None, 15), ("paper", 40, 40)])
+def test_an_episode_has_15_turns_unless_the_user_names_a_number(protocol, given, turns):
+    config = make_config(profile="sample", protocol=protocol, allow_other_pack=bool(protocol), max_turns=given)
+    assert make_job(config, {}, [0]).rules == Rules(turns, "text", "invalid")
+
+
+def test_the_kinds_choose_the_tasks_to_train_and_to_evaluate_on(config):
+    describe = config.shop.describe
+    kind = describe(config.train_tasks[0]).category
+    chosen = make_config(profile="sample", kinds=kind)
+    assert list(chosen.train_tasks) == [task for task in config.train_tasks if describe(task).category == kind]
+    assert len(chosen.train_tasks) < len(config.train_tasks)
+    drawn = [method(chosen, 16).job({}, 0, np.random.default_rng(0)).tasks for method in (imitation, rl)]
+    assert {describe(task).category for task in (*chosen.eval_tasks, *drawn[0], *drawn[1])} == {kind}
+
+
+def test_a_training_that_was_saved_under_react_resumes_under_the_protocol_that_it_played(tmp_path):
+    config = make_config(profile="sample", protocol="paper", allow_other_pack=True)
+    config = replace(config, eval_tasks=config.eval_tasks[:2])
+    training = Training(config, rl(config), tmp_path, 1)
+    training.run()
+    state = read_checkpoint(tmp_path / STATE_FILE)
+    state.training["settings"]["protocol"] = "react"
+    save(tmp_path, state)
+    assert [point["update"] for point in replace(training, updates=2).run(resume=True)] == [0, 1, 2]
 
 
 def test_the_policy_kept_is_the_best_on_the_eval_split(stored, tmp_path):

@@ -7,32 +7,36 @@ import sys
 from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import replace
-from functools import reduce
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
-from shopfloor.cli.options import PATH, Command, json_flag, shop_flags
+from shopfloor.cli.options import PATH, Command, flags, json_flag
 from shopfloor.cli.output import print_json, progress_bars
-from shopfloor.core.suite import SHOP_SETTINGS, ShopSpec
+from shopfloor.core.suite import SHOP_SETTINGS
 from shopfloor.progress import say
 
 if TYPE_CHECKING:
-    from shopfloor.training.folder import Point
+    from shopfloor.training.config import TrainingConfig
+    from shopfloor.training.folder import CurvePoint
     from shopfloor.training.loop import Training
+    from shopfloor.training.methods import TrainingMethod
 
+# Training plays the classic suite on its own tasks, and --seed is the training's.
+_SHOP_FLAGS = {name: setting for name, setting in SHOP_SETTINGS.items() if name not in ("suite", "task_file", "seed")}
 _BATCH = "The tasks of a batch. Default: 64 for imitation, 16 for rl."
 _SEED = "Seeds the weights, the batches and the actions."
 _RAY = "Collect episodes on a Ray cluster: HOST:PORT, ray://HOST:PORT or auto."
 
 
 def _training_flags(updates: int) -> Callable[[Command], Command]:
+    """The flags that both methods take. `updates` is the method's default."""
     options = [
         click.option(
             "--output", type=PATH, required=True, help="The folder for the checkpoint and the learning curve."
         ),
-        shop_flags(without=("suite", "task_file", "seed")),
+        flags(_SHOP_FLAGS),
         click.option("--shop-seed", type=int, help=f"The --seed of other commands. {SHOP_SETTINGS['seed'].help}"),
         click.option("--init", type=PATH, help="Start from this checkpoint, or training folder."),
         click.option("--max-turns", type=click.IntRange(3, 1000), help="The turns of an episode. Default: 15."),
@@ -47,7 +51,13 @@ def _training_flags(updates: int) -> Callable[[Command], Command]:
         click.option("--resume", is_flag=True, help="Go on from the last save in --output, up to --updates."),
         json_flag,
     ]
-    return lambda command: reduce(lambda decorated, option: option(decorated), reversed(options), command)
+
+    def decorate(command: Command) -> Command:
+        for option in reversed(options):
+            command = option(command)
+        return command
+
+    return decorate
 
 
 @click.group()
@@ -80,16 +90,22 @@ def rl(group_size: int, **given: Any) -> None:
     _train(lambda config: PolicyGradient(config, group_size, schedule), given)
 
 
-def _train(make_method: Callable[[Any], Any], given: dict[str, Any]) -> None:
+def _train(make_method: Callable[[TrainingConfig], TrainingMethod], given: dict[str, Any]) -> None:
     from shopfloor.training.checkpoint import read_checkpoint
     from shopfloor.training.config import make_config
     from shopfloor.training.loop import Training
 
     start = read_checkpoint(given["init"]) if given["init"] else None
-    shop = {name: given.get(name) for name in SHOP_SETTINGS} | {"seed": given["shop_seed"]}
-    config = make_config(ShopSpec.from_settings(**shop), given["max_turns"])
+    shop_settings = {name: given[name] for name in _SHOP_FLAGS}
+    config = make_config(max_turns=given["max_turns"], seed=given["shop_seed"], **shop_settings)
     training = Training(
-        config, make_method(config), given["output"], given["updates"], given["seed"], start, given["eval_every"]
+        config,
+        make_method(config),
+        output=given["output"],
+        updates=given["updates"],
+        seed=given["seed"],
+        init=start,
+        eval_every=given["eval_every"],
     )
     _run(training, given["ray"], given["resume"], given["as_json"])
 
@@ -102,7 +118,7 @@ def _run(training: Training, ray: str | None, resume: bool, as_json: bool) -> No
             training = replace(training, collect=stack.enter_context(ray_collector(ray)))
         progress = stack.enter_context(progress_bars())
 
-        def watch(done: int, point: Point | None) -> None:
+        def watch(done: int, point: CurvePoint | None) -> None:
             progress("Training", done, max(done, training.updates))
             if point:
                 print(f"Update {done}: {_metrics(point)}", file=sys.stderr)
@@ -115,11 +131,13 @@ def _run(training: Training, ray: str | None, resume: bool, as_json: bool) -> No
     _report(training, curve, as_json)
 
 
-def _report(training: Training, curve: list[Point], as_json: bool) -> None:
+def _report(training: Training, curve: list[CurvePoint], as_json: bool) -> None:
     from shopfloor.training.checkpoint import POLICY_FILE
     from shopfloor.training.folder import CURVE_FILE, best_point
 
-    best, policy, curve_file = best_point(curve), training.output / POLICY_FILE, training.output / CURVE_FILE
+    best = best_point(curve)
+    policy = training.output / POLICY_FILE
+    curve_file = training.output / CURVE_FILE
     if as_json:
         print_json({"checkpoint": str(policy), "curve": str(curve_file), "best": best, "last": curve[-1]})
         return
@@ -130,5 +148,5 @@ def _report(training: Training, curve: list[Point], as_json: bool) -> None:
     )
 
 
-def _metrics(point: Point) -> str:
+def _metrics(point: CurvePoint) -> str:
     return f"eval Score {100 * point['eval_score']:.1f}, SR {point['eval_sr']:.1%}"

@@ -12,8 +12,9 @@ import numpy as np
 
 from shopfloor.errors import DataError, require_extra
 from shopfloor.storage.files import replacing
-from shopfloor.training.features import FEATURES
-from shopfloor.training.network import SHAPES, Weights
+from shopfloor.storage.versions import require_version
+from shopfloor.training.feature_policy.features import FEATURES
+from shopfloor.training.feature_policy.network import SHAPES, Weights
 
 # A change of the features, the queries or the network needs a new version, and the old one must still be played.
 CHECKPOINT_VERSION = 1
@@ -25,6 +26,8 @@ _REMEDY = f"Give the {POLICY_FILE} that `shopfloor train` wrote, or its folder."
 
 
 class Checkpoint(NamedTuple):
+    """A policy's weights, with all that is needed to play them or to train them further."""
+
     weights: Weights
     # The turns that an episode had in training.
     max_turns: int
@@ -40,11 +43,13 @@ class Checkpoint(NamedTuple):
 
 
 def write_checkpoint(path: Path, checkpoint: Checkpoint) -> None:
+    """Write a checkpoint's file. A reader sees the old file or the whole new one."""
     arrays = checkpoint.weights | checkpoint.moments
     content = {"features": FEATURES, "max_turns": checkpoint.max_turns, "training": checkpoint.training}
     header = {"version": CHECKPOINT_VERSION, "sha256": _digest(arrays, content), **content}
+    safetensors = require_extra("safetensors.numpy", "train")
     with replacing(path) as file:
-        file.write(require_extra("safetensors.numpy", "train").save(arrays, {_KEY: json.dumps(header)}))
+        file.write(safetensors.save(arrays, {_KEY: json.dumps(header)}))
 
 
 def read_checkpoint(given: str | os.PathLike[str]) -> Checkpoint:
@@ -73,14 +78,10 @@ def _read_header(path: Path, metadata: dict[str, str]) -> dict[str, Any]:
         raise DataError(f"{path} holds another program's weights, not a shopfloor policy. {_REMEDY}")
     try:
         header: dict[str, Any] = json.loads(metadata[_KEY])
-        is_newer = header["version"] > CHECKPOINT_VERSION
+        version = header["version"]
     except (ValueError, TypeError, KeyError, RecursionError) as error:
         raise _damaged(path, "its header cannot be read") from error
-    if is_newer:
-        raise DataError(
-            f"{path} is a checkpoint of version {header['version']}, and this shopfloor reads up to version "
-            f"{CHECKPOINT_VERSION}. Upgrade shopfloor."
-        )
+    require_version(f"The checkpoint {path}", version, CHECKPOINT_VERSION)
     return header
 
 
@@ -89,11 +90,21 @@ def _checked(path: Path, header: dict[str, Any], arrays: Weights) -> Checkpoint:
     if header.get("sha256") != _digest(arrays, content):
         raise _damaged(path, "its checksum does not match")
     weights = {name: arrays.pop(name) for name in SHAPES if name in arrays}
-    if content["features"] != list(FEATURES) or {name: array.shape for name, array in weights.items()} != SHAPES:
+    shapes = {name: array.shape for name, array in weights.items()}
+    if content["features"] != list(FEATURES) or shapes != SHAPES:
         raise _damaged(path, "its weights are not those of this network")
     if not all(np.isfinite(array).all() for array in weights.values()):
         raise _damaged(path, "some weights are not finite")
-    return Checkpoint(weights, header["max_turns"], header["training"], arrays)
+    return upgrade(Checkpoint(weights, header["max_turns"], header["training"], moments=arrays))
+
+
+def upgrade(checkpoint: Checkpoint) -> Checkpoint:
+    """A checkpoint of any release, as today's would be written."""
+    settings = checkpoint.training.get("settings", {})
+    if settings.get("protocol") != "react":
+        return checkpoint
+    # Earlier releases took this protocol but trained in the text view, which made it the paper's.
+    return checkpoint._replace(training=checkpoint.training | {"settings": settings | {"protocol": "paper"}})
 
 
 def _damaged(path: Path, fault: str) -> DataError:

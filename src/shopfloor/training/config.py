@@ -4,20 +4,19 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from msgspec import structs
 
-from shopfloor.core.settings import flag_of
-from shopfloor.core.suite import ShopSpec
-from shopfloor.data.draws import DEFAULT_SEED
-from shopfloor.data.verify import official_profile
+from shopfloor.core.rules import Rules
+from shopfloor.core.settings import flag_of, refuse_unknown
+from shopfloor.core.suite import SHOP_SETTINGS, ShopSpec
 from shopfloor.errors import EmptySplitError, UsageError
-from shopfloor.suites.classic.protocols import find_protocol
+from shopfloor.evaluation.config import EpisodeConfig, Interface
 from shopfloor.suites.classic.suite import Shop
-from shopfloor.training.network import Weights
-from shopfloor.training.rollouts import RolloutJob
 
 # A longer episode costs time and teaches this policy nothing more.
 _DEFAULT_TURNS = 15
@@ -27,50 +26,66 @@ _MOST_TRAIN_TASKS = 12_000
 # A product with n goals is drawn n ** 0.25 times as often as one with a single goal, so that few cannot fill a batch.
 _GOAL_WEIGHT_POWER = -0.75
 
+# Training plays the classic suite, on tasks that have a train split.
+TRAINING_SHOP_SETTINGS = tuple(name for name in SHOP_SETTINGS if name not in ("suite", "task_file"))
+_TRAINING = Interface((*TRAINING_SHOP_SETTINGS, "max_turns"), Rules(_DEFAULT_TURNS), splits=("train",))
+# These only choose the pack, which a saved training knows by its digest.
+_NAMES_OF_PACK = ("profile", "num_products", "allow_other_pack")
+
 
 @dataclass(frozen=True)
 class TrainingConfig:
+    """The shop and the rules that a policy trains under, the tasks that it learns from, and those that check it."""
+
     shop: Shop
-    protocol: str | None
-    max_turns: int
+    rules: Rules
     train_tasks: Sequence[int]
     eval_tasks: tuple[int, ...]
 
     @property
+    def max_turns(self) -> int:
+        """The turns of an episode, which in training always has a limit."""
+        assert self.rules.max_steps is not None
+        return self.rules.max_steps
+
+    @property
     def settings(self) -> dict[str, Any]:
+        """What is saved of this config, and must be the same when a training is resumed."""
+        spec = self.shop.spec
         settings: dict[str, Any] = {
-            "pack": self.shop.pack.info.digest,
-            "goals": self.shop.goals,
-            "reward": self.shop.reward,
-            "protocol": self.protocol,
+            "pack": spec.pack_digest,
+            "goals": spec.goals,
+            "reward": spec.reward,
+            "protocol": spec.protocol,
             "max_turns": self.max_turns,
         }
-        # Saved trainings name these two only where they are not the defaults.
-        if self.shop.seed != DEFAULT_SEED:
-            settings["shop_seed"] = self.shop.seed
-        if self.shop.show_attrs:
-            settings["show_attrs"] = True
+        # The others are saved only where they are not the defaults.
+        for name, value in _changed_settings(spec).items():
+            if name not in _NAMES_OF_PACK:
+                settings["shop_seed" if name == "seed" else name] = value
         return settings
 
     @property
     def run_flags(self) -> list[str]:
-        """The flags with which `shopfloor run` evaluates on the test split."""
-        pack, spec = self.shop.pack, self.shop.spec
-        flags = ["--profile", spec.profile or "", *(["--show-attrs"] if spec.show_attrs else [])]
-        for name, default in (("reward", "classic"), ("seed", DEFAULT_SEED), ("num_products", None)):
-            if getattr(spec, name) != default:
-                flags += [flag_of(name), str(getattr(spec, name))]
-        if self.protocol is None:
-            return [*flags, "--goals", self.shop.goals]
-        is_official = official_profile(pack) in find_protocol(self.protocol).profiles
-        return [*flags, "--protocol", self.protocol, *([] if is_official else ["--allow-other-pack"])]
+        """The flags with which `shopfloor run` opens the same shop, and so evaluates on its test split."""
+        flags = []
+        for name, value in _changed_settings(self.shop.spec).items():
+            flags.append(flag_of(name))
+            if value is not True:
+                flags.append(str(value))
+        return flags
 
-    def job(self, weights: Weights, tasks: Sequence[int], **how: Any) -> RolloutJob:
-        return RolloutJob(self.shop.spec, self.max_turns, weights, tuple(tasks), **how)
+
+def _changed_settings(spec: ShopSpec) -> dict[str, Any]:
+    """By name, the shop's settings that are not the defaults."""
+    defaults = ShopSpec(reward="classic")
+    return {
+        name: getattr(spec, name) for name in TRAINING_SHOP_SETTINGS if getattr(spec, name) != getattr(defaults, name)
+    }
 
 
 class TaskPool:
-    """Draws batches of different tasks, spread over their products."""
+    """The tasks that batches are drawn from, weighted so that a batch is spread over products."""
 
     def __init__(self, shop: Shop, tasks: Sequence[int]) -> None:
         # Goals are shuffled, so the first of them are a fair sample.
@@ -81,37 +96,56 @@ class TaskPool:
         self._probabilities = weights / weights.sum()
 
     def draw(self, generator: np.random.Generator, count: int) -> list[int]:
-        drawn: list[int] = generator.choice(
-            self._tasks, min(count, len(self._tasks)), False, self._probabilities
-        ).tolist()
+        """A batch of different tasks: `count` of them, or all if there are fewer."""
+        size = min(count, len(self._tasks))
+        drawn: list[int] = generator.choice(self._tasks, size, replace=False, p=self._probabilities).tolist()
         return drawn
 
 
-def make_config(spec: ShopSpec, max_turns: int | None = None) -> TrainingConfig:
-    """A protocol gives the goals, the splits and, unless one is named, the pack. Without one, the standard splits."""
-    turns = _DEFAULT_TURNS
-    if preset := spec.evaluation_protocol:
-        if spec.goals not in (None, preset.goals):
-            raise UsageError(f"The {preset.name} protocol uses {preset.goals} goals. Leave out --goals, or --protocol.")
-        turns = min(preset.step_limit, _DEFAULT_TURNS)
+def make_config(*, max_turns: int | None = None, **shop_settings: Any) -> TrainingConfig:
+    """The config of a user's flags. `shop_settings` are any of the `TRAINING_SHOP_SETTINGS`, and None is a default."""
+    refuse_unknown("argument", shop_settings, TRAINING_SHOP_SETTINGS)
+    spec = ShopSpec.from_settings(**shop_settings)
+    _refuse_unplayable_protocol(spec)
     shop = spec.open()
     assert isinstance(shop, Shop)
-    train, held = _train_and_eval(shop, spec.protocol)
-    return TrainingConfig(shop, spec.protocol, max_turns or turns, train, tuple(held[:_MOST_EVAL_TASKS]))
-
-
-def _train_and_eval(shop: Shop, protocol: str | None) -> tuple[Sequence[int], Sequence[int]]:
-    split = shop.split
     try:
-        train = split("train")
-        if protocol != "eliza":
-            return train, split("eval")
+        episodes = EpisodeConfig.from_suite(shop, _TRAINING, max_turns=max_turns)
     except EmptySplitError as error:
+        under_protocol = f" under the {spec.protocol} protocol" if spec.protocol else ""
         raise UsageError(
-            f"{shop.pack.name} has {len(shop.tasks):,} {shop.goals} goals, which leave no train and eval splits. "
-            "Use other --goals, a larger pack, or another --protocol: eliza needs the fewest."
+            f"{shop.pack.name} has {len(shop.tasks):,} {shop.spec.tasks_label}, which leave no train and eval splits"
+            f"{under_protocol}. Use other --goals, a larger pack, or another --protocol: eliza needs the fewest."
         ) from error
-    # It has no eval split, so a tenth of its training tasks is set aside.
-    if not (tenth := len(train) // 10):
-        raise UsageError(f"The eliza protocol leaves {len(train)} tasks to train on. Use a pack with more goals.")
+    rules = episodes.rules
+    if max_turns is None:
+        rules = structs.replace(rules, max_steps=min(rules.max_steps or _DEFAULT_TURNS, _DEFAULT_TURNS))
+    train_tasks, eval_tasks = _set_aside_eval_tasks(shop, episodes.tasks.indices)
+    return TrainingConfig(shop, rules, train_tasks, tuple(eval_tasks[:_MOST_EVAL_TASKS]))
+
+
+def _refuse_unplayable_protocol(spec: ShopSpec) -> None:
+    """Checked before the shop is opened, so that nobody is sent to fetch a pack for a training that cannot start."""
+    protocol = spec.evaluation_protocol
+    if protocol is None:
+        return
+    if protocol.view != _TRAINING.rules.observation_mode:
+        raise UsageError(
+            f"The {protocol.name} protocol is played in the {protocol.view} view, and training has only the text "
+            "view. Use --protocol paper, which has the same goals and splits, also to resume such a training."
+        )
+    if spec.goals not in (None, protocol.goals):
+        raise UsageError(f"The {protocol.name} protocol uses {protocol.goals} goals. Leave out --goals, or --protocol.")
+
+
+def _set_aside_eval_tasks(shop: Shop, train: Sequence[int]) -> tuple[Sequence[int], Sequence[int]]:
+    """The tasks to train on and to evaluate on. Without an eval split, a tenth of the train split takes its place."""
+    with suppress(EmptySplitError):
+        return train, shop.split("eval")
+    tenth = len(train) // 10
+    if not tenth:
+        raise UsageError(
+            f"There is no eval split, and {len(train)} training tasks are too few to set a tenth aside. "
+            "Use a pack with more goals, or more --levels and --kinds."
+        )
     return train[tenth:], train[:tenth]

@@ -10,15 +10,31 @@ from pathlib import Path
 from typing import NamedTuple
 
 from shopfloor.core.episode import Episode
-from shopfloor.core.rules import Rules
+from shopfloor.core.suite import ShopSpec, oracle_actions
 from shopfloor.errors import UsageError
 from shopfloor.evaluation.run_folder import RunFolder
 from shopfloor.storefront.state import State
 from shopfloor.training.config import TrainingConfig
-from shopfloor.training.teacher import Purchase
+
+# The settings that decide what a task's index means. By each field of `ShopSpec`, its name in a message.
+_TASK_SETTINGS = {
+    "pack_digest": "the pack (--profile, --num-products)",
+    "goals": "the kind of goals (--goals)",
+    "seed": "the seed (--shop-seed)",
+    "behaviour_version": "the suite's behaviour version",
+}
+
+
+class Purchase(NamedTuple):
+    """What a demonstration bought: a product, and its option values."""
+
+    asin: str
+    options: tuple[str, ...]
 
 
 class Demonstrations(NamedTuple):
+    """The purchases that imitation learns to make, by task."""
+
     # Names the oracle, or is the checksum of a run's purchases.
     source: str
     tasks: Sequence[int]
@@ -27,17 +43,15 @@ class Demonstrations(NamedTuple):
 
 
 def open_demonstrations(config: TrainingConfig, run: Path | None = None, min_reward: float = 0.0) -> Demonstrations:
-    """Only those of the config's training tasks are used."""
+    """The demonstrations of a saved run, or else the oracle's. Only those of the config's training tasks are used."""
     return _from_oracle(config, min_reward) if run is None else _from_run(config, run, min_reward)
 
 
 def _from_oracle(config: TrainingConfig, min_reward: float) -> Demonstrations:
-    shop, rules = config.shop, Rules(config.max_turns)
-
     @cache
     def purchase(task: int) -> Purchase | None:
-        episode = Episode(shop, task, rules)
-        for action in shop.oracle(task, rules):
+        episode = Episode(config.shop, task, config.rules)
+        for action in oracle_actions(config.shop, task, config.rules):
             episode.step(action)
         return _purchase(episode.state, min_reward)
 
@@ -45,31 +59,45 @@ def _from_oracle(config: TrainingConfig, min_reward: float) -> Demonstrations:
 
 
 def _from_run(config: TrainingConfig, run: Path, min_reward: float) -> Demonstrations:
-    folder, shop = RunFolder(run), config.shop
-    saved = folder.read_header().config.episodes.spec
-    if any(getattr(saved, name) != getattr(shop.spec, name) for name in ("suite", "pack_digest", "goals", "seed")):
-        raise UsageError(
-            f"The run in {run} has other tasks: it has {saved.tasks_label} with seed {saved.seed} on "
-            f"{saved.profile or 'no pack'}, and this training has {shop.goals} goals with seed {shop.seed} on "
-            f"{shop.pack.name}. Use the run's --profile, --goals and seed (as --shop-seed), or another run."
-        )
+    folder = RunFolder(run)
+    _require_same_tasks(run, folder.read_header().config.episodes.spec, config.shop.spec)
     allowed = config.train_tasks if isinstance(config.train_tasks, range) else set(config.train_tasks)
     episodes = list(folder.read_trajectories())
     usable = [episode for episode in episodes if episode.task in allowed]
+    purchases = {}
     # Of several trials of a task, the best is written last.
-    purchases = {
-        episode.task: purchase
-        for episode in sorted(usable, key=lambda episode: episode.result.reward)
-        if (purchase := _purchase(State.from_json(episode.state), min_reward))
-    }
+    for episode in sorted(usable, key=lambda episode: episode.result.reward):
+        if purchase := _purchase(config.shop.state_from_json(episode.state), min_reward):
+            purchases[episode.task] = purchase
     if not purchases:
+        remedy = "Lower --min-reward, or use a better run."
+        if not usable:
+            remedy = "Make the run with --split train, and this training's --protocol, --levels and --kinds."
         raise UsageError(
             f"The run in {run} has nothing to learn from: of its {len(episodes)} episodes, {len(usable)} are of "
-            f"training tasks, and none of those buys with a reward of {min_reward:g} or more. "
-            + ("Lower --min-reward, or use a better run." if usable else "Make the run with --split train.")
+            f"training tasks, and none of those buys with a reward of {min_reward:g} or more. {remedy}"
         )
     digest = hashlib.sha256(json.dumps(purchases, sort_keys=True).encode()).hexdigest()
     return Demonstrations(digest, sorted(purchases), purchases.get)
+
+
+def _require_same_tasks(run: Path, theirs: ShopSpec, ours: ShopSpec) -> None:
+    if theirs.suite != ours.suite:
+        raise UsageError(
+            f"The run in {run} is of the suite {theirs.suite}, and training plays the {ours.suite} suite alone. "
+            "Use a run that was made without --suite."
+        )
+    if differing := [words for name, words in _TASK_SETTINGS.items() if getattr(theirs, name) != getattr(ours, name)]:
+        raise UsageError(
+            f"The run in {run} has other tasks, since it differs in {' and '.join(differing)}. "
+            f"It has {_describe_tasks(theirs)}, and this training has {_describe_tasks(ours)}. "
+            "Train with the run's settings, or use another run."
+        )
+
+
+def _describe_tasks(spec: ShopSpec) -> str:
+    tasks = "the tasks of a file" if spec.task_file else spec.tasks_label
+    return f"{tasks} with seed {spec.seed} on {spec.profile}"
 
 
 def _purchase(state: State, min_reward: float) -> Purchase | None:

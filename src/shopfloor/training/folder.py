@@ -15,11 +15,12 @@ from shopfloor.storage.files import remove_drafts, replacing
 from shopfloor.training.checkpoint import POLICY_FILE, Checkpoint, read_checkpoint, write_checkpoint
 
 CURVE_VERSION = 1
-CURVE_FILE, STATE_FILE = "curve.json", "resume.safetensors"
+CURVE_FILE = "curve.json"
+STATE_FILE = "resume.safetensors"
 _FILES = (POLICY_FILE, CURVE_FILE, STATE_FILE)
 
 # One evaluation: plain JSON values.
-Point = dict[str, Any]
+CurvePoint = dict[str, Any]
 
 
 @contextmanager
@@ -51,22 +52,27 @@ def saved_state(folder: Path, settings: dict[str, Any], *, resume: bool) -> Chec
         raise DataError(f"{folder / STATE_FILE} holds a policy alone. Use it as --init, with another --output.")
     saved = state.training["settings"]
     changed = [key for key in settings | saved if saved.get(key) != settings.get(key)]
-    if changes := [f"{key} was {saved.get(key)}, not {settings.get(key)}" for key in changed]:
+    if changed:
+        changes = [f"{key} was {saved.get(key, 'unset')}, not {settings.get(key, 'unset')}" for key in changed]
         raise UsageError(
             f"The training in {folder} has other settings: {'; '.join(changes)}. Repeat them, or use another --output."
         )
     return state
 
 
-def best_point(curve: list[Point]) -> Point:
+def best_point(curve: list[CurvePoint]) -> CurvePoint:
     """The trained policy that did best on the eval split, by SR and then by Score; of equals, the latest."""
     return max(curve[1:] or curve, key=lambda point: (point["eval_sr"], point["eval_score"], point["update"]))
 
 
 def save(folder: Path, state: Checkpoint) -> None:
-    """The state goes first: the other two files follow from it, and resuming saves it again."""
+    """Write the state to resume from, the policy if it is the best so far, and the curve.
+
+    The state goes first: the other two files follow from it, and resuming saves it again.
+    """
     write_checkpoint(folder / STATE_FILE, state)
-    settings, curve = state.training["settings"], state.training["curve"]
+    settings = state.training["settings"]
+    curve = state.training["curve"]
     best = best_point(curve)
     if best is curve[-1]:
         policy = state._replace(training={"settings": settings, "update": best["update"]}, moments={})

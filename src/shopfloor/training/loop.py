@@ -13,20 +13,22 @@ import numpy as np
 
 from shopfloor.training.checkpoint import Checkpoint
 from shopfloor.training.config import TrainingConfig
-from shopfloor.training.folder import Point, locked, save, saved_state
-from shopfloor.training.learner import Learner
-from shopfloor.training.methods import Method
-from shopfloor.training.network import initial_weights, one_thread
-from shopfloor.training.rollouts import Rollout, RolloutJob, collect
+from shopfloor.training.feature_policy.learner import Learner
+from shopfloor.training.feature_policy.network import initial_weights, one_thread
+from shopfloor.training.feature_policy.rollouts import Rollout, RolloutJob, collect, make_job
+from shopfloor.training.folder import CurvePoint, locked, save, saved_state
+from shopfloor.training.methods import TrainingMethod
 
 # Told the number of updates done, and after each save its point of the learning curve.
-Watcher = Callable[[int, Point | None], None]
+Watcher = Callable[[int, CurvePoint | None], None]
 
 
 @dataclass(frozen=True)
 class Training:
+    """One training: where and how a policy learns, for how long, and the folder that it is saved in."""
+
     config: TrainingConfig
-    method: Method
+    method: TrainingMethod
     output: Path
     updates: int
     seed: int = 0
@@ -35,7 +37,7 @@ class Training:
     # Anything that gives what `collect` gives, wherever it runs the episodes.
     collect: Callable[[RolloutJob], list[Rollout]] = collect
 
-    def run(self, *, resume: bool = False, watch: Watcher = lambda done, point: None) -> list[Point]:
+    def run(self, *, resume: bool = False, watch: Watcher = lambda done, point: None) -> list[CurvePoint]:
         """Train up to `updates`, and give the learning curve.
 
         An update's draws depend only on the seed and its number, so a resumed training equals an unbroken one.
@@ -49,11 +51,11 @@ class Training:
         }
         with locked(self.output), one_thread():
             if state := saved_state(self.output, settings, resume=resume):
-                curve: list[Point] = state.training["curve"]
+                curve: list[CurvePoint] = state.training["curve"]
                 learner = Learner(state.weights, state.moments, state.training["steps"])
             else:
                 learner = Learner(self.init.weights if self.init else initial_weights(self.seed))
-                curve = [self._point(learner, 0, 0, [], 0.0)]
+                curve = [self._evaluate(learner, update=0, episodes=0, results=[], seconds=0.0)]
             while True:
                 training = {"settings": settings, "curve": curve, "steps": learner.steps}
                 save(self.output, Checkpoint(learner.weights, self.config.max_turns, training, learner.moments))
@@ -62,7 +64,7 @@ class Training:
                     return curve
                 curve.append(self._train_to_next_point(learner, curve[-1], watch))
 
-    def _train_to_next_point(self, learner: Learner, last: Point, watch: Watcher) -> Point:
+    def _train_to_next_point(self, learner: Learner, last: CurvePoint, watch: Watcher) -> CurvePoint:
         started = time.monotonic()
         end = min(self.updates, (last["update"] // self.eval_every + 1) * self.eval_every)
         results: list[tuple[float, bool]] = []
@@ -70,22 +72,25 @@ class Training:
             results += [(rollout.reward, rollout.success) for rollout in self._update(learner, update)]
             watch(update + 1, None)
         seconds = last["seconds"] + time.monotonic() - started
-        return self._point(learner, end, last["episodes"] + len(results), results, seconds)
+        return self._evaluate(learner, end, last["episodes"] + len(results), results, seconds)
 
     def _update(self, learner: Learner, update: int) -> list[Rollout]:
         schedule = self.method.schedule
-        job = self.method.job(learner.weights, update, np.random.default_rng([self.seed, update]))
+        generator = np.random.default_rng([self.seed, update])
+        job = self.method.job(learner.weights, update, generator)
         rollouts = self.collect(job) if job.tasks else []
         advantages = self.method.advantages(rollouts)
+        rate, entropy_bonus = schedule.at(update)
         for first in range(min(schedule.passes, len(rollouts))):
             part = slice(first, None, schedule.passes)
-            learner.step(rollouts[part], advantages[part], *schedule.at(update))
+            learner.step(rollouts[part], advantages[part], rate, entropy_bonus)
         return rollouts
 
-    def _point(
+    def _evaluate(
         self, learner: Learner, update: int, episodes: int, results: Sequence[tuple[float, bool]], seconds: float
-    ) -> Point:
-        played = self.collect(self.config.job(learner.weights, self.config.eval_tasks))
+    ) -> CurvePoint:
+        """A point of the curve. `results` are the rewards and successes in training since the last one."""
+        played = self.collect(make_job(self.config, learner.weights, self.config.eval_tasks))
         return {
             "update": update,
             "episodes": episodes,

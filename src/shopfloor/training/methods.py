@@ -11,8 +11,8 @@ import numpy as np
 from shopfloor.errors import UsageError
 from shopfloor.training.config import TaskPool, TrainingConfig
 from shopfloor.training.demonstrations import Demonstrations
-from shopfloor.training.network import Weights
-from shopfloor.training.rollouts import Rollout, RolloutJob
+from shopfloor.training.feature_policy.network import Weights
+from shopfloor.training.feature_policy.rollouts import Rollout, RolloutJob, make_job
 
 # The teacher acts at every step of the first update, and at none from this one on.
 _HANDOVER_UPDATES = 20
@@ -25,7 +25,10 @@ _MOST_EPISODES = 8192
 
 @dataclass(frozen=True)
 class Schedule:
-    """No part depends on the number of updates, so a finished training can be taken further."""
+    """The size of each update, and how the learning rate and the entropy bonus fall.
+
+    No part depends on the number of updates, so a finished training can be taken further.
+    """
 
     tasks_per_update: int
     # Gradient steps for each update, each on its share of the episodes.
@@ -37,7 +40,7 @@ class Schedule:
     halved_after: int
 
     def changed(self, tasks_per_update: int | None, learning_rate: float | None) -> Schedule:
-        """With whichever of these the user has set."""
+        """This schedule, with whichever of these the user has set."""
         if learning_rate is not None and not 0 < learning_rate <= 1:
             raise UsageError(f"--learning-rate must be above 0 and at most 1, not {learning_rate}.")
         return replace(
@@ -57,13 +60,20 @@ RL_FROM_SCRATCH = Schedule(tasks_per_update=16, passes=2, learning_rate=0.004, e
 RL_FROM_CHECKPOINT = Schedule(tasks_per_update=16, passes=2, learning_rate=0.001, entropy_bonus=0.005, halved_after=100)
 
 
-class Method(Protocol):
+class TrainingMethod(Protocol):
+    """What the loop needs of a way to learn."""
+
     schedule: Schedule
 
     @property
-    def settings(self) -> dict[str, Any]: ...
-    def job(self, weights: Weights, update: int, generator: np.random.Generator) -> RolloutJob: ...
-    def advantages(self, rollouts: Sequence[Rollout]) -> list[float]: ...
+    def settings(self) -> dict[str, Any]:
+        """The method's own settings, which a resumed training must repeat."""
+
+    def job(self, weights: Weights, update: int, generator: np.random.Generator) -> RolloutJob:
+        """The episodes to collect for an update."""
+
+    def advantages(self, rollouts: Sequence[Rollout]) -> list[float]:
+        """For each collected episode, how strongly its labelled actions are reinforced."""
 
 
 class Imitation:
@@ -71,20 +81,26 @@ class Imitation:
 
     def __init__(self, config: TrainingConfig, demonstrations: Demonstrations, schedule: Schedule) -> None:
         self.schedule = schedule
-        self._config, self._demonstrations = config, demonstrations
+        self._config = config
+        self._demonstrations = demonstrations
         self._pool = TaskPool(config.shop, demonstrations.tasks)
 
     @property
     def settings(self) -> dict[str, Any]:
+        """The method's name, and whom it learns from."""
         return {"method": "imitation", "demonstrations": self._demonstrations.source}
 
     def job(self, weights: Weights, update: int, generator: np.random.Generator) -> RolloutJob:
+        """A batch of tasks with their demonstrated purchases. The teacher's share falls with each update."""
         tasks = self._pool.draw(generator, self.schedule.tasks_per_update)
         purchases = {task: purchase for task in tasks if (purchase := self._demonstrations.purchase(task))}
         share = max(0.0, 1 - update / _HANDOVER_UPDATES)
-        return self._config.job(weights, [*purchases], seed=_seed(generator), purchases=purchases, teacher_share=share)
+        return make_job(
+            self._config, weights, [*purchases], seed=_seed(generator), purchases=purchases, teacher_share=share
+        )
 
     def advantages(self, rollouts: Sequence[Rollout]) -> list[float]:
+        """An advantage of 1 for each episode, since its labels are the teacher's."""
         return [1.0] * len(rollouts)
 
 
@@ -98,18 +114,22 @@ class PolicyGradient:
                 "Lower --tasks-per-update or --group-size."
             )
         self.schedule = schedule
-        self._config, self._group_size = config, group_size
+        self._config = config
+        self._group_size = group_size
         self._pool = TaskPool(config.shop, config.train_tasks)
 
     @property
     def settings(self) -> dict[str, Any]:
+        """The method's name, and the size of a group."""
         return {"method": "rl", "group_size": self._group_size}
 
     def job(self, weights: Weights, update: int, generator: np.random.Generator) -> RolloutJob:
+        """A batch of tasks, each to be played by a group of episodes."""
         tasks = self._pool.draw(generator, self.schedule.tasks_per_update)
-        return self._config.job(weights, tasks, seed=_seed(generator), group_size=self._group_size)
+        return make_job(self._config, weights, tasks, seed=_seed(generator), group_size=self._group_size)
 
     def advantages(self, rollouts: Sequence[Rollout]) -> list[float]:
+        """Each episode's return, less the mean of its group."""
         returns = [
             _SUCCESS_SHARE * each.success + (1 - _SUCCESS_SHARE) * each.reward - _STEP_COST * len(each.actions)
             for each in rollouts

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -10,17 +11,17 @@ from functools import cache, partial
 from shopfloor.integrations.ray.cluster import connect
 from shopfloor.integrations.ray.files import Sent
 from shopfloor.integrations.ray.packs import PackOffer
-from shopfloor.training.rollouts import Rollout, RolloutJob, collect
+from shopfloor.training.feature_policy.rollouts import Rollout, RolloutJob, collect
 
 
 @contextmanager
 def ray_collector(address: str) -> Iterator[Callable[[RolloutJob], list[Rollout]]]:
-    """A function that gives what `collect` gives."""
+    """A function that gives what `collect` gives, and plays the episodes on the cluster at this address."""
     with connect(address) as cluster:
         offer = cache(partial(PackOffer.make, cluster))
 
         def collect_on_cluster(job: RolloutJob) -> list[Rollout]:
-            size = max(1, -(-len(job.tasks) // cluster.cpus))
+            size = max(1, math.ceil(len(job.tasks) / cluster.cpus))
             parts = [(first, _part(job, slice(first, first + size))) for first in range(0, len(job.tasks), size)]
             results = cluster.call(partial(_collect, offer(job.shop)), parts)
             by_place = {first: rollouts for (first, _), rollouts in results}
@@ -31,9 +32,12 @@ def ray_collector(address: str) -> Iterator[Callable[[RolloutJob], list[Rollout]
 
 def _part(job: RolloutJob, span: slice) -> RolloutJob:
     tasks = job.tasks[span]
-    purchases = job.purchases and {task: purchase for task, purchase in job.purchases.items() if task in tasks}
+    purchases = job.purchases
+    if purchases:
+        purchases = {task: purchase for task, purchase in purchases.items() if task in tasks}
     return replace(job, tasks=tasks, purchases=purchases)
 
 
 def _collect(pack: PackOffer, part: tuple[int, RolloutJob], sent: Sent) -> list[Rollout]:
-    return collect(replace(part[1], shop=pack.shop_on_node(sent)))
+    _, job = part
+    return collect(replace(job, shop=pack.shop_on_node(sent)))

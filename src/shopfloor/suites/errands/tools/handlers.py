@@ -43,7 +43,9 @@ _HANDLERS = (
     Handler(
         catalog.lookup_catalog,
         speaker="shop",
-        description=f"Get all the facts of up to {arguments.MOST_RESULTS} listings: title, description and specifications.",
+        description=(
+            f"Get all the facts of up to {arguments.MOST_RESULTS} listings: title, description and specifications."
+        ),
         example='{"catalog":{"ids":["p1234"]}}',
     ),
     Handler(

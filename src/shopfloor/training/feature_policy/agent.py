@@ -1,30 +1,34 @@
-"""A checkpoint as an agent."""
+"""A checkpoint of the feature policy as an agent."""
 
 from __future__ import annotations
 
 from shopfloor.agents.agent import Observation
 from shopfloor.core.actions import NO_ACTION
 from shopfloor.training.checkpoint import Checkpoint
-from shopfloor.training.memory import Memory
-from shopfloor.training.network import Scorer
-from shopfloor.training.pages import View
+from shopfloor.training.feature_policy.memory import EpisodeMemory
+from shopfloor.training.feature_policy.network import ActionScorer
+from shopfloor.training.feature_policy.pages import PolicyInput
 
 
 class LearnedAgent:
-    """Takes the best-scored action. It reads the instruction, the page's text, the clickables and the turns left."""
+    """The agent that takes the best-scored action.
+
+    It reads the instruction, the page's text, the clickables and the turns left.
+    """
 
     def __init__(self, checkpoint: Checkpoint) -> None:
         self.checkpoint = checkpoint
         self.digest = checkpoint.digest
-        self._scorer = Scorer(checkpoint.weights)
+        self._scorer = ActionScorer(checkpoint.weights)
 
     def act(self, observation: Observation) -> str:
+        """The best-scored action on this page."""
         if "policy" not in observation.memory:
             # Given more turns than it ever had in training, it still plans for the number that it knows.
             turns = min(observation.turns_left, self.checkpoint.max_turns)
-            observation.memory["policy"] = Memory(observation.instruction, turns)
-        memory: Memory = observation.memory["policy"]
-        actions, rows = memory.look(View(observation.page.text, tuple(observation.clickables)))
+            observation.memory["policy"] = EpisodeMemory(observation.instruction, turns)
+        memory: EpisodeMemory = observation.memory["policy"]
+        actions, rows = memory.look(PolicyInput(observation.page.text, tuple(observation.clickables)))
         if not actions:
             return NO_ACTION
         action = actions[int(self._scorer([rows])[0].argmax())]

@@ -20,23 +20,26 @@ _FILLER = frozenset(analyze("find me i i'm am looking want need would like pleas
 _TERMS = Memo(analyze, 1 << 16)
 
 
-class Words(NamedTuple):
+class Stems(NamedTuple):
     """A text's stems, and its pairs of neighbouring stems."""
 
     single: frozenset[str]
     pairs: frozenset[tuple[str, str]]
 
-    def joined(self, other: Words) -> Words:
-        return Words(self.single | other.single, self.pairs | other.pairs)
+    def joined(self, other: Stems) -> Stems:
+        """The stems and pairs of both texts."""
+        return Stems(self.single | other.single, self.pairs | other.pairs)
 
 
-class Request(NamedTuple):
+class ParsedInstruction(NamedTuple):
+    """An instruction, cut into the parts that the features compare with a page."""
+
     # In lower case and without the price clause.
     body: str
     cap: float | None
     # The part before any `name: value`: all of it, clause by clause, and the last word of each clause.
-    wish: Words
-    clauses: tuple[Words, ...]
+    wish: Stems
+    clauses: tuple[Stems, ...]
     heads: frozenset[str]
     # Each `name: value`. People seldom write these, and then every word counts as part of the wish.
     labelled: tuple[tuple[str, str], ...]
@@ -46,22 +49,26 @@ class Request(NamedTuple):
 
 
 def stems(text: str) -> list[str]:
+    """The stems of a text's words, in order and without filler words."""
     return [term for chunk in chunks_of(text.lower()) for term in _TERMS[chunk] if term not in _FILLER]
 
 
 @lru_cache(maxsize=8192)
-def words_of(text: str) -> Words:
+def words_of(text: str) -> Stems:
+    """The stems and pairs of a text."""
     terms = stems(text)
-    return Words(frozenset(terms), frozenset(pairwise(terms)))
+    return Stems(frozenset(terms), frozenset(pairwise(terms)))
 
 
 @lru_cache(maxsize=1024)
-def read_request(instruction: str) -> Request:
+def parse_instruction(instruction: str) -> ParsedInstruction:
+    """The parts of an instruction."""
     text = " ".join(instruction.lower().split())
     cap = _CAP.search(text)
     body = _CAP.sub("", text)
     wish, *rest = _LABEL.split(body)
-    names, values = rest[::2], rest[1::2]
+    names = rest[::2]
+    values = rest[1::2]
     clauses = [clause for clause in _CLAUSE_END.split(wish) if stems(clause)]
     listed = " ".join(values)
     queries = (
@@ -74,18 +81,18 @@ def read_request(instruction: str) -> Request:
         " ".join([wish, *names * 2, *values * 3]),
         " ".join([wish, *values[:1] * 2]),
     )
-    return Request(
-        body,
-        float(cap[1]) if cap else None,
-        words_of(wish),
-        tuple(map(words_of, clauses)),
-        frozenset(stems(clause)[-1] for clause in clauses),
-        tuple(zip(names, values, strict=True)),
-        words_of(listed).single,
-        tuple(map(_as_query, queries)),
+    return ParsedInstruction(
+        body=body,
+        cap=float(cap[1]) if cap else None,
+        wish=words_of(wish),
+        clauses=tuple(map(words_of, clauses)),
+        heads=frozenset(stems(clause)[-1] for clause in clauses),
+        labelled=tuple(zip(names, values, strict=True)),
+        value_words=words_of(listed).single,
+        queries=tuple(map(_as_query, queries)),
     )
 
 
 def _as_query(text: str) -> str:
-    """A bracket would cut the action short, `<` may start a special listing, and an empty search is no action."""
+    """A text as a safe query. A bracket would cut it short, `<` may start a special listing, and it needs a word."""
     return " ".join(re.sub(r"[][<]", " ", text).split()) or "product"

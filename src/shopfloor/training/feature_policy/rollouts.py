@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -13,10 +13,12 @@ from shopfloor.core.episode import Episode
 from shopfloor.core.rules import Rules
 from shopfloor.core.suite import ShopSpec
 from shopfloor.suites.classic.suite import Shop
-from shopfloor.training.memory import Memory, Rows
-from shopfloor.training.network import Scorer, Weights, one_thread
-from shopfloor.training.pages import View
-from shopfloor.training.teacher import Purchase, Target, advise, locate_target
+from shopfloor.training.config import TrainingConfig
+from shopfloor.training.demonstrations import Purchase
+from shopfloor.training.feature_policy.memory import EpisodeMemory, Rows
+from shopfloor.training.feature_policy.network import ActionScorer, Weights, one_thread
+from shopfloor.training.feature_policy.pages import PolicyInput
+from shopfloor.training.feature_policy.teacher import LocatedPurchase, advise, locate_target
 
 
 @dataclass(frozen=True)
@@ -24,7 +26,7 @@ class RolloutJob:
     """A batch to collect, as plain values that pickle."""
 
     shop: ShopSpec
-    max_turns: int
+    rules: Rules
     weights: Weights
     tasks: tuple[int, ...]
     # None plays the best-scored action. Otherwise actions are drawn by their scores.
@@ -35,8 +37,15 @@ class RolloutJob:
     teacher_share: float = 0.0
 
 
+def make_job(config: TrainingConfig, weights: Weights, tasks: Sequence[int], **how: Any) -> RolloutJob:
+    """The job that plays some tasks in a training's shop, under its rules. `how` are further fields of the job."""
+    return RolloutJob(config.shop.spec, config.rules, weights, tuple(tasks), **how)
+
+
 @dataclass
 class Rollout:
+    """One played episode, with what a gradient step needs of it."""
+
     task: int
     reward: float = 0.0
     success: bool = False
@@ -46,23 +55,28 @@ class Rollout:
     labels: list[NDArray[np.bool_]] = field(default_factory=list)
 
 
-class _Player:
-    def __init__(self, job: RolloutJob, episode: Episode[Any], member: int, target: Target | None) -> None:
+class _RolloutPlayer:
+    """One episode of a job while it is played. All of them take each turn together, to be scored in one batch."""
+
+    def __init__(self, job: RolloutJob, episode: Episode[Any], member: int, target: LocatedPurchase | None) -> None:
         self.episode = episode
         self.rollout = Rollout(episode.task)
-        self._memory = Memory(episode.instruction, job.max_turns)
+        assert job.rules.max_steps is not None
+        self._memory = EpisodeMemory(episode.instruction, job.rules.max_steps)
         self._generator = None if job.seed is None else np.random.default_rng([job.seed, episode.task, member])
         self._target = target
         self._teacher_share = job.teacher_share
         self._actions: tuple[str, ...] = ()
 
     def look(self) -> Rows:
+        """The rows of this turn's candidates."""
         observation = self.episode.observation
-        self._actions, rows = self._memory.look(View(observation.text, observation.clickables))
+        self._actions, rows = self._memory.look(PolicyInput(observation.text, observation.clickables))
         self.rollout.rows.append(rows)
         return rows
 
     def act(self, scores: NDArray[np.float64]) -> None:
+        """Choose a candidate by its score, label the turn, and take the step."""
         labels = np.zeros(len(scores), bool)
         if self._target:
             advised = advise(self._target, self._memory)
@@ -89,17 +103,18 @@ def collect(job: RolloutJob) -> list[Rollout]:
     An episode depends only on the job's settings, its task and its place in its group. So a job may be cut by its
     tasks and the parts collected anywhere: joined, they equal the whole.
     """
-    shop, rules = job.shop.open(), Rules(job.max_turns)
+    shop = job.shop.open()
     assert isinstance(shop, Shop)
     targets = {task: locate_target(shop, task, purchase) for task, purchase in (job.purchases or {}).items()}
     players = [
-        _Player(job, Episode(shop, task, rules), member, targets.get(task))
+        _RolloutPlayer(job, Episode(shop, task, job.rules), member, targets.get(task))
         for task in job.tasks
         for member in range(job.group_size)
     ]
-    scorer = Scorer(job.weights)
+    scorer = ActionScorer(job.weights)
     with one_thread():
         while playing := [player for player in players if not player.episode.over]:
-            for player, scores in zip(playing, scorer([player.look() for player in playing]), strict=True):
+            turns = [player.look() for player in playing]
+            for player, scores in zip(playing, scorer(turns), strict=True):
                 player.act(scores)
     return [player.rollout for player in players]

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from shopfloor.errors import require_extra
-from shopfloor.training.network import MOMENT_SHAPES, MOMENTS, Weights, score
-from shopfloor.training.rollouts import Rollout
+from shopfloor.training.feature_policy.network import MOMENT_SHAPES, Weights, score
+from shopfloor.training.feature_policy.rollouts import Rollout
 
 if TYPE_CHECKING:
     import torch
@@ -23,7 +23,10 @@ _MAX_GRADIENT_NORM = 1.0
 
 
 class Learner:
-    """Weights under Adam. `moments` and `steps` are the optimizer's state, as an earlier learner gave them."""
+    """The weights while they are trained, under Adam.
+
+    `moments` and `steps` are the optimizer's state, as an earlier learner gave them.
+    """
 
     def __init__(self, weights: Weights, moments: Weights | None = None, steps: int = 0) -> None:
         self.steps = steps
@@ -35,10 +38,12 @@ class Learner:
 
     @property
     def weights(self) -> Weights:
+        """A copy of the weights."""
         return {name: parameter.detach().numpy().copy() for name, parameter in self._parameters.items()}
 
     @property
     def moments(self) -> Weights:
+        """A copy of the optimizer's running means."""
         return {key: moment.numpy().copy() for key, moment in self._moments.items()}
 
     def step(self, rollouts: Sequence[Rollout], advantages: Sequence[float], rate: float, entropy_bonus: float) -> None:
@@ -64,7 +69,8 @@ class Learner:
         gradients = torch.autograd.grad(loss, parameters)
         norm = float(torch.cat([gradient.ravel() for gradient in gradients]).norm())
         clipped = [gradient / max(1.0, norm / _MAX_GRADIENT_NORM) for gradient in gradients]
-        means, squares = ([self._moments[f"{moment}.{name}"] for name in self._parameters] for moment in MOMENTS)
+        means = [self._moments[f"exp_avg.{name}"] for name in self._parameters]
+        squares = [self._moments[f"exp_avg_sq.{name}"] for name in self._parameters]
         steps = [torch.tensor(float(self.steps)) for _ in parameters]
         with torch.no_grad():
             adam(
@@ -75,5 +81,6 @@ class Learner:
 
 
 def _log_sum_exp(values: torch.Tensor, turns: torch.Tensor, count: int) -> torch.Tensor:
+    """For each of `count` turns, the log of the summed exponentials of its values."""
     peaks = torch.full((count,), -torch.inf).scatter_reduce(0, turns, values.detach(), "amax")
     return peaks + torch.zeros(count).index_add(0, turns, (values - peaks[turns]).exp()).log()

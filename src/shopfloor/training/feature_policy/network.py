@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from shopfloor.errors import require_extra
-from shopfloor.training.features import FEATURES
+from shopfloor.training.feature_policy.features import FEATURES
 
 if TYPE_CHECKING:
     import torch
@@ -27,8 +27,8 @@ SHAPES = {
     for part, shape in (("weight", (outputs, inputs)), ("bias", (outputs,)))
 }
 # Adam's two running means for each array.
-MOMENTS = ("exp_avg", "exp_avg_sq")
-MOMENT_SHAPES = {f"{moment}.{name}": shape for moment in MOMENTS for name, shape in SHAPES.items()}
+_MOMENTS = ("exp_avg", "exp_avg_sq")
+MOMENT_SHAPES = {f"{moment}.{name}": shape for moment in _MOMENTS for name, shape in SHAPES.items()}
 
 
 def initial_weights(seed: int) -> Weights:
@@ -36,18 +36,23 @@ def initial_weights(seed: int) -> Weights:
     generator = np.random.default_rng(seed)
     weights = {name: np.zeros(shape, np.float32) for name, shape in SHAPES.items()}
     for name in ("first.weight", "second.weight"):
-        weights[name][:] = generator.normal(0, (2 / SHAPES[name][-1]) ** 0.5, SHAPES[name])
+        inputs = SHAPES[name][-1]
+        weights[name][:] = generator.normal(0, (2 / inputs) ** 0.5, SHAPES[name])
     return weights
 
 
 def score(parameters: Mapping[str, torch.Tensor], rows: torch.Tensor) -> torch.Tensor:
+    """The network's score for each row of features."""
+
     def layer(name: str, inputs: torch.Tensor) -> torch.Tensor:
         return torch.nn.functional.linear(inputs, parameters[f"{name}.weight"], parameters[f"{name}.bias"])
 
-    return layer("score", layer("second", layer("first", rows).relu()).relu()).squeeze(1)
+    hidden = layer("first", rows).relu()
+    hidden = layer("second", hidden).relu()
+    return layer("score", hidden).squeeze(1)
 
 
-class Scorer:
+class ActionScorer:
     """The network at play. Double precision keeps a choice from turning on how a machine or a batch orders its sums."""
 
     def __init__(self, weights: Weights) -> None:
@@ -55,13 +60,18 @@ class Scorer:
 
     def __call__(self, turns: Sequence[NDArray[np.float32]]) -> list[NDArray[np.float64]]:
         """For the rows of each turn, their scores."""
-        scores = score(self._parameters, torch.from_numpy(np.concatenate(turns, dtype=np.float64))).numpy()
-        return np.split(scores.round(9), np.cumsum([len(rows) for rows in turns[:-1]], dtype=np.int64))
+        all_rows = torch.from_numpy(np.concatenate(turns, dtype=np.float64))
+        scores = score(self._parameters, all_rows).numpy().round(9)
+        ends = np.cumsum([len(rows) for rows in turns[:-1]], dtype=np.int64)
+        return np.split(scores, ends)
 
 
 @contextmanager
 def one_thread() -> Iterator[None]:
-    """So small a network gains nothing from threads, and their number would change how its gradients are summed."""
+    """Keep torch to one thread for a while.
+
+    So small a network gains nothing from threads, and their number would change how its gradients are summed.
+    """
     before = torch.get_num_threads()
     torch.set_num_threads(1)
     try:
