@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from shopfloor.errors import ShopfloorError
+from shopfloor.errors import DataError, ShopfloorError
 from shopfloor.evaluation.export import export_run
 from shopfloor.evaluation.run_config import RunConfig
 from tests.evaluation.runs import play
@@ -37,6 +37,15 @@ def test_the_reported_lists(tmp_path, name, tasks):
 
 
 @pytest.mark.parametrize(
+    ("name", "cause"),
+    [("bad_first_row.csv", "line 2: 'n/a' is not a task"), ("two_columns_no_heading.csv", "the heading `task`")],
+)
+def test_the_reported_lists_that_are_refused(name, cause):
+    with pytest.raises(DataError, match=cause):
+        listed(shared(f"cases/task-lists/{name}"))
+
+
+@pytest.mark.parametrize(
     "content",
     [
         # Plain text.
@@ -53,23 +62,26 @@ def test_the_reported_lists(tmp_path, name, tasks):
         '["17", "fixed_0", "webshop-42"]',
         '{"note": "hard", "tasks": [17, 0, 42]}',
         '17\n"webshop_0"\n42\n',
-        '{"id": 17, "steps": 3}\n{"id": 0, "steps": 5}\n\n{"id": 42, "steps": 4}\n',
-        '[{"x": "fixed_17", "steps": 3}, {"x": "fixed_0", "steps": 5}, {"x": "fixed_42", "steps": 4}]',
-        "\n".join(json.dumps({"prompt": [{"role": "user"}], "extra_info": {"index": task}}) for task in TASKS),
+        '{"task": 17, "steps": 3}\n{"task": 0, "steps": 5}\n\n{"task": 42, "steps": 4}\n',
+        '[{"id": "fixed_17", "steps": 3}, {"id": "fixed_0", "steps": 5}, {"id": "fixed_42", "steps": 4}]',
+        '[{"which": 17}, {"which": 0}, {"which": 42}]',
+        "\n".join(json.dumps({"prompt": [{"role": "user"}], "extra_info": {"task_index": task}}) for task in TASKS),
+        '{"0": 17, "1": 0, "2": 42}',
         '{"task": {"0": 17, "1": 0, "2": 42}, "reward": {"0": 1.0, "1": 0.5, "2": 0.0}}',
         '{"columns": ["steps", "task"], "index": [0, 1, 2], "data": [[3, 17], [5, 0], [4, 42]]}',
         # Tables.
-        ",0\n0,17\n1,0\n2,42\n",
-        ",which\n5,17\n9,0\n2,42\n",
-        "0,17\n1,0\n2,42\n",
-        "Unnamed: 0,which,reward\n0,17,1.0\n1,0,0.0\n2,42,1.0\n",
+        "Task ID\n17\n0\n42\n",
+        "id\n17\n0\n42\n",
+        ",task\n5,17\n9,0\n2,42\n",
+        "Unnamed: 0,session,reward\n0,17,1.0\n1,0,0.0\n2,42,1.0\n",
         "index,goal_idx,steps\n0,17,3\n1,0,5\n2,42,4\n",
-        "task,which\nfind a mug,17\nfind a cup,0\nfind a pan,42\n",
+        "goal,task_id\nfind a mug,17\nfind a cup,0\nfind a pan,42\n",
+        "task,session\n17,fixed_17\n0,abc\n42,\n",
+        "Tasks\ntask,note\n17,goal\n0,\n42,\n",
         'note;Task ID;score\n"hard; long";17;0,5\ncafé;0;1\n;42;0\n;;\n'.encode("cp1252"),
         "Hard tasks of 2026\n\n#\tTask\tTrial\n1\t17\t1\n2\t0\t1\n3\t42\t1\n",
-        '"which"\n"1",17\n"2",0\n"3",42\n',
+        '"task"\n"1",17\n"2",0\n"3",42\n',
         "   task  steps\n0    17      3\n1     0      5\n2    42      4\n",
-        "which,tokens\n17,91000\n0,85000\n42,99000\n",
     ],
 )
 def test_each_form_gives_the_same_tasks(tmp_path, content):
@@ -81,7 +93,7 @@ def test_a_workbook_and_parquet(tmp_path):
     for row in [["Hard tasks"], [], ["steps", "task"], *([3, task] for task in TASKS)]:
         book.active.append(row)
     book.save(tmp_path / "tasks.xlsx")
-    table = needs("pyarrow").table({"__index_level_0__": [5, 6, 7], "which": TASKS})
+    table = needs("pyarrow").table({"__index_level_0__": [5, 6, 7], "task": TASKS})
     needs("pyarrow.parquet").write_table(table, tmp_path / "tasks.parquet")
     assert listed(tmp_path / "tasks.xlsx") == listed(tmp_path / "tasks.parquet") == TASKS
 
@@ -108,16 +120,45 @@ def test_a_run_s_own_files_list_its_tasks(tmp_path, suite):
         ("[true]", "'true'"),
         ("[1, 2", "not valid JSON"),
         ("3\n999999", "line 2, lists task 999999"),
-        ("first,second\n17,3\n42,5", "'first' or 'second'"),
+        ("n/a\n12\n17", "line 1: 'n/a'"),
+        ("12\n#N/A\n17", "line 2: '#N/A'"),
+        ("task,note\n#REF!,lost\n17,fine", "line 2: '#REF!'"),
+        ("task,note\nn/a,lost\n?,lost\n-,lost\n-,lost\n17,fine", "line 2: 'n/a'"),
+        ("12\ntask\n17", "line 1: a task stands above"),
+        ("task,score\n17,0,5\n42,1,5", "line 2: this row has more values"),
+        ("task,which\nfind a mug,17", "line 2: 'find a mug'"),
+        ('{"task": 17}\n\n{"note": "lost"}', "line 3: ''"),
+        ('{"17": 1.0, "42": 0.0}', "either could be the tasks"),
+        ("[[1 10]\n [2 20]]", "not valid JSON"),
         ("17,3\n42,5", "one on each line"),
         ("task,goal\n17,3\n42,5", "'task' or 'goal'"),
         ("task,steps\n17,3\n4z,5", "line 3: '4z'"),
         ("task,steps\n17,3\n,5", "line 3: ''"),
         ("task,steps\n17,3\n999999,5", "lists task 999999"),
-        (",name,reward\n0,mug,1.0\n1,cup,0.0", "no column"),
         ('{"train": [1, 2, 3], "test": [4]}', "several lists"),
     ],
 )
 def test_a_doubtful_list_is_refused_with_its_cause(tmp_path, content, cause):
     with pytest.raises(ShopfloorError, match=cause):
+        listed(tmp_path, content)
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "first,second\n17,3\n42,5",
+        "which,tokens\n17,91000\n0,85000\n",
+        ",name,reward\n0,mug,1.0\n1,cup,0.0",
+        ",steps\n17,3\n42,5",
+        ",0\n0,17\n",
+        "index,which\n5,17\n9,42",
+        "0,17\n1,0\n2,42\n",
+        "17 3\n42 5\n",
+        "17,3\n42\n",
+        "[[17, 3], [42, 5]]",
+        '{"id": 17, "steps": 3}\n{"id": 0, "steps": 5}',
+    ],
+)
+def test_no_column_is_taken_for_the_tasks_without_its_heading(tmp_path, content):
+    with pytest.raises(DataError, match="Give that column the heading `task`"):
         listed(tmp_path, content)
