@@ -164,7 +164,7 @@ def test_a_lone_surrogate_is_sent_as_json(backend_class, service):
     backend_class("tiny", KEY, service.address).complete([{"role": "user", "content": "é \ud83d"}], SamplingParams())
     (request,) = service.requests
     assert request.headers["content-type"] == "application/json"
-    assert "é " in str(request.body["messages"])
+    assert "é ?" in str(request.body["messages"])
 
 
 def test_the_openai_client_s_own_message_objects_are_taken(service):

@@ -196,3 +196,9 @@ def test_any_reply_gives_one_action_at_most(text, finish_reason):
     for toolset in (SHOP_TOOLS, Crates.tools):
         for reply in (Reply(text, finish_reason=finish_reason), called("search", text), called("add", text)):
             assert len(read(reply, "tools", toolset)) <= 1
+
+
+def test_a_reply_s_python_syntax_raises_no_warning(recwarn):
+    assert [each.action for each in read_reply(Reply('search("a \\d mug")'), "actions")] == ["search[a \\d mug]"]
+    assert [each.action for each in read_reply(Reply("search(12in pan)"), "actions")] == ["search[12in pan]"]
+    assert not recwarn

@@ -54,7 +54,8 @@ class Observation:
         cls, episode: Episode[Any], history: tuple[Turn, ...], trial: int, seed: int, memory: dict[str, Any]
     ) -> Observation:
         """The observation on which an episode's next action is to be chosen."""
-        last, limit = episode.observation, episode.rules.max_steps
+        last = episode.observation
+        limit = episode.rules.max_steps
         return cls(
             instruction=episode.instruction,
             page=episode.page,
@@ -82,4 +83,5 @@ class Agent(Protocol):
     One object may play several episodes at once, so an episode's notes go in `observation.memory`.
     """
 
-    def act(self, observation: Observation) -> str | Decision: ...
+    def act(self, observation: Observation) -> str | Decision:
+        """The next action, or a `Decision` that also holds the reply behind it."""

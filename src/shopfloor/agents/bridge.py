@@ -12,12 +12,13 @@ import httpx
 
 from shopfloor.agents.agent import Decision, Observation
 from shopfloor.agents.errors import RefusedError, ServiceError, SetupError
-from shopfloor.agents.models.backend import Reply, ToolCall, encodable, token_count
+from shopfloor.agents.models.backend import Reply, ToolCall, token_count
 from shopfloor.agents.models.service import RequestError, Service
 from shopfloor.agents.parse import action_element
 from shopfloor.agents.prompts import Prompting, available_actions
 from shopfloor.core.actions import NO_ACTION
 from shopfloor.core.tools import SHOP_TOOLS
+from shopfloor.storage.unicode import well_formed
 
 _KEY_ADVICE = "Set ELIZA_BENCH_TOKEN to the agent server's token."
 _PAGE_TYPES = {"start": "search", "results": "results", "done": "confirmation", "cart": "cart", "orders": "orders"}
@@ -40,6 +41,7 @@ _TOOL = {
 
 
 def bridge_address(base_url: str | None) -> str:
+    """The agent server's address: the one given, else `ELIZA_BENCH_URL`, else elizaOS's default."""
     return base_url or os.environ.get("ELIZA_BENCH_URL") or "http://localhost:3939"
 
 
@@ -49,7 +51,10 @@ def page_type(kind: str) -> str:
 
 
 class BridgeAgent:
-    """`task_id` names a task's index for the server. The name holds the target, so it stays out of the prompt."""
+    """An agent that passes each turn to an elizaOS agent server.
+
+    `task_id` names a task's index for the server. The name holds the target, so it stays out of the prompt.
+    """
 
     def __init__(
         self, address: str, prompting: Prompting, task_id: Callable[[int], str], *, max_retries: int, timeout: float
@@ -67,6 +72,7 @@ class BridgeAgent:
 
     @asynccontextmanager
     async def connected(self) -> AsyncIterator[None]:
+        """Keep the connections open for a run, after checking that the server is ready."""
         async with self._client:
             try:
                 await self._call("/health", status="ready")
@@ -75,13 +81,16 @@ class BridgeAgent:
             yield
 
     async def act(self, observation: Observation) -> Decision:
-        # The server keeps one conversation for each id, and the trials of a task may run at once.
-        task_id = self._task_id(observation.task) + (f"_trial{observation.trial}" if observation.trial > 1 else "")
+        """The server's action for this page. An episode's first turn also resets its conversation there."""
+        task_id = self._task_id(observation.task)
+        if observation.trial > 1:
+            # The server keeps one conversation for each id, and the trials of a task may run at once.
+            task_id += f"_trial{observation.trial}"
         if not observation.history:
             await self._call("/reset", {"task_id": task_id, "benchmark": "webshop"}, status="ok")
         parts = [self._prompting.system, f"Instruction: {observation.instruction}"]
         text = "\n\n".join([*parts, self._prompting.page_message(observation)])
-        answer = await self._call("/message", encodable({"text": text, "context": _context(task_id, observation)}))
+        answer = await self._call("/message", {"text": text, "context": _context(task_id, observation)})
         command = next((found for found in _commands(answer) if isinstance(found, str) and found.strip()), NO_ACTION)
         usage = answer.get("usage")
         reply = Reply(
@@ -96,11 +105,11 @@ class BridgeAgent:
     async def _call(self, path: str, body: dict[str, Any] | None = None, status: str | None = None) -> dict[str, Any]:
         async def request() -> dict[str, Any]:
             try:
-                response = await self._client.request("POST" if body else "GET", path, json=body)
+                response = await self._client.request("POST" if body else "GET", path, json=well_formed(body))
                 if response.is_error:
                     raise RequestError(response.text, response.status_code, response.headers)
-                answer = response.json()
-            except (httpx.HTTPError, ValueError) as error:
+                answer = well_formed(response.json())
+            except (httpx.HTTPError, ValueError, RecursionError) as error:
                 raise RequestError(repr(error), reached=not isinstance(error, httpx.ConnectError)) from None
             if not isinstance(answer, dict) or (status and answer.get("status") != status):
                 raise RequestError(f"{path} answered {answer!r}")
@@ -110,7 +119,7 @@ class BridgeAgent:
 
 
 def _context(task_id: str, observation: Observation) -> dict[str, Any]:
-    actions, kind = available_actions(observation), page_type(observation.page.kind)
+    actions = available_actions(observation)
     budget = _BUDGET.search(observation.instruction)
     return {
         "benchmark": "webshop",
@@ -121,7 +130,7 @@ def _context(task_id: str, observation: Observation) -> dict[str, Any]:
         "actionSpace": actions,
         "available_actions": actions,
         "turn": observation.turn,
-        "page": kind,
+        "page": page_type(observation.page.kind),
         "budget": float(budget[1]) if budget else None,
         "tool_choice": "required",
         "tools": [_TOOL],
@@ -143,14 +152,16 @@ def _commands(answer: dict[str, Any]) -> Iterator[Any]:
     for call in _tool_calls(answer):
         if call.name.lower() in _TOOL_NAMES:
             yield from (_field(call.parsed_arguments(), name) for name in ("command", "action"))
-    params, text = answer.get("params"), str(answer.get("text") or "")
+    params = answer.get("params")
+    text = str(answer.get("text") or "")
     yield _field(_field(params, "BENCHMARK_ACTION"), "command")
     for name in ("WEBSHOP_ACTION", "action"):
         yield from (_field(params, name), _field(_field(params, name), "action"))
     yield action_element(text)
     yield from (move for move in SHOP_TOOLS.actions_in(text) if not move.startswith("think"))
     yield from (found[0] for found in _SELECT_OPTION.finditer(text))
-    yield text if text.strip().lower() in _SHORT_COMMANDS else None
+    if text.strip().lower() in _SHORT_COMMANDS:
+        yield text
 
 
 def _as_action(command: str) -> str:

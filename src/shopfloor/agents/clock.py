@@ -24,25 +24,29 @@ class Clock:
 
     @property
     def used(self) -> float:
+        """The seconds counted so far."""
         with self._lock:
             return self._used + (0.0 if self._pauses else time.monotonic() - self._since)
 
     @property
     def left(self) -> float:
+        """The seconds that remain of the episode's limit."""
         return max(0.0, self._limit - self.used)
 
     @property
     def runs_out_in(self) -> float:
-        """Seconds from now, which is never while the clock is paused."""
+        """The seconds from now until the limit is met, which is never while the clock is paused."""
         return math.inf if self._pauses else self.left
 
     def set_back(self, used: float) -> None:
         """Return to an earlier reading."""
         with self._lock:
-            self._used, self._since = min(used, self.used), time.monotonic()
+            self._used = min(used, self.used)
+            self._since = time.monotonic()
 
     @contextmanager
     def paused(self) -> Iterator[None]:
+        """A block whose time is not counted."""
         self._add_pause(1)
         try:
             yield
@@ -50,11 +54,12 @@ class Clock:
             self._add_pause(-1)
 
     def asking_model(self) -> AbstractContextManager[None]:
-        """Held while a backend works on a reply."""
+        """A block in which a backend works on a reply. Its time counts only if models are timed."""
         return nullcontext() if self._times_models else self.paused()
 
     @contextmanager
     def as_current(self) -> Iterator[None]:
+        """A block in which `current_clock` gives this clock."""
         token = _current.set(self)
         try:
             yield
@@ -63,7 +68,8 @@ class Clock:
 
     def _add_pause(self, count: int) -> None:
         with self._lock:
-            self._used, self._since = self.used, time.monotonic()
+            self._used = self.used
+            self._since = time.monotonic()
             self._pauses += count
 
 

@@ -51,6 +51,7 @@ def read_command(command: str) -> tuple[str, ...]:
 
 
 def fill_placeholders(words: tuple[str, ...], values: Mapping[str, str]) -> list[str]:
+    """The words of a command, with each of the `PLACEHOLDERS` replaced by its value."""
     return [_PLACEHOLDER.sub(lambda match: values[match[1]], word) for word in words]
 
 
@@ -70,8 +71,12 @@ def public_command(words: tuple[str, ...]) -> str:
 
 def _anchored(word: str) -> str:
     """A word that is written as a path, and names something here, as an absolute path."""
-    flag, equals, value = word.partition("=") if word.startswith("--") else ("", "", word)
+    flag = ""
+    value = word
+    if word.startswith("--"):
+        name, equals, value = word.partition("=")
+        flag = name + equals
     path = os.path.expanduser(value)  # noqa: PTH111 - Path.expanduser raises for a word such as ~3
     # A bare name, such as `run` or `exec`, is more likely a subcommand than the folder of that name.
     is_path = "/" in value or "." in value
-    return f"{flag}{equals}{Path(path).absolute()}" if is_path and os.path.exists(path) else word  # noqa: PTH110
+    return f"{flag}{Path(path).absolute()}" if is_path and os.path.exists(path) else word  # noqa: PTH110

@@ -24,8 +24,8 @@ def own_agents(name: str, given: object = None) -> Callable[[], Any]:
     if not inspect.isclass(found):
         return lambda: found
     if inspect.iscoroutinefunction(act):
-        return lambda: _Awaited(name, found)
-    return lambda: _MadeOnFirstTurn(name, found)
+        return lambda: _AsyncInstance(name, found)
+    return lambda: _BlockingInstance(name, found)
 
 
 def keeps_state(agent: object) -> bool:
@@ -41,13 +41,15 @@ class _OwnInstance:
     made: Any = None
 
 
-class _Awaited(_OwnInstance):
+class _AsyncInstance(_OwnInstance):
+    """An agent whose `act` is awaited. It is made at once, on the run's event loop."""
+
     def __init__(self, name: str, agent_class: type) -> None:
         self.made = _make(name, agent_class)
         self.act = self.made.act
 
 
-class _MadeOnFirstTurn(_OwnInstance):
+class _BlockingInstance(_OwnInstance):
     """A blocking agent is made in the thread in which it acts, since its constructor may block or bind to it."""
 
     def __init__(self, name: str, agent_class: type) -> None:
@@ -55,6 +57,7 @@ class _MadeOnFirstTurn(_OwnInstance):
         self._class = agent_class
 
     def act(self, observation: Observation) -> Any:
+        """The agent's answer. The first call makes the agent."""
         if self.made is None:
             self.made = _make(self._name, self._class)
         return self.made.act(observation)

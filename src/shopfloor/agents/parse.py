@@ -60,6 +60,7 @@ def read_reply(
 
 
 def without_reasoning(text: str) -> str:
+    """A reply's text without its blocks of reasoning."""
     # A chat template may open the reasoning in the prompt, so a reply may hold only its end.
     return _REASONING_ENDS.split(_REASONING.sub("\n", text))[-1]
 
@@ -73,17 +74,21 @@ def action_element(text: str) -> str:
 def _read(reply: Reply, style: str, toolset: Toolset, repairer: Repairer | None) -> list[Reading]:
     takes_all = style == "tools" and toolset.parallel_calls
     if style == "tools" and reply.tool_calls:
-        return _calls(reply.tool_calls, toolset, repairer)[: None if takes_all else 1]
+        calls = _calls(reply.tool_calls, toolset, repairer)
+        return calls if takes_all else calls[:1]
     text = _answer(reply)
     if style != "react":
         text = action_element(text) or text
     actions = repairer.actions_in(text) if repairer else toolset.actions_in(text)
     if style != "react":
-        actions = [action for action in actions if not action.startswith("think")][0 if takes_all else -1 :]
+        actions = [action for action in actions if not action.startswith("think")]
     if repairer and not actions:
         # Some servers turn a call in the text into a tool call, though the request offered no tools.
         return _calls(reply.tool_calls, toolset, repairer)[:1]
-    return [Reading(action) for action in actions[: None if takes_all else 1]]
+    readings = [Reading(action) for action in actions]
+    if takes_all:
+        return readings
+    return readings[:1] if style == "react" else readings[-1:]
 
 
 def _calls(calls: Sequence[ToolCall], toolset: Toolset, repairer: Repairer | None) -> list[Reading]:

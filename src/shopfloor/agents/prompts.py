@@ -26,22 +26,32 @@ OVER = "The episode is over. Take no more actions."
 
 _REACT_RULES = "You see the first three results only, and cannot page. To search again, first click Back to Search."
 _NOT_ACCEPTED = "That was not an action that this page accepts, so nothing changed."
+# A template is saved with its run, and so may come from someone else.
+_JINJA = ImmutableSandboxedEnvironment(undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True)
 
 
-class Observed(Protocol):
+class ObservedPage(Protocol):
     """What an agent was shown in one turn."""
 
     @property
-    def text(self) -> str: ...
+    def text(self) -> str:
+        """The page in the run's observation mode."""
+
     @property
-    def clickables(self) -> Sequence[str]: ...
+    def clickables(self) -> Sequence[str]:
+        """What `click[...]` may name."""
+
     @property
-    def has_search_bar(self) -> bool: ...
+    def has_search_bar(self) -> bool:
+        """Whether the page takes a search."""
+
     @property
-    def valid(self) -> bool: ...
+    def valid(self) -> bool:
+        """Whether the last action was accepted."""
 
 
 def system_prompt(suite: Suite[Any] | type[Suite[Any]], style: str, view: str, turns: int | None) -> str:
+    """The built-in system prompt: the suite's role and rules, the limit of turns, and how to write an action."""
     rules = [part for part in (suite.role, suite.help) if part]
     if view == "react":
         rules.append(_REACT_RULES)
@@ -50,13 +60,14 @@ def system_prompt(suite: Suite[Any] | type[Suite[Any]], style: str, view: str, t
     return f"{' '.join(rules)}\n\n{suite.tools.instructions(style)}"
 
 
-def available_actions(observed: Observed) -> list[str]:
+def available_actions(observed: ObservedPage) -> list[str]:
+    """The actions that a page offers, as a model is to write them."""
     # The search button is listed as clickable, but a click on it does nothing.
     clicks = [f"click[{name}]" for name in observed.clickables if name != "search"]
     return ["search[<query>]", *clicks] if observed.has_search_bar else clicks
 
 
-def without_reply(message: dict[str, Any]) -> dict[str, Any]:
+def _without_reply(message: dict[str, Any]) -> dict[str, Any]:
     return {key: value for key, value in message.items() if key != "reply"}
 
 
@@ -76,6 +87,7 @@ class Prompting:
 
     @property
     def tools(self) -> list[dict[str, Any]]:
+        """The tools to send with each request, in OpenAI's format. Only the `tools` style has any."""
         return self.toolset.schemas() if self.style == "tools" else []
 
     def request(self, observation: Observation) -> list[dict[str, Any]]:
@@ -84,38 +96,44 @@ class Prompting:
         decisions = [turn.decision for turn in observation.history]
         return self._messages(observation.instruction, observed, decisions)
 
-    def decisions(self, reply: Reply, observed: Observed) -> list[Decision]:
+    def decisions(self, reply: Reply, observed: ObservedPage) -> list[Decision]:
         """A decision for each action in a reply, or one that spends the turn. Only the first keeps the reply."""
         first, *others = self.read(reply, observed) or [Reading(NO_ACTION)]
-        return [Decision(first.action, reply, first.repaired), *(Decision(r.action, None, r.repaired) for r in others)]
+        later = [Decision(other.action, None, other.repaired) for other in others]
+        return [Decision(first.action, reply, first.repaired), *later]
 
     def pending(self, history: Sequence[Turn]) -> Decision | None:
         """The next call of the model's last reply, if one has not run yet."""
         if self.toolset.parallel_calls:
             for taken, (observed, decision) in enumerate(reversed(history), 1):
                 if decision.reply:
-                    return next(iter(self.decisions(decision.reply, observed)[taken:]), None)
+                    remaining = self.decisions(decision.reply, observed)[taken:]
+                    return remaining[0] if remaining else None
         return None
 
     def messages(
-        self, instruction: str, observed: Sequence[Observed], decisions: Sequence[Decision]
+        self, instruction: str, observed: Sequence[ObservedPage], decisions: Sequence[Decision]
     ) -> list[dict[str, Any]]:
         """Each page with the decision made on it, as plain JSON. The last page may still be waiting for its own."""
-        return list(map(without_reply, self._messages(instruction, observed, decisions)))
+        return list(map(_without_reply, self._messages(instruction, observed, decisions)))
 
-    def turns(self, observed: Sequence[Observed], decisions: Sequence[Decision]) -> list[range]:
+    def turns(self, observed: Sequence[ObservedPage], decisions: Sequence[Decision]) -> list[range]:
         """The steps of each of the model's turns. A reply with parallel calls takes a step for each."""
-        turns, start = [], 0
+        turns = []
+        start = 0
         while start < len(decisions):
-            reply = decisions[start].reply if self.toolset.parallel_calls else None
-            end, most = start + 1, min(len(decisions), start + len(self.read(reply, observed[start]) if reply else ()))
+            reply = decisions[start].reply
+            calls = len(self.read(reply, observed[start])) if reply and self.toolset.parallel_calls else 0
+            most = min(len(decisions), start + calls)
+            end = start + 1
             while end < most and decisions[end].reply is None:
                 end += 1
             turns.append(range(start, end))
             start = end
         return turns
 
-    def page_message(self, observed: Observed) -> str:
+    def page_message(self, observed: ObservedPage) -> str:
+        """What the model is told of a page: its text and, but under ReAct's view, its available actions."""
         if self.view == "react":
             return observed.text
         if not (actions := available_actions(observed)):
@@ -123,12 +141,12 @@ class Prompting:
         page = f"{observed.text}\n\nAvailable actions: {', '.join(actions)}"
         return page if observed.valid else f"{_NOT_ACCEPTED}\n\n{page}"
 
-    def read(self, reply: Reply, observed: Observed) -> list[Reading]:
+    def read(self, reply: Reply, observed: ObservedPage) -> list[Reading]:
         """The actions of a reply to this observation."""
         return read_reply(reply, self.style, self.toolset, observed.clickables, repair=self.repair)
 
     def _messages(
-        self, instruction: str, observed: Sequence[Observed], decisions: Sequence[Decision]
+        self, instruction: str, observed: Sequence[ObservedPage], decisions: Sequence[Decision]
     ) -> list[dict[str, Any]]:
         turns = self.turns(observed, decisions)
         # The step of the page on which the newest turn is taken.
@@ -137,7 +155,7 @@ class Prompting:
         shown = earlier if self.history is None else earlier[max(0, len(earlier) - self.history) :]
         first = shown[0].start if shown else newest
         if self.template is not None:
-            text = render(self.template, _variables(instruction, observed, decisions, range(first, newest)))
+            text = _render(self.template, _variables(instruction, observed, decisions, range(first, newest)))
             shown = []
         else:
             text = self.page_message(observed[first])
@@ -156,7 +174,7 @@ class Prompting:
                 messages.append({"role": "user", "content": "\n\n".join(pages)})
         return messages + [self._answer(observed, decisions, steps) for steps in turns[len(earlier) :]]
 
-    def _answer(self, observed: Sequence[Observed], decisions: Sequence[Decision], steps: range) -> dict[str, Any]:
+    def _answer(self, observed: Sequence[ObservedPage], decisions: Sequence[Decision], steps: range) -> dict[str, Any]:
         action, reply, _ = decisions[steps.start]
         message = {"role": "assistant", "reply": reply} if reply else {"role": "assistant"}
         if self.style == "tools":
@@ -175,7 +193,8 @@ class Prompting:
     def _call(self, action: str, reading: Reading | None, step: int) -> dict[str, Any] | None:
         """The model's own call if it is well formed, or else the one that the action stands for."""
         own = reading.call if reading and reading.action == action else None
-        if own and reading and not reading.repaired and own.name and own.parsed_arguments() is not None:
+        is_exact = reading is not None and not reading.repaired
+        if own and is_exact and own.name and own.parsed_arguments() is not None:
             function = {"name": own.name, "arguments": own.arguments}
         elif written := self.toolset.call(action):
             function = {"name": written.name, "arguments": json.dumps(written.arguments)}
@@ -186,21 +205,12 @@ class Prompting:
         return {"id": own.id if own else f"call_{step}", "type": "function", "function": function}
 
 
-def _variables(instruction: str, observed: Sequence[Observed], decisions: Sequence[Decision], past: range) -> Variables:
-    history = []
-    for step in past:
-        (action, reply, _), page = decisions[step], observed[step]
-        text = reply.text if reply else action
-        history.append(PastTurn(step + 1, page.text, available_actions(page), action, text, observed[step + 1].valid))
-    now = observed[past.stop]
-    return Variables(instruction, now.text, available_actions(now), history, past.stop + 1, now.valid)
-
-
-# A template is saved with its run, and so may come from someone else.
-_JINJA = ImmutableSandboxedEnvironment(undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True)
+# A user's own template.
 
 
 class PastTurn(NamedTuple):
+    """An earlier turn, as a template sees it in `history`."""
+
     # From 1.
     turn: int
     page: str
@@ -211,7 +221,7 @@ class PastTurn(NamedTuple):
     valid: bool
 
 
-class Variables(NamedTuple):
+class TemplateVariables(NamedTuple):
     """What a template may use."""
 
     instruction: str
@@ -230,7 +240,20 @@ def read_template(path: str) -> str:
     return source
 
 
-def render(source: str, variables: Variables) -> str:
+def _variables(
+    instruction: str, observed: Sequence[ObservedPage], decisions: Sequence[Decision], past: range
+) -> TemplateVariables:
+    history = []
+    for step in past:
+        action, reply, _ = decisions[step]
+        page = observed[step]
+        text = reply.text if reply else action
+        history.append(PastTurn(step + 1, page.text, available_actions(page), action, text, observed[step + 1].valid))
+    now = observed[past.stop]
+    return TemplateVariables(instruction, now.text, available_actions(now), history, past.stop + 1, now.valid)
+
+
+def _render(source: str, variables: TemplateVariables) -> str:
     template = _compiled(source)
     try:
         return template.render(variables._asdict())
@@ -244,7 +267,8 @@ def render(source: str, variables: Variables) -> str:
 @lru_cache(maxsize=8)
 def _compiled(source: str) -> Template:
     try:
-        tree, template = _JINJA.parse(source), _JINJA.from_string(source)
+        tree = _JINJA.parse(source)
+        template = _JINJA.from_string(source)
     except TemplateSyntaxError as error:
         raise SetupError(f"Line {error.lineno} of the prompt template is not Jinja: {error.message}") from error
     used = meta.find_undeclared_variables(tree)
@@ -253,6 +277,7 @@ def _compiled(source: str) -> Template:
             "The prompt template never shows the page. Add {{ page }}, with two braces on each side. "
             "For fixed text, use --system-prompt-file."
         )
-    if unknown := sorted(used - {*Variables._fields}):
-        raise SetupError(f"The prompt template uses {unknown[0]!r}. Use any of: {', '.join(Variables._fields)}.")
+    if unknown := sorted(used - {*TemplateVariables._fields}):
+        known = ", ".join(TemplateVariables._fields)
+        raise SetupError(f"The prompt template uses {unknown[0]!r}. Use any of: {known}.")
     return template

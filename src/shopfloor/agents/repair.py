@@ -37,10 +37,16 @@ _FENCE = re.compile(r"\A```\w*|```\Z")
 _ESCAPE = re.compile(r"\\(?:u([0-9a-fA-F]{4})|([!-/:-@\[-`{-~]))")
 _ENTITY = re.compile(r"&#?\w+;")
 _MARKERS = re.compile(r"\[(?:clicked )?button\](.+)\[(?:clicked )?button_\]")
-_WRAPPERS = ("**", "__", "*", "_", "`", '"', "'", "“”", "‘’", "«»", "[]", "<>")
+# Each opening mark with its closing one.
+_WRAPPERS = {mark: mark for mark in ("**", "__", "*", "_", "`", '"', "'")}
+_WRAPPERS |= {"“": "”", "‘": "’", "«": "»", "[": "]", "<": ">"}
+# The file name under which a reply is parsed as Python.
+_REPLY_FILE = "<reply>"
 
 
-class _Found(NamedTuple):
+class _ActionSpan(NamedTuple):
+    """An action, with the place in the text where it is written."""
+
     start: int
     end: int
     action: str
@@ -68,7 +74,7 @@ class Repairer:
     def actions_in(self, text: str) -> list[str]:
         """Each action that is written in a text, in brackets or as a call in JSON, XML or Python."""
         found = [*self._json_calls(text), *self._xml_calls(text), *self._named_calls(text), *self._bracketed(text)]
-        outermost: list[_Found] = []
+        outermost: list[_ActionSpan] = []
         for each in sorted(found, key=lambda each: (each.start, -each.end)):
             if not outermost or each.start >= outermost[-1].end:
                 outermost.append(each)
@@ -77,9 +83,13 @@ class Repairer:
         return actions or self._toolset.actions_in(text)
 
     def _tool(self, name: object) -> str | None:
-        plain = name.strip().rpartition(".")[2].lower() if isinstance(name, str) else None
-        tools = self._toolset.tools
-        return next((tool for tool in tools if tool == name), None) or {t.lower(): t for t in tools}.get(plain or "")
+        """The tool that a name means, whatever its case or its prefix, as in `functions.Search`."""
+        if not isinstance(name, str):
+            return None
+        if name in self._toolset.tools:
+            return name
+        by_lower_case = {tool.lower(): tool for tool in self._toolset.tools}
+        return by_lower_case.get(name.strip().rpartition(".")[2].lower())
 
     def _arguments(self, tool: str, given: Any) -> Any:
         arguments = given
@@ -88,7 +98,8 @@ class Repairer:
             if isinstance(arguments, str) and isinstance(parsed := _literal(arguments), dict | str):
                 arguments = parsed
         schema = self._toolset.tools[tool].parameters
-        if len(names := schema.get("required", ())) != 1 or len(schema.get("properties", ())) != 1:
+        names = schema.get("required", ())
+        if len(names) != 1 or len(schema.get("properties", ())) != 1:
             return arguments if isinstance(arguments, dict) else given
         # A tool with one parameter leaves no doubt about what a lone value is, whatever its name.
         if isinstance(arguments, dict) and len(arguments) == 1:
@@ -100,26 +111,28 @@ class Repairer:
         is_whole_action = isinstance(value, str) and value.startswith(f"{tool}[") and value.endswith("]")
         return {names[0]: value[len(tool) + 1 : -1] if is_whole_action else value}
 
-    def _json_calls(self, text: str) -> Iterator[_Found]:
+    def _json_calls(self, text: str) -> Iterator[_ActionSpan]:
         for start in islice(re.finditer(r"""\{\s*["']""", text), _MOST_STARTS):
             written, end = _object_at(text, start.start())
             tool = next(filter(None, (self._tool(written.get(key)) for key in _NAME_KEYS)), None)
             if tool:
                 properties = self._toolset.tools[tool].parameters.get("properties", ())
                 beside = {key: value for key, value in written.items() if key in properties}
-                if action := self.action(tool, next((written[k] for k in _ARGUMENT_KEYS if k in written), beside)):
-                    yield _Found(start.start(), end, action)
+                arguments = next((written[key] for key in _ARGUMENT_KEYS if key in written), beside)
+                if action := self.action(tool, arguments):
+                    yield _ActionSpan(start.start(), end, action)
 
-    def _xml_calls(self, text: str) -> Iterator[_Found]:
+    def _xml_calls(self, text: str) -> Iterator[_ActionSpan]:
         for match in _XML_CALL.finditer(text):
-            name, body, is_unclosed = match[1], match[2], match[3] is not None
+            name, body, end_of_text = match.groups()
+            is_unclosed = end_of_text is not None
             if (tool := self._tool(name)) and (self._finished or not is_unclosed):
                 properties = self._toolset.tools[tool].parameters.get("properties", {})
                 arguments = {key: _typed(value, properties.get(key, {})) for key, value in _XML_ARGUMENT.findall(body)}
                 if action := self.action(tool, arguments or body.strip()):
-                    yield _Found(*match.span(), action)
+                    yield _ActionSpan(*match.span(), action)
 
-    def _named_calls(self, text: str) -> Iterator[_Found]:
+    def _named_calls(self, text: str) -> Iterator[_ActionSpan]:
         """`search(query="mug")`, `click(Buy Now)` and `search {"query": "mug"}`."""
         starts = re.finditer(rf"\b({self._names})(?:\(|(?:\[ARGS\]|:)?\s{{0,3}}(\{{))", text, re.IGNORECASE)
         for match in islice(starts, _MOST_STARTS):
@@ -132,11 +145,14 @@ class Repairer:
             # In a sentence, "search(es)" is not a call.
             is_call = isinstance(arguments, dict) or (is_clear and arguments)
             if end and is_call and (action := self.action(match[1], arguments)):
-                yield _Found(match.start(), end, action, is_clear or bool(match[2]))
+                yield _ActionSpan(match.start(), end, action, is_clear or bool(match[2]))
 
-    def _bracketed(self, text: str) -> Iterator[_Found]:
-        for match in _BRACKETS.finditer(text) if self._has_brackets else ():
-            form, starts_line = match.lastgroup or "", _starts_line(text, match.start())
+    def _bracketed(self, text: str) -> Iterator[_ActionSpan]:
+        if not self._has_brackets:
+            return
+        for match in _BRACKETS.finditer(text):
+            form = match.lastgroup or ""
+            starts_line = _starts_line(text, match.start())
             argument = " ".join(match[form].splitlines())
             if form == "unclosed":
                 argument = argument.removesuffix("</action>")
@@ -144,9 +160,8 @@ class Repairer:
                     continue
                 if argument.count(")") > argument.count("(") or argument.endswith("}"):
                     argument = argument.rstrip()[:-1]
-            yield _Found(
-                *match.span(), self._tidy(f"{match['verb'].lower()}[{argument}]"), starts_line or not match["gap"]
-            )
+            action = self._tidy(f"{match['verb'].lower()}[{argument}]")
+            yield _ActionSpan(*match.span(), action, starts_line or not match["gap"])
 
     def _tidy(self, action: str) -> str:
         """The action without the padding, quotes, Markdown and escapes around its argument."""
@@ -155,9 +170,10 @@ class Repairer:
             return action
         argument = action[len(verb) + 1 : -1]
         label = re.compile(rf"{verb}\[(.+)\]|(?:query|keywords|target)(?: ?=|:) ?(.+)", re.IGNORECASE)
+        # `<r>` is the shop's search for random products.
+        exact_arguments = self._clickables if verb == "click" else ("<r>",)
         for _ in range(_MOST_LAYERS):
-            # `<r>` is the shop's search for random products.
-            if argument.lower() in (self._clickables if verb == "click" else ("<r>",)):
+            if argument.lower() in exact_arguments:
                 break
             labelled = label.fullmatch(argument)
             argument = (labelled[1] or labelled[2]) if labelled else _unwrapped(argument)
@@ -175,8 +191,7 @@ def _unwrapped(argument: str) -> str:
         return plain
     if marked := _MARKERS.fullmatch(argument):
         return marked[1]
-    for wrapper in _WRAPPERS:
-        opening, closing = (wrapper[0], wrapper[1]) if len(set(wrapper)) == 2 else (wrapper, wrapper)
+    for opening, closing in _WRAPPERS.items():
         inner = argument[len(opening) : -len(closing)]
         # In `"red" or "blue"` the quotes at the ends are not a pair, but in `"12" x 18""` they are.
         is_pair = not re.search(rf"(?:^|\s){re.escape(opening)}\w", inner)
@@ -201,10 +216,13 @@ def _literal(text: str) -> Any:
 
 
 def _python_expression(text: str) -> ast.expr | None:
+    if len(text) > MAX_ACTION_LENGTH:
+        return None
     try:
         with warnings.catch_warnings():
-            warnings.simplefilter("ignore")
-            return ast.parse(text, mode="eval").body if len(text) <= MAX_ACTION_LENGTH else None
+            # Other threads see this filter too, so it matches only the warnings about a reply's syntax.
+            warnings.filterwarnings("ignore", module=_REPLY_FILE)
+            return ast.parse(text, _REPLY_FILE, mode="eval").body
     except (SyntaxError, ValueError, RecursionError, MemoryError):
         return None
 
@@ -231,12 +249,19 @@ def _python_arguments(text: str, start: int) -> tuple[Any, int]:
     line = text[start : start + MAX_ACTION_LENGTH].partition("\n")[0]
     for closing in islice(re.finditer(r"\)", line), _MOST_LAYERS):
         call = _python_expression(f"call({line[: closing.end()]}")
-        if isinstance(call, ast.Call) and not call.args:
-            return {each.arg or "": _python_value(each.value) for each in call.keywords}, start + closing.end()
-        if isinstance(call, ast.Call) and isinstance(value := _python_value(call.args[0]), dict | str):
-            return value if isinstance(value, dict) else {"": value}, start + closing.end()
+        if not isinstance(call, ast.Call):
+            continue
+        end = start + closing.end()
+        if not call.args:
+            return {each.arg or "": _python_value(each.value) for each in call.keywords}, end
+        value = _python_value(call.args[0])
+        if isinstance(value, dict):
+            return value, end
+        if isinstance(value, str):
+            return {"": value}, end
     bare, closed, _ = line.rpartition(")")
-    return bare, start + len(bare) + 1 if closed else 0
+    end = start + len(bare) + 1 if closed else 0
+    return bare, end
 
 
 def _typed(written: str, schema: Mapping[str, Any]) -> Any:

@@ -16,19 +16,30 @@ from shopfloor.core.tools import Toolset
 _WORD = re.compile(r"\w+")
 _RANDOM_QUERY_WORDS = 3
 _CART_LINE = re.compile(r'(?:(?P<count>\d+) of )?"(?P<title>[^"]+)"(?: \((?P<options>[^)]*)\))?')
+_PRICE_LIMIT = re.compile(r",? and price lower than ([\d.]+) dollars")
+_PRICE = re.compile(r"\$([\d.]+)")
+_MOST_OPENED = 10
 
 
-def offered(observation: Observation, role: str) -> list[str]:
+def _offered(observation: Observation, role: str) -> list[str]:
+    """What may be clicked on the page, of one role."""
     return [name for name in observation.clickables if observation.page.targets[name].role == role]
+
+
+def _has_phrase(request: str, phrase: str) -> bool:
+    """Whether a phrase stands in the request as whole words."""
+    return phrase in request and bool(re.search(rf"(?<![\w-]){re.escape(phrase)}(?![\w-])", request))
 
 
 class RuleAgent:
     """The paper's baseline: search for the instruction, open the first result, and buy it with no options."""
 
     def act(self, observation: Observation) -> str:
+        """The next of its three actions."""
         if observation.has_search_bar:
             return search_for(observation.instruction)
-        return f"click[{next(iter(offered(observation, PRODUCT)), 'buy now')}]"
+        products = _offered(observation, PRODUCT)
+        return f"click[{products[0]}]" if products else "click[buy now]"
 
 
 class RandomAgent:
@@ -38,6 +49,7 @@ class RandomAgent:
         self._tools = tools
 
     def act(self, observation: Observation) -> str:
+        """A random action, drawn from the episode's own generator."""
         if "generator" not in observation.memory:
             observation.memory["generator"] = random.Random(observation.seed)
         generator: random.Random = observation.memory["generator"]
@@ -58,24 +70,30 @@ class OracleAgent:
         self._rules = rules
 
     def act(self, observation: Observation) -> str:
+        """The next action of the oracle's plan."""
         if "plan" not in observation.memory:
             observation.memory["plan"] = oracle_actions(self._suite, observation.task, self._rules)
-        return next(iter(observation.memory["plan"][observation.turn :]), NO_ACTION)
+        plan: list[str] = observation.memory["plan"]
+        return plan[observation.turn] if observation.turn < len(plan) else NO_ACTION
 
 
 class MockAgent:
     """Like the rule, but it also chooses the options that the instruction names. Of a cart task it does one line."""
 
     def act(self, observation: Observation) -> str:
+        """The first action of its script that the page offers and that it has not taken."""
         line = _CART_LINE.search(observation.instruction) if "finish" in observation.clickables else None
         if not observation.history:
             return search_for(line["title"] if line else observation.instruction)
-        if observation.turn == 1 and (products := offered(observation, PRODUCT)):
+        if observation.turn == 1 and (products := _offered(observation, PRODUCT)):
             return f"click[{products[0]}]"
         request = observation.instruction.lower().partition(", and price lower than")[0]
-        names = [*_named_options(observation, (line["options"] or "").lower() if line else request), "buy now"]
+        wanted = (line["options"] or "").lower() if line else request
+        names = [*_named_options(observation, wanted), "buy now"]
         if line:
-            names += [f"qty {line['count']}", "add to cart"] + ["place order"] * ("no order" not in request)
+            names += [f"qty {line['count']}", "add to cart"]
+            if "no order" not in request:
+                names.append("place order")
         taken = {turn.decision.action for turn in observation.history}
         actions = (f"click[{name}]" for name in (*names, "finish") if name in observation.clickables)
         return next((action for action in actions if action not in taken), NO_ACTION)
@@ -84,18 +102,15 @@ class MockAgent:
 def _named_options(observation: Observation, request: str) -> list[str]:
     """In each group, the longest value that stands in the request as whole words."""
     chosen: dict[str, str] = {}
-    for value in sorted(offered(observation, OPTION), key=len):
-        if value and value in request and re.search(rf"(?<![\w-]){re.escape(value)}(?![\w-])", request):
+    for value in sorted(_offered(observation, OPTION), key=len):
+        if value and _has_phrase(request, value):
             chosen[observation.page.targets[value].group] = value
     return list(chosen.values())
 
 
-_PRICE_LIMIT = re.compile(r",? and price lower than ([\d.]+) dollars")
-_PRICE = re.compile(r"\$([\d.]+)")
-_MOST_OPENED = 10
-
-
 class _Candidate(NamedTuple):
+    """A product that was opened, with the options to choose on it."""
+
     # The length of the option values that the instruction names, then whether the lowest price is within the limit.
     score: tuple[int, bool]
     product: str
@@ -106,24 +121,31 @@ class LexicalAgent:
     """Searches for the instruction, opens results while the turns last, and buys the one whose options fit best."""
 
     def act(self, observation: Observation) -> str:
+        """The next action of its plan, which it makes anew on each product page."""
         memory = observation.memory
         if memory.get("plan"):
             return f"click[{memory['plan'].pop(0)}]"
         if observation.has_search_bar:
             return search_for(_PRICE_LIMIT.sub("", observation.instruction))
         if observation.page.kind == "results":
-            memory["unopened"], memory["opened"] = offered(observation, PRODUCT)[:_MOST_OPENED], []
-            return f"click[{next(iter(memory['unopened']), 'back to search')}]"
+            products = _offered(observation, PRODUCT)[:_MOST_OPENED]
+            memory["unopened"] = products
+            memory["opened"] = []
+            return f"click[{products[0]}]" if products else "click[back to search]"
         opened: list[_Candidate] = memory["opened"]
         opened.append(_candidate(observation, memory["unopened"].pop(0)))
         # Of equal products, the one that the search ranks first wins.
         best = max(opened, key=lambda candidate: candidate.score)
         purchase = [*best.options, "buy now"]
-        if memory["unopened"] and observation.turns_left >= 2 + 2 + len(purchase):
+        # It takes two turns to open another product, and two more to return to the best.
+        can_open_another = observation.turns_left >= 2 + 2 + len(purchase)
+        if memory["unopened"] and can_open_another:
             memory["plan"] = ["< prev", memory["unopened"][0]]
         else:
             plan = purchase if best is opened[-1] else ["< prev", best.product, *purchase]
-            memory["plan"] = [*plan[:-1][: observation.turns_left - 1], "buy now"]
+            # Where the turns run short, the last one still buys.
+            before_buying = plan[:-1]
+            memory["plan"] = [*before_buying[: observation.turns_left - 1], "buy now"]
         return f"click[{memory['plan'].pop(0)}]"
 
 
@@ -132,10 +154,10 @@ def _candidate(observation: Observation, product: str) -> _Candidate:
     request = _PRICE_LIMIT.sub("", observation.instruction).lower()
     # In each group, the longest value that stands in the request as whole words, best after the group's name.
     best: dict[str, tuple[int, str]] = {}
-    for value in offered(observation, OPTION):
+    for value in _offered(observation, OPTION):
         group = observation.page.targets[value].group
         for phrase in (f"{group.lower()}: {value}", value):
-            if value and phrase in request and re.search(rf"(?<![\w-]){re.escape(phrase)}(?![\w-])", request):
+            if value and _has_phrase(request, phrase):
                 best[group] = max(best.get(group, (0, "")), (len(phrase), value))
     prices = [
         found[1] for node in observation.page.nodes if node.role == "price" and (found := _PRICE.search(node.text))

@@ -10,7 +10,10 @@ from shopfloor.agents.prompts import Prompting
 
 
 class ModelAgent:
-    """With `seeded`, each request carries a seed that depends only on the episode and the turn."""
+    """An agent that asks a language model for each action.
+
+    With `seeded`, each request carries a seed that depends only on the episode and the turn.
+    """
 
     def __init__(
         self, backend: AsyncBackend, prompting: Prompting, params: SamplingParams, *, seeded: bool = False
@@ -22,6 +25,7 @@ class ModelAgent:
         self._seeded = seeded
 
     async def act(self, observation: Observation) -> Decision:
+        """The next call of the model's last reply, or else the first action of a new reply."""
         if pending := self._prompting.pending(observation.history):
             return pending
         params = replace(self._params, seed=observation.seed + observation.turn) if self._seeded else self._params

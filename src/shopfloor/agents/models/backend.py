@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Protocol
 
 from shopfloor.errors import UsageError, require_choice
+from shopfloor.storage.unicode import well_formed
 
 # Both in OpenAI's chat format, whatever the backend. An assistant message may hold its `Reply` under "reply".
 Message = Mapping[str, Any]
@@ -27,7 +28,7 @@ DEFAULT_TEMPERATURE = DefaultTemperature(0.0)
 
 @dataclass(frozen=True)
 class SamplingParams:
-    """A value of None is not sent, so the service's own default holds."""
+    """How a model's reply is sampled. A value of None is not sent, so the service's own default holds."""
 
     temperature: float | None = DEFAULT_TEMPERATURE
     max_tokens: int | None = None
@@ -53,6 +54,8 @@ class SamplingParams:
 
 
 class ToolCall(NamedTuple):
+    """A call of a tool, as a model made it."""
+
     id: str
     name: str
     # As the model wrote them, so perhaps not JSON.
@@ -81,6 +84,8 @@ class ToolCall(NamedTuple):
 
 @dataclass(frozen=True)
 class Reply:
+    """A model's answer to one request, with its tokens and cost."""
+
     text: str = ""
     tool_calls: tuple[ToolCall, ...] = ()
     # `stop`, `length` (cut off), `tool_calls` or `refusal`.
@@ -103,30 +108,33 @@ class Reply:
 
 
 class Backend(Protocol):
-    """Safe to call from several threads. Raises `ServiceError`, `SetupError` or `AgentError`."""
+    """A client of a language model. It is safe to call from several threads."""
 
-    def complete(self, messages: Sequence[Message], params: SamplingParams, tools: Sequence[Tool] = ()) -> Reply: ...
+    def complete(self, messages: Sequence[Message], params: SamplingParams, tools: Sequence[Tool] = ()) -> Reply:
+        """The model's reply to messages and tools in OpenAI's format.
+
+        Raises `ServiceError`, `SetupError` or `AgentError`.
+        """
 
 
 class AsyncBackend(Backend, Protocol):
     """A backend that a run can await."""
 
-    async def acomplete(
-        self, messages: Sequence[Message], params: SamplingParams, tools: Sequence[Tool] = ()
-    ) -> Reply: ...
+    async def acomplete(self, messages: Sequence[Message], params: SamplingParams, tools: Sequence[Tool] = ()) -> Reply:
+        """`complete`, for an `async def`."""
 
     def connected(self) -> AbstractAsyncContextManager[None]:
-        """Held for the whole run. It opens and closes the connections of the running event loop."""
+        """A block that lasts for a run. It opens and closes the connections of the running event loop."""
 
 
 def without_none(fields: Mapping[str, Any]) -> dict[str, Any]:
+    """The fields whose value is not None."""
     return {name: value for name, value in fields.items() if value is not None}
 
 
 def encodable(value: Any) -> Any:
-    """JSON values without lone surrogates, which product text and replies may hold, and UTF-8 cannot."""
-    text = json.dumps(value, ensure_ascii=False, default=dict)
-    return json.loads(text.encode(errors="replace"))
+    """The same as `well_formed`."""
+    return well_formed(value)
 
 
 def token_count(usage: Any, *names: str) -> int:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextvars import ContextVar
 from dataclasses import dataclass, replace
@@ -33,232 +32,16 @@ from pydantic_ai.models import Model, ModelRequestParameters
 from pydantic_ai.tools import ToolDefinition
 
 from shopfloor.agents.errors import SetupError
-from shopfloor.agents.models.backend import Message, Reply, SamplingParams, Tool, ToolCall, encodable, without_none
+from shopfloor.agents.models.backend import Message, Reply, SamplingParams, Tool, ToolCall, without_none
 from shopfloor.agents.models.service import RequestError
 from shopfloor.errors import UsageError
+from shopfloor.storage.unicode import well_formed
 
 # Gives the model for a request's parameters, and for whether it has tools.
-Chooser = Callable[[SamplingParams, bool], Model]
+ModelChooser = Callable[[SamplingParams, bool], Model]
 
 # Tags that no reply holds: reasoning that a server leaves in the text is to stay there, and go back as it came.
 _NO_THINKING_TAGS: Any = {"thinking_tags": ("\0<think>", "\0</think>")}
-
-
-class Endpoint(NamedTuple):
-    model: str
-    key: str
-    address: str
-    # Whether the address is the provider's own, and not a compatible server's.
-    is_hosted: bool
-    http: httpx2.AsyncClient
-
-
-def model_chooser(provider: str, endpoint: Endpoint) -> Chooser:
-    """No client retries by itself, and each is imported only when it is used."""
-    choosers = {
-        "openai": _openai,
-        "openai-responses": _responses,
-        "openrouter": _openrouter,
-        "anthropic": _anthropic,
-        "google": _google,
-    }
-    return choosers[provider](endpoint)
-
-
-def _openai_client(endpoint: Endpoint) -> Any:
-    from openai import AsyncOpenAI
-
-    return AsyncOpenAI(api_key=endpoint.key, base_url=endpoint.address, http_client=endpoint.http, max_retries=0)
-
-
-def _openai(endpoint: Endpoint) -> Chooser:
-    from pydantic_ai.models.openai import OpenAIChatModel
-    from pydantic_ai.providers.openai import OpenAIProvider
-
-    provider, responses = OpenAIProvider(openai_client=_openai_client(endpoint)), _responses(endpoint)
-    known: Any = provider.model_profile(endpoint.model) or {}
-    reasons = known.get("openai_supports_reasoning", False)
-    # Only the Responses API takes the reasoning of OpenAI's models back.
-    if endpoint.is_hosted and reasons:
-        return responses
-    # Some compatible servers ignore the newer name of the limit, and OpenAI's reasoning models refuse the older.
-    profile = _NO_THINKING_TAGS | {"openai_chat_supports_max_completion_tokens": endpoint.is_hosted or reasons}
-    chat = OpenAIChatModel(endpoint.model, provider=provider, profile=profile)
-    tools_need_responses = known.get("openai_chat_function_tools_require_reasoning_off")
-    return lambda params, has_tools: responses(params, has_tools) if has_tools and tools_need_responses else chat
-
-
-def _responses(endpoint: Endpoint) -> Chooser:
-    from pydantic_ai.models.openai import OpenAIResponsesModel
-    from pydantic_ai.providers.openai import OpenAIProvider
-
-    model = OpenAIResponsesModel(endpoint.model, provider=OpenAIProvider(openai_client=_openai_client(endpoint)))
-    return lambda *_: model
-
-
-def _openrouter(endpoint: Endpoint) -> Chooser:
-    from pydantic_ai.models.openrouter import OpenRouterModel
-    from pydantic_ai.providers.openrouter import OpenRouterProvider
-
-    provider = OpenRouterProvider(openai_client=_openai_client(endpoint))
-    try:
-        provider.model_profile(endpoint.model)
-    except UserError as error:
-        raise SetupError(f"{error} Check --model.") from None
-    model = OpenRouterModel(endpoint.model, provider=provider, profile=_NO_THINKING_TAGS)
-    return lambda *_: model
-
-
-def _anthropic(endpoint: Endpoint) -> Chooser:
-    from anthropic import AsyncAnthropic
-    from pydantic_ai.models.anthropic import AnthropicModel
-    from pydantic_ai.providers.anthropic import AnthropicProvider
-
-    client = AsyncAnthropic(api_key=endpoint.key, base_url=endpoint.address, http_client=endpoint.http, max_retries=0)
-    model = AnthropicModel(endpoint.model, provider=AnthropicProvider(anthropic_client=client))
-    return lambda *_: model
-
-
-def _google(endpoint: Endpoint) -> Chooser:
-    from google.genai import Client
-    from pydantic_ai.models.google import GoogleModel
-    from pydantic_ai.providers.google import GoogleProvider
-
-    # pydantic-ai passes no extra body to Google's client, so each body has a client that is made with it.
-    @cache
-    def model_with(extra_body: str) -> Model:
-        options: Any = {
-            "base_url": endpoint.address,
-            "httpx_async_client": endpoint.http,
-            "retry_options": {"attempts": 1},
-            "extra_body": json.loads(extra_body) or None,
-        }
-        client = Client(vertexai=False, api_key=endpoint.key, http_options=options)
-        return GoogleModel(endpoint.model, provider=GoogleProvider(client=client))
-
-    return lambda params, _: model_with(json.dumps(dict(params.extra)))
-
-
-_FINISH_REASONS = {"stop": "stop", "length": "length", "tool_call": "tool_calls", "content_filter": "refusal"}
-# Google reports these as errors, but they are what the model wrote, and so they spend its turn.
-_BAD_CALLS = ("MALFORMED_FUNCTION_CALL", "UNEXPECTED_TOOL_CALL", "TOO_MANY_TOOL_CALLS")
-_REASONING_COUNTS = ("reasoning_tokens", "thinking_tokens", "thoughts_tokens")
-# No service wants these back, and an address may hold a password.
-_NOT_KEPT: Any = {0: {"timestamp": True, "usage": True, "provider_url": True, "provider_details": {"timestamp"}}}
-
-
-def model_messages(messages: Sequence[Message]) -> list[ModelMessage]:
-    converted: list[ModelMessage] = []
-    tool_names: dict[str, str] = {}
-    for given in messages:
-        # The `openai` client's own message objects are taken too.
-        message = given.model_dump() if hasattr(given, "model_dump") else given
-        role, content = message["role"], message.get("content") or ""
-        if role == "assistant":
-            converted.append(response := _response(message))
-            tool_names |= {call.tool_call_id: call.tool_name for call in response.tool_calls}
-            continue
-        part: SystemPromptPart | ToolReturnPart | UserPromptPart
-        if role == "tool":
-            call_id = message["tool_call_id"]
-            part = ToolReturnPart(tool_names.get(call_id, ""), _text(content), call_id)
-        elif role in ("system", "developer"):
-            part = SystemPromptPart(_text(content))
-        else:
-            part = UserPromptPart(_text(content) if isinstance(content, str) else list(map(_user_content, content)))
-        if converted and isinstance(last := converted[-1], ModelRequest):
-            last.parts = [*last.parts, part]
-        else:
-            converted.append(ModelRequest([part]))
-    return converted
-
-
-def tool_definition(tool: Tool) -> ToolDefinition:
-    function = tool["function"]
-    return ToolDefinition(
-        name=function["name"],
-        description=function.get("description"),
-        parameters_json_schema=function.get("parameters") or {"type": "object"},
-        strict=function.get("strict", False),
-    )
-
-
-def read_reply(response: ModelResponse) -> Reply:
-    """Raises `RequestError` for a generation that the service aborted."""
-    details, usage = response.provider_details or {}, response.usage
-    given_reason = details.get("finish_reason")
-    reason = _FINISH_REASONS.get(response.finish_reason or "")
-    if reason is None and (given_reason or response.finish_reason) and given_reason not in _BAD_CALLS:
-        raise RequestError(f"the generation was aborted, with the finish reason {given_reason!r}")
-    calls = tuple(
-        ToolCall(
-            call.tool_call_id, call.tool_name, call.args if isinstance(call.args, str) else call.args_as_json_str()
-        )
-        for call in response.tool_calls
-    )
-    is_plain = all(isinstance(p, TextPart | ToolCallPart) and not (p.id or p.provider_details) for p in response.parts)
-    return Reply(
-        text="".join(part.content for part in response.parts if isinstance(part, TextPart))
-        or str(details.get("refusal") or ""),
-        tool_calls=calls,
-        finish_reason="tool_calls" if calls and reason == "stop" else reason or "stop",
-        prompt_tokens=usage.input_tokens,
-        completion_tokens=usage.output_tokens,
-        reasoning=response.thinking or "",
-        reasoning_tokens=max(usage.details.get(name, 0) for name in _REASONING_COUNTS),
-        cached_tokens=usage.cache_read_tokens,
-        message=None if is_plain else _saved(response),
-    )
-
-
-def _saved(response: ModelResponse) -> Any:
-    return ModelMessagesTypeAdapter.dump_python([response], mode="json", exclude=_NOT_KEPT, exclude_none=True)[0]
-
-
-def _response(message: Message) -> ModelResponse:
-    """An earlier reply: whole if the message shows all of it, and else with its reasoning and the calls that ran."""
-    text, reply = _text(message.get("content") or ""), message.get("reply")
-    calls = [ToolCall.from_json(call, number) for number, call in enumerate(message.get("tool_calls") or ())]
-    if reply is None or reply.message is None:
-        parts: list[ModelResponsePart] = [ToolCallPart(call.name, _text(call.arguments), call.id) for call in calls]
-        # Services refuse an empty turn.
-        return ModelResponse([TextPart(text or "(empty)"), *parts] if text or not parts else parts)
-    (response,) = ModelMessagesTypeAdapter.validate_python([reply.message])
-    assert isinstance(response, ModelResponse)
-    return replace(response, parts=list(_shown_parts(response, text if text != reply.text else None, calls)))
-
-
-def _shown_parts(response: ModelResponse, new_text: str | None, calls: list[ToolCall]) -> Iterator[ModelResponsePart]:
-    listed, own = {call.id for call in calls}, {call.tool_call_id for call in response.tool_calls}
-    for part in response.parts:
-        if isinstance(part, ToolCallPart) and part.tool_call_id not in listed:
-            continue
-        if new_text is None or isinstance(part, ThinkingPart):
-            yield part
-        elif new_text and isinstance(part, TextPart):
-            yield replace(part, content=new_text)
-            new_text = ""
-        elif not isinstance(part, TextPart):
-            yield part
-    if new_text:
-        yield TextPart(new_text)
-    yield from (ToolCallPart(call.name, call.arguments, call.id) for call in calls if call.id not in own)
-
-
-def _text(content: Any) -> str:
-    """Text without lone surrogates, which product text may hold, and UTF-8 cannot."""
-    text = content if isinstance(content, str) else "".join(part["text"] for part in content)
-    return text if text.isascii() else text.encode(errors="replace").decode()
-
-
-def _user_content(part: Any) -> UserContent:
-    if part["type"] == "text":
-        return _text(part["text"])
-    if part["type"] != "image_url":
-        raise UsageError(f"A message holds a part of type {part['type']!r}. Use text or image_url.")
-    url = part["image_url"]["url"]
-    return BinaryContent.from_data_uri(url) if url.startswith("data:") else ImageUrl(url)
-
 
 # Anthropic's API needs a limit, and reasoning counts towards it.
 _ANTHROPIC_MAX_TOKENS = 32_000
@@ -273,21 +56,13 @@ _FINISH_SYNONYMS = {
     "refusal": "content_filter",
 }
 
-# The reply records this, and so does the run.
-warnings.filterwarnings("ignore", r"Sampling parameters \['temperature'\]", UserWarning)
 
-
-@dataclass
-class _Exchange:
-    """What went over the wire for one request."""
-
-    request: httpx2.Request | None = None
-    response: httpx2.Response | None = None
-    answer: Any = None
-    failure: Exception | None = None
-
-
-_exchange: ContextVar[_Exchange] = ContextVar("exchange")
+_FINISH_REASONS = {"stop": "stop", "length": "length", "tool_call": "tool_calls", "content_filter": "refusal"}
+# Google reports these as errors, but they are what the model wrote, and so they spend its turn.
+_BAD_CALLS = ("MALFORMED_FUNCTION_CALL", "UNEXPECTED_TOOL_CALL", "TOO_MANY_TOOL_CALLS")
+_REASONING_COUNTS = ("reasoning_tokens", "thinking_tokens", "thoughts_tokens")
+# No service wants these back, and an address may hold a password.
+_NOT_KEPT: Any = {0: {"timestamp": True, "usage": True, "provider_url": True, "provider_details": {"timestamp"}}}
 
 
 class ModelClient:
@@ -297,16 +72,20 @@ class ModelClient:
         self._provider = provider
         limits = httpx2.Limits(max_connections=None, max_keepalive_connections=None)
         self._http = _RecordingClient(limits=limits, timeout=_LIBRARY_SECONDS, follow_redirects=True)
-        self._choose_model = model_chooser(provider, Endpoint(name, key, address, is_hosted, self._http))
+        self._choose_model = _model_chooser(provider, Endpoint(name, key, address, is_hosted, self._http))
         self._unpriced: set[str | None] = set()
 
     async def aclose(self) -> None:
+        """Close the connections."""
         await self._http.aclose()
 
     async def request(self, messages: Sequence[Message], params: SamplingParams, tools: Sequence[Tool]) -> Reply:
-        model, history = self._choose_model(params, bool(tools)), model_messages(messages)
-        parameters = ModelRequestParameters(function_tools=list(map(tool_definition, tools)))
-        _exchange.set(exchange := _Exchange())
+        """Send one request, and give the model's reply."""
+        model = self._choose_model(params, bool(tools))
+        history = _model_messages(messages)
+        parameters = ModelRequestParameters(function_tools=list(map(_tool_definition, tools)))
+        exchange = _Exchange()
+        _exchange.set(exchange)
         try:
             response = await model_request(
                 model, history, model_settings=self._settings(params), model_request_parameters=parameters
@@ -317,7 +96,8 @@ class ModelClient:
         assert exchange.request is not None
         sent = exchange.request.content
         # The library leaves out, in silence, what it believes that a model does not take.
-        if params.reasoning_effort not in (None, "none") and b'"thinking' not in sent and b'effort"' not in sent:
+        effort_was_sent = b'"thinking' in sent or b'effort"' in sent
+        if params.reasoning_effort not in (None, "none") and not effort_was_sent:
             raise SetupError(f"{model.model_name} is not known to reason. Leave out --reasoning-effort.")
         if _has_signatures(exchange.answer) and not any(call.provider_details for call in response.tool_calls):
             raise SetupError(
@@ -326,14 +106,15 @@ class ModelClient:
             )
         is_left_out = params.temperature is not None and b'"temperature":' not in sent
         return replace(
-            read_reply(response),
+            _reply_of(response),
             raw=exchange.answer,
             cost=self._cost(response),
             without_temperature=is_left_out and "temperature" not in params.extra,
         )
 
     def _settings(self, params: SamplingParams) -> Any:
-        effort, extra = params.reasoning_effort, dict(params.extra)
+        effort = params.reasoning_effort
+        extra = dict(params.extra)
         settings: dict[str, Any] = {
             "temperature": None if params.temperature is None else float(params.temperature),
             "max_tokens": params.max_tokens,
@@ -373,12 +154,30 @@ class ModelClient:
             return None
 
 
+# What goes over the wire.
+
+
+@dataclass
+class _Exchange:
+    """What went over the wire for one request."""
+
+    request: httpx2.Request | None = None
+    response: httpx2.Response | None = None
+    answer: Any = None
+    failure: Exception | None = None
+
+
+_exchange: ContextVar[_Exchange] = ContextVar("exchange")
+
+
 class _RecordingClient(httpx2.AsyncClient):
     """Keeps each exchange, so that a run has the raw answer, and failures are sorted alike for every library."""
 
     async def send(self, request: httpx2.Request, **options: Any) -> httpx2.Response:
         exchange = _exchange.get()
-        exchange.request, exchange.response, exchange.answer = request, None, None
+        exchange.request = request
+        exchange.response = None
+        exchange.answer = None
         try:
             response = await super().send(request, **options)
             await response.aread()
@@ -392,7 +191,7 @@ class _RecordingClient(httpx2.AsyncClient):
             return response
         if not response.is_success or not isinstance(answer, dict):
             return response
-        tidy = encodable(answer)
+        tidy = well_formed(answer)
         if request.url.path.endswith("/chat/completions"):
             _fill_in(tidy)
         return response if tidy == answer else httpx2.Response(200, json=tidy, request=request)
@@ -407,7 +206,8 @@ def _fill_in(answer: dict[str, Any]) -> None:
     if usage := answer.get("usage"):
         usage |= dict.fromkeys(("prompt_tokens", "completion_tokens", "total_tokens"), 0) | without_none(usage)
     for index, choice in enumerate(answer["choices"]):
-        reason, message = choice.get("finish_reason") or "stop", choice["message"]
+        reason = choice.get("finish_reason") or "stop"
+        message = choice["message"]
         choice |= {"index": index, "finish_reason": _FINISH_SYNONYMS.get(reason, reason)}
         message["role"] = "assistant"
         for number, written in enumerate(message.get("tool_calls") or ()):
@@ -416,7 +216,9 @@ def _fill_in(answer: dict[str, Any]) -> None:
 
 
 def _has_signatures(answer: Any) -> bool:
-    choices = answer.get("choices") or () if isinstance(answer, dict) else ()
+    if not isinstance(answer, dict):
+        return False
+    choices = answer.get("choices") or ()
     return any(call.get("extra_content") for choice in choices for call in choice["message"].get("tool_calls") or ())
 
 
@@ -433,3 +235,230 @@ def _failure(error: Exception, exchange: _Exchange) -> Exception:
         code = inner.get("code")
         return RequestError(json.dumps(inner), code if isinstance(code, int) and 400 <= code < 600 else None)
     return RequestError(f"its answer cannot be read: {response.text}")
+
+
+# Each provider's model.
+
+
+class Endpoint(NamedTuple):
+    """A model at an address, with the key and the connections that reach it."""
+
+    model: str
+    key: str
+    address: str
+    # Whether the address is the provider's own, and not a compatible server's.
+    is_hosted: bool
+    http: httpx2.AsyncClient
+
+
+def _model_chooser(provider: str, endpoint: Endpoint) -> ModelChooser:
+    """The provider's models. No client retries by itself, and each is imported only when it is used."""
+    choosers = {
+        "openai": _openai,
+        "openai-responses": _responses,
+        "openrouter": _openrouter,
+        "anthropic": _anthropic,
+        "google": _google,
+    }
+    return choosers[provider](endpoint)
+
+
+def _openai_client(endpoint: Endpoint) -> Any:
+    from openai import AsyncOpenAI
+
+    return AsyncOpenAI(api_key=endpoint.key, base_url=endpoint.address, http_client=endpoint.http, max_retries=0)
+
+
+def _openai(endpoint: Endpoint) -> ModelChooser:
+    from pydantic_ai.models.openai import OpenAIChatModel
+    from pydantic_ai.providers.openai import OpenAIProvider
+
+    provider = OpenAIProvider(openai_client=_openai_client(endpoint))
+    responses = _responses(endpoint)
+    known: Any = provider.model_profile(endpoint.model) or {}
+    is_reasoning_model = known.get("openai_supports_reasoning", False)
+    # Only the Responses API takes the reasoning of OpenAI's models back.
+    if endpoint.is_hosted and is_reasoning_model:
+        return responses
+    # Some compatible servers ignore the newer name of the limit, and OpenAI's reasoning models refuse the older.
+    takes_newer_name = endpoint.is_hosted or is_reasoning_model
+    profile = _NO_THINKING_TAGS | {"openai_chat_supports_max_completion_tokens": takes_newer_name}
+    chat = OpenAIChatModel(endpoint.model, provider=provider, profile=profile)
+    tools_need_responses = known.get("openai_chat_function_tools_require_reasoning_off")
+    return lambda params, has_tools: responses(params, has_tools) if has_tools and tools_need_responses else chat
+
+
+def _responses(endpoint: Endpoint) -> ModelChooser:
+    from pydantic_ai.models.openai import OpenAIResponsesModel
+    from pydantic_ai.providers.openai import OpenAIProvider
+
+    model = OpenAIResponsesModel(endpoint.model, provider=OpenAIProvider(openai_client=_openai_client(endpoint)))
+    return lambda *_: model
+
+
+def _openrouter(endpoint: Endpoint) -> ModelChooser:
+    from pydantic_ai.models.openrouter import OpenRouterModel
+    from pydantic_ai.providers.openrouter import OpenRouterProvider
+
+    provider = OpenRouterProvider(openai_client=_openai_client(endpoint))
+    try:
+        provider.model_profile(endpoint.model)
+    except UserError as error:
+        raise SetupError(f"{error} Check --model.") from None
+    model = OpenRouterModel(endpoint.model, provider=provider, profile=_NO_THINKING_TAGS)
+    return lambda *_: model
+
+
+def _anthropic(endpoint: Endpoint) -> ModelChooser:
+    from anthropic import AsyncAnthropic
+    from pydantic_ai.models.anthropic import AnthropicModel
+    from pydantic_ai.providers.anthropic import AnthropicProvider
+
+    client = AsyncAnthropic(api_key=endpoint.key, base_url=endpoint.address, http_client=endpoint.http, max_retries=0)
+    model = AnthropicModel(endpoint.model, provider=AnthropicProvider(anthropic_client=client))
+    return lambda *_: model
+
+
+def _google(endpoint: Endpoint) -> ModelChooser:
+    from google.genai import Client
+    from pydantic_ai.models.google import GoogleModel
+    from pydantic_ai.providers.google import GoogleProvider
+
+    # pydantic-ai passes no extra body to Google's client, so each body has a client that is made with it.
+    @cache
+    def model_with(extra_body: str) -> Model:
+        options: Any = {
+            "base_url": endpoint.address,
+            "httpx_async_client": endpoint.http,
+            "retry_options": {"attempts": 1},
+            "extra_body": json.loads(extra_body) or None,
+        }
+        client = Client(vertexai=False, api_key=endpoint.key, http_options=options)
+        return GoogleModel(endpoint.model, provider=GoogleProvider(client=client))
+
+    return lambda params, _: model_with(json.dumps(dict(params.extra)))
+
+
+# Messages, tools and replies, to and from the library's types.
+
+
+def _model_messages(messages: Sequence[Message]) -> list[ModelMessage]:
+    """Messages in OpenAI's format as the library's, with their text made safe for UTF-8."""
+    converted: list[ModelMessage] = []
+    tool_names: dict[str, str] = {}
+    for given in messages:
+        # The `openai` client's own message objects are taken too.
+        message = well_formed(given.model_dump() if hasattr(given, "model_dump") else dict(given))
+        role = message["role"]
+        content = message.get("content") or ""
+        if role == "assistant":
+            converted.append(response := _response(message))
+            tool_names |= {call.tool_call_id: call.tool_name for call in response.tool_calls}
+            continue
+        part: SystemPromptPart | ToolReturnPart | UserPromptPart
+        if role == "tool":
+            call_id = message["tool_call_id"]
+            part = ToolReturnPart(tool_names.get(call_id, ""), _text(content), call_id)
+        elif role in ("system", "developer"):
+            part = SystemPromptPart(_text(content))
+        else:
+            part = UserPromptPart(content if isinstance(content, str) else list(map(_user_content, content)))
+        if converted and isinstance(last := converted[-1], ModelRequest):
+            last.parts = [*last.parts, part]
+        else:
+            converted.append(ModelRequest([part]))
+    return converted
+
+
+def _tool_definition(tool: Tool) -> ToolDefinition:
+    function = well_formed(tool["function"])
+    return ToolDefinition(
+        name=function["name"],
+        description=function.get("description"),
+        parameters_json_schema=function.get("parameters") or {"type": "object"},
+        strict=function.get("strict", False),
+    )
+
+
+def _reply_of(response: ModelResponse) -> Reply:
+    """The library's response as a `Reply`. Raises `RequestError` for a generation that the service aborted."""
+    details = response.provider_details or {}
+    usage = response.usage
+    given_reason = details.get("finish_reason")
+    reason = _FINISH_REASONS.get(response.finish_reason or "")
+    has_unknown_reason = reason is None and bool(given_reason or response.finish_reason)
+    if has_unknown_reason and given_reason not in _BAD_CALLS:
+        raise RequestError(f"the generation was aborted, with the finish reason {given_reason!r}")
+    calls = tuple(map(_tool_call, response.tool_calls))
+    if calls and reason == "stop":
+        reason = "tool_calls"
+    text = "".join(part.content for part in response.parts if isinstance(part, TextPart))
+    is_plain = all(isinstance(p, TextPart | ToolCallPart) and not (p.id or p.provider_details) for p in response.parts)
+    return Reply(
+        text=text or str(details.get("refusal") or ""),
+        tool_calls=calls,
+        finish_reason=reason or "stop",
+        prompt_tokens=usage.input_tokens,
+        completion_tokens=usage.output_tokens,
+        reasoning=response.thinking or "",
+        reasoning_tokens=max(usage.details.get(name, 0) for name in _REASONING_COUNTS),
+        cached_tokens=usage.cache_read_tokens,
+        message=None if is_plain else _saved(response),
+    )
+
+
+def _tool_call(part: ToolCallPart) -> ToolCall:
+    arguments = part.args if isinstance(part.args, str) else part.args_as_json_str()
+    return ToolCall(part.tool_call_id, part.tool_name, arguments)
+
+
+def _saved(response: ModelResponse) -> Any:
+    return ModelMessagesTypeAdapter.dump_python([response], mode="json", exclude=_NOT_KEPT, exclude_none=True)[0]
+
+
+def _response(message: Message) -> ModelResponse:
+    """An earlier reply: whole if the message shows all of it, and else with its reasoning and the calls that ran."""
+    text = _text(message.get("content") or "")
+    reply = message.get("reply")
+    calls = [ToolCall.from_json(call, number) for number, call in enumerate(message.get("tool_calls") or ())]
+    if reply is None or reply.message is None:
+        parts: list[ModelResponsePart] = [ToolCallPart(call.name, call.arguments, call.id) for call in calls]
+        if text:
+            parts.insert(0, TextPart(text))
+        # Services refuse an empty turn.
+        return ModelResponse(parts or [TextPart("(empty)")])
+    (response,) = ModelMessagesTypeAdapter.validate_python([reply.message])
+    assert isinstance(response, ModelResponse)
+    return replace(response, parts=list(_shown_parts(response, text if text != reply.text else None, calls)))
+
+
+def _shown_parts(response: ModelResponse, new_text: str | None, calls: list[ToolCall]) -> Iterator[ModelResponsePart]:
+    listed = {call.id for call in calls}
+    own = {call.tool_call_id for call in response.tool_calls}
+    for part in response.parts:
+        if isinstance(part, ToolCallPart) and part.tool_call_id not in listed:
+            continue
+        if new_text is None or isinstance(part, ThinkingPart):
+            yield part
+        elif new_text and isinstance(part, TextPart):
+            yield replace(part, content=new_text)
+            new_text = ""
+        elif not isinstance(part, TextPart):
+            yield part
+    if new_text:
+        yield TextPart(new_text)
+    yield from (ToolCallPart(call.name, call.arguments, call.id) for call in calls if call.id not in own)
+
+
+def _text(content: Any) -> str:
+    """A message's content, which is a text or a list of text parts, as one text."""
+    return content if isinstance(content, str) else "".join(part["text"] for part in content)
+
+
+def _user_content(part: Any) -> UserContent:
+    if part["type"] == "text":
+        return str(part["text"])
+    if part["type"] != "image_url":
+        raise UsageError(f"A message holds a part of type {part['type']!r}. Use text or image_url.")
+    url = part["image_url"]["url"]
+    return BinaryContent.from_data_uri(url) if url.startswith("data:") else ImageUrl(url)

@@ -12,8 +12,9 @@ from typing import Any
 
 from shopfloor.agents.clock import current_clock
 from shopfloor.agents.errors import RefusedError, SetupError
-from shopfloor.agents.models.backend import Message, Reply, SamplingParams, Tool, ToolCall, encodable, without_none
+from shopfloor.agents.models.backend import Message, Reply, SamplingParams, Tool, ToolCall, without_none
 from shopfloor.errors import require_extra
+from shopfloor.storage.unicode import well_formed
 
 # Generation needs a limit, and reasoning counts towards it.
 _MAX_TOKENS = 8192
@@ -22,13 +23,17 @@ _TEMPLATE_FIELD = "chat_template_kwargs"
 
 
 class TransformersBackend:
-    """`model` is a name on the Hugging Face Hub or a folder. It answers one request at a time."""
+    """A Transformers model in this process.
+
+    `model` is a name on the Hugging Face Hub or a folder. It answers one request at a time.
+    """
 
     def __init__(self, model: str, *, device: str | None = None) -> None:
         self.model = model
         self._torch = torch = require_extra("torch", "local")
         transformers = require_extra("transformers", "local")
-        device = device or ("cuda" if torch.cuda.is_available() else "cpu")
+        if not device:
+            device = "cuda" if torch.cuda.is_available() else "cpu"
         try:
             self._tokenizer = transformers.AutoTokenizer.from_pretrained(model)
             network = transformers.AutoModelForCausalLM.from_pretrained(model)
@@ -44,10 +49,13 @@ class TransformersBackend:
         if self._response_template is None and "<tool_call>" in self._chat_template:
             self._response_template = template_for(self._tokenizer, transformers.Qwen2Config())
         # Most processors emulate half precision, slowly.
-        self._network = (network.float() if device == "cpu" else network).to(device).eval()
+        if device == "cpu":
+            network = network.float()
+        self._network = network.to(device).eval()
         self._lock = threading.Lock()
 
     def complete(self, messages: Sequence[Message], params: SamplingParams, tools: Sequence[Tool] = ()) -> Reply:
+        """The model's reply to messages and tools in OpenAI's format."""
         return self._complete(messages, params, tools, threading.Event())
 
     async def acomplete(self, messages: Sequence[Message], params: SamplingParams, tools: Sequence[Tool] = ()) -> Reply:
@@ -61,6 +69,7 @@ class TransformersBackend:
             await asyncio.wait([answer])
 
     def connected(self) -> AbstractAsyncContextManager[None]:
+        """A block that lasts for a run. A local model has no connection to open."""
         return nullcontext()
 
     def _complete(
@@ -75,7 +84,8 @@ class TransformersBackend:
             prompt = self._prompt(messages, params, tools)
             length = prompt["input_ids"].shape[1]
             context = getattr(self._network.config, "max_position_embeddings", math.inf)
-            if (room := min(params.max_tokens or _MAX_TOKENS, context - length)) < 1:
+            room = min(params.max_tokens or _MAX_TOKENS, context - length)
+            if room < 1:
                 raise RefusedError(f"The prompt of {length} tokens is too long for the model; --history shortens it")
             options = {"max_new_tokens": room, "stopping_criteria": [lambda *_: stop.is_set() or not clock.runs_out_in]}
             try:
@@ -85,7 +95,12 @@ class TransformersBackend:
             except self._torch.OutOfMemoryError as error:
                 raise SetupError(f"{self.model} ran out of memory. Free some, or shorten --history.") from error
             reply = self._read(tokens, prompt["input_ids"][0], params, tools)
-        reason = "length" if len(tokens) == room else "tool_calls" if reply.tool_calls else "stop"
+        if len(tokens) == room:
+            reason = "length"
+        elif reply.tool_calls:
+            reason = "tool_calls"
+        else:
+            reason = "stop"
         return replace(reply, finish_reason=reason, prompt_tokens=length, completion_tokens=len(tokens))
 
     def _prompt(self, messages: Sequence[Message], params: SamplingParams, tools: Sequence[Tool]) -> Any:
@@ -93,7 +108,7 @@ class TransformersBackend:
         thinking = {"enable_thinking": effort != "none", "reasoning_effort": effort} if effort else {}
         try:
             return self._tokenizer.apply_chat_template(
-                encodable([self._for_template(message) for message in messages]),
+                well_formed([self._for_template(message) for message in messages]),
                 tools=list(tools) or None,
                 add_generation_prompt=True,
                 return_dict=True,
@@ -114,7 +129,8 @@ class TransformersBackend:
     def _read(self, tokens: Any, prompt: Any, params: SamplingParams, tools: Sequence[Tool]) -> Reply:
         written = self._tokenizer.decode(tokens, skip_special_tokens=True)
         parsed = self._parse(tokens, prompt, tools) or {"content": written}
-        text, reasoning = parsed.get("content") or "", parsed.get("reasoning_content") or parsed.get("thinking") or ""
+        text = parsed.get("content") or ""
+        reasoning = parsed.get("reasoning_content") or parsed.get("thinking") or ""
         for stop in params.stop_sequences:
             text = text.partition(stop)[0]
         calls = tuple(ToolCall.from_json(call, number) for number, call in enumerate(parsed.get("tool_calls") or ()))
@@ -143,7 +159,8 @@ class TransformersBackend:
             # Some templates know only a message's text, and expect its reasoning and calls there, as they were written.
             if "tool_calls" not in self._chat_template and message["content"].strip() == reply.text.strip():
                 return converted | {"content": reply.raw}
-            converted |= {"reasoning_content": reply.reasoning} if reply.reasoning else {}
+            if reply.reasoning:
+                converted["reasoning_content"] = reply.reasoning
         if written := message.get("tool_calls"):
             calls = [ToolCall.from_json(call, number) for number, call in enumerate(written)]
             converted["tool_calls"] = [

@@ -20,7 +20,10 @@ from shopfloor.errors import require_extra
 
 
 class Provider(NamedTuple):
+    """A kind of model service, with the variables that hold its address and its key."""
+
     name: str
+    # The address of its own service.
     hosted: str
     address_variable: str
     key_variables: tuple[str, ...]
@@ -29,6 +32,7 @@ class Provider(NamedTuple):
     version: str = ""
 
     def address(self, base_url: str | None) -> str:
+        """The address to call: the one given, else the environment's, else the provider's own."""
         address = base_url or os.environ.get(self.address_variable) or self.hosted
         return address.rstrip("/").removesuffix(self.version)
 
@@ -62,6 +66,7 @@ _WITHOUT: dict[str, dict[str, Any]] = {
     "--reasoning-effort": {"reasoning_effort": None},
     "--extra-body": {"extra": {}},
 }
+_LOOP_LOCK = threading.Lock()
 
 
 class RemoteBackend:
@@ -72,7 +77,8 @@ class RemoteBackend:
     ) -> None:
         self.model = model
         known = PROVIDERS[provider]
-        address, advice = known.address(base_url), f"Set {known.key_variables[0]} to the service's key."
+        address = known.address(base_url)
+        advice = f"Set {known.key_variables[0]} to the service's key."
         key = (api_key or next(filter(None, map(os.environ.get, known.key_variables)), "")).strip()
         if not key and address == known.hosted:
             raise SetupError(f"There is no key for {known.name}. {advice} For another service, give its base URL.")
@@ -115,6 +121,7 @@ class RemoteBackend:
 
     @asynccontextmanager
     async def connected(self) -> AsyncIterator[None]:
+        """A block that lasts for a run. It opens and closes the connections of the running event loop."""
         client = self._client()
         try:
             yield
@@ -197,7 +204,10 @@ class OpenAIBackend(RemoteBackend):
 
 
 class AnthropicBackend(RemoteBackend):
-    """As `OpenAIBackend`, with `ANTHROPIC_API_KEY` and `ANTHROPIC_BASE_URL`. The API has no seed and no penalties."""
+    """Anthropic's service, whose API has no seed and no penalties. `timeout` is in seconds a request.
+
+    The key and the address default to `ANTHROPIC_API_KEY` and `ANTHROPIC_BASE_URL`.
+    """
 
     def __init__(
         self,
@@ -209,9 +219,6 @@ class AnthropicBackend(RemoteBackend):
         timeout: float = DEFAULT_REQUEST_SECONDS,
     ) -> None:
         super().__init__("anthropic", model, api_key, base_url, max_retries=max_retries, timeout=timeout)
-
-
-_LOOP_LOCK = threading.Lock()
 
 
 @cache

@@ -20,7 +20,10 @@ from shopfloor.errors import UsageError
 
 DEFAULT_RETRIES = 5
 DEFAULT_REQUEST_SECONDS = 600.0
-_FIRST_WAIT, _LONGEST_BACK_OFF, _LONGEST_WAIT = 0.5, 30.0, 3600.0
+# In seconds.
+_FIRST_WAIT = 0.5
+_LONGEST_BACK_OFF = 30.0
+_LONGEST_WAIT = 3600.0
 # An address that has never answered is more likely wrong than down.
 _RETRIES_OF_A_SILENT_ADDRESS = 2
 _QUOTED_CHARACTERS = 400
@@ -39,7 +42,7 @@ _PROMPT_CODE = re.compile(r"context_(length|size)|content_(filter|policy)|flagge
 _BUSY_STATUSES = (408, 409, 424, 425, 429, 498, 499)
 _REFUSAL_STATUSES = (400, 413, 422)
 
-Result = TypeVar("Result")
+Answer = TypeVar("Answer")
 
 
 class RequestError(Exception):
@@ -74,9 +77,14 @@ class Service:
         self._not_before = 0.0
         self._jitter = random.Random()
 
-    async def call(self, request: Callable[[], Awaitable[Result]]) -> Result:
-        """`request` raises `RequestError`. Failed attempts and the waits after them are off the episode's clock."""
-        clock, wait, attempts = current_clock(), self._not_before - time.monotonic(), 0
+    async def call(self, request: Callable[[], Awaitable[Answer]]) -> Answer:
+        """Make a request, and retry it while it raises a `RequestError` that may pass.
+
+        Failed attempts and the waits after them are off the episode's clock.
+        """
+        clock = current_clock()
+        wait = self._not_before - time.monotonic()
+        attempts = 0
         while True:
             if wait > 0:
                 with clock.paused():
@@ -97,7 +105,7 @@ class Service:
                 self._was_reached = True
                 return result
 
-    async def _attempt(self, request: Callable[[], Awaitable[Result]], seconds_left: float) -> Result:
+    async def _attempt(self, request: Callable[[], Awaitable[Answer]], seconds_left: float) -> Answer:
         try:
             return await asyncio.wait_for(request(), min(self._request_seconds, seconds_left))
         except asyncio.TimeoutError:
@@ -107,7 +115,8 @@ class Service:
 
     def _wait_after(self, error: RequestError, attempts: int) -> float:
         if error.retry_after is None:
-            return min(_FIRST_WAIT * 2.0 ** min(attempts - 1, 16), _LONGEST_BACK_OFF) * self._jitter.uniform(0.75, 1)
+            back_off = _FIRST_WAIT * 2.0 ** min(attempts - 1, 16)
+            return min(back_off, _LONGEST_BACK_OFF) * self._jitter.uniform(0.75, 1)
         if attempts > self._retries:
             self._not_before = time.monotonic() + error.retry_after
         return error.retry_after
@@ -115,7 +124,10 @@ class Service:
     def _raise_if_lasting(self, error: RequestError, attempts: int) -> None:
         """Raise unless trying again may help. A code outranks the status."""
         self._was_reached |= error.reached
-        status, codes, where, text = error.status, error.codes, self.address, self._quote(error)
+        status = error.status
+        codes = error.codes
+        where = self.address
+        text = self._quote(error)
         if not self._was_reached and attempts > min(self._retries, _RETRIES_OF_A_SILENT_ADDRESS):
             raise SetupError(f"Nothing answers at {where} ({text}). Start the server, or check the address.") from None
         if status == 402 or _QUOTA_CODE.search(codes):
@@ -176,7 +188,8 @@ def _retry_after(headers: Mapping[str, str]) -> float | None:
     for name, unit in (("retry-after-ms", 0.001), ("retry-after", 1.0)):
         value = headers.get(name, "")
         try:
-            seconds = mktime_tz(date) - time.time() if (date := parsedate_tz(value)) else float(value) * unit
+            date = parsedate_tz(value)
+            seconds = mktime_tz(date) - time.time() if date else float(value) * unit
         except (ValueError, OverflowError):
             continue
         if not math.isnan(seconds):
