@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import pytest
 
+import shopfloor
 from shopfloor.evaluation.compare import compare_runs
 from tests.evaluation.runs import keep_episodes, play
 from tests.support import needs, run_cli
@@ -83,3 +84,18 @@ def test_an_incomplete_run_has_bounds_and_leaves_the_others_paired(tmp_path):
         "difference_bounds": pytest.approx([0.75 - rule.score, 1 - rule.score]),
     }
     assert "0.7500 to 1.0000" in run_cli("compare", tmp_path / "a", tmp_path / "c").stdout
+
+
+class ShopWithoutResults(shopfloor.Shop):
+    def step(self, state, action):
+        return super().step(state, "search[zzzzzz]" if action.startswith("search[") else action)
+
+
+def test_a_subclass_of_the_shop_is_paired_with_the_plain_shop(tmp_path):
+    plain = play(tmp_path / "plain", max_tasks=8)
+    comparison = compare_runs(plain, play(tmp_path / "changed", suite=ShopWithoutResults, max_tasks=8))
+    (warning,) = warnings_of(comparison)
+    assert warning.startswith("The settings differ: suite (classic and ")
+    assert comparison["paired_tasks"] == 8
+    assert comparison["runs"][1]["average_reward"]["difference"] == pytest.approx(-plain.score)
+    assert plain.score > 0

@@ -91,8 +91,8 @@ def test_hostile_text_stays_text(tmp_path, sample_shop):
         log.record(0, [text])
     run = read_run(tmp_path)
     cells = [row["last_action"] for row in exported(run, "csv")]
-    assert cells == [*(f"'{text}" for text in formulas), 'a,"b"\n=1', "\ufffd\ufffd\u2028"]
-    assert exported(run, "chat")[-1]["messages"][-1]["content"] == "\ufffd\0\u2028"
+    assert cells == [*(f"'{text}" for text in formulas), 'a,"b"\n=1', "??\u2028"]
+    assert exported(run, "chat")[-1]["messages"][-1]["content"] == "?\0\u2028"
 
 
 def test_a_log_of_visits_gets_its_suite_s_prompt(tmp_path):

@@ -4,8 +4,9 @@ from dataclasses import replace
 import pytest
 from msgspec import structs
 
-from shopfloor.errors import PackError
+from shopfloor.errors import DataError, PackError
 from shopfloor.evaluation.rescore import rescore_run
+from shopfloor.evaluation.result_files import read_published_metrics
 from shopfloor.evaluation.run import read_run
 from shopfloor.evaluation.run_log import RunLog
 from shopfloor.progress import silent
@@ -92,3 +93,17 @@ def test_another_pack_is_refused(tmp_path):
     run.folder.write_header(replace(run.header, config=replace(run.config, episodes=episodes)))
     with pytest.raises(PackError, match="digest 000000000000"):
         rescore(tmp_path)
+
+
+def test_the_results_file_is_read_by_its_version(tmp_path):
+    measures = {"average_reward": 0.0, "success_rate": 0.0, "strict_success_rate": 0.0}
+
+    def published(version, scored):
+        saved = {"version": version, "total_trials": 2, "scored_trials": scored, **measures}
+        (tmp_path / "webshop-results.json").write_text(json.dumps(saved))
+        return read_published_metrics(tmp_path)
+
+    assert published(1, scored=0) == {"total_trials": 2, **dict.fromkeys(measures)}
+    assert published(1, scored=2) == published(2, scored=2) == {"total_trials": 2, **measures}
+    with pytest.raises(DataError, match="Upgrade shopfloor"):
+        published(99, scored=2)

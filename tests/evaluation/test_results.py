@@ -1,6 +1,9 @@
 """Metrics, failure reasons, rewards and suites."""
 
+import csv
 import json
+import re
+import shutil
 from pathlib import Path
 
 import msgspec
@@ -9,13 +12,16 @@ from msgspec.structs import replace
 
 import shopfloor
 from shopfloor.core.results import TaskInfo
+from shopfloor.evaluation.compare import compare_runs, comparison_table
 from shopfloor.evaluation.metrics import compute_metrics
+from shopfloor.evaluation.report import write_report
+from shopfloor.evaluation.rescore import rescore_run
 from shopfloor.evaluation.result_files import write_result_files
 from shopfloor.evaluation.run import read_run
 from shopfloor.evaluation.run_log import RunLog
 from tests.catalogues import REQUEST, make_pack, record
 from tests.evaluation.runs import keep_episodes, play, read_lines
-from tests.support import run_cli
+from tests.support import ROOT, needs, run_cli
 from tests.toy_suite import Crates
 
 
@@ -149,3 +155,94 @@ def test_a_result_says_when_an_agent_searched_by_hidden_labels(tmp_path, suite):
     run = play(tmp_path, agent=Peeker, suite=suite, max_tasks=5, max_turns=2)
     assert [bool(episode.result.notices) for episode in run.trajectories] == [True, True, True, False, False]
     assert any(notice.startswith("In 3 of 5 episodes: The agent used a <q>") for notice in run.metrics["notices"])
+
+
+SIGNED_REWARDS = [-1, -1, -1, 1] * 2
+
+
+def signed_run(folder, rewards=None):
+    """A copy of a stored run that paid -1 and 1, perhaps with other rewards in their place."""
+    shutil.copytree(Path(__file__).with_name("signed_rewards"), folder)
+    if rewards:
+        episodes = read_lines(folder / "episodes.jsonl")
+        for episode, reward in zip(episodes, rewards, strict=True):
+            episode["judged"]["reward"] = reward
+        (folder / "episodes.jsonl").write_text("".join(f"{json.dumps(episode)}\n" for episode in episodes))
+    return read_run(folder)
+
+
+def charts_of(run):
+    """The report's charts by title, each as the text of its bars by their label."""
+    figures = re.findall(r"<figure.*?<h3>(.*?)</h3>(.*?)</figcaption>(.*?)</figure>", report_of(run), re.DOTALL)
+    return {
+        title: dict(re.findall(r"<span>(.*?)</span>.*?<b>(.*?)</b>", bars, re.DOTALL)) for title, _, bars in figures
+    }
+
+
+def report_of(run):
+    return write_report(run, None).read_text(encoding="utf-8")
+
+
+def test_a_stored_run_with_rewards_outside_0_to_1_has_its_true_score_and_interval(tmp_path):
+    run = signed_run(tmp_path / "run")
+    low, high = needs("scipy.stats").ttest_1samp(SIGNED_REWARDS, 0).confidence_interval()
+    assert [episode.reward for episode in run.trajectories] == SIGNED_REWARDS
+    assert (run.score, run.success_rate) == (-0.5, 0.25)
+    assert run.metrics["intervals"]["average_reward"] == pytest.approx([low, high])
+    rescored = run_cli("rescore", run.path, cwd=ROOT).stdout
+    assert "every page and reward is as recorded" in rescored
+    for text in (rescored, report_of(run)):
+        assert f"95% interval {low:.4f} to {high:.4f}" in text
+        assert "rewards go from -1 to 1" in text
+
+
+def test_the_report_s_charts_assume_no_range_for_such_rewards(tmp_path):
+    charts = charts_of(signed_run(tmp_path / "signed"))
+    assert charts["Rewards"] == {"-1.0": "6", "1.0": "2"}
+    assert "Score by category" not in charts
+    spread = charts_of(signed_run(tmp_path / "spread", [-10, -3, 0, 0.5, 1, 12, 29, 40]))["Rewards"]
+    assert spread == {"-10 to 0": "2", "0 to 10": "3", "10 to 20": "1", "20 to 30": "1", "30 to 40": "1"}
+
+
+def test_such_rewards_give_score_no_bounds_and_without_a_spread_no_interval(tmp_path):
+    signed_run(tmp_path / "part")
+    part = keep_episodes(tmp_path / "part", 4)
+    assert part.metrics["bounds"]["average_reward"] is None
+    assert part.metrics["bounds"]["success_rate"] == [1 / 8, 5 / 8]
+    assert "no bounds, with 4 missing episodes and rewards outside 0 to 1" in report_of(part)
+    assert rescore_run(part, lambda *_: None)["bounds"] == part.metrics["bounds"]
+    equal = signed_run(tmp_path / "equal", [5] * 8)
+    assert (equal.score, equal.metrics["intervals"]["average_reward"]) == (5, None)
+    assert "no interval" in report_of(equal)
+
+
+def test_compare_cuts_no_difference_of_such_rewards_to_1(tmp_path):
+    higher = [3, 4, 2, 5, 3, 3, 6, 4]
+    first = signed_run(tmp_path / "a")
+    second = signed_run(tmp_path / "b", higher)
+    signed_run(tmp_path / "c", [1] * 8)
+    comparison = compare_runs(first, second, keep_episodes(tmp_path / "c", 4))
+    _, whole, part = (row["average_reward"] for row in comparison["runs"])
+    expected = needs("scipy.stats").ttest_rel(higher, SIGNED_REWARDS).confidence_interval()
+    assert (whole["difference"], whole["interval"]) == (4.25, pytest.approx(list(expected)))
+    assert part == {"value": None, "bounds": None, "difference_bounds": None}
+    assert [row[3] for row in comparison_table(comparison).rows] == ["-0.5000", "3.7500", "-"]
+    assert "(no interval)" in run_cli("compare", first.path, first.path).stdout
+
+
+@pytest.mark.parametrize("form", ["chat", "art", "grpo", "csv"])
+def test_every_export_keeps_the_episodes_with_such_rewards(tmp_path, form):
+    run = signed_run(tmp_path / "run")
+    output = tmp_path / "out"
+
+    def exported(*flags):
+        run_cli("export", run.path, "--format", form, "--output", output, *flags, cwd=ROOT)
+        if form == "csv":
+            return list(csv.DictReader(output.read_text(encoding="utf-8-sig").splitlines()))
+        return read_lines(output)
+
+    records = exported()
+    assert len(records) == len(SIGNED_REWARDS)
+    if form != "chat":
+        assert [float(each["mean_reward" if form == "grpo" else "reward"]) for each in records] == SIGNED_REWARDS
+    assert len(exported("--min-reward", "-0.5")) == 2

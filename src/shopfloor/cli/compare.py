@@ -29,7 +29,8 @@ def compare(runs: tuple[Path, ...], form: str, as_json: bool) -> None:
     table = comparison_table(comparison)
     if form == "csv":
         records = comparison_records(comparison)
-        for cells in (records[0], *(record.values() for record in records)):
+        rows = [list(records[0]), *(list(record.values()) for record in records)]
+        for cells in rows:
             say(csv_line(cells).rstrip("\r\n"))
     elif form == "markdown":
         say("\n".join(markdown_lines(table)))

@@ -18,12 +18,15 @@ from shopfloor.progress import say
 @click.argument("run", type=PATH)
 @click.option("--format", "form", help="chat, art, grpo or csv. Default: chat; csv for *.csv.")
 @click.option("--output", type=PATH, help="The file to write. Default: one in the run's folder.")
-@click.option("--min-reward", type=click.FloatRange(0, 1), default=0.0, help="Leave out the episodes that earned less.")
+@click.option("--min-reward", type=float, help="Leave out the episodes that earned less.")
 @click.option("--per-turn", is_flag=True, help="A chat for each turn, cut to the run's --history.")
 @json_flag
-def export(run: Path, form: str | None, output: Path | None, min_reward: float, per_turn: bool, as_json: bool) -> None:
+def export(
+    run: Path, form: str | None, output: Path | None, min_reward: float | None, per_turn: bool, as_json: bool
+) -> None:
     """Write a run's episodes as chat JSONL, ART trajectories, groups for GRPO, or CSV."""
-    form = form or ("csv" if output and output.suffix.lower() == ".csv" else "chat")
+    if not form:
+        form = "csv" if output and output.suffix.lower() == ".csv" else "chat"
     saved = read_run(run)
     exported = export_run(saved, form, output, min_reward=min_reward, per_turn=per_turn)
     if as_json:

@@ -27,7 +27,10 @@ def rescore(run: Path, profile: str | None, reward: str | None, as_json: bool) -
     """Replay a run's actions, and check every page, reward and final state. Exits with 1 if any differs."""
     with progress_bars() as progress:
         checked = rescore_run(read_run(run), progress, profile, reward)
-    (print_json if as_json else _print)(checked)
+    if as_json:
+        print_json(checked)
+    else:
+        _print(checked)
     sys.exit(0 if checked["matches"] else 1)
 
 

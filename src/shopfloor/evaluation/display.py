@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from shopfloor.evaluation.run_folder import RunHeader
-from shopfloor.evaluation.tables import Table
+from shopfloor.evaluation.tables import ResultTable
 
 MEASURES = {"average_reward": "Score", "success_rate": "SR", "strict_success_rate": "Strict SR"}
 # The metrics that `headline` reads.
@@ -27,8 +27,10 @@ _PARTS = {"r_type": "type", "r_att": "attributes", "r_option": "options", "r_pri
 
 def describe_run(header: RunHeader) -> str:
     """The agent, the shop and the tasks of a run, in one line."""
-    config, pack = header.config, header.pack
-    spec, tasks = config.episodes.spec, config.episodes.tasks
+    config = header.config
+    pack = header.pack
+    spec = config.episodes.spec
+    tasks = config.episodes.tasks
     catalogue = f" on {pack.name} ({pack.products:,} products)" if pack else ""
     parts = [f"Agent {config.agent.label}{catalogue}", spec.tasks_label]
     if spec.reward not in (None, "classic"):
@@ -46,14 +48,17 @@ def describe_run(header: RunHeader) -> str:
 
 
 def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
+    """A number with its noun, such as `1 task` or `2,000 tasks`."""
+    return f"1 {noun}" if number == 1 else f"{number:,} {noun}s"
 
 
 def measure(name: str, value: float, sign: str = "") -> str:
+    """The value of a measure in print: Score with four decimals, and a rate as a percentage."""
     return f"{value:{sign}.4f}" if name == "average_reward" else f"{value:{sign}.1%}"
 
 
-def span(name: str, ends: list[float], sign: str = "") -> str:
+def span(name: str, ends: Sequence[float], sign: str = "") -> str:
+    """The two ends of a measure's interval or bounds, in print."""
     return " to ".join(measure(name, end, sign) for end in ends)
 
 
@@ -68,35 +73,53 @@ def headline(results: Mapping[str, Any]) -> list[tuple[str, str, str]]:
 
 def usage(results: Mapping[str, Any]) -> dict[str, str]:
     """What the model's replies took, by name."""
-    tokens, cost = results["tokens"], results["cost"]
-    cached = f", of them {count:,} cached" if (count := results["cached_tokens"]) else ""
-    reasoning = f", of them {count:,} reasoning" if (count := results["reasoning_tokens"]) else ""
-    rows = {
-        "Invalid actions": f"{results['invalid_action_rate']:.1%}",
-        "Repaired actions": f"{results['repairs']:,}" if results["repairs"] else "",
-        "Tokens": f"{tokens['total']:,} ({tokens['prompt']:,} in{cached}; {tokens['completion']:,} out{reasoning})",
-        "Cost": "" if cost is None else f"${cost:,.{2 if cost >= 1 else 4}f}",
-    }
-    return {name: value for name, value in rows.items() if value}
+    tokens = results["tokens"]
+    sent = f"{tokens['prompt']:,} in"
+    if cached := results["cached_tokens"]:
+        sent += f", of them {cached:,} cached"
+    received = f"{tokens['completion']:,} out"
+    if reasoning := results["reasoning_tokens"]:
+        received += f", of them {reasoning:,} reasoning"
+    rows = {"Invalid actions": f"{results['invalid_action_rate']:.1%}"}
+    if results["repairs"]:
+        rows["Repaired actions"] = f"{results['repairs']:,}"
+    rows["Tokens"] = f"{tokens['total']:,} ({sent}; {received})"
+    if (cost := results["cost"]) is not None:
+        rows["Cost"] = f"${cost:,.2f}" if cost >= 1 else f"${cost:.4f}"
+    return rows
 
 
 def _measures(results: Mapping[str, Any]) -> list[tuple[str, str, str]]:
-    """Each with its interval. An incomplete run has bounds in place of the value and the interval."""
+    """The main measures with their intervals. An incomplete run has bounds in place of both."""
     if not results["scored_trials"]:
         return [(label, "none", "no episode was scored") for label in MEASURES.values()]
     shown = [(label, name, results) for name, label in MEASURES.items()]
     if classic := results["classic"]:
         shown += [(f"Classic {MEASURES[name]}", name, classic) for name in ("average_reward", "success_rate")]
     if missing := results["missing_trials"]:
-        remark = f"bounds, with {counted(missing, 'missing episode')} at 0 and at 1"
-        return [(label, span(name, scores["bounds"][name]), remark) for label, name, scores in shown]
-    rows = [(label, name, scores[name], scores["intervals"][name]) for label, name, scores in shown]
-    rates = {"Sets passed whole": results["sets"]} | {_words(name): each for name, each in results["flags"].items()}
-    rows += [(label.capitalize(), "rate", each["rate"], each["interval"]) for label, each in rates.items() if each]
-    return [(label, measure(name, value), f"95% interval {span(name, ends)}") for label, name, value, ends in rows]
+        return [_bounds_row(label, name, scores["bounds"][name], missing) for label, name, scores in shown]
+    rows = [_interval_row(label, name, scores[name], scores["intervals"][name]) for label, name, scores in shown]
+    if sets := results["sets"]:
+        rows.append(_interval_row("Sets passed whole", "rate", sets["rate"], sets["interval"]))
+    for name, flag in results["flags"].items():
+        rows.append(_interval_row(_words(name).capitalize(), "rate", flag["rate"], flag["interval"]))
+    return rows
 
 
-def overview(results: Mapping[str, Any]) -> Table:
+def _interval_row(label: str, name: str, value: float, interval: Sequence[float] | None) -> tuple[str, str, str]:
+    remark = f"95% interval {span(name, interval)}" if interval else "no interval, with no spread to measure"
+    return label, measure(name, value), remark
+
+
+def _bounds_row(label: str, name: str, bounds: Sequence[float] | None, missing: int) -> tuple[str, str, str]:
+    episodes = counted(missing, "missing episode")
+    if bounds is None:
+        return label, "none", f"no bounds, with {episodes} and rewards outside 0 to 1"
+    return label, span(name, bounds), f"bounds, with {episodes} at 0 and at 1"
+
+
+def overview(results: Mapping[str, Any]) -> ResultTable:
+    """The table of a run's counts, averages and usage."""
     rows = {
         "Tasks": f"{results['total_tasks']:,}",
         "Trials": f"{results['total_trials']:,}",
@@ -108,43 +131,50 @@ def overview(results: Mapping[str, Any]) -> Table:
         **usage(results),
         **{f"Reward part: {_PARTS[name]}": f"{value:.3f}" for name, value in results["reward_parts"].items()},
     }
-    return Table("Metrics", ["Metric", "Value"], [list(row) for row in rows.items()])
+    return ResultTable("Metrics", ["Metric", "Value"], [list(row) for row in rows.items()])
 
 
-def pass_rates(results: Mapping[str, Any]) -> Table:
+def pass_rates(results: Mapping[str, Any]) -> ResultTable:
+    """The table of pass@k and pass^k. It has no rows unless tasks were repeated."""
     rows = [[k, f"{rate:.1%}", f"{results['pass_hat_k'][k]:.1%}"] for k, rate in results["pass_at_k"].items()]
-    return Table(_title("Repeated trials", results), ["k", "pass@k", "pass^k"], rows if len(rows) > 1 else [])
+    return ResultTable(_title("Repeated trials", results), ["k", "pass@k", "pass^k"], rows if len(rows) > 1 else [])
 
 
-def failures(results: Mapping[str, Any]) -> Table:
+def failures(results: Mapping[str, Any]) -> ResultTable:
+    """The table of the reasons why episodes failed."""
     return _count_table("Why episodes failed", "Reason", results["failure_reasons"])
 
 
-def strict_failures(results: Mapping[str, Any]) -> Table:
+def strict_failures(results: Mapping[str, Any]) -> ResultTable:
+    """The table of the checks that episodes failed."""
     return _count_table("Failed checks", "Check", results["strict_failures"])
 
 
-def categories(results: Mapping[str, Any]) -> Table:
+def categories(results: Mapping[str, Any]) -> ResultTable:
+    """The table of the main measures by category."""
     return _group_table(_title("By category", results), "Category", results["by_category"])
 
 
-def levels(results: Mapping[str, Any]) -> Table:
+def levels(results: Mapping[str, Any]) -> ResultTable:
+    """The table of the main measures by level."""
     return _group_table(_title("By level", results), "Level", results["by_level"])
 
 
-def all_tables(results: Mapping[str, Any]) -> list[Table]:
+def all_tables(results: Mapping[str, Any]) -> list[ResultTable]:
+    """Every table of metrics that has rows."""
     tables = (make(results) for make in (overview, pass_rates, failures, strict_failures, categories, levels))
     return [table for table in tables if table.rows]
 
 
-def settings_table(results: Mapping[str, Any]) -> Table:
-    """The system prompt is too long for a row, and is left to the caller."""
+def settings_table(results: Mapping[str, Any]) -> ResultTable:
+    """The table of a run's settings. The system prompt is too long for a row, and is left to the caller."""
     settings = dict(results["settings"])
     pack = settings.pop("pack")
-    settings |= {"system_prompt": None, "services": ", ".join(settings["services"]) or None}
+    del settings["system_prompt"]
+    settings["services"] = ", ".join(settings["services"]) or None
     shown = {"pack": pack and f"{pack['name']} ({pack['products']:,} products)", **settings}
     rows = [[_words(name), str(value)] for name, value in shown.items() if value is not None]
-    return Table("Settings", ["Setting", "Value"], rows)
+    return ResultTable("Settings", ["Setting", "Value"], rows)
 
 
 def _words(name: str) -> str:
@@ -155,13 +185,13 @@ def _title(title: str, results: Mapping[str, Any]) -> str:
     return f"{title}, of the scored episodes only" if results["missing_trials"] else title
 
 
-def _count_table(title: str, column: str, counts: Mapping[str, int]) -> Table:
-    return Table(title, [column, "Episodes"], [[_words(name), f"{n:,}"] for name, n in counts.items()])
+def _count_table(title: str, column: str, counts: Mapping[str, int]) -> ResultTable:
+    return ResultTable(title, [column, "Episodes"], [[_words(name), f"{n:,}"] for name, n in counts.items()])
 
 
-def _group_table(title: str, column: str, groups: Mapping[str, Any]) -> Table:
+def _group_table(title: str, column: str, groups: Mapping[str, Any]) -> ResultTable:
     rows = [
         [name or "(none)", f"{scores['scored_trials']:,}", *(measure(key, scores[key]) for key in MEASURES)]
         for name, scores in groups.items()
     ]
-    return Table(title, [column, "Episodes", *MEASURES.values()], rows)
+    return ResultTable(title, [column, "Episodes", *MEASURES.values()], rows)

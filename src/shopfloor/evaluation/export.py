@@ -15,13 +15,18 @@ from shopfloor.evaluation.episodes_file import Trajectories
 from shopfloor.evaluation.metrics import by_task
 from shopfloor.evaluation.run import Run
 from shopfloor.evaluation.summary import REWARD_PARTS
-from shopfloor.evaluation.tables import csv_line, writable
+from shopfloor.evaluation.tables import csv_line
 from shopfloor.evaluation.trajectory import Trajectory
+from shopfloor.storage.unicode import well_formed
 
 FILE_NAMES = {"chat": "chat.jsonl", "art": "art.jsonl", "grpo": "grpo.jsonl", "csv": "episodes.csv"}
+# Written as escapes, these cannot be taken for the end of a line.
+_LINE_SEPARATOR = re.compile("[\x85\u2028\u2029]")
 
 
-class Exported(NamedTuple):
+class ExportResult(NamedTuple):
+    """Where an export went, and how much it holds."""
+
     path: str
     lines: int
     episodes: int
@@ -29,25 +34,33 @@ class Exported(NamedTuple):
 
 
 def export_run(
-    run: Run, form: str, path: Path | None = None, *, min_reward: float = 0.0, per_turn: bool = False
-) -> Exported:
-    """Training data leaves out the episodes that the service failed, and those with no step. The table has them."""
+    run: Run, form: str, path: Path | None = None, *, min_reward: float | None = None, per_turn: bool = False
+) -> ExportResult:
+    """Write a run's episodes in one of the formats of `FILE_NAMES`.
+
+    Training data leaves out the episodes that the service failed, and those with no step. The table has them.
+    """
     require_choice("format", form, FILE_NAMES)
     path = path or run.folder.path / FILE_NAMES[form]
     if per_turn and form != "chat":
         raise UsageError("--per-turn is for --format chat. Leave it out.")
-    usable = run.trajectories.where(lambda each: form == "csv" or (each.is_scored and each.steps))
-    if not (episodes := usable.where(lambda each: each.reward >= min_reward)):
+    episodes = run.trajectories
+    if form != "csv":
+        episodes = episodes.where(lambda each: each.is_scored and each.steps)
+    remedy = "Play some first, or resume the run."
+    if episodes and min_reward is not None:
+        episodes = episodes.where(lambda each: each.reward >= min_reward)
+        remedy = f"Lower --min-reward from {min_reward:g}."
+    if not episodes:
         raise UsageError(
-            f"Of the {len(run.trajectories):,} episodes in {run.folder.path}, none can be exported. "
-            + (f"Lower --min-reward from {min_reward:g}." if usable else "Play some first, or resume the run.")
+            f"Of the {len(run.trajectories):,} episodes in {run.folder.path}, none can be exported. {remedy}"
         )
     lines = 0
     with run.folder.creating(path) as file:
         for line in _lines(run, form, episodes, per_turn):
-            file.write(writable(line).encode())
+            file.write(line.encode())
             lines += 1
-    return Exported(str(path), lines, len(episodes), len(run.trajectories) - len(episodes))
+    return ExportResult(str(path), lines, len(episodes), len(run.trajectories) - len(episodes))
 
 
 def _lines(run: Run, form: str, episodes: Trajectories, per_turn: bool) -> Iterable[str]:
@@ -64,26 +77,29 @@ def _lines(run: Run, form: str, episodes: Trajectories, per_turn: bool) -> Itera
 
 
 def _json_line(record: dict[str, Any]) -> str:
-    # Written as escapes, these cannot be taken for the end of a line.
-    return re.sub("[\x85\u2028\u2029]", lambda m: f"\\u{ord(m[0]):04x}", json.dumps(record, ensure_ascii=False)) + "\n"
+    line = well_formed(json.dumps(record, ensure_ascii=False))
+    return _LINE_SEPARATOR.sub(lambda match: f"\\u{ord(match[0]):04x}", line) + "\n"
 
 
 def _chats(run: Run, episode: Trajectory, per_turn: bool = False) -> Iterator[dict[str, Any]]:
     """The whole conversation; or each turn's request as it was sent, with its answer."""
-    prompting, decisions = run.config.episodes.prompting, [step.decision for step in episode.steps]
+    prompting = run.config.episodes.prompting
+    decisions = [step.decision for step in episode.steps]
     observed = [episode.start, *(step.observation for step in episode.steps)]
     # A template writes each turn's prompt anew, so its turns form no conversation.
     if per_turn or prompting.template is not None:
         ends = [steps.stop for steps in prompting.turns(observed, decisions)]
     else:
-        prompting, ends = replace(prompting, history=None), [len(decisions)]
+        prompting = replace(prompting, history=None)
+        ends = [len(decisions)]
     for end in ends:
         messages = prompting.messages(episode.instruction, observed[:end], decisions[:end])
         yield {"messages": messages, "tools": prompting.tools} if prompting.tools else {"messages": messages}
 
 
 def _trajectory(run: Run, episode: Trajectory) -> dict[str, Any]:
-    agent, spec = run.config.agent, run.config.episodes.spec
+    agent = run.config.agent
+    spec = run.config.episodes.spec
     metadata = {
         **_identity(episode),
         "agent": agent.label,

@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 
 from msgspec.structs import replace
 
-from shopfloor.evaluation.statistics import pass_all_k, pass_at_k, rate_interval, score_interval
+from shopfloor.evaluation.statistics import clustered_mean, pass_all_k, pass_at_k, rate_interval, score_interval
 from shopfloor.evaluation.summary import REWARD_PARTS, Summary
 from shopfloor.evaluation.trajectory import AGENT_ERROR, FAULTS, REFUSED, TIMEOUT
 
@@ -27,15 +27,21 @@ Key = TypeVar("Key")
 
 
 def compute_metrics(episodes: Sequence[Summary], unplayed: int = 0) -> dict[str, Any]:
-    """`unplayed` counts the planned episodes that have no trajectory."""
+    """Score, success rates, intervals and usage of a run.
+
+    `unplayed` counts the planned episodes that have no trajectory. They widen the bounds.
+    """
     scored = [episode for episode in episodes if episode.is_scored]
     missing = len(episodes) - len(scored) + unplayed
     steps = sum(episode.steps for episode in scored)
-    with_level = [episode for episode in scored if episode.level is not None]
+    by_category = grouped(scored, lambda episode: episode.category)
+    by_level = grouped((each for each in scored if each.level is not None), lambda episode: str(episode.level))
+    # This is asked of the whole run, since one category's rewards may all be 0 or 1 by chance.
+    is_bounded = has_bounded_rewards(episodes)
     return {
         "total_tasks": len(by_task(episodes)),
         "total_trials": len(episodes),
-        **_scores(scored, missing),
+        **_scores(scored, missing, is_bounded=is_bounded),
         "missing_trials": missing,
         "classic": _classic_scores(scored, missing),
         "sets": _whole_sets(scored),
@@ -54,31 +60,49 @@ def compute_metrics(episodes: Sequence[Summary], unplayed: int = 0) -> dict[str,
         "endings": _counts(episode.ended for episode in episodes),
         "failure_reasons": _counts(episode.reason for episode in scored if episode.reason),
         "strict_failures": _counts(kind for episode in scored for kind in episode.failure_kinds),
-        "by_category": {name: _scores(group) for name, group in grouped(scored, lambda e: e.category).items()},
-        "by_level": {name: _scores(group) for name, group in grouped(with_level, lambda e: str(e.level)).items()},
+        "by_category": {name: _scores(group, is_bounded=is_bounded) for name, group in by_category.items()},
+        "by_level": {name: _scores(group, is_bounded=is_bounded) for name, group in by_level.items()},
     }
 
 
+def has_bounded_rewards(episodes: Iterable[Summary]) -> bool:
+    """Whether every reward is from 0 to 1. If not, the least and the most that an episode can earn are unknown."""
+    return all(0 <= episode.reward <= 1 for episode in episodes)
+
+
 def by_task(episodes: Iterable[Summary]) -> dict[tuple[str, int], list[Summary]]:
+    """The trials of each task, by its suite and index."""
     return grouped(episodes, lambda episode: (episode.suite, episode.task))
 
 
 def grouped(episodes: Iterable[Summary], key: Callable[[Summary], Key]) -> dict[Key, list[Summary]]:
+    """The episodes by a key, in the order of the keys."""
     groups: defaultdict[Any, list[Summary]] = defaultdict(list)
     for episode in episodes:
         groups[key(episode)].append(episode)
     return {name: groups[name] for name in sorted(groups)}
 
 
-def _scores(episodes: Sequence[Summary], missing: int = 0) -> dict[str, Any]:
+def _scores(episodes: Sequence[Summary], missing: int = 0, *, is_bounded: bool = True) -> dict[str, Any]:
     clusters = [episode.cluster for episode in episodes]
-    values = {name: [value(episode) for episode in episodes] for name, value in VALUES.items()}
+    means: dict[str, float | None] = {}
+    intervals: dict[str, list[float] | None] = {}
+    bounds: dict[str, list[float] | None] = {}
+    for name, value_of in VALUES.items():
+        values = [value_of(episode) for episode in episodes]
+        means[name] = fmean(values) if values else None
+        if name == "average_reward" and not is_bounded:
+            intervals[name] = _unbounded_interval(values, clusters)
+            bounds[name] = None
+        else:
+            intervals[name] = _interval(name, values, clusters)
+            bounds[name] = _bounds(values, missing) if missing else None
     return {
         "scored_trials": len(episodes),
         "clusters": len(set(clusters)),
-        **{name: fmean(each) if each else None for name, each in values.items()},
-        "intervals": {name: _interval(name, each, clusters) for name, each in values.items()},
-        "bounds": {name: _bounds(each, missing) for name, each in values.items()} if missing else None,
+        **means,
+        "intervals": intervals,
+        "bounds": bounds if missing else None,
     }
 
 
@@ -87,9 +111,17 @@ def _interval(name: str, values: Sequence[Any], clusters: Sequence[str]) -> list
     return list(estimate(values, clusters)) if values else [0.0, 1.0]
 
 
+def _unbounded_interval(rewards: Sequence[float], clusters: Sequence[str]) -> list[float] | None:
+    if len(set(rewards)) < 2:
+        return None
+    interval = clustered_mean(rewards, clusters).finite_interval()
+    return list(interval) if interval else None
+
+
 def _bounds(values: Sequence[float], missing: int) -> list[float]:
     """The mean with every missing episode at 0, and with every one at 1."""
-    total, count = math.fsum(values), len(values) + missing
+    total = math.fsum(values)
+    count = len(values) + missing
     return [total / count, (total + missing) / count]
 
 
@@ -114,7 +146,8 @@ def _whole_sets(episodes: Sequence[Summary]) -> dict[str, Any] | None:
 
 
 def _flag_rates(episodes: Sequence[Summary]) -> dict[str, dict[str, Any]]:
-    clusters, rates = [episode.cluster for episode in episodes], {}
+    clusters = [episode.cluster for episode in episodes]
+    rates = {}
     for name in sorted({name for episode in episodes for name, _ in episode.flags}):
         raised = [(name, True) in episode.flags for episode in episodes]
         rates[name] = {"rate": fmean(raised), "interval": list(rate_interval(raised, clusters))}
@@ -123,8 +156,9 @@ def _flag_rates(episodes: Sequence[Summary]) -> dict[str, dict[str, Any]]:
 
 def _usage(episodes: Sequence[Summary]) -> dict[str, Any]:
     usages = [episode.usage for episode in episodes]
-    prompt, completion = sum(each.prompt for each in usages), sum(each.completion for each in usages)
-    is_priced = prompt + completion and not any(each.unpriced for each in usages)
+    prompt = sum(each.prompt for each in usages)
+    completion = sum(each.completion for each in usages)
+    is_priced = prompt + completion > 0 and not any(each.unpriced for each in usages)
     return {
         "tokens": {"prompt": prompt, "completion": completion, "total": prompt + completion},
         "reasoning_tokens": sum(each.reasoning for each in usages),
@@ -136,9 +170,10 @@ def _usage(episodes: Sequence[Summary]) -> dict[str, Any]:
 
 
 def _pass_rates(episodes: Sequence[Summary]) -> dict[str, dict[str, float]]:
-    """Each k takes the tasks that have at least k scored trials."""
+    """pass@k and pass^k. Each k takes the tasks that have at least k scored trials."""
     counts = [(len(trials), sum(each.success for each in trials)) for trials in by_task(episodes).values()]
-    ks = range(1, min(max(counts, default=(0, 0))[0], _LARGEST_K) + 1)
+    most_trials = max((trials for trials, _ in counts), default=0)
+    ks = range(1, min(most_trials, _LARGEST_K) + 1)
     return {
         name: {str(k): _mean(estimate(trials, passes, k) for trials, passes in counts if trials >= k) for k in ks}
         for name, estimate in (("pass_at_k", pass_at_k), ("pass_hat_k", pass_all_k))

@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-import json
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from msgspec import structs
@@ -12,30 +11,34 @@ from msgspec import structs
 from shopfloor.core.episode import Episode
 from shopfloor.core.results import Result
 from shopfloor.core.suite import Suite
-from shopfloor.errors import DataError, UsageError
-from shopfloor.evaluation.config import (
-    EpisodeConfig,
-)
-from shopfloor.evaluation.display import HEADLINE_KEYS, MEASURES
+from shopfloor.errors import UsageError
+from shopfloor.evaluation.config import EpisodeConfig
+from shopfloor.evaluation.display import HEADLINE_KEYS
 from shopfloor.evaluation.metrics import compute_metrics
-from shopfloor.evaluation.result_files import RESULTS_FILE
+from shopfloor.evaluation.result_files import RESULTS_FILE, read_published_metrics
 from shopfloor.evaluation.run import Run
 from shopfloor.evaluation.summary import REWARD_PARTS, Summary
 from shopfloor.evaluation.trajectory import Recorder, Trajectory
 from shopfloor.progress import Progress
 
 _TASK_FACTS = ("task_id", "instruction", "target", "category")
+_STEP_FACTS = ("reward", "done")
+_ENDING_FACTS = ("turns", "ended")
 
 
 def rescore_run(run: Run, progress: Progress, profile: str | None = None, reward: str | None = None) -> dict[str, Any]:
-    """Changes no file. The metrics are those of the replay, under `reward` if one is named."""
+    """Replay a run, and give what differs from its record, with the replay's metrics.
+
+    No file is changed. The metrics are under `reward` if one is named.
+    """
     config = run.config.episodes
     if not run.trajectories:
         raise UsageError(f"The run in {run.folder.path} has no episode to check. Play some first, or resume it.")
     spec = structs.replace(config.spec, profile=profile) if profile else config.spec
     suite = spec.open()
     rescoring_suite = structs.replace(spec, reward=reward).open() if reward else suite
-    mismatches, replayed = [], []
+    mismatches = []
+    replayed = []
     for number, saved in enumerate(run.trajectories, 1):
         if 0 <= saved.task < len(suite.tasks):
             again = _replay(suite, config, saved)
@@ -47,7 +50,8 @@ def rescore_run(run: Run, progress: Progress, profile: str | None = None, reward
         if problem:
             mismatches.append({"task_id": saved.task_id, "trial": saved.trial, "problem": problem})
         progress("Replaying", number, len(run.trajectories))
-    metrics, stale = compute_metrics(replayed, run.unplayed), list(_stale_metrics(run))
+    metrics = compute_metrics(replayed, run.unplayed)
+    stale = list(_stale_metrics(run))
     return {
         "matches": not mismatches and not stale,
         "episodes": len(run.trajectories),
@@ -68,17 +72,17 @@ def _replay(suite: Suite[Any], config: EpisodeConfig, saved: Trajectory) -> Traj
 
 
 def _differences(suite: Suite[Any], saved: Trajectory, again: Trajectory) -> Iterator[str]:
-    """In the order in which they arose, so that the first is the cause."""
-    yield from _unequal("", *({name: getattr(each, name) for name in _TASK_FACTS} for each in (saved, again)))
+    """How a replay differs from its record, in the order in which it arose, so that the first is the cause."""
+    yield from _unequal(_fields(saved, _TASK_FACTS), _fields(again, _TASK_FACTS))
     if saved.start != again.start:
         yield "the first page differs"
     for number, (old, new) in enumerate(zip(saved.steps, again.steps, strict=False), 1):
-        yield from _unequal(f"step {number}: ", *({"reward": each.reward, "done": each.done} for each in (old, new)))
+        yield from _unequal(_fields(old, _STEP_FACTS), _fields(new, _STEP_FACTS), f"step {number}: ")
         if old.observation != new.observation:
             yield f"step {number}: the page differs"
     if len(saved.steps) > len(again.steps):
         yield f"it has {len(saved.steps)} steps, more than the run allows"
-    yield from _unequal("", *({"turns": each.turns, "ended": each.ended} for each in (saved, again)))
+    yield from _unequal(_fields(saved, _ENDING_FACTS), _fields(again, _ENDING_FACTS))
     try:
         state = suite.state_from_json(saved.state)
     except UsageError as error:
@@ -87,7 +91,7 @@ def _differences(suite: Suite[Any], saved: Trajectory, again: Trajectory) -> Ite
     if state != suite.state_from_json(again.state):
         yield "the saved final state is not the one that the actions lead to"
         return
-    yield from _unequal("", _scores(saved.result), _scores(suite.result(state)))
+    yield from _unequal(_scores(saved.result), _scores(suite.result(state)))
 
 
 def _scores(result: Result) -> dict[str, Any]:
@@ -103,7 +107,11 @@ def _scores(result: Result) -> dict[str, Any]:
     }
 
 
-def _unequal(where: str, saved: dict[str, Any], again: dict[str, Any]) -> Iterator[str]:
+def _fields(record: object, names: Sequence[str]) -> dict[str, Any]:
+    return {name: getattr(record, name) for name in names}
+
+
+def _unequal(saved: dict[str, Any], again: dict[str, Any], where: str = "") -> Iterator[str]:
     for name, value in saved.items():
         if value != again[name]:
             yield f"{where}{name} was saved as {value!r}, but is {again[name]!r}"
@@ -111,19 +119,14 @@ def _unequal(where: str, saved: dict[str, Any], again: dict[str, Any]) -> Iterat
 
 def _stale_metrics(run: Run) -> Iterator[str]:
     """Where the published metrics are not those of the saved episodes."""
-    path = run.folder.path / RESULTS_FILE
-    if not path.exists():
-        return
-    try:
-        published = json.loads(path.read_bytes())
-        for name in ("total_trials", *MEASURES):
-            # Where nothing is scored, early releases wrote 0 for None.
-            if not math.isclose(published[name] or 0, run.metrics[name] or 0, abs_tol=1e-12):
-                yield f"{name} is {published[name]!r} in {RESULTS_FILE}, but the episodes give {run.metrics[name]!r}"
-    except (ValueError, TypeError, KeyError, RecursionError) as error:
-        raise DataError(
-            f"{path} is damaged ({error!r}). Delete it; `shopfloor run --resume` writes it anew."
-        ) from error
+    for name, published in read_published_metrics(run.path).items():
+        computed = run.metrics[name]
+        if published is None or computed is None:
+            agrees = published is computed
+        else:
+            agrees = math.isclose(published, computed, abs_tol=1e-12)
+        if not agrees:
+            yield f"{name} is {published!r} in {RESULTS_FILE}, but the episodes give {computed!r}"
 
 
 def _version_notice(config: EpisodeConfig, suite: Suite[Any]) -> Iterator[str]:

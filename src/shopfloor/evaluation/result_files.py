@@ -1,4 +1,4 @@
-"""elizaOS's three files."""
+"""The results that a run publishes: the metrics, the trials and a summary, in the three files of elizaOS."""
 
 from __future__ import annotations
 
@@ -7,28 +7,62 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
+import msgspec
+
 from shopfloor.agents.bridge import page_type
 from shopfloor.agents.prompts import available_actions
-from shopfloor.evaluation import display as wording
+from shopfloor.errors import DataError
+from shopfloor.evaluation import display
 from shopfloor.evaluation.run import Run
 from shopfloor.evaluation.run_folder import RUN_VERSION
-from shopfloor.evaluation.tables import Table, markdown_lines, markdown_text
+from shopfloor.evaluation.tables import ResultTable, markdown_lines, markdown_text
 from shopfloor.evaluation.trajectory import Step, Trajectory
 from shopfloor.storage.files import remove_drafts, replacing
 from shopfloor.storage.json_lines import encode_json
+from shopfloor.storage.unicode import well_formed
+from shopfloor.storage.versions import require_version
 
-RESULTS_FILE, DETAILS_FILE, SUMMARY_FILE = "webshop-results.json", "webshop-detailed.json", "webshop-summary.md"
+RESULTS_FILE = "webshop-results.json"
+DETAILS_FILE = "webshop-detailed.json"
+SUMMARY_FILE = "webshop-summary.md"
 
 
 def write_result_files(run: Run, *, details: bool = True) -> None:
+    """Write the three files into the run's folder, or without `details` the two short ones."""
     folder = run.folder.path
     if details:
         _write(folder / DETAILS_FILE, _details(run))
     else:
         # One from before a resume would no longer agree with the other two.
         (folder / DETAILS_FILE).unlink(missing_ok=True)
-    _write(folder / SUMMARY_FILE, (line.encode(errors="backslashreplace") for line in _summary(run)))
+    _write(folder / SUMMARY_FILE, (well_formed(line).encode() for line in _summary(run)))
     _write(folder / RESULTS_FILE, [json.dumps(run.metrics, indent=2).encode()])
+
+
+def read_published_metrics(folder: Path) -> dict[str, float | None]:
+    """The number of trials and the main measures in a run's results file. Empty if it has no such file."""
+    path = folder / RESULTS_FILE
+    if not path.exists():
+        return {}
+    try:
+        saved = json.loads(path.read_bytes())
+        require_version(path, saved["version"], RUN_VERSION)
+        results = upgrade(saved)
+        published = {name: results[name] for name in ("total_trials", *display.MEASURES)}
+        msgspec.convert(published, dict[str, float | None])
+    except (ValueError, TypeError, KeyError, RecursionError, msgspec.ValidationError) as error:
+        raise DataError(
+            f"{path} is damaged ({error!r}). Delete it; `shopfloor run --resume` writes it anew."
+        ) from error
+    return published
+
+
+def upgrade(saved: dict[str, Any]) -> dict[str, Any]:
+    """The content of a results file of any release, with its measures as this one writes them."""
+    if saved["version"] == 1 and not saved["scored_trials"]:
+        # A mean of no episodes was written as 0.
+        return saved | dict.fromkeys(display.MEASURES)
+    return saved
 
 
 def _write(path: Path, lines: Iterable[bytes]) -> None:
@@ -38,15 +72,16 @@ def _write(path: Path, lines: Iterable[bytes]) -> None:
 
 
 def _details(run: Run) -> Iterator[bytes]:
-    """One trial a line, so that the whole is never in memory."""
+    """The lines of the detailed file. Each trial is one, so that the whole is never in memory."""
     yield f'{{"version": {RUN_VERSION}, "notices": {json.dumps(run.notices)}, "results": ['.encode()
     for number, episode in enumerate(run.trajectories, 1):
-        yield encode_json(_trial(episode)) + b"," * (number < len(run.trajectories))
+        comma = b"," if number < len(run.trajectories) else b""
+        yield encode_json(_trial(episode)) + comma
     yield b"]}"
 
 
 def _trial(episode: Trajectory) -> dict[str, Any]:
-    result, replies = episode.result, episode.replies
+    result = episode.result
     return {
         "task_id": episode.task_id,
         "trial_number": episode.trial,
@@ -56,7 +91,7 @@ def _trial(episode: Trajectory) -> dict[str, Any]:
         "turns_used": episode.turns,
         "duration_ms": episode.duration_ms,
         "steps": [_step(step, result.parts if step.done else {}) for step in episode.steps],
-        "final_response": replies[-1].text if replies else "".join(step.action for step in episode.steps[-1:]),
+        "final_response": _final_response(episode),
         "error": episode.error,
         "tokens_used": episode.tokens,
         "instruction": episode.instruction,
@@ -66,6 +101,12 @@ def _trial(episode: Trajectory) -> dict[str, Any]:
         "strict_success": result.strict,
         "strict_failures": result.failures,
     }
+
+
+def _final_response(episode: Trajectory) -> str:
+    if replies := episode.replies:
+        return replies[-1].text
+    return episode.steps[-1].action if episode.steps else ""
 
 
 def _step(step: Step, parts: dict[str, Any]) -> dict[str, Any]:
@@ -83,11 +124,11 @@ def _step(step: Step, parts: dict[str, Any]) -> dict[str, Any]:
 
 def _summary(run: Run) -> Iterator[str]:
     results = run.metrics
-    yield f"# WebShop results\n\n{markdown_text(wording.describe_run(run.header))}."
+    yield f"# WebShop results\n\n{markdown_text(display.describe_run(run.header))}."
     yield from (f"\n> {markdown_text(notice)}" for notice in results["notices"])
-    rows = [*map(list, wording.headline(results)), ["Status", results["summary"]["status"], ""]]
-    main = Table("Result", ["Measure", "Value", "Interval"], rows)
-    for table in (main, *wording.all_tables(results), wording.settings_table(results)):
+    rows = [*map(list, display.headline(results)), ["Status", results["summary"]["status"], ""]]
+    main = ResultTable("Result", ["Measure", "Value", "Interval"], rows)
+    for table in (main, *display.all_tables(results), display.settings_table(results)):
         yield f"\n## {table.title}\n"
         yield from markdown_lines(table)
     if differences := results["protocol"]["differences"]:

@@ -11,7 +11,7 @@ from typing import Any
 
 from shopfloor.evaluation.display import counted, headline
 from shopfloor.evaluation.episodes_file import Trajectories
-from shopfloor.evaluation.metrics import compute_metrics
+from shopfloor.evaluation.metrics import compute_metrics, has_bounded_rewards
 from shopfloor.evaluation.run_config import RunConfig
 from shopfloor.evaluation.run_folder import RUN_VERSION, RunFolder, RunHeader
 
@@ -59,7 +59,8 @@ class Run:
     @cached_property
     def metrics(self) -> dict[str, Any]:
         """The content of `webshop-results.json`: elizaOS's keys, and ours beside them."""
-        header, episodes = self.header, self.config.episodes
+        header = self.header
+        episodes = self.config.episodes
         metrics = compute_metrics(self.trajectories.summaries, self.unplayed)
         status = "incomplete"
         if metrics["scored_trials"] and not metrics["missing_trials"]:
@@ -90,6 +91,12 @@ class Run:
         episodes = self.trajectories.summaries
         for notice, count in Counter(notice for episode in episodes for notice in episode.notices).items():
             notices.append(f"In {count:,} of {counted(len(episodes), 'episode')}: {notice}")
+        if not has_bounded_rewards(episodes):
+            rewards = [episode.reward for episode in episodes]
+            notices.append(
+                f"This run's rewards go from {min(rewards):g} to {max(rewards):g}, outside 0 to 1. Score is their "
+                "plain mean, and has no bounds while episodes are missing."
+            )
         if failed := [episode for episode in episodes if not episode.is_scored]:
             notices.append(
                 f"Interrupted and not scored: {len(failed):,} of {counted(len(episodes), 'episode')}. "
@@ -107,14 +114,15 @@ class Run:
         return notices
 
     def _settings(self) -> dict[str, Any]:
-        config, pack = self.config, self.header.pack
+        config = self.config
+        pack = self.header.pack
         flat = config.result_settings()
-        has_none = any(episode.usage.without_temperature for episode in self.trajectories.summaries)
+        went_without_temperature = any(episode.usage.without_temperature for episode in self.trajectories.summaries)
         return {
             **flat,
             "model": config.agent.model,
             "system_prompt": flat["system_prompt"] if config.agent.traits.is_prompted else None,
-            "temperature": None if has_none else flat["temperature"],
+            "temperature": None if went_without_temperature else flat["temperature"],
             "sees_hidden_goal": config.agent.traits.sees_hidden_goal,
             "services": self.header.services,
             "pack": pack and asdict(pack),

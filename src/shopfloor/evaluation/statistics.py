@@ -14,6 +14,8 @@ _Z = NormalDist().inv_cdf(1 - _TAILS / 2)
 
 
 class Mean(NamedTuple):
+    """An estimate of a mean, with its uncertainty."""
+
     value: float
     # Infinite where there is one cluster, which says nothing of the spread.
     standard_error: float
@@ -25,24 +27,28 @@ class Mean(NamedTuple):
         margin = error * t_critical(self.degrees_of_freedom) if error < math.inf else error
         return max(least, self.value - margin), min(most, self.value + margin)
 
+    def finite_interval(self) -> tuple[float, float] | None:
+        """Student's t interval of values that have no known limits. None where there is no spread to measure."""
+        return self.interval() if 0 < self.standard_error < math.inf else None
+
     def p_value(self) -> float | None:
-        """Two-sided, against a true mean of 0. None where the values do not vary."""
+        """The two-sided p-value against a true mean of 0. None where the values do not vary."""
         if not 0 < self.standard_error < math.inf:
             return None
         return t_tails(self.value / self.standard_error, self.degrees_of_freedom)
 
     def minus(self, other: Mean) -> Mean:
         """The difference of two independent means, as in Welch's test."""
-        difference, error = self.value - other.value, math.hypot(self.standard_error, other.standard_error)
+        difference = self.value - other.value
+        error = math.hypot(self.standard_error, other.standard_error)
         if not 0 < error < math.inf:
             return Mean(difference, error, 1)
-        return Mean(
-            difference, error, error**4 / sum(m.standard_error**4 / m.degrees_of_freedom for m in (self, other))
-        )
+        degrees = error**4 / sum(mean.standard_error**4 / mean.degrees_of_freedom for mean in (self, other))
+        return Mean(difference, error, degrees)
 
 
 def clustered_mean(values: Sequence[float], clusters: Sequence[Hashable]) -> Mean:
-    """With the cluster-robust standard error, which is the usual one when each value is a cluster of its own."""
+    """The mean with its cluster-robust standard error, the usual one when each value is a cluster of its own."""
     mean = fmean(values)
     residuals: defaultdict[Hashable, list[float]] = defaultdict(list)
     for value, cluster in zip(values, clusters, strict=True):
@@ -54,6 +60,7 @@ def clustered_mean(values: Sequence[float], clusters: Sequence[Hashable]) -> Mea
 
 
 def score_interval(rewards: Sequence[float], clusters: Sequence[Hashable]) -> tuple[float, float]:
+    """The interval of the mean of rewards that go from 0 to 1."""
     mean = clustered_mean(rewards, clusters)
     if len(set(rewards)) > 1:
         return mean.interval(0.0, 1.0)
@@ -63,7 +70,7 @@ def score_interval(rewards: Sequence[float], clusters: Sequence[Hashable]) -> tu
 
 
 def rate_interval(passed: Sequence[bool], clusters: Sequence[Hashable]) -> tuple[float, float]:
-    """Wilson's interval, which holds near 0 and 1, on as many independent trials as these are worth."""
+    """Wilson's interval, which holds near 0 and 1, on the effective sample size."""
     rate, error, degrees = clustered_mean(passed, clusters)
     if rate in (0, 1) or not degrees:
         # With no spread to measure, the trials of a cluster may be worth no more than one.
@@ -73,7 +80,9 @@ def rate_interval(passed: Sequence[bool], clusters: Sequence[Hashable]) -> tuple
         trials = len(passed) * (independent_error / max(error, independent_error)) ** 2
     centre = (rate + _Z**2 / (2 * trials)) / (1 + _Z**2 / trials)
     margin = _Z * math.sqrt(rate * (1 - rate) / trials + _Z**2 / (4 * trials**2)) / (1 + _Z**2 / trials)
-    return centre - margin if rate > 0 else 0.0, centre + margin if rate < 1 else 1.0
+    low = centre - margin if rate > 0 else 0.0
+    high = centre + margin if rate < 1 else 1.0
+    return low, high
 
 
 def pass_at_k(trials: int, passes: int, k: int) -> float:
@@ -82,7 +91,7 @@ def pass_at_k(trials: int, passes: int, k: int) -> float:
 
 
 def pass_all_k(trials: int, passes: int, k: int) -> float:
-    """pass^k: the chance that all k pass."""
+    """pass^k: the chance that all of k trials pass, drawn from these without repeats."""
     return math.comb(passes, k) / math.comb(trials, k)
 
 
@@ -91,10 +100,14 @@ def pass_all_k(trials: int, passes: int, k: int) -> float:
 
 @lru_cache(maxsize=256)
 def t_critical(degrees: float) -> float:
+    """The value of Student's t that bounds a 95% interval."""
     low, high = _Z, 13.0
     for _ in range(52):
         middle = (low + high) / 2
-        low, high = (middle, high) if t_tails(middle, degrees) > _TAILS else (low, middle)
+        if t_tails(middle, degrees) > _TAILS:
+            low = middle
+        else:
+            high = middle
     return high
 
 

@@ -26,6 +26,7 @@ class Usage(Struct, frozen=True, gc=False):
 
     @classmethod
     def of(cls, trajectory: Trajectory) -> Usage:
+        """The totals of a trajectory's replies."""
         if not (replies := trajectory.replies):
             return _NO_USAGE
         return cls(
@@ -81,7 +82,7 @@ class Summary(Struct, frozen=True, gc=False):
 
     @classmethod
     def of(cls, trajectory: Trajectory, offset: int = 0, size: int = 0) -> Summary:
-        """Text that recurs between episodes is interned, so that it is kept once."""
+        """The summary of a trajectory. Text that recurs between episodes is interned, so that it is kept once."""
         result = trajectory.result
         return cls(
             suite=intern(trajectory.suite),
@@ -123,8 +124,10 @@ class Summary(Struct, frozen=True, gc=False):
 
     @property
     def is_scored(self) -> bool:
+        """Whether the episode counts in the metrics, which an interrupted one does not."""
         return self.ended not in UNSCORED
 
     @property
     def tokens(self) -> int:
+        """The tokens of all its requests and replies."""
         return self.usage.prompt + self.usage.completion

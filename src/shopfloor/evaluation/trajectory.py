@@ -15,10 +15,16 @@ from shopfloor.core.results import Result
 from shopfloor.core.rules import Rules
 
 # How an episode ended. `left` is one that was neither finished nor truncated.
-DONE, TURN_LIMIT, LEFT = "done", "turn_limit", "left"
-TIMEOUT, AGENT_ERROR, REFUSED = "timeout", "agent_error", "refused"
+DONE = "done"
+TURN_LIMIT = "turn_limit"
+LEFT = "left"
+TIMEOUT = "timeout"
+AGENT_ERROR = "agent_error"
+REFUSED = "refused"
 # Interrupted, by the service or by the whole run's stop. These are not scored, and a resumed run goes on with them.
-SERVICE_ERROR, STOPPED = UNSCORED = "service_error", "stopped"
+SERVICE_ERROR = "service_error"
+STOPPED = "stopped"
+UNSCORED = (SERVICE_ERROR, STOPPED)
 
 FAULTS = ("refusal", "timeout", "cut_off")
 _REPLY_FAULTS = {"length": "cut_off", "refusal": "refusal"}
@@ -26,6 +32,8 @@ _ENDING_FAULTS = {REFUSED: "refusal", TIMEOUT: "timeout"}
 
 
 class SavedReply(Struct, frozen=True):
+    """A model's `Reply` as a run stores it. The fields mean the same."""
+
     text: str
     # Each with `id`, `name` and `arguments`.
     tool_calls: list[dict[str, str]]
@@ -33,7 +41,6 @@ class SavedReply(Struct, frozen=True):
     prompt_tokens: int
     completion_tokens: int
     raw: Any
-    # As in `Reply`. Version 1 has none of these.
     reasoning: str = ""
     reasoning_tokens: int = 0
     cached_tokens: int = 0
@@ -43,9 +50,11 @@ class SavedReply(Struct, frozen=True):
 
     @classmethod
     def of(cls, reply: Reply) -> SavedReply:
+        """The stored form of a reply."""
         return cls(**{**vars(reply), "tool_calls": [call._asdict() for call in reply.tool_calls]})
 
     def restored(self) -> Reply:
+        """The reply as its backend gave it."""
         calls = tuple(ToolCall.from_json(call, number) for number, call in enumerate(self.tool_calls))
         return Reply(**{**structs.asdict(self), "tool_calls": calls})
 
@@ -65,12 +74,15 @@ class Step(Struct, frozen=True):
 
     @property
     def decision(self) -> Decision:
+        """What the agent answered in this step."""
         return Decision(self.action, self.reply.restored() if self.reply else None, self.repaired)
 
     @property
     def fault(self) -> str | None:
         """`cut_off` or `refusal`, if that is why the reply has no action."""
-        return _REPLY_FAULTS.get(self.reply.finish_reason) if self.reply and self.action == NO_ACTION else None
+        if self.reply is None or self.action != NO_ACTION:
+            return None
+        return _REPLY_FAULTS.get(self.reply.finish_reason)
 
 
 class Trajectory(Struct, frozen=True):
@@ -105,40 +117,52 @@ class Trajectory(Struct, frozen=True):
 
     @property
     def reward(self) -> float:
+        """The episode's reward."""
         return self.result.reward
 
     @property
     def actions(self) -> list[str]:
+        """The action of each step."""
         return [step.action for step in self.steps]
 
     @property
     def is_scored(self) -> bool:
+        """Whether the episode counts in the metrics, which an interrupted one does not."""
         return self.ended not in UNSCORED
 
     @property
     def fault(self) -> str | None:
         """Which of `FAULTS` ended the episode, if one did."""
-        return self.steps[-1].fault if self.ended == TURN_LIMIT and self.steps else _ENDING_FAULTS.get(self.ended)
+        if self.ended == TURN_LIMIT and self.steps:
+            return self.steps[-1].fault
+        return _ENDING_FAULTS.get(self.ended)
 
     @property
     def cluster(self) -> str:
-        """Episodes of one cluster are not independent: their tasks are related, or are the same."""
+        """The name of the episode's cluster.
+
+        Episodes of one cluster are not independent: their tasks are related, or are the same.
+        """
         return self.group or self.target or self.task_id
 
     @property
     def replies(self) -> list[SavedReply]:
+        """The model's replies, in order."""
         return [step.reply for step in self.steps if step.reply]
 
     @property
     def tokens(self) -> int:
+        """The tokens of all its requests and replies."""
         return sum(reply.prompt_tokens + reply.completion_tokens for reply in self.replies)
 
     @property
     def repairs(self) -> int:
+        """How many of its actions were repaired."""
         return sum(step.repaired for step in self.steps)
 
     @property
     def invalid_actions(self) -> int:
+        """How many of its actions the page did not accept."""
         return sum(not step.observation.valid for step in self.steps)
 
 
@@ -152,8 +176,9 @@ class Recorder:
         self._session = session
 
     def step(self, action: str, reply: Reply | None = None, repaired: bool = False) -> Transition:
-        """An action after the end is not recorded."""
-        was_over, transition = self.episode.over, self.episode.step(action)
+        """Take an action, and record it. An action after the end is not recorded."""
+        was_over = self.episode.over
+        transition = self.episode.step(action)
         if not was_over:
             observation, reward, terminated, _ = transition
             saved = SavedReply.of(reply) if reply else None
@@ -164,9 +189,11 @@ class Recorder:
         self, trial: int | None = 1, ended: str = LEFT, duration_ms: float = 0.0, error: str | None = None
     ) -> Trajectory:
         """The record so far. `ended` and `error` say why it stops here, unless the episode is over."""
-        episode, suite = self.episode, self.episode.suite
+        episode = self.episode
+        suite = episode.suite
         if episode.over:
-            ended, error = DONE if episode.terminated else TURN_LIMIT, None
+            ended = DONE if episode.terminated else TURN_LIMIT
+            error = None
         info = suite.describe(episode.task)
         result = suite.review(
             episode.state, [step.action for step in self.steps], [step.observation for step in self.steps]

@@ -5,37 +5,46 @@ from __future__ import annotations
 import base64
 import hashlib
 import json
-from collections.abc import Sequence
+import math
+from collections import Counter
+from collections.abc import Mapping, Sequence
 from importlib import resources
+from itertools import pairwise
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import jinja2
 
 from shopfloor.core.page import PageView
-from shopfloor.evaluation import display as wording
-from shopfloor.evaluation.report.plots import make_plots
+from shopfloor.evaluation import display
+from shopfloor.evaluation.metrics import has_bounded_rewards
 from shopfloor.evaluation.report.sampling import listed_episodes
 from shopfloor.evaluation.run import Run
 from shopfloor.evaluation.trajectory import Step, Trajectory
+from shopfloor.storage.unicode import well_formed
 
 REPORT_FILE = "report.html"
+_REWARD_BINS = 5
+_MOST_TURN_BINS = 8
 
 
 def write_report(run: Run, path: Path | None, max_episodes: int | None = None) -> Path:
+    """Write a run's report, by default into its folder, and give the file's path."""
     path = path or run.folder.path / REPORT_FILE
-    results, shown = run.metrics, listed_episodes(run.trajectories, max_episodes)
-    script, style = _source("browser.js"), _source("report.css")
+    results = run.metrics
+    shown = listed_episodes(run.trajectories, max_episodes)
+    script = _source("browser.js")
+    style = _source("report.css")
     environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True)
     html = environment.from_string(_source("report.html")).render(
         agent=run.config.agent.label,
-        description=wording.describe_run(run.header),
+        description=display.describe_run(run.header),
         results=results,
-        headline=wording.headline(results),
-        plots=make_plots(run),
-        tables=[wording.overview(results), wording.pass_rates(results)],
-        groups=[wording.categories(results), wording.levels(results)],
-        settings=wording.settings_table(results),
+        headline=display.headline(results),
+        charts=_charts(run),
+        tables=[display.overview(results), display.pass_rates(results)],
+        groups=[display.categories(results), display.levels(results)],
+        settings=display.settings_table(results),
         shown=len(shown),
         # With no `<` in it, no text can end the element that holds it.
         episodes=json.dumps(_browsable(shown), separators=(",", ":")).replace("<", "\\u003c"),
@@ -44,7 +53,7 @@ def write_report(run: Run, path: Path | None, max_episodes: int | None = None) -
         policy=f"default-src 'none'; img-src data:; script-src '{_digest(script)}'; style-src '{_digest(style)}'",
     )
     with run.folder.creating(path) as file:
-        file.write(html.encode(errors="replace"))
+        file.write(well_formed(html).encode())
     return path
 
 
@@ -56,8 +65,111 @@ def _digest(source: str) -> str:
     return f"sha256-{base64.b64encode(hashlib.sha256(source.encode()).digest()).decode()}"
 
 
+# The charts.
+
+
+class Bar(NamedTuple):
+    """One bar of a chart, with its label and its value in print."""
+
+    label: str
+    text: str
+    # These are shares of the chart's width.
+    length: float
+    interval: Sequence[float] | None = None
+
+
+class BarChart(NamedTuple):
+    """A chart of horizontal bars, which the template draws."""
+
+    title: str
+    unit: str
+    bars: list[Bar]
+
+
+def _charts(run: Run) -> list[BarChart]:
+    results = run.metrics
+    scored = [episode for episode in run.trajectories.summaries if episode.is_scored]
+    if not scored:
+        return []
+    rewards = [episode.reward for episode in scored]
+    if has_bounded_rewards(run.trajectories.summaries):
+        by_category = f"Score {display.categories(results).title.lower()}"
+        charts = [_count_chart("Rewards", _reward_bins(rewards)), _score_chart(by_category, results["by_category"])]
+    else:
+        # A bar from 0 to 1 cannot show such a Score, so it is left to the table of categories.
+        charts = [_count_chart("Rewards", _unbounded_reward_bins(rewards))]
+    charts += [
+        _count_chart("Turns used", _turn_bins([episode.turns for episode in scored])),
+        _count_chart(display.failures(results).title, results["failure_reasons"]),
+        _count_chart(display.strict_failures(results).title, results["strict_failures"]),
+    ]
+    return [chart for chart in charts if chart.bars]
+
+
+def _count_chart(title: str, counts: Mapping[str, int]) -> BarChart:
+    most = max(counts.values(), default=1)
+    return BarChart(title, "episodes", [Bar(name.replace("_", " "), f"{n:,}", n / most) for name, n in counts.items()])
+
+
+def _score_chart(title: str, groups: Mapping[str, Any]) -> BarChart:
+    bars = [
+        Bar(
+            name or "(none)",
+            f"{each['average_reward']:.2f}",
+            each["average_reward"],
+            each["intervals"]["average_reward"],
+        )
+        for name, each in groups.items()
+    ]
+    return BarChart(title, "0 to 1, with 95% intervals", bars)
+
+
+def _reward_bins(rewards: Sequence[float]) -> dict[str, int]:
+    """Counts of rewards from 0 to 1, where 0 and 1 have bins of their own."""
+    between = [reward for reward in rewards if 0 < reward < 1]
+    return {"0": rewards.count(0), **_equal_bins(between, 0, 1, ".1f"), "1": rewards.count(1)}
+
+
+def _unbounded_reward_bins(rewards: Sequence[float]) -> dict[str, int]:
+    """Counts of any rewards: of each value if there are few, or else of equal parts of their range."""
+    counts = Counter(rewards)
+    if len(counts) <= _REWARD_BINS:
+        return {str(reward): counts[reward] for reward in sorted(counts)}
+    return _equal_bins(rewards, min(rewards), max(rewards), ".12g")
+
+
+def _equal_bins(values: Sequence[float], least: float, most: float, form: str) -> dict[str, int]:
+    """Counts by bin, with each edge printed in `form`. A value on the edge of two bins is in the higher."""
+    width = (most - least) / _REWARD_BINS
+    edges = [format(round(least + number * width, 9), form) for number in range(_REWARD_BINS + 1)]
+    labels = [f"{low} to {high}" for low, high in pairwise(edges)]
+    counts = dict.fromkeys(labels, 0)
+    for value in values:
+        place = int(round((value - least) / width, 9))
+        counts[labels[min(place, _REWARD_BINS - 1)]] += 1
+    return counts
+
+
+def _turn_bins(turns: Sequence[int]) -> dict[str, int]:
+    least, most = min(turns), max(turns)
+    width = math.ceil((most - least + 1) / _MOST_TURN_BINS)
+    counts = Counter(turn - (turn - least) % width for turn in turns)
+    bins = {}
+    for first in range(least, most + 1, width):
+        last = min(first + width - 1, most)
+        label = f"{first} to {last}" if last > first else str(first)
+        bins[label] = counts[first]
+    return bins
+
+
+# The data of the episode browser.
+
+
 def _browsable(episodes: Sequence[Trajectory]) -> dict[str, Any]:
-    """Each page's text is stored once, since most are seen many times."""
+    """The episodes as the browser's script reads them.
+
+    Each page's text is stored once, since most are seen many times.
+    """
     pages: dict[str, int] = {}
 
     def page(observation: PageView) -> int:

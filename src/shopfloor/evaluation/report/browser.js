@@ -20,12 +20,17 @@ function element(tag, className, ...children) {
 }
 
 const tag = (text, tone = "") => element("span", `tag ${tone}`, text);
-const tone = ({ reward }) => (reward === null ? "" : reward >= 1 ? "good" : reward > 0 ? "partial" : "bad");
 const nameOf = (episode) => `Task ${episode.task}${hasTrials ? `, trial ${episode.trial}` : ""}`;
 const keyOf = (episode) => `${episode.task_id}/${episode.trial}`;
 const FILTERS = ["words", "outcome", "category", "order"];
 const LONGEST_OPEN_ANSWER = 700;
 const ANY_FAILURE = "any failure";
+
+function tone({ reward, failed }) {
+  if (reward === null) return "";
+  if (!failed) return "good";
+  return reward > 0 ? "partial" : "bad";
+}
 
 // The address holds the whole view: the open episode, and after it the filters that are set.
 function remember(episode) {

@@ -8,13 +8,17 @@ from shopfloor.evaluation.episodes_file import Trajectories
 from shopfloor.evaluation.metrics import grouped
 from shopfloor.evaluation.summary import Summary
 
-_FEWEST, _MOST = 1000, 5000
+_FEWEST = 1000
+_MOST = 5000
 # Of trajectories on disk. More would make the report slow to open.
 _BYTES = 30_000_000
 
 
 def listed_episodes(trajectories: Trajectories, limit: int | None = None) -> Trajectories:
-    """The outcomes share the places equally, so that a rare failure is listed. Each is drawn evenly from the run."""
+    """The episodes that a report lists.
+
+    The outcomes share the places equally, so that a rare failure is listed. Each is drawn evenly from the run.
+    """
     episodes = trajectories.summaries
     if limit is None:
         fitting = _BYTES * len(episodes) // max(1, sum(episode.size for episode in episodes))
