@@ -118,6 +118,7 @@ def test_a_run_s_own_files_list_its_tasks(tmp_path, suite):
         ("1.5", "'1.5'"),
         ("[1, null]", "entry 2"),
         ("[true]", "'true'"),
+        ('// hard\n[{"task": 17}]', "not valid JSON"),
         ("[1, 2", "not valid JSON"),
         ("3\n999999", "line 2, lists task 999999"),
         ("n/a\n12\n17", "line 1: 'n/a'"),

@@ -32,6 +32,8 @@ _INSTRUCTION_HEADING = re.compile(r"(?:\w+[ _-])?instructions?(?:[ _-]\w+)?", re
 _HASH = r"#(?!N/A|[A-Z/0]+[!?]|[,;\t|])"
 _COMMENT_LINE = re.compile(rf"^{_HASH}.*", re.MULTILINE)
 _COMMENT = re.compile(rf"(?:^|(?<=[\s\d])){_HASH}.*", re.MULTILINE)
+# The last two are no JSON, but stand before it, so the error should speak of JSON.
+_JSON_STARTS = ("{", "[", "//", "```json")
 _DELIMITER = re.compile(r"[,;\t|]")
 _WORD = re.compile(r"""[^\s,;|\[\]"']+""")
 _NOT_SPACE = re.compile(r"\S")
@@ -166,9 +168,9 @@ def _read_columns(path: Path, parse: _TaskParser) -> list[_Column]:
         return _table_columns(path, list(read_rows(path)), parse)
     text = read_text(path)
     plain = _COMMENT.sub("", text)
-    if text.lstrip().startswith(("{", "[")):
+    if text.lstrip().startswith(_JSON_STARTS):
         return _json_columns(path, text, parse)
-    if plain.lstrip().startswith(("{", "[")):
+    if plain.lstrip().startswith(_JSON_STARTS):
         return _json_columns(path, plain, parse)
     lines = _split_into_words(plain)
     has_delimiter = bool(_DELIMITER.search(plain))
