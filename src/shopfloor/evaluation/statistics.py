@@ -101,7 +101,9 @@ def pass_all_k(trials: int, passes: int, k: int) -> float:
 @lru_cache(maxsize=256)
 def t_critical(degrees: float) -> float:
     """The value of Student's t that bounds a 95% interval."""
-    low, high = _Z, 13.0
+    # With one degree of freedom, the fewest, the value is 12.7.
+    low = _Z
+    high = 13.0
     for _ in range(52):
         middle = (low + high) / 2
         if t_tails(middle, degrees) > _TAILS:

@@ -45,8 +45,3 @@ def _csv_text(text: str) -> str:
     # Python 3.10's CSV writer refuses a NUL.
     text = well_formed(text).replace("\0", "?")
     return f"'{text}" if _FORMULA.match(text) else text
-
-
-def writable(text: str) -> str:
-    """The same as `well_formed`."""
-    return well_formed(text)

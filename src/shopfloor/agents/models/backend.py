@@ -10,7 +10,6 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Protocol
 
 from shopfloor.errors import UsageError, require_choice
-from shopfloor.storage.unicode import well_formed
 
 # Both in OpenAI's chat format, whatever the backend. An assistant message may hold its `Reply` under "reply".
 Message = Mapping[str, Any]
@@ -130,11 +129,6 @@ class AsyncBackend(Backend, Protocol):
 def without_none(fields: Mapping[str, Any]) -> dict[str, Any]:
     """The fields whose value is not None."""
     return {name: value for name, value in fields.items() if value is not None}
-
-
-def encodable(value: Any) -> Any:
-    """The same as `well_formed`."""
-    return well_formed(value)
 
 
 def token_count(usage: Any, *names: str) -> int:

@@ -151,7 +151,8 @@ def _equal_bins(values: Sequence[float], least: float, most: float, form: str) -
 
 
 def _turn_bins(turns: Sequence[int]) -> dict[str, int]:
-    least, most = min(turns), max(turns)
+    least = min(turns)
+    most = max(turns)
     width = math.ceil((most - least + 1) / _MOST_TURN_BINS)
     counts = Counter(turn - (turn - least) % width for turn in turns)
     bins = {}
