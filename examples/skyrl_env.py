@@ -8,6 +8,8 @@ from shopfloor.integrations.dataset import episode_metrics, start_episode
 
 
 class ShopEnv(BaseTextEnv):
+    """One row's episode, under the settings that the row holds."""
+
     def __init__(self, env_config=None, extras=None):
         super().__init__()
         self.episode = start_episode(extras["extra_info"])

@@ -2,7 +2,14 @@
 
 from shopfloor.agents.models.backend import Backend, Reply, SamplingParams
 from shopfloor.agents.models.remote import OpenAIBackend
-from shopfloor.integrations.llenvs.environment import WebShopEnvironment
+from shopfloor.integrations.llenvs.environment import (
+    Action,
+    State,
+    StepResult,
+    WebShopAdapter,
+    WebShopEnvironment,
+    environment_registry,
+)
 from shopfloor.integrations.llenvs.extractors import (
     AnswerExtractor,
     CodeBlockExtractor,
@@ -11,9 +18,7 @@ from shopfloor.integrations.llenvs.extractors import (
     RegexExtractor,
     TagBasedExtractor,
 )
-from shopfloor.integrations.llenvs.registry import WebShopAdapter, environment_registry
 from shopfloor.integrations.llenvs.runner import BatchResult, TrajectoryResult, TrajectoryRunner
-from shopfloor.integrations.llenvs.states import Action, State, StepResult
 
 __all__ = [
     "Action",

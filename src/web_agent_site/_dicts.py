@@ -1,19 +1,71 @@
-"""Products and goals as the original's dicts, and back."""
+"""Products and goals as the original's dicts, and back; and dicts that report a write, which would else be lost."""
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from numbers import Real
-from typing import Any
+from typing import Any, TypeVar
 
 from shopfloor.data.product import Product
 from shopfloor.errors import UsageError
 from shopfloor.suites.classic.goals import Goal
 
+
+class _Watched:
+    """A container that reports a write. A copy or a pickle of one is a plain dict or list."""
+
+    on_write: Callable[[], None] | None = None
+
+
+class WatchedDict(_Watched, dict[str, Any]):
+    """A dict that calls `on_write` after each write."""
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return dict, (), None, None, iter(self.items())
+
+
+class _WatchedList(_Watched, list[Any]):
+    def __reduce__(self) -> tuple[Any, ...]:
+        return list, (), None, iter(self)
+
+
+WatchedContainer = TypeVar("WatchedContainer", WatchedDict, _WatchedList)
+_WATCHED_TYPES: dict[type, Any] = {dict: WatchedDict, list: _WatchedList}
+
+
+def watch(container: WatchedContainer, on_write: Callable[[], None]) -> WatchedContainer:
+    """Have a watched dict or list, and all that lie inside it, call `on_write` after each write."""
+    container.on_write = on_write
+    plain: Any = super(_Watched, container)
+    entries = container.items() if isinstance(container, dict) else enumerate(container)
+    for key, value in entries:
+        if watched_type := _WATCHED_TYPES.get(type(value)):
+            plain.__setitem__(key, watch(watched_type(value), on_write))
+    return container
+
+
+def _reporting(method: Callable[..., Any]) -> Callable[..., Any]:
+    def write(self: _Watched, /, *arguments: Any, **keywords: Any) -> Any:
+        result = method(self, *arguments, **keywords)
+        if self.on_write:
+            self.on_write()
+        return result
+
+    return write
+
+
+_WRITES = ("__setitem__", "__delitem__", "clear", "pop")
+for _name in (*_WRITES, "__ior__", "popitem", "setdefault", "update"):
+    setattr(WatchedDict, _name, _reporting(getattr(dict, _name)))
+for _name in (*_WRITES, "__iadd__", "__imul__", "append", "extend", "insert", "remove", "reverse", "sort"):
+    setattr(_WatchedList, _name, _reporting(getattr(list, _name)))
+
+
 _BLANK = Product("", "", (), "", (), "", "", "", (), (), "", (), ())
 
 
 def product_dict(product: Product) -> dict[str, Any]:
+    """A product under the original's keys."""
     options = dict(product.options)
     return {
         "asin": product.asin,
@@ -36,6 +88,7 @@ def product_dict(product: Product) -> dict[str, Any]:
 
 
 def goal_dict(goal: Goal, target: Product) -> dict[str, Any]:
+    """A goal under the original's keys. `target` is the goal's own product."""
     names = goal.option_names
     return {
         "asin": goal.asin,
@@ -70,8 +123,13 @@ def described_in_dict(product: Mapping[str, Any]) -> Product:
 
 def goal_from_dict(goal: Mapping[str, Any]) -> Goal:
     """As much of a goal as the rewards read."""
-    wanted, attributes, price_cap = goal["goal_options"], goal["attributes"], goal["price_upper"]
-    options, names = (wanted.values(), tuple(wanted)) if isinstance(wanted, Mapping) else (wanted, None)
+    options = wanted = goal["goal_options"]
+    attributes = goal["attributes"]
+    price_cap = goal["price_upper"]
+    names = None
+    if isinstance(wanted, Mapping):
+        names = tuple(wanted)
+        options = wanted.values()
     if not (_are_texts(attributes) and _are_texts(options) and isinstance(price_cap, Real)):
         raise UsageError(
             "A goal's attributes are a list of strings, its goal_options a list or dict of strings, and its "

@@ -11,7 +11,8 @@ from shopfloor.data.home import home
 from shopfloor.data.pack import Pack
 from shopfloor.errors import DataError, require_extra
 
-_FEATURES, _ADDRESSES = "feat_conv.pt", "feat_ids.pt"
+_FEATURES = "feat_conv.pt"
+_ADDRESSES = "feat_ids.pt"
 _SOURCE = (
     "They are the optional ResNet image features that the README of github.com/princeton-nlp/WebShop links to; "
     "shopfloor does not fetch them."
@@ -19,6 +20,8 @@ _SOURCE = (
 
 
 class ImageFeatures:
+    """A vector for each picture's address, from the two files in a folder."""
+
     def __init__(self, folder: Path) -> None:
         self._features = _read(folder / _FEATURES)
         addresses = _read(folder / _ADDRESSES)
@@ -36,9 +39,10 @@ class ImageFeatures:
 
 
 def image_features(pack: Pack) -> ImageFeatures:
-    """From beside the product file that the pack was imported from, or else from the home's `features` folder."""
-    products = pack.info.sources.get("products")
-    folders = [*([Path(products["path"]).parent] if products else []), home() / "features"]
+    """The features beside the product file that the pack was imported from, or else in the home's `features`."""
+    folders = [home() / "features"]
+    if products := pack.info.sources.get("products"):
+        folders.insert(0, Path(products["path"]).parent)
     for folder in folders:
         if (folder / _FEATURES).is_file() and (folder / _ADDRESSES).is_file():
             return _shared_features(folder)

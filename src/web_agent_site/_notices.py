@@ -1,4 +1,4 @@
-"""Saying once what the drop-in does differently, above all which of a caller's writes it cannot honour."""
+"""Warnings of what the drop-in does differently, above all of a caller's changes that can have no effect here."""
 
 from __future__ import annotations
 
@@ -14,18 +14,20 @@ written_paths: dict[str, Any] = dict.fromkeys(("DEFAULT_FILE_PATH", "DEFAULT_ATT
 
 @cache
 def notice(text: str) -> None:
+    """Warn with this text, once in a process."""
     # With no source line to quote, the warning takes one line.
     warnings.warn_explicit(text, UserWarning, "shopfloor", 0)
 
 
 def note_replaced(name: str) -> None:
+    """Warn that a caller has replaced something that nothing here looks up."""
     if "search_engine" in name:
         notice("A replaced search engine is not used: searches keep the ranking of WebShop's own Lucene index.")
     else:
         notice(f"Setting {name} has no effect: pages, searches and rewards come from shopfloor and its pack.")
 
 
-class Fixed:
+class ReportedAttribute:
     """An attribute that only reports a fact. A later write is kept for the caller to read, with a notice."""
 
     def __set_name__(self, owner: type, name: str) -> None:
@@ -49,5 +51,5 @@ class _WatchedModule(ModuleType):
 
 
 def watch_module(name: str) -> None:
-    """Forks change the original by replacing its modules' functions and constants, which nothing here looks up."""
+    """Warn when this module's functions or constants are replaced, as forks do to change the original."""
     sys.modules[name].__class__ = _WatchedModule

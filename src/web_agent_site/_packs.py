@@ -1,41 +1,58 @@
-"""Which pack the drop-in opens."""
+"""Which pack the drop-in opens: that of the files that old code names, or else that of a profile."""
 
 from __future__ import annotations
 
 import os
 from pathlib import Path
+from typing import TYPE_CHECKING
 from weakref import WeakValueDictionary
 
-from shopfloor.data.locate import configured_profile, find_pack
+from shopfloor.data.locate import FETCHED_PROFILES, configured_profile, find_pack
+from shopfloor.data.official import FILES_BY_PROFILE
 from shopfloor.data.pack import Pack
-from shopfloor.errors import PackError, UsageError
+from shopfloor.errors import DataError, PackError, UsageError
 from web_agent_site._notices import notice, written_paths
 
+if TYPE_CHECKING:
+    from shopfloor.data.sources.webshop import SourceFiles
+
+# Most workers name no files, so the code that reads them is imported on use.
+
 PathName = str | os.PathLike[str]
+
+_SMALL_ATTRIBUTES = "items_ins_v2_1000.json"
+_FULL_ATTRIBUTES = "items_ins_v2.json"
+# With the small attribute file, the full catalogue would load and quietly give other rewards.
+_ATTRIBUTES_OF = {
+    "items_shuffle_1000.json": (_SMALL_ATTRIBUTES, _FULL_ATTRIBUTES),
+    "items_shuffle.json": (_FULL_ATTRIBUTES,),
+}
+_INSTRUCTIONS = "items_human_ins.json"
+_MISSING = {
+    "products": "There is no product file at {}. Check file_path",
+    "attributes": "There is no attribute file at {}. Put it there, or name it with attr_path",
+    "instructions": "Human goals need {}. Put the file there",
+}
 
 # `get_reward` and `init_search_engine` are given no shop, so they look in these.
 _in_use: WeakValueDictionary[Path, Pack] = WeakValueDictionary()
 
 
 def note_in_use(pack: Pack) -> None:
+    """Remember that a shop is open on this pack, for as long as anything holds the pack."""
     _in_use.pop(pack.path, None)
     _in_use[pack.path] = pack
 
 
 def packs_in_use() -> list[Pack]:
-    """The latest first."""
+    """The packs of the open shops, the latest first."""
     return [pack for reference in reversed(_in_use.valuerefs()) if (pack := reference()) is not None]
 
 
-def choose_pack(
-    file_path: PathName | None, attr_path: PathName | None, profile: str | None = None, *, human_goals: bool
-) -> Pack:
-    """The pack of the files that the caller names, or else of `profile`, or else the default."""
+def named_pack(file_path: PathName | None, attr_path: PathName | None, *, human_goals: bool) -> Pack | None:
+    """The pack of the files that a caller names, as arguments or on `utils`. None if no product file is named."""
     if file_path := file_path or written_paths["DEFAULT_FILE_PATH"]:
-        # Most workers name no files, and start without the code that reads them.
-        from web_agent_site._files import pack_of_files
-
-        return pack_of_files(
+        return _pack_of_files(
             _path("file_path", file_path),
             _optional_path("attr_path", attr_path or written_paths["DEFAULT_ATTR_PATH"]),
             _optional_path("HUMAN_ATTR_PATH", written_paths["HUMAN_ATTR_PATH"]),
@@ -45,11 +62,11 @@ def choose_pack(
         raise UsageError("attr_path names the attribute file of a product file. Give file_path too, or neither.")
     if any(written_paths.values()):
         notice("DEFAULT_ATTR_PATH and HUMAN_ATTR_PATH have no effect without a file_path: a pack has its own.")
-    return find_pack(profile) if profile else default_pack()
+    return None
 
 
 def default_pack() -> Pack:
-    """Never the sample unasked: its scores would pass for WebShop's."""
+    """The pack that this machine is set up with. It is never the sample unasked, whose scores would pass for real."""
     profile = configured_profile()
     if profile is None:
         raise PackError(
@@ -67,3 +84,66 @@ def _path(name: str, given: PathName) -> Path:
     if not isinstance(given, str | os.PathLike):
         raise UsageError(f"{name} is a path, not {given!r}.")
     return Path(given).expanduser()
+
+
+def _pack_of_files(file_path: Path, attr_path: Path | None, human_path: Path | None, human_goals: bool) -> Pack:
+    """The pack of a product file, and of the other two files: those named, or else those beside it."""
+    from shopfloor.data.file_packs import pack_for_files
+    from shopfloor.data.sources.webshop import SourceFiles
+
+    products = _existing_or_first(file_path)
+    if attr_path:
+        attributes = _existing_or_first(attr_path)
+    else:
+        names = _ATTRIBUTES_OF.get(_plain_name(file_path), (_FULL_ATTRIBUTES, _SMALL_ATTRIBUTES))
+        attributes = _existing_or_first(*(file_path.parent / name for name in names))
+    if human_path:
+        instructions = _existing_or_first(human_path)
+    else:
+        instructions = _existing_or_first(products.parent / _INSTRUCTIONS, attributes.parent / _INSTRUCTIONS)
+    files = SourceFiles(products, attributes, instructions if human_goals or instructions.is_file() else None)
+    if all(path.is_file() for path in files.by_slot().values()):
+        return pack_for_files(files)
+    return _stand_in(SourceFiles(products, attributes, instructions if human_goals else None))
+
+
+def _stand_in(needed: SourceFiles) -> Pack:
+    """The installed pack of an official catalogue: the missing files have its names, and the others its content."""
+    from shopfloor.data.file_packs import file_checksum, find_official_pack
+
+    files = needed.by_slot()
+    missing = {slot: path for slot, path in files.items() if not path.is_file()}
+    first_slot, first_path = next(iter(missing.items()))
+    remedy = ", or leave it out and run `shopfloor data fetch small` (or `full`)" if first_slot == "products" else ""
+    for profile in FETCHED_PROFILES:
+        official = dict(zip(needed._fields, FILES_BY_PROFILE[profile], strict=False))
+        if any(_plain_name(path) != official[slot].name for slot, path in missing.items()):
+            continue
+        pack = find_official_pack(profile, human_goals="instructions" in files)
+        if pack is None:
+            if _plain_name(files["products"]) == official["products"].name:
+                remedy = f", or run `shopfloor data fetch {profile}`"
+            continue
+        others = []
+        for slot, path in files.items():
+            own_checksums = (official[slot].sha256, pack.info.sources.get(slot, {}).get("sha256"))
+            if slot not in missing and file_checksum(path) not in own_checksums:
+                others.append(path)
+        if not others:
+            notice(f"{first_path} does not exist, so the installed pack {pack.name} of that catalogue is used.")
+            return pack
+        remedy = f". The pack {pack.name} cannot stand in, since {others[0]} is not its own"
+    raise DataError(f"{_MISSING[first_slot].format(first_path)}{remedy}.")
+
+
+def _plain_name(path: Path) -> str:
+    return path.name.removesuffix(".gz")
+
+
+def _existing_or_first(*paths: Path) -> Path:
+    """The first of the paths that is a file, plain or gzipped; or else the first path."""
+    for path in paths:
+        for file in (path, Path(f"{path}.gz")):
+            if file.is_file():
+                return file
+    return paths[0]

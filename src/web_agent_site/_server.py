@@ -3,30 +3,28 @@
 from __future__ import annotations
 
 import operator
+import os
 import random
 import re
 import string
 from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar
 
+from shopfloor.core.suite import ShopSpec
 from shopfloor.data.draws import DEFAULT_SEED
-from shopfloor.data.home import profile_from_environment
 from shopfloor.errors import UsageError
 from shopfloor.storage.tables import to_bytes
 from shopfloor.storefront.state import State
-from shopfloor.suites.classic.suite import load
-from web_agent_site._goals import GoalDict
-from web_agent_site._notices import Fixed, note_replaced
-from web_agent_site._packs import PathName, choose_pack, note_in_use
-from web_agent_site._search import SearchEngine
-from web_agent_site._selection import GoalFilter, Selection
-from web_agent_site._session import Record, Session, Shared
-from web_agent_site._settings import choose_goals, choose_protocol, choose_reward, note_other_pack
-from web_agent_site._user_sessions import UserSessions
-from web_agent_site._views import ProductList, ProductsByAsin
+from web_agent_site._goals import GoalDict, GoalFilter, GoalSelection
+from web_agent_site._notices import ReportedAttribute, note_replaced, notice
+from web_agent_site._packs import PathName, note_in_use
+from web_agent_site._products import ProductList, ProductsByAsin, SearchEngine
+from web_agent_site._session import ServerData, Session, SessionDict, UserSessions
+from web_agent_site._settings import open_shop
 
 BASE_URL = "http://127.0.0.1:3000"
 _NAME_LENGTH = 10
+_ENTROPY_BYTES = 16
 # More than any index has, and fewer than `int` refuses.
 _MAX_DIGITS = 40
 # The original's methods that make pages, which a subclass may override. Nothing here calls them.
@@ -35,13 +33,19 @@ _PAGE_NAME = re.compile(r"/(search_results|item_page|item_sub_page|done)/")
 
 
 class SimServer:
+    """A shop, a choice of its goals, and the sessions of the envs that share it.
+
+    `seed` freezes the prices, the order of goals, and the goals that unnamed resets draw. Without it, the first two
+    are those of the default seed, and every unnamed reset draws anew.
+    """
+
     _default_profile: ClassVar[str | None] = None
 
-    all_products: Any = Fixed()
-    product_item_dict: Any = Fixed()
-    search_engine: Any = Fixed()
-    show_attrs: Any = Fixed()
-    base_url: Any = Fixed()
+    all_products: Any = ReportedAttribute()
+    product_item_dict: Any = ReportedAttribute()
+    search_engine: Any = ReportedAttribute()
+    show_attrs: Any = ReportedAttribute()
+    base_url: Any = ReportedAttribute()
 
     def __init__(
         self,
@@ -58,31 +62,24 @@ class SimServer:
         reward: str | None = None,
         protocol: str | None = None,
     ) -> None:
-        reward, self._protocol = choose_reward(reward), choose_protocol(protocol)
-        goals = choose_goals(human_goals, self._protocol)
-        profile = (
-            self._default_profile
-            or profile_from_environment()
-            or (self._protocol.profiles[0] if self._protocol else None)
-        )
-        self._seed = DEFAULT_SEED if seed is None else seed
-        self._shop = shop = load(
-            choose_pack(file_path, attr_path, profile, human_goals=goals == "human").path,
-            goals=goals,
-            # A protocol's goals are the same in every worker, whose own seed then decides only its draws.
-            seed=DEFAULT_SEED if self._protocol else self._seed,
+        self._seed = None if seed is None else ShopSpec.from_settings(seed=seed).seed
+        self._shop = shop = open_shop(
+            file_path,
+            attr_path,
+            self._default_profile,
+            human_goals=human_goals,
+            seed=seed,
+            reward=reward,
+            protocol_name=protocol,
             num_products=num_products,
             show_attrs=show_attrs,
-            reward=reward,
         )
         note_in_use(shop.pack)
-        if self._protocol:
-            note_other_pack(self._protocol, shop.pack)
         for name in _HANDLERS:
             if hasattr(self, name):
                 note_replaced(f"SimServer.{name}")
-        self._shared = Shared(shop)
-        self._selection = Selection(self._shared.goals, self._protocol, filter_goals, limit_goals)
+        self._shared = ServerData(shop)
+        self._selection = GoalSelection(self._shared.goals, filter_goals, limit_goals)
         self._sessions = UserSessions(self._shared)
         self._unnamed_sessions = 0
         self.base_url = base_url
@@ -94,6 +91,7 @@ class SimServer:
 
     @property
     def goals(self) -> Sequence[GoalDict]:
+        """The goals, which `reset` counts from 0. They may be edited, or replaced by a list of dicts."""
         return self._selection.goals
 
     @goals.setter
@@ -104,6 +102,7 @@ class SimServer:
 
     @property
     def weights(self) -> Sequence[float]:
+        """Each goal's weight in a draw."""
         return self._selection.weights()
 
     @weights.setter
@@ -112,6 +111,7 @@ class SimServer:
 
     @property
     def cum_weights(self) -> Sequence[float]:
+        """The running sums of the weights, from 0."""
         return self._selection.cumulative_weights()
 
     @cum_weights.setter
@@ -120,6 +120,7 @@ class SimServer:
 
     @property
     def product_prices(self) -> Mapping[str, float]:
+        """The prices that rewards use, by product id."""
         return self._shared.prices
 
     @product_prices.setter
@@ -128,10 +129,11 @@ class SimServer:
 
     @property
     def user_sessions(self) -> UserSessions:
+        """Each session's dict, by its name."""
         return self._sessions
 
     @user_sessions.setter
-    def user_sessions(self, sessions: dict[str, Record] | UserSessions) -> None:
+    def user_sessions(self, sessions: dict[str, SessionDict] | UserSessions) -> None:
         if not isinstance(sessions, dict | UserSessions):
             raise UsageError(f"server.user_sessions is a dict of sessions by name, not {sessions!r}.")
         if sessions is not self._sessions:
@@ -148,19 +150,21 @@ class SimServer:
         self.__dict__.update(saved)
         note_in_use(self._shop.pack)
 
-    def _require_settings(self, reward: str | None, protocol: str | None) -> None:
-        """An env that shares this server cannot have a reward or a protocol of its own."""
-        own = {"reward": self._shop.reward, "protocol": self._protocol and self._protocol.name}
+    def _require_settings(self, reward: str | None, protocol: str | None, seed: int | None) -> None:
+        """An env that shares this server cannot have a reward, a protocol or a seed of its own."""
+        own = {"reward": self._shop.reward, "protocol": self._shop.spec.protocol}
         for name, asked in (("reward", reward), ("protocol", protocol)):
             if asked not in (None, own[name]):
                 raise UsageError(f"The server's {name} is {own[name]}, not {asked}. Set it where the server is made.")
+        # Only a notice, since forks give each env the keywords of a worker, with or without a server.
+        if seed not in (None, self._seed):
+            notice("An env that is given a server has no seed of its own. Set seed where the server is made.")
 
     def _start(self, session: Any, prefix: str) -> Session:
         if session is None:
-            self._unnamed_sessions += 1
-            letters = self._generator(f"session {self._unnamed_sessions}")
-            session = "".join(letters.choices(string.ascii_lowercase, k=_NAME_LENGTH))
-        name, assigned = prefix + str(session), self.assigned_instruction_text
+            session = self._new_name()
+        name = prefix + str(session)
+        assigned = self.assigned_instruction_text
         if name in self._shared.kept:
             # With a caller's own goal, the state's task is only a placeholder.
             started = Session(self._shared, State(0, name))
@@ -183,5 +187,15 @@ class SimServer:
         # The name decides the draw, so it keeps its goal without being remembered.
         return self._selection.draw(self._generator(f"goal {name}"))
 
+    def _new_name(self) -> str:
+        if self._seed is None:
+            # From the system each time: a generator that was kept would be copied by a fork or a pickle.
+            generator = random.Random(os.urandom(_ENTROPY_BYTES))
+        else:
+            self._unnamed_sessions += 1
+            generator = self._generator(f"session {self._unnamed_sessions}")
+        return "".join(generator.choices(string.ascii_lowercase, k=_NAME_LENGTH))
+
     def _generator(self, purpose: str) -> random.Random:
-        return random.Random(to_bytes(f"{self._seed} {purpose}"))
+        seed = DEFAULT_SEED if self._seed is None else self._seed
+        return random.Random(to_bytes(f"{seed} {purpose}"))

@@ -1,44 +1,72 @@
-"""The reward and the protocol, from a keyword or, for code that cannot pass one, from the environment."""
+"""From the drop-in's keywords to a shop. Code that cannot pass a reward or a protocol sets a variable."""
 
 from __future__ import annotations
 
 import os
 from collections.abc import Collection
+from typing import Any
 
 from shopfloor.core.results import REWARDS
 from shopfloor.core.splits import EvaluationProtocol
-from shopfloor.data.pack import Pack
+from shopfloor.data.draws import DEFAULT_SEED
 from shopfloor.data.verify import official_profile
 from shopfloor.errors import UsageError, require_choice
-from shopfloor.suites.classic.protocols import PROTOCOLS
+from shopfloor.suites.classic.suite import Shop, load
 from web_agent_site._notices import notice
+from web_agent_site._packs import PathName, default_pack, named_pack
 
 
 def choose_reward(given: str | None) -> str:
+    """The reward's name: the given one, else that of `SHOPFLOOR_REWARD`, else `classic`."""
     return _setting("reward", given, REWARDS) or "classic"
 
 
 def choose_protocol(given: str | None) -> EvaluationProtocol | None:
-    name = _setting("protocol", given, PROTOCOLS)
-    return PROTOCOLS[name] if name else None
+    """The protocol of the given name, else that of `SHOPFLOOR_PROTOCOL`, else None."""
+    protocols = Shop.traits.protocols
+    name = _setting("protocol", given, protocols)
+    return protocols[name] if name else None
 
 
-def choose_goals(human_goals: bool | int | None, protocol: EvaluationProtocol | None) -> str:
+def open_shop(
+    file_path: PathName | None,
+    attr_path: PathName | None,
+    profile: PathName | None,
+    *,
+    human_goals: bool | int | None,
+    seed: int | None,
+    reward: str | None,
+    protocol_name: str | None,
+    **settings: Any,
+) -> Shop:
+    """The shop of the named files, else of `profile`, else of the protocol's pack, else of the default one."""
+    reward = choose_reward(reward)
+    protocol = choose_protocol(protocol_name)
+    goals = _goals_asked(human_goals, protocol)
+    needs_human_goals = (protocol.goals if protocol else goals) == "human"
+    if (pack := named_pack(file_path, attr_path, human_goals=needs_human_goals)) is not None:
+        profile = pack.path
+    if protocol is None:
+        seed = DEFAULT_SEED if seed is None else seed
+        return load(profile or default_pack().path, goals=goals, seed=seed, reward=reward, **settings)
+    # A protocol's goals are the same in every worker, whose own seed then decides only its draws.
+    shop = load(profile, protocol=protocol.name, allow_other_pack=True, reward=reward, **settings)
+    if official_profile(shop.pack) not in protocol.profiles:
+        notice(
+            f"The {protocol.name} protocol is defined on WebShop's {' or '.join(protocol.profiles)} catalogue, so "
+            f"results on the pack {shop.pack.name} are not comparable with others."
+        )
+    return shop
+
+
+def _goals_asked(human_goals: bool | int | None, protocol: EvaluationProtocol | None) -> str:
     asked = "human" if human_goals else "synthetic"
     if protocol and human_goals is not None and asked != protocol.goals:
         raise UsageError(
             f"The {protocol.name} protocol uses {protocol.goals} goals, but human_goals is {human_goals!r}. "
             "Change human_goals, or the protocol (protocol= or SHOPFLOOR_PROTOCOL)."
         )
-    return protocol.goals if protocol else asked
-
-
-def note_other_pack(protocol: EvaluationProtocol, pack: Pack) -> None:
-    if official_profile(pack) not in protocol.profiles:
-        notice(
-            f"The {protocol.name} protocol is defined on WebShop's {' or '.join(protocol.profiles)} catalogue, so "
-            f"results on the pack {pack.name} are not comparable with others."
-        )
+    return asked
 
 
 def _setting(name: str, given: str | None, allowed: Collection[str]) -> str | None:

@@ -11,16 +11,20 @@ __all__ = ["SimServer", "WebAgentTextEnv"]
 
 
 class SimServer(web_agent_text_env.SimServer):
-    """Opens the profile that `init_basedir` picked."""
+    """The drop-in's server, on the profile that `init_basedir` picked."""
 
 
 class WebAgentTextEnv(web_agent_text_env.WebAgentTextEnv):
+    """The drop-in's text environment, as RAGEN and ROLL subclass it."""
+
     _server_class = SimServer
 
     def step(self, action: str) -> tuple[str, float, bool, Any]:
-        """On a purchase, the info is the reward's parts."""
+        """Take an action. On a purchase, the info is the reward's parts."""
         page, reward, done, info = super().step(action)
-        return page, reward, done, self.server.user_sessions[self.session]["verbose_info"] if done else info
+        if done:
+            info = self.server.user_sessions[self.session]["verbose_info"]
+        return page, reward, done, info
 
 
 watch_module(__name__)

@@ -2,6 +2,7 @@
 
 import json
 import runpy
+from pathlib import Path
 
 import pytest
 
@@ -53,6 +54,26 @@ def test_a_row_of_another_shop_is_refused(tmp_path):
             start_episode({"index": 0, "setup": json.dumps(saved | change)})
     with pytest.raises(UsageError, match="shopfloor dataset"):
         start_episode({"index": 0})
+
+
+@pytest.mark.parametrize("row", json.loads(Path(__file__).with_name("rows_version1.json").read_text()))
+def test_a_row_of_an_earlier_release_plays_as_it_did(row):
+    episode = start_episode(row["extra_info"])
+    assert row["instruction"] in episode.opening[-1]["content"]
+    for action in row["actions"]:
+        episode.act(action)
+    assert (episode.trajectory().reward, episode.trajectory().turns) == (row["reward"], row["turns"])
+
+
+def test_the_filter_chooses_the_rows_of_a_list(tmp_path, sample_shop):
+    rows = rows_of(tmp_path, tasks=range(40), kinds="garden")
+    in_the_garden = [task for task in range(40) if sample_shop.describe(task).category == "garden"]
+    assert [row["extra_info"]["index"] for row in rows] == in_the_garden
+
+
+@pytest.mark.parametrize("flag", ["--history", "--prompt-template", "--trials"])
+def test_a_flag_that_a_trainer_cannot_honour_is_refused(flag, tmp_path):
+    assert flag in run_cli("dataset", flag, "1", "--output", tmp_path / "rows.parquet", status=2).stderr
 
 
 def test_a_row_keeps_the_way_of_reading_replies(tmp_path):

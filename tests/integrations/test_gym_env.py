@@ -1,4 +1,5 @@
 import json
+import re
 import warnings
 
 import gymnasium
@@ -90,8 +91,48 @@ def test_a_protocol_gives_the_pack_the_splits_and_the_limit(small, no_default_pr
     assert (test.shop.pack.name, test.shop.goals, test.max_steps) == (small, "synthetic", 15)
     trained, tested = ({env.shop.tasks[task].asin for task in env.task_indices} for env in (train, test))
     assert (len(trained), len(tested), trained & tested) == (265, 100, set())
-    other = make(protocol="agentbench", profile="sample", split="test", max_steps=3).unwrapped
+    other = make(protocol="agentbench", profile="sample", allow_other_pack=True, split="test", max_steps=3).unwrapped
     assert (other.shop.goals, other.task_indices[-1] < 200, other.max_steps) == ("human", True, 3)
+
+
+def test_a_protocol_on_another_pack_is_refused_as_in_a_run(tmp_path):
+    with pytest.raises(UsageError, match="defined on WebShop's full catalogue") as in_a_run:
+        shopfloor.evaluate(protocol="paper", profile="sample", output=tmp_path)
+    with pytest.raises(UsageError, match=re.escape(str(in_a_run.value))):
+        make(protocol="paper", profile="sample")
+
+
+def test_the_react_protocol_brings_its_view_and_its_way_of_counting():
+    env = make(protocol="react", allow_other_pack=True)
+    env.reset(seed=0)
+    page, *_, info = env.step("search[mug]")
+    assert "[SEP]" not in page
+    assert len(info["available_actions"]["clickables"]) == 1 + 3
+    # Of the 15 turns, the reset was one and the search another.
+    thoughts = [env.step("think[so]") for _ in range(13)]
+    assert [(step[0], step[3]) for step in thoughts] == [("OK.", False)] * 12 + [("OK.", True)]
+
+
+def test_without_a_split_resets_draw_from_train_and_may_name_any_task(sample_shop):
+    env = make()
+    drawn = {env.reset(seed=seed)[1]["task_index"] for seed in range(200)}
+    assert len(drawn) > 100
+    assert drawn <= set(sample_shop.split("train"))
+    assert env.reset(options={"task_index": 0})[1]["task_index"] == 0
+
+
+def test_a_shop_without_a_train_split_draws_from_all_its_tasks():
+    env = make(num_products=30).unwrapped
+    assert len(env.shop.tasks) < 1500
+    assert env.task_indices == range(len(env.shop.tasks))
+
+
+def test_a_worker_starts_without_the_code_of_runs_and_prompts(sample_shop):
+    program = (
+        "import sys, gymnasium; gymnasium.make('shopfloor:WebShop-v0').reset(); "
+        "print([name for name in ('jinja2', 'httpx', 'rich', 'shopfloor.agents') if name in sys.modules])"
+    )
+    assert run_python("-c", program).stdout == "[]\n"
 
 
 def test_the_reward_is_the_one_named(sample_shop):
@@ -118,15 +159,15 @@ def test_the_cart_suite_plays_through():
     [
         ({"splt": "test"}, "'splt'.*profile, suite, split, protocol, observation_mode, max_steps.*reward"),
         ({"split": "dev"}, "test, eval, train, all"),
-        ({"split": []}, "test, eval, train, all, or a list"),
+        ({"split": []}, "test, eval, train, all, and a list"),
         ({"split": range(10**9)}, "task indices from 0 to"),
-        ({"split": 3}, "or a list"),
+        ({"split": 3}, "and a list"),
         ({"reward": "kind"}, "classic, strict, strict-graded"),
         ({"suite": "basket"}, "classic, cart"),
-        ({"protocol": "react"}, "paper, agentbench, eliza, verl-agent, holdout"),
-        ({"protocol": "paper", "suite": "cart"}, "Leave out the protocol or the suite"),
-        ({"max_steps": 0}, "whole number from 1"),
-        ({"max_steps": "5"}, "whole number from 1"),
+        ({"protocol": "papers"}, "paper, react, agentbench, eliza, verl-agent, holdout"),
+        ({"protocol": "paper", "suite": "cart"}, "Leave out the protocol, or use the classic suite"),
+        ({"max_steps": 0}, "max.steps .* from 1"),
+        ({"max_steps": "5"}, "max_steps is a whole number"),
     ],
 )
 def test_a_bad_argument_lists_what_is_allowed(settings, listed):

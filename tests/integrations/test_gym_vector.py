@@ -110,10 +110,25 @@ def test_the_cart_suite_plays_through_a_batch():
     assert data_equivalence(results, list(map(theirs.step, turns)), exact=True)
 
 
+def test_without_a_split_a_batch_draws_from_train_and_may_name_any_task(sample_shop):
+    batch = make(64)
+    assert set(batch.reset(seed=0)[1]["task_index"].tolist()) <= set(sample_shop.split("train"))
+    assert set(batch.reset(options={"task_index": 0})[1]["task_index"].tolist()) == {0}
+    with pytest.raises(UsageError, match="no task 0 in the chosen split"):
+        make(2, split="train").reset(options={"task_index": [1500, 0]})
+
+
+def test_a_protocol_s_limit_holds_for_a_batch():
+    batch = make(2, protocol="holdout", allow_other_pack=True)
+    batch.reset(seed=0)
+    assert [batch.step(["", ""])[3].all() for _ in range(15)] == [False] * 14 + [True]
+
+
 def test_bad_input_is_refused_before_anything_changes():
     for settings, cause in [
         ({"group_size": 3}, "multiple of group_size"),
         ({"autoreset_mode": "never"}, "NextStep, SameStep, Disabled"),
+        ({"protocol": "paper", "profile": "sample"}, "defined on WebShop's full catalogue"),
         ({"group": 2}, "group_size.*profile"),
     ]:
         with pytest.raises(UsageError, match=cause):

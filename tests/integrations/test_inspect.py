@@ -5,13 +5,16 @@ from pathlib import Path
 
 import pytest
 
+import shopfloor
 from shopfloor.core.actions import split_action
+from shopfloor.core.suite import ShopSpec
 from shopfloor.evaluation.run_folder import RunFolder
 from tests.support import needs, run_cli, run_python
 from tests.toy_suite import TOY, Crates
 
 inspect_ai = needs("inspect_ai")
 
+from inspect_ai._util.config import parse_cli_args  # noqa: E402
 from inspect_ai.agent import react  # noqa: E402
 from inspect_ai.log import read_eval_log  # noqa: E402
 from inspect_ai.model import ModelOutput, ModelUsage, get_model  # noqa: E402
@@ -75,12 +78,50 @@ def means(log):
     return {score.name: score.metrics["mean"].value for score in log.results.scores}
 
 
+def through_the_command(folder, *arguments):
+    flags = [*(f"-T{argument}" for argument in arguments), "--display", "plain"]
+    run_python("-c", INSPECT_COMMAND, "eval", "shopfloor/webshop", "--model", "mockllm/model", *flags, cwd=folder)
+    (path,) = (folder / "INSPECT_LOG_DIR").glob("*.eval")
+    return path
+
+
+def test_the_command_honours_lists_of_levels_kinds_and_tasks(tmp_path):
+    shop = ShopSpec(suite="errands").open()
+    facts = {task: shop.describe(task) for task in range(20)}
+    kinds = sorted({each.category for each in facts.values() if each.level in (1, 2)})[:2]
+    lists = ["levels=1,2", f"kinds={','.join(kinds)}", f"tasks={','.join(map(str, facts))}"]
+    log = read_eval_log(through_the_command(tmp_path, "suite=errands", "max_turns=1", "system_prompt=7", *lists))
+    expected = [task for task, each in facts.items() if each.level in (1, 2) and each.category in kinds]
+    assert log.status == "success"
+    assert sorted(sample.metadata["task_index"] for sample in log.samples) == expected != []
+    assert log.samples[0].messages[0].text == "7"
+    assert any(f"only {len(expected)} have the levels 1,2" in notice for notice in log.eval.metadata["notices"])
+
+
+def from_arguments(*arguments):
+    return webshop(**parse_cli_args(arguments))
+
+
+def test_a_value_means_what_was_typed_however_inspect_reads_it(tmp_path):
+    def tasks(*arguments):
+        return [sample.metadata["task_index"] for sample in from_arguments(*arguments).dataset]
+
+    (tmp_path / "a,b.txt").write_text("9\n4\n")
+    assert tasks("tasks=9,4") == tasks("tasks=[9, 4]") == tasks(f"tasks={tmp_path / 'a,b.txt'}") == [9, 4]
+    assert tasks("tasks=9") == [9]
+    assert tasks("suite=errands", "levels=2", "max_tasks=3") == list(
+        ShopSpec("errands", levels="2").open().split("test")[:3]
+    )
+    with pytest.raises(UsageError, match=r"system_prompt is text, but Inspect read it as \{.*quotes"):
+        from_arguments("system_prompt=Rule: be brief")
+    quoted = from_arguments('system_prompt="Rule: be brief, and right"', "max_tasks=1")
+    assert quoted.dataset[0].input[0].text == "Rule: be brief, and right"
+
+
 def test_the_command_finds_the_task_scores_it_and_scores_its_log_again(tmp_path):
     prompt = "Shop well, and quickly."
     arguments = ["max_tasks=3", "max_turns=2", "show_attrs=true", f"system_prompt={prompt}"]
-    flags = [*(f"-T{argument}" for argument in arguments), "--display", "plain"]
-    run_python("-c", INSPECT_COMMAND, "eval", "shopfloor/webshop", "--model", "mockllm/model", *flags, cwd=tmp_path)
-    (path,) = (tmp_path / "INSPECT_LOG_DIR").glob("*.eval")
+    path = through_the_command(tmp_path, *arguments)
     again = ["--scorer", "shopfloor/shop_score", "--action", "overwrite", "--overwrite"]
     run_python("-c", INSPECT_COMMAND, "score", path, *again, cwd=tmp_path)
     log = read_eval_log(path)
@@ -145,8 +186,21 @@ def test_a_log_of_the_first_release_is_scored_again():
     assert recorded["reward"] > 0
 
 
+def test_an_earlier_log_that_names_a_file_of_own_tasks_as_tasks_is_scored_again(tmp_path, sample_shop):
+    product = sample_shop.pack.product_at(0)
+    own = {"version": 1, "tasks": [{"instruction": "Buy it.", "products": [product.asin]}]}
+    (tmp_path / "own.json").write_text(json.dumps(own))
+    actions = shopfloor.load("sample", task_file=tmp_path / "own.json").oracle(0)
+    log = evaluate(webshop(tasks=tmp_path / "own.json"), list(map(as_call, actions)))
+    settings = log.samples[0].store["shopfloor"]["settings"]
+    settings |= {"tasks": settings.pop("task_file"), "max_tasks": 1, "allow_other_pack": True}
+    assert means(inspect_ai.score(log, shop_score(), action="overwrite", display="none"))["reward"] == 1
+
+
 def test_bad_arguments_name_the_remedy():
     with pytest.raises(UsageError, match="Use one of: paper"):
         webshop(protocol="nope")
+    with pytest.raises(UsageError, match="Unknown argument 'history'"):
+        webshop(history=2)
     with pytest.raises(UsageError, match="whole number"):
         webshop(max_turns="many")

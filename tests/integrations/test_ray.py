@@ -84,7 +84,8 @@ def begun(folder):
 
 def test_a_run_equals_a_local_one_though_a_worker_and_a_node_are_killed(lone_head, small, agent_file, tmp_path):
     cluster = lone_head
-    run = ["run", "--protocol", "verl-agent", "--agent", f"{agent_file}:Gated", "--timeout", "1000000"]
+    agent = ["--agent", f"{agent_file}:Gated", "--timeout", "1000000"]
+    run = ["run", "--protocol", "verl-agent", "--profile", small, *agent]
     with ThreadPoolExecutor() as threads:
         playing = threads.submit(on_cluster, cluster, tmp_path, *run)
         try:
@@ -150,8 +151,62 @@ shopfloor.evaluate(Counting(), suite={suite!r}, max_turns=1, ray={cluster.addres
     assert cluster.received("suite")
 
 
+HANDED_OVER = """
+import shopfloor
+
+class Mugs(shopfloor.Shop):
+    def step(self, state, action):
+        return super().step(state, "search[mug]")
+
+class Agent:
+    def act(self, observation):
+        return "nonsense"
+"""
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        pytest.param("exec(open('mine.py').read()); agent, suite = Agent, Mugs", id="classes of the script"),
+        pytest.param("import mine; agent, suite = mine.Agent(), mine.Mugs", id="from a module"),
+        pytest.param("agent, suite = 'mine:Agent', 'mine:Mugs'", id="named by module"),
+        pytest.param("agent, suite = 'mine.py:Agent', 'mine.py:Mugs'", id="named by file"),
+    ],
+)
+def test_a_user_s_agent_and_suite_play_on_the_workers(arguments, cluster, tmp_path):
+    (tmp_path / "mine.py").write_text(HANDED_OVER)
+    program = f"""
+import shopfloor
+{arguments}
+shopfloor.evaluate(agent, suite=suite, max_tasks=2, max_turns=1, ray={cluster.address!r}, output="ray")
+"""
+    run_python("-c", program, cwd=tmp_path, env=cluster.env)
+    trajectories = RunFolder(tmp_path / "ray").read_trajectories()
+    assert [(each.actions, each.steps[0].observation.kind) for each in trajectories] == [(["nonsense"], "results")] * 2
+
+
+def test_what_cannot_be_sent_is_refused_with_the_remedy(cluster, tmp_path):
+    program = f"""
+exec(open({str(ROOT / "tests" / "toy_suite.py")!r}).read())
+import shopfloor, threading
+class Locked:
+    lock = threading.Lock()
+    def act(self, observation):
+        return ""
+for agent, suite in [("oracle", Crates), (Locked(), "classic")]:
+    try:
+        shopfloor.evaluate(agent, suite=suite, ray={cluster.address!r}, output=str(id(agent)), quiet=True)
+    except shopfloor.ShopfloorError as error:
+        print(error)
+"""
+    suite, agent = run_python("-c", program, cwd=tmp_path, env=cluster.env).stdout.splitlines()
+    assert suite.startswith("The suite __main__:Crates cannot be sent")
+    assert agent.startswith("The agent cannot be sent")
+    assert "name it as file.py:Class" in suite
+
+
 @pytest.mark.parametrize("method", ["rl", pytest.param("imitation", marks=slow)])
-def test_a_training_equals_a_local_one(method, cluster, small, tmp_path):
+def test_a_training_equals_a_local_one(method, cluster, small, no_default_profile, tmp_path):
     needs("torch")
     train = ["train", method, "--protocol", "holdout", "--updates", "2"]
     on_cluster(cluster, tmp_path, *train)
@@ -160,7 +215,7 @@ def test_a_training_equals_a_local_one(method, cluster, small, tmp_path):
 
 
 @slow
-def test_a_checkpoint_is_sent_to_the_nodes(cluster, small, tmp_path):
+def test_a_checkpoint_is_sent_to_the_nodes(cluster, small, no_default_profile, tmp_path):
     needs("torch")
     run_cli("train", "rl", "--protocol", "holdout", "--updates", "1", "--output", "trained", cwd=tmp_path)
     policy = (tmp_path / "trained" / POLICY_FILE).read_bytes()

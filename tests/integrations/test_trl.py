@@ -58,6 +58,9 @@ def test_a_bad_call_spends_a_turn_and_the_limit_holds():
     ("misuse", "message"),
     [
         (lambda: WebShopEnvironment(protocl="holdout"), "Unknown argument 'protocl'"),
+        (lambda: WebShopEnvironment(history=2), "Unknown argument 'history'"),
+        (lambda: WebShopEnvironment(style="actions"), "Unknown style for TRL"),
+        (lambda: WebShopEnvironment(protocol="paper"), "defined on WebShop's full catalogue"),
         (lambda: WebShopEnvironment().reset(prompt=[]), "needs a task_index"),
         (lambda: WebShopEnvironment().reset(task_index=10**6), "There is no task"),
         (lambda: WebShopEnvironment().search("mug"), "Call reset"),
@@ -66,6 +69,13 @@ def test_a_bad_call_spends_a_turn_and_the_limit_holds():
 def test_misuse_names_the_remedy(misuse, message):
     with pytest.raises(UsageError, match=message):
         misuse()
+
+
+def test_the_data_set_has_the_chosen_tasks_and_the_system_prompt(offline, sample_shop):
+    rows = WebShopEnvironment(kinds="garden", max_tasks=5, system_prompt="Be brief.").dataset.to_list()
+    in_the_garden = [task for task in sample_shop.split("train") if sample_shop.describe(task).category == "garden"]
+    assert [row["task_index"] for row in rows] == in_the_garden[:5]
+    assert rows[0]["prompt"] == [{"role": "system", "content": "Be brief."}, {"role": "user", "content": ""}]
 
 
 def test_the_model_is_offered_the_two_tools_of_every_other_interface(offline):

@@ -8,8 +8,9 @@ from pathlib import Path
 import pytest
 
 from shopfloor.core.settings import flag_of
+from shopfloor.core.suite import ShopSpec
 from tests.agents.conftest import service  # noqa: F401
-from tests.agents.scripted_model import PARALLEL, SUITES, SUITES_AND_STYLES, ScriptedModel, Turn
+from tests.agents.scripted_model import PARALLEL, SUITES, SUITES_AND_STYLES, ScriptedModel, Turn, completion
 from tests.agents.services import error
 from tests.evaluation.runs import read_lines
 from tests.server.serving import SLOW, served
@@ -61,6 +62,22 @@ def test_the_task_set_scores_as_shopfloor_run_does(tmp_path, service, suite, sty
     for trace, episode in zip(traces, run.trajectories, strict=True):
         assert (trace["rewards"]["reward"]["score"], trace["info"]["actions"]) == (episode.reward, episode.actions)
         assert (trace["task"]["data"]["id"], trace["metrics"]["repairs"]) == (episode.task_id, episode.repairs)
+
+
+def test_the_task_set_honours_the_filter_the_limit_and_the_system_prompt(tmp_path, service):  # noqa: F811
+    (tmp_path / "system.txt").write_text("Be brief.")
+    service.policy = lambda request: completion(content="I wait.")
+    settings = {"suite": "errands", "levels": "2,3", "max_tasks": 2, "max_turns": 1, "system_prompt": "system.txt"}
+    traces = vf_eval(tmp_path, service, "shopfloor-verifiers", *flags(settings))
+    chosen = ShopSpec("errands", levels="2,3").open().split("test")[:2]
+    assert [trace["task"]["data"]["task_index"] for trace in traces] == list(chosen)
+    assert [request.body["messages"][0]["content"] for request in service.requests] == ["Be brief."] * 2
+
+
+def test_the_task_set_opens_the_default_pack(tmp_path, service, small, no_default_profile):  # noqa: F811
+    service.policy = lambda request: completion(content="I wait.")
+    (trace,) = vf_eval(tmp_path, service, "shopfloor-verifiers", *flags({"max_tasks": 1, "max_turns": 1}))
+    assert json.loads(trace["task"]["data"]["setup"])["options"]["profile"] == small
 
 
 def test_an_episode_that_outgrows_the_model_scores_0(tmp_path, service):  # noqa: F811

@@ -88,7 +88,7 @@ def test_a_limit_applies_after_the_filter():
 
 
 def test_unnamed_sessions_draw_by_weight(real):
-    env = WebAgentTextEnv("text", filter_goals=lambda index, _: index < 40)
+    env = WebAgentTextEnv("text", seed=233, filter_goals=lambda index, _: index < 40)
     weights, heaviest = list(env.server.weights), max(env.server.goals, key=lambda goal: goal["weight"])
     share = sum(heaviest["instruction_text"] in env.reset()[0] for _ in range(1500)) / 1500
     assert share == pytest.approx(max(weights) / sum(weights), abs=0.04)

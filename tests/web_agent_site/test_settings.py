@@ -4,7 +4,6 @@ import pytest
 
 import shopfloor
 from shopfloor.errors import PackError, UsageError
-from shopfloor.suites.classic.protocols import find_protocol
 from tests.integrations.interfaces import right_purchase
 from web_agent_site.envs.web_agent_text_env import SimServer, WebAgentTextEnv
 
@@ -14,8 +13,8 @@ def holdout(small, monkeypatch):
     """Sets the variable, and gives the instructions of each split."""
     monkeypatch.delenv("SHOPFLOOR_PROFILE")
     monkeypatch.setenv("SHOPFLOOR_PROTOCOL", "holdout")
-    tasks, protocol = shopfloor.load(small).tasks, find_protocol("holdout")
-    return {split: [tasks[i].instruction for i in protocol.indices(tasks, split)] for split in ("test", "train")}
+    shop = shopfloor.load(small, protocol="holdout")
+    return {split: [shop.tasks[task].instruction for task in shop.split(split)] for split in ("test", "train")}
 
 
 def texts(goals):
@@ -65,6 +64,12 @@ def test_another_protocol_gives_every_worker_the_standard_order(small, monkeypat
     monkeypatch.delenv("SHOPFLOOR_PROFILE")
     with pytest.raises(PackError, match="shopfloor data fetch full"):
         SimServer(protocol="paper")
+    assert len(SimServer(protocol="eliza").goals) == 13
+
+
+def test_a_protocol_never_brings_the_sample_unasked(empty_home):
+    with pytest.raises(PackError, match="shopfloor data fetch small"):
+        SimServer(protocol="holdout")
 
 
 def test_settings_that_cannot_hold_are_refused(monkeypatch):

@@ -1,5 +1,6 @@
 import json
 import pickle
+import random
 
 import numpy as np
 import pytest
@@ -10,12 +11,13 @@ from tests.support import ROOT, recording, run_python
 from web_agent_site import utils
 from web_agent_site.engine.engine import parse_action
 from web_agent_site.envs import WebAgentTextEnv
+from web_agent_site.envs.web_agent_text_env import SimServer
 from web_agent_site.models import RandomPolicy
 
 
 @pytest.fixture
 def env():
-    return WebAgentTextEnv(observation_mode="text")
+    return WebAgentTextEnv(observation_mode="text", seed=233)
 
 
 @pytest.mark.parametrize(("profile", "episodes"), [("small", "reference"), ("odd", "odd")])
@@ -56,6 +58,43 @@ def test_a_name_keeps_its_goal_and_no_name_draws_anew(env):
     assert len(drawn) > 10
     assert env.reset("anna") == named
     assert all(env.reset(name)[0] == page for page, name in drawn.items())
+
+
+def drawn_goals(env):
+    return tuple(env.reset()[0] for _ in range(8))
+
+
+def test_default_envs_draw_different_goals_from_the_same_list():
+    before = random.getstate()
+    envs = [WebAgentTextEnv("text") for _ in range(8)]
+    assert len(set(map(drawn_goals, envs))) == 8
+    assert len({(env.reset(3)[0], env.reset("anna")[0]) for env in envs}) == 1
+    assert all(env.server.product_prices == SimServer(seed=233).product_prices for env in envs)
+    assert random.getstate() == before
+
+
+@pytest.mark.parametrize("seed", [0, 233])
+def test_a_named_seed_fixes_the_draws(seed):
+    assert drawn_goals(WebAgentTextEnv("text", seed=seed)) == drawn_goals(WebAgentTextEnv("text", seed=seed))
+
+
+@pytest.mark.parametrize(("seed", "different"), [(None, 4), (5, 1)])
+def test_copies_of_an_env_in_other_processes_draw_alike_only_with_a_seed(seed, different):
+    program = f"""
+import os
+from web_agent_site.envs import WebAgentTextEnv
+env = WebAgentTextEnv("text", seed={seed})
+if os.fork():
+    os.wait()
+print([env.reset()[0] for _ in range(8)])
+"""
+    lines = [line for _ in range(2) for line in run_python("-c", program).stdout.splitlines()]
+    assert (len(lines), len(set(lines))) == (4, different)
+
+
+def test_a_seed_beside_a_shared_server_is_reported():
+    with pytest.warns(UserWarning, match="no seed of its own"):
+        WebAgentTextEnv(server=SimServer(), seed=1)
 
 
 def test_the_prefix_shows_in_the_session_and_the_url_only(env):

@@ -1,13 +1,16 @@
-"""Checks of the arguments that several interfaces share."""
+"""The arguments that envs share: the keywords of a constructor, and the seed and the options of a reset."""
 
 from __future__ import annotations
 
 import inspect
-from collections.abc import Callable, Mapping
-from typing import Any
+from collections.abc import Callable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
 
 from shopfloor.core.settings import refuse_unknown, require_count
 from shopfloor.errors import UsageError
+
+if TYPE_CHECKING:
+    from numpy.random import Generator
 
 
 def read_options(options: object, *allowed: str) -> Mapping[str, Any]:
@@ -27,3 +30,8 @@ def argument_names(*functions: Callable[..., Any]) -> list[str]:
 def read_seed(seed: object) -> int | None:
     """The `seed` of a reset."""
     return None if seed is None else require_count("A seed", seed, least=0)
+
+
+def draw_task(tasks: Sequence[int], generator: Generator) -> int:
+    """The task of a reset that names none. Each is as likely as another."""
+    return tasks[int(generator.integers(len(tasks)))]

@@ -9,9 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from shopfloor.errors import UsageError, require_extra
-from shopfloor.evaluation.config import (
-    EpisodeConfig,
-)
+from shopfloor.evaluation.config import EpisodeConfig
 from shopfloor.evaluation.run_config import describe_changes
 from shopfloor.evaluation.trajectory import Trajectory
 from shopfloor.integrations.external import ANY_TASK, ExternalEpisode, episode_keywords, upgrade_keywords
@@ -67,7 +65,8 @@ def episode_metrics(trajectory: Trajectory) -> dict[str, float]:
 
 def write_parquet(config: EpisodeConfig, path: Path) -> int:
     """Write a row for each task, with the columns that verl and SkyRL read. Gives the number of rows."""
-    arrow, parquet = require_extra("pyarrow", "tables"), require_extra("pyarrow.parquet", "tables")
+    arrow = require_extra("pyarrow", "tables")
+    parquet = require_extra("pyarrow.parquet", "tables")
     saved = save_config(config)
     tasks = config.tasks.indices
     schema = arrow.Table.from_pylist([_row(config, saved, tasks[0])]).schema

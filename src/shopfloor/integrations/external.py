@@ -11,11 +11,7 @@ from shopfloor.agents.parse import Reading
 from shopfloor.agents.prompts import OVER
 from shopfloor.core.actions import NO_ACTION
 from shopfloor.core.episode import Episode
-from shopfloor.evaluation.config import (
-    RUN,
-    TASK_SETTINGS,
-    EpisodeConfig,
-)
+from shopfloor.evaluation.config import RUN, TASK_SETTINGS, EpisodeConfig
 from shopfloor.evaluation.trajectory import Recorder, Trajectory
 
 # The framework keeps the conversation, so no template or limit on the history can apply.
@@ -49,6 +45,7 @@ class ExternalEpisode:
 
     @property
     def over(self) -> bool:
+        """Whether the episode has ended, or has used up its turns."""
         return self._recorder.episode.over
 
     @property
@@ -83,6 +80,7 @@ class ExternalEpisode:
         readings = self.read(reply)
         pages: list[str] = []
         for reading in readings:
+            # The reply is recorded once, with its first action.
             self._recorder.step(reading.action, None if pages else reply, reading.repaired)
             pages.append(self.message)
         if not (calls := reply.tool_calls):
@@ -91,16 +89,19 @@ class ExternalEpisode:
         waiting = [(reading.call or calls[0], page) for reading, page in zip(readings, pages, strict=True)]
         results = []
         for call in calls:
-            content = waiting.pop(0)[1] if waiting and waiting[0][0] == call else _NOT_RUN
+            content = _NOT_RUN
+            if waiting and waiting[0][0] == call:
+                _, content = waiting.pop(0)
             results.append({"role": "tool", "tool_call_id": call.id, "content": content})
         return results
 
     def act(self, action: str) -> str:
-        """Some frameworks cannot be told to stop, so an action after the end changes nothing."""
+        """Take an action, and give the next message. One after the end does nothing: some frameworks cannot stop."""
         if self.over:
             return OVER
         self._recorder.step(action)
         return self.message
 
     def trajectory(self) -> Trajectory:
+        """The steps so far, with their result."""
         return self._recorder.trajectory()

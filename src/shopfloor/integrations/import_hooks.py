@@ -16,11 +16,14 @@ def when_imported(name: str, callback: Callback) -> None:
     if module := sys.modules.get(name):
         callback(module)
     else:
-        sys.meta_path.insert(0, _Watcher(name, callback))
+        sys.meta_path.insert(0, _WatchingFinder(name, callback))
 
 
-class _Watcher:
-    """Stays on `sys.meta_path`: to take it off could make an import in another thread skip a finder."""
+class _WatchingFinder:
+    """A finder that wraps the loader of one module.
+
+    It stays on `sys.meta_path`: to take it off could make an import in another thread skip a finder.
+    """
 
     def __init__(self, name: str, callback: Callback) -> None:
         self._name = name
@@ -39,6 +42,8 @@ class _Watcher:
 
 
 class _ReportingLoader:
+    """A loader that calls back once its module has run."""
+
     def __init__(self, loader: Any, callback: Callback) -> None:
         self._loader = loader
         self._callback = callback

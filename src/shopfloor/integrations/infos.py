@@ -9,12 +9,12 @@ from shopfloor.core.page import Page, PageView
 
 
 def available_actions(page: Page | PageView) -> dict[str, Any]:
-    """The original's dict. Its printed form goes into prompts, so the order of its keys counts."""
+    """What a page offers, as the original's dict. Its printed form goes into prompts, so the order of keys counts."""
     return {"has_search_bar": page.has_search_bar, "clickables": list(page.clickables)}
 
 
 def ending_info(episode: Episode[Any]) -> dict[str, Any]:
-    """Nothing until the episode is over. One that was truncated has no success and no parts."""
+    """The `success` and `reward_parts` of an episode, once it is over. A truncated one has no success and no parts."""
     if not episode.over:
         return {}
     outcome = episode.suite.outcome(episode.state)
@@ -22,7 +22,7 @@ def ending_info(episode: Episode[Any]) -> dict[str, Any]:
 
 
 def step_info(episode: Episode[Any], observation: PageView) -> dict[str, Any]:
-    """Plain JSON values, made anew each time."""
+    """The info of a reset or a step in Gymnasium. It holds plain JSON values, made anew each time."""
     return {
         "task_index": episode.task,
         "instruction": episode.instruction,

@@ -4,15 +4,14 @@ from __future__ import annotations
 
 import json
 from dataclasses import asdict
+from datetime import date
 from functools import lru_cache
 from typing import Any
 
 from shopfloor.agents.models.backend import Reply
 from shopfloor.core.suite import ShopSpec
 from shopfloor.errors import UsageError, require_extra
-from shopfloor.evaluation.config import (
-    EpisodeConfig,
-)
+from shopfloor.evaluation.config import EPISODE_SETTINGS, EpisodeConfig
 from shopfloor.evaluation.run_folder import PackFacts
 from shopfloor.integrations.external import (
     ANY_TASK,
@@ -58,13 +57,13 @@ def webshop(
     allow_other_pack: bool | None = None,
     **more: Any,
 ) -> Task:
-    """WebShop. The arguments are flags of `shopfloor run`, but `style` is `tools` unless the protocol is `react`."""
+    """A suite as an Inspect task.
+
+    The arguments are flags of `shopfloor run`, but `style` is `tools` unless the protocol is `react`.
+    """
     given = {name: value for name, value in locals().items() if name != "more"} | more
-    settings = {name: value for name, value in given.items() if value is not None}
+    settings = {name: _as_typed(name, value) for name, value in given.items() if value is not None}
     settings.setdefault("style", "react" if protocol == "react" else "tools")
-    # Inspect's command line cuts a value at its commas.
-    if isinstance(system_prompt, list):
-        settings["system_prompt"] = ",".join(map(str, system_prompt))
     config = EpisodeConfig.from_settings(TRAINER, **settings)
     pack = config.suite.pack
     return Task(
@@ -77,13 +76,31 @@ def webshop(
             "pack": asdict(PackFacts.of(pack)) if pack else None,
             "overrides": list(config.overrides),
             "differences": list(config.differences),
+            "notices": [*config.suite.notices, *config.tasks.notices],
         },
     )
 
 
+def _as_typed(name: str, value: Any) -> Any:
+    """A setting as its user typed it. Inspect's command line reads a value as YAML, and cuts text at its commas."""
+    if name not in EPISODE_SETTINGS or EPISODE_SETTINGS[name].kind is not str:
+        return value
+    if isinstance(value, bool | float | dict | date):
+        raise UsageError(
+            f"{name} is text, but Inspect read it as {value!r}. Put it in quotes that reach Inspect: "
+            f"-T '{name}=\"...\"'."
+        )
+    if not isinstance(value, list | int):
+        return value
+    parts = [str(part) for part in value] if isinstance(value, list) else [str(value)]
+    if name in ("tasks", "split") and all(part.strip().isdecimal() for part in parts):
+        return [int(part) for part in parts]
+    return ",".join(parts)
+
+
 @solver
 def shopper() -> Solver:
-    """Ask the model until the episode is over. A reply with no action in it spends a turn."""
+    """The default solver, which asks the model until the episode is over. A reply with no action spends a turn."""
 
     async def solve(state: TaskState, generate: Generate) -> TaskState:
         while not (state.completed or _replay(state.store).over):
@@ -93,7 +110,8 @@ def shopper() -> Solver:
                 break
             if len(_saved(state.store)["actions"]) == taken:
                 text = "" if state.output.message.tool_calls else state.output.completion
-                reply = Reply(text, finish_reason="length" if state.output.stop_reason == "max_tokens" else "stop")
+                is_cut_off = state.output.stop_reason == "max_tokens"
+                reply = Reply(text, finish_reason="length" if is_cut_off else "stop")
                 pages = [_act(reading.action) for reading in _replay(state.store).read(reply)]
                 state.messages.append(ChatMessageUser(content="\n\n".join(pages)))
         return state
@@ -103,7 +121,8 @@ def shopper() -> Solver:
 
 def shop_tools(suite: str | type | None = None) -> list[Tool]:
     """The tools of the task's suite, for a solver or an agent of your own. By default, `search` and `click`."""
-    return [_tool(**schema) for schema in ShopSpec.from_settings(suite=suite).suite_class.tools.schemas("anthropic")]
+    toolset = ShopSpec.from_settings(suite=suite).suite_class.tools
+    return [_tool(**schema) for schema in toolset.schemas("anthropic")]
 
 
 def _tool(name: str, description: str, input_schema: dict[str, Any]) -> Tool:
@@ -122,7 +141,7 @@ def _tool(name: str, description: str, input_schema: dict[str, Any]) -> Tool:
 
 @scorer(metrics={"*": [mean(), stderr(cluster="cluster")]})
 def shop_score() -> Scorer:
-    """The shop's `reward`, its `success` and the `strict` verdict. Their means are Score, SR and strict SR."""
+    """The scorer of `reward`, `success` and the `strict` verdict. Their means are Score, SR and strict SR."""
 
     async def score(state: TaskState, target: Target) -> Score:
         episode = _replay(state.store).trajectory()
@@ -150,7 +169,8 @@ def _enter_shop(settings: dict[str, Any], digests: dict[str, str | None]) -> Sol
 
 
 def _sample(config: EpisodeConfig, index: int) -> Sample:
-    facts, system = config.suite.describe(index), config.prompting.system
+    facts = config.suite.describe(index)
+    system = config.prompting.system
     messages: list[ChatMessage] = [ChatMessageSystem(content=system)] if system else []
     return Sample(
         input=[*messages, ChatMessageUser(content=ExternalEpisode(config, index).message)],
@@ -162,7 +182,8 @@ def _sample(config: EpisodeConfig, index: int) -> Sample:
 
 
 def _act(action: str) -> str:
-    message, saved = _replay(store()).act(action), _saved(store())
+    message = _replay(store()).act(action)
+    saved = _saved(store())
     store().set(_KEY, {**saved, "actions": [*saved["actions"], action]})
     return message
 
@@ -192,9 +213,19 @@ def _saved(kept: Store) -> dict[str, Any]:
 
 
 def _saved_config(saved: dict[str, Any]) -> EpisodeConfig:
-    return _config_of(json.dumps(saved["settings"]))
+    return _config_of(json.dumps(_upgrade(saved)))
+
+
+def _upgrade(saved: dict[str, Any]) -> dict[str, Any]:
+    """The settings in a sample of any release, as `episode_keywords` gives them."""
+    settings = dict(saved["settings"])
+    # A file was once stored under the name that the user gave it, whether it held tasks or only listed them.
+    file = settings.pop("task_file", None) or settings.get("tasks")
+    if saved.get("task_file_digest"):
+        settings["task_file"] = file
+    return upgrade_keywords(settings)
 
 
 @lru_cache(maxsize=8)
 def _config_of(settings: str) -> EpisodeConfig:
-    return EpisodeConfig.from_settings(ANY_TASK, **upgrade_keywords(json.loads(settings)))
+    return EpisodeConfig.from_settings(ANY_TASK, **json.loads(settings))

@@ -9,9 +9,7 @@ from typing import Any, Literal
 
 from shopfloor.core.tools import SHOP_TOOLS, Tool, Toolset
 from shopfloor.errors import UsageError, require_choice, require_extra
-from shopfloor.evaluation.config import (
-    EpisodeConfig,
-)
+from shopfloor.evaluation.config import EpisodeConfig
 from shopfloor.integrations.external import TRAINER, ExternalEpisode
 
 __all__ = ["WebShopEnvironment"]
@@ -21,7 +19,7 @@ _TYPES = {"string": str, "integer": int, "number": float, "boolean": bool, "arra
 
 
 class WebShopEnvironment:
-    """Give this class, or a `functools.partial` of it, as `environment_factory`.
+    """A suite as an environment of TRL. Give this class, or a `functools.partial` of it, as `environment_factory`.
 
     The keywords are the flags of `shopfloor run` that choose the shop, the tasks, the rules and the system prompt.
     Each of the suite's tools is a method.
@@ -42,11 +40,12 @@ class WebShopEnvironment:
         """A `datasets.Dataset` with a row for each task of the split: its `prompt` and its `task_index`."""
         system = self._config.prompting.system
         # TRL appends what `reset` returns to the last message.
-        prompt = [{"role": "system", "content": system}] * bool(system) + [{"role": "user", "content": ""}]
+        prompt = [{"role": "user", "content": ""}]
+        if system:
+            prompt.insert(0, {"role": "system", "content": system})
         tasks = list(self._config.tasks.indices)
-        return require_extra("datasets", "trl").Dataset.from_dict(
-            {"prompt": [prompt] * len(tasks), "task_index": tasks}
-        )
+        datasets = require_extra("datasets", "trl")
+        return datasets.Dataset.from_dict({"prompt": [prompt] * len(tasks), "task_index": tasks})
 
     @property
     def actions(self) -> list[str]:
@@ -55,10 +54,14 @@ class WebShopEnvironment:
 
     @property
     def success(self) -> bool:
+        """Whether the episode has ended with the full reward."""
         return self._begun().trajectory().result.success
 
     def reset(self, task_index: int | None = None, **row: Any) -> str:
-        """Start the task of a data set's row, and give its first page."""
+        """Start the task of a data set's row, and give its first page.
+
+        The row may be of any split, since TRL plays its training and its evaluation rows in the same environments.
+        """
         if task_index is None:
             # A task drawn here would differ between the rollouts that GRPO compares.
             raise UsageError("Each row needs a task_index. Give this environment's `dataset` as train_dataset.")
@@ -104,19 +107,21 @@ def _with_tools(base: type, toolset: Toolset) -> type[Any]:
 
 
 def _method(tool: Tool) -> Callable[..., str]:
-    """TRL reads a tool's schema from a method's signature, type hints and docstring."""
+    """A tool as a method. TRL reads its schema from the signature, the type hints and the docstring."""
 
     def method(self: WebShopEnvironment, /, **arguments: Any) -> str:
         return self._call(tool.name, arguments)
 
-    schemas, required = tool.parameters.get("properties", {}), tool.parameters.get("required", ())
+    schemas = tool.parameters.get("properties", {})
+    required = tool.parameters.get("required", ())
     hints = {name: _type_hint(schema) for name, schema in schemas.items()}
     parameters = [
         Parameter(name, Parameter.KEYWORD_ONLY, annotation=hint, default=Parameter.empty if name in required else None)
         for name, hint in hints.items()
     ]
     lines = [f"    {name}: {_description(name, schema)}" for name, schema in schemas.items()]
-    method.__name__, method.__annotations__ = tool.name, hints
+    method.__name__ = tool.name
+    method.__annotations__ = hints
     method.__doc__ = "\n".join([tool.description, "", "Args:", *lines]) if lines else tool.description
     method.__signature__ = Signature([Parameter("self", Parameter.POSITIONAL_ONLY), *parameters])  # type: ignore[attr-defined]
     return method

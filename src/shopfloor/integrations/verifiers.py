@@ -8,10 +8,7 @@ from typing import Any
 
 from shopfloor.agents.models.backend import Reply, ToolCall
 from shopfloor.errors import require_extra
-from shopfloor.evaluation.config import (
-    EPISODE_SETTINGS,
-    EpisodeConfig,
-)
+from shopfloor.evaluation.config import EPISODE_SETTINGS, EpisodeConfig
 from shopfloor.integrations.dataset import episode_metrics, open_config, save_config
 from shopfloor.integrations.external import TRAINER, ExternalEpisode
 from shopfloor.storage.unicode import well_formed
@@ -37,19 +34,22 @@ ShopConfig: Any = pydantic.create_model("ShopConfig", __base__=vf.TasksetConfig,
 
 
 class ShopData(vf.TaskData):
+    """What verifiers stores of a task, from which any worker can play it."""
+
     # From `save_config`.
     setup: str
     task_index: int
 
 
 class ShopTask(vf.Task[ShopData]):
-    """The env gives the reward, since it has the episode."""
+    """A task of the shop. It has no rubric: the env gives the reward, since it has the episode."""
 
 
 class ShopTaskset(vf.Taskset[ShopTask, ShopConfig]):
     """The tasks of `shopfloor run`, whose flags are this task set's settings."""
 
     def load(self) -> Iterator[ShopTask]:
+        """Each chosen task, with the prompt of its first turn."""
         config = EpisodeConfig.from_settings(TRAINER, **{name: getattr(self.config, name) for name in _SETTINGS})
         saved = save_config(config)
         for task in config.tasks.indices:
@@ -65,7 +65,7 @@ class ShopTaskset(vf.Taskset[ShopTask, ShopConfig]):
 
 
 class ShopHarness(vf.Harness[vf.HarnessConfig]):
-    """Asks the model once, with the suite's tools, and leaves its calls for the env to run. It starts no process."""
+    """A harness that asks the model once, with the suite's tools, and leaves the calls to the env to run."""
 
     APPENDS_SYSTEM_PROMPT = True
     SUPPORTS_RESUME = True
@@ -80,9 +80,13 @@ class ShopHarness(vf.Harness[vf.HarnessConfig]):
     async def launch(
         self, ctx: Any, trace: Any, runtime: Any, endpoint: str, secret: str, mcp_urls: dict[str, str], data: Any
     ) -> Any:
+        """Send the conversation so far to the model. This starts no process."""
         system, prompt = self.resolve_prompt(data)
         messages = [{"role": "system", "content": system}] if system else []
-        messages += [{"role": "user", "content": prompt}] if isinstance(prompt, str) else map(message_to_wire, prompt)
+        if isinstance(prompt, str):
+            messages.append({"role": "user", "content": prompt})
+        else:
+            messages.extend(map(message_to_wire, prompt))
         tools = open_config(data.setup).prompting.tools if isinstance(data, ShopData) else None
         client = self._client.with_options(base_url=endpoint, api_key=secret)
         try:
@@ -95,17 +99,21 @@ class ShopHarness(vf.Harness[vf.HarnessConfig]):
 
 
 class ShopEnvConfig(vf.EnvConfig):
+    """The settings of `ShopEnv`, which has one player."""
+
     # The model runs no code, so it needs no sandbox.
     player: vf.AgentConfig = vf.AgentConfig(runtime=vf.SubprocessConfig())
 
 
 class ShopEnv(vf.Env[ShopEnvConfig]):
-    """Alternates the model's replies with the shop's answers."""
+    """An env that alternates the model's replies with the shop's answers."""
 
     async def run(self, task: Any, agents: Any) -> None:
+        """Play one task, and record its reward, metrics and actions in the trace."""
         episode = ExternalEpisode(open_config(task.data.setup), task.data.task_index)
         async with agents.player.interaction(task) as interaction:
-            trace, segment = interaction.trace, await interaction.turn()
+            trace = interaction.trace
+            segment = await interaction.turn()
             while not segment.terminated:
                 following = episode.answer(_reply(segment.messages[-1], trace.calls[-1].finish_reason))
                 if episode.over:

@@ -5,9 +5,8 @@ from __future__ import annotations
 from shopfloor.core.actions import split_action
 from shopfloor.suites.classic.suite import load
 from web_agent_site._notices import watch_module
-from web_agent_site._packs import PathName, choose_pack, note_in_use, packs_in_use
-from web_agent_site._search import SearchEngine
-from web_agent_site._views import AsinsByAttribute, PricesByAsin, ProductList, ProductsByAsin
+from web_agent_site._packs import PathName, default_pack, named_pack, note_in_use, packs_in_use
+from web_agent_site._products import AsinsByAttribute, PricesByAsin, ProductList, ProductsByAsin, SearchEngine
 from web_agent_site.utils import DEFAULT_ATTR_PATH, DEFAULT_FILE_PATH, HUMAN_ATTR_PATH
 
 __all__ = [
@@ -28,7 +27,9 @@ def load_products(
     attrpath: PathName | None = None,
 ) -> tuple[ProductList, ProductsByAsin, PricesByAsin, AsinsByAttribute]:
     """The products as a list and by id, their prices, and the ids under each attribute. Each is read on use."""
-    pack = choose_pack(filepath, attrpath, human_goals=bool(human_goals))
+    pack = named_pack(filepath, attrpath, human_goals=bool(human_goals))
+    if pack is None:
+        pack = default_pack()
     shop = load(pack.path, goals="human" if human_goals else "synthetic", num_products=num_products)
     note_in_use(shop.pack)
     return ProductList(shop), ProductsByAsin(shop), PricesByAsin(shop), AsinsByAttribute(shop.pack)

@@ -15,10 +15,10 @@ from shopfloor.integrations.arguments import argument_names
 from shopfloor.integrations.infos import available_actions
 from shopfloor.storefront.state import DONE, ITEM, START
 from web_agent_site._browser import SimBrowser
+from web_agent_site._goals import GoalFilter
 from web_agent_site._notices import watch_module
 from web_agent_site._old_gym import OldGymEnv
 from web_agent_site._packs import PathName
-from web_agent_site._selection import GoalFilter
 from web_agent_site._server import BASE_URL, SimServer
 from web_agent_site.engine.engine import init_search_engine, load_products, parse_action
 from web_agent_site.engine.goal import get_goals, get_reward
@@ -37,9 +37,10 @@ __all__ = [
 
 
 class WebAgentTextEnv(OldGymEnv):
-    """Subclasses give `reset` and `get_available_actions` other signatures, so nothing here calls either.
+    """The original's text environment, with its keywords, attributes and four-value `step`.
 
-    They also set attributes of their own, hence the mangled names.
+    Subclasses give `reset` and `get_available_actions` other signatures, so nothing here calls either. They also set
+    attributes of their own, hence the mangled names.
     """
 
     _server_class: ClassVar[type[SimServer]] = SimServer
@@ -82,7 +83,7 @@ class WebAgentTextEnv(OldGymEnv):
         elif not isinstance(server, SimServer):
             raise UsageError(f"server is another env's `server`, a SimServer or None, not {server!r}.")
         else:
-            server._require_settings(reward, protocol)
+            server._require_settings(reward, protocol, seed)
         self.server = server
         self.base_url = BASE_URL
         self.browser = self.__browser = SimBrowser()
@@ -99,16 +100,20 @@ class WebAgentTextEnv(OldGymEnv):
         return self.__begin(session, instruction_text), None
 
     def step(self, action: str) -> tuple[str, float, bool, Any]:
+        """Take an action, and give the page, the reward, whether it was a purchase, and None."""
         state = self.__episode.advance(action, self.server.assigned_instruction_text)
         shown = self.observation
         if self.num_prev_obs or self.num_prev_actions:
             shown = self.__after_history(action, shown)
-        return shown, state.reward if state.done else 0.0, state.done, None
+        reward = state.reward if state.done else 0.0
+        return shown, reward, state.done, None
 
     def get_available_actions(self) -> dict[str, Any]:
+        """The page's `has_search_bar` and `clickables`."""
         return available_actions(self.__episode.page())
 
     def get_instruction_text(self) -> str:
+        """The instruction, after the label that the current page gives it."""
         # Only the start page has a space after the label. The done page has no instruction.
         label = "Instruction: " if self.__episode.state.view in (START, DONE) else "Instruction:"
         return label + self.__episode.instruction
@@ -117,20 +122,25 @@ class WebAgentTextEnv(OldGymEnv):
         """The features of the product's picture on an item page, as a torch vector; zeros elsewhere."""
         from web_agent_site._images import image_features
 
-        pack, state = self.__episode.shop.pack, self.__episode.state
-        return image_features(pack).of(pack.product(state.asin or "").image if state.view == ITEM else None)
+        pack = self.__episode.shop.pack
+        state = self.__episode.state
+        picture = pack.product(state.asin or "").image if state.view == ITEM else None
+        return image_features(pack).of(picture)
 
     @property
     def observation(self) -> str:
+        """The current page, in the env's observation mode."""
         return self.__episode.page().view(self.observation_mode)
 
     @property
     def state(self) -> dict[str, str]:
+        """The current page's `url` and `html`, and the `instruction_text`."""
         page = self.__episode.page()
         return {"url": page.url, "html": page.html, "instruction_text": self.instruction_text}
 
     @property
     def text_to_clickable(self) -> dict[str, Node]:
+        """What the page offers to click, by its text in lower case."""
         return dict(self.__episode.page().targets)
 
     def render(self, mode: str = "human") -> Any:

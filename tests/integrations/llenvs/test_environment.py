@@ -5,12 +5,16 @@ from dataclasses import FrozenInstanceError
 import gymnasium
 import pytest
 
+import shopfloor
 from shopfloor.chat import Action, TagBasedExtractor, WebShopAdapter, WebShopEnvironment, environment_registry
 from shopfloor.errors import UsageError
 from shopfloor.integrations.llenvs.environment import click_by_title
 from shopfloor.storefront import pages as layout
 from shopfloor.suites.classic.storefront import ClassicPage
 from tests.integrations.interfaces import right_and_careless_purchase, right_purchase
+from tests.support import run_cli
+
+HOLDOUT = {"protocol": "holdout", "allow_other_pack": True}
 
 
 def make(**settings):
@@ -33,14 +37,68 @@ def test_the_name_gives_the_mode_and_the_defaults_are_llenvs():
     assert make(name="webshop:html", observation_mode="text").observation_mode == "text"
 
 
-def test_the_sample_is_not_passed_off_as_webshop():
-    with pytest.warns(UserWarning, match="made-up sample"):
-        environment_registry.get(name="webshop:text", adapter="webshop")
+@pytest.mark.parametrize("settings", [{}, {"split": "eval"}, {"kinds": "garden"}, HOLDOUT])
+def test_a_seed_draws_gymnasiums_task(settings):
+    theirs = gymnasium.make("shopfloor:WebShop-v0", **settings)
+    ours = make(**settings)
+    for seed in range(5):
+        assert ours.reset(seed=seed)[1]["task_index"] == theirs.reset(seed=seed)[1]["task_index"]
 
 
-def test_a_seed_draws_gymnasiums_task_and_nothing_gives_the_first():
-    drawn = gymnasium.make("shopfloor:WebShop-v0").reset(seed=11)[1]["task_index"]
-    assert (make().reset(seed=11)[1]["task_index"], make().reset()[1]["task_index"]) == (drawn, 0)
+def test_a_reset_that_names_nothing_gives_the_first_task_that_is_allowed():
+    assert make().reset()[1]["task_index"] == 0
+    assert make(split="eval").reset()[1]["task_index"] == 500
+    garden = make(kinds="garden")
+    assert garden.shop.describe(garden.reset()[1]["task_index"]).category == "garden"
+
+
+def test_a_named_task_must_be_of_the_split_the_levels_and_the_kinds():
+    with pytest.raises(UsageError, match="no task 0 in the chosen split"):
+        make(split="eval").reset(options={"task_index": 0})
+    env = environment_registry.get(suite="errands", levels=1)
+    first_of_level = {env.shop.describe(task).level: task for task in reversed(range(20))}
+    assert env.reset(options={"task_index": first_of_level[1]})[1]["task_index"] == first_of_level[1]
+    with pytest.raises(UsageError, match="is not of the levels 1"):
+        env.reset(options={"task_index": first_of_level[2]})
+
+
+def test_a_protocol_gives_its_pack_goals_splits_and_limit(small, no_default_profile):
+    shop = shopfloor.load(small, protocol="holdout")
+    for env in (environment_registry.get(protocol="holdout"), WebShopEnvironment(shop)):
+        assert (env.shop.pack.name, env.shop.goals, env.max_steps) == (small, "synthetic", 15)
+        assert len(env.task_indices) == 4064
+    test = WebShopEnvironment(shop, split="test").task_indices
+    assert len(test) == 294
+    assert not set(test) & set(env.task_indices)
+    assert WebShopEnvironment(shopfloor.load(small, protocol="eliza")).max_steps == 20
+
+
+def test_a_protocol_s_view_holds_unless_another_is_named():
+    react = {"protocol": "react", "allow_other_pack": True}
+    env = environment_registry.get(**react)
+    assert (env.observation_mode, env.max_steps, env.rules.thoughts) == ("react", 14, "counted")
+    assert WebShopEnvironment(env.shop).rules == env.rules
+    assert environment_registry.get(name="webshop:html", **react).observation_mode == "html"
+    assert environment_registry.get().observation_mode == "text_rich"
+
+
+def test_human_goals_give_way_to_other_tasks_and_are_refused_if_named(tmp_path, sample_shop, empty_home):
+    tasks = {"version": 1, "tasks": [{"instruction": "Buy it.", "products": [sample_shop.pack.asin_at(0)]}]}
+    (tmp_path / "own.json").write_text(json.dumps(tasks))
+    rows = [f"m{number},Mug {number},A fine mug,{number + 5}.00" for number in range(30)]
+    (tmp_path / "mugs.csv").write_text("\n".join(["id,title,description,price", *rows]))
+    run_cli("data", "import", "mugs", "--products", tmp_path / "mugs.csv")
+    for settings, goals, reason in [
+        (HOLDOUT, "synthetic", "the holdout protocol uses synthetic goals"),
+        ({"task_file": tmp_path / "own.json"}, None, "task_file gives the tasks"),
+        ({"profile": "mugs"}, "synthetic", "own export"),
+        ({"goals": "synthetic"}, "synthetic", "goals is 'synthetic'"),
+        ({"suite": "cart"}, None, "the cart suite has its own tasks"),
+    ]:
+        settings = {"profile": "sample", **settings}
+        assert environment_registry.get(**settings).shop.spec.goals == goals
+        with pytest.raises(UsageError, match=f"human_goals is True, but .*{reason}"):
+            environment_registry.get(human_goals=True, **settings)
 
 
 def test_states_are_frozen_hashable_and_plain_to_json():
@@ -156,6 +214,9 @@ def test_the_cart_suite_plays_through():
         (lambda: make(answer_extractor=TagBasedExtractor), "an object with an `extract` method"),
         (lambda: WebShopEnvironment("sample"), "what shopfloor.load gives"),
         (lambda: WebShopEnvironment(make().shop, max_step=3), "'max_step'.*max_steps"),
+        (lambda: WebShopEnvironment(make().shop, kinds="garden"), "Give kinds where you open it"),
+        (lambda: make(protocol="verl-agent"), "defined on WebShop's small catalogue"),
+        (lambda: make(human_goals="no"), "human_goals is True or False"),
         (lambda: make().reset(options={"task": 1}), "task_index"),
         (lambda: make().step(make().reset(), Action("")), "first of the two values"),
         (lambda: make().step(make().reset()[0], "search[mug]"), r"Action\(text="),

@@ -141,3 +141,13 @@ def test_a_bad_argument_says_what_is_allowed(sample_shop):
         runner_of("a model's name")
     with pytest.raises(UsageError, match="not a Shop"):
         TrajectoryRunner(sample_shop, Scripted(sample_shop))
+
+
+def test_a_batch_outside_the_split_or_the_kinds_is_refused_before_the_model_is_asked(sample_shop):
+    backend = Scripted(sample_shop, {0: SetupError("asked")})
+    kind = sample_shop.describe(0).category
+    other = next(task for task in range(50) if sample_shop.describe(task).category != kind)
+    for settings, task, cause in [({"split": "test"}, 500, "chosen split"), ({"kinds": kind}, other, "of the kinds")]:
+        runner = TrajectoryRunner(environment_registry.get(human_goals=False, **settings), backend)
+        with pytest.raises(UsageError, match=cause):
+            runner.run_batch([0, task])

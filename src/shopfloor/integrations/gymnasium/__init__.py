@@ -14,6 +14,7 @@ _ENVS = {
 
 
 def register_envs(gymnasium: Any) -> None:
+    """Give Gymnasium the ids that it does not have yet."""
     # A file of the user's may go by the name too, and a reloaded Gymnasium keeps its registry.
     if hasattr(gymnasium, "registry"):
         for name in _ENVS.keys() - gymnasium.registry.keys():

@@ -16,14 +16,14 @@ from shopfloor.core.settings import refuse_unknown
 from shopfloor.core.suite import SHOP_SETTINGS
 from shopfloor.errors import MissingExtraError, UsageError, require_choice
 from shopfloor.evaluation.config import EpisodeConfig, Interface
-from shopfloor.integrations.arguments import argument_names, read_options, read_seed
+from shopfloor.integrations.arguments import argument_names, draw_task, read_options, read_seed
 from shopfloor.integrations.infos import step_info
 
 _SAMPLES = ("search[blue mug]", "search[shoes]", "click[next >]", "click[< prev]", "click[back to search]")
 
 
 class AnyString(Space[str]):
-    """Every string. A sample is one of a few well-formed actions."""
+    """The space of all strings. A sample is one of a few well-formed actions."""
 
     def __init__(self, seed: int | None = None) -> None:
         super().__init__(seed=seed)
@@ -53,9 +53,11 @@ GYMNASIUM = Interface(
 
 
 class WebShopEnv(gymnasium.Env[str, str]):
-    """`split` is a split's name or a list of task indices. Other keywords are the settings of `ShopSpec`.
+    """A suite as a Gymnasium env, whose observations and actions are strings.
 
-    A `protocol` says what the splits' names mean, and gives the defaults of `profile`, `goals` and `max_steps`.
+    `split` is a split's name or a list of task indices. Without one, a reset draws from `train` where there is one,
+    and may name any task. Other keywords are the settings of `ShopSpec`. A `protocol` says what the splits' names
+    mean, and gives the defaults of `profile`, `goals`, `observation_mode` and `max_steps`.
     """
 
     metadata = {"render_modes": ["ansi"], "render_fps": 1}  # noqa: RUF012
@@ -86,49 +88,56 @@ class WebShopEnv(gymnasium.Env[str, str]):
             thoughts=thoughts,
             **shop_settings,
         )
-        self.shop, self.rules, self.task_indices = self.config.suite, self.config.rules, self.config.tasks.indices
-        self.observation_mode, self.max_steps = self.rules.observation_mode, self.rules.max_steps
+        self.shop = self.config.suite
+        self.rules = self.config.rules
+        self.task_indices = self.config.tasks.indices
+        self.observation_mode = self.rules.observation_mode
+        self.max_steps = self.rules.max_steps
         self.observation_space = AnyString()
         self.action_space = AnyString()
         self._episode: Episode[Any] | None = None
 
     @property
     def episode(self) -> Episode[Any]:
+        """The episode that the last reset began."""
         if self._episode is None:
             raise UsageError("No episode has begun. Call reset() first.")
         return self._episode
 
     @property
     def state(self) -> Any:
+        """The episode's immutable state."""
         return self.episode.state
 
     @property
     def page(self) -> Page:
+        """The current page, in all its views."""
         return self.episode.page
 
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[str, dict[str, Any]]:
         """Start on `options["task_index"]`, or else on a task of the split, each as likely as another."""
-        task = self._checked(read_options(options, "task_index").get("task_index"))
+        task = read_options(options, "task_index").get("task_index")
+        if task is not None:
+            # Before the generator is seeded, so that a refused reset changes nothing.
+            self.config.check_task(task)
         super().reset(seed=read_seed(seed))
         if task is None:
-            task = self.task_indices[int(self.np_random.integers(len(self.task_indices)))]
-        self._episode = episode = Episode(self.shop, task, self.rules)
+            task = draw_task(self.task_indices, self.np_random)
+        self._episode = episode = self.config.start(task)
         return episode.observation.text, step_info(episode, episode.observation)
 
     def step(self, action: str) -> tuple[str, float, bool, bool, dict[str, Any]]:
-        """Once the episode is over, every action is invalid and earns nothing."""
+        """Take an action. Once the episode is over, every action is invalid and earns nothing."""
         observation, reward, terminated, truncated = self.episode.step(action)
         return observation.text, reward, terminated, truncated, step_info(self.episode, observation)
 
     def render(self) -> Any:
+        """The page as rich text, if `render_mode` is `ansi`."""
         return self.page.text_rich if self.render_mode else None
-
-    def _checked(self, task: Any) -> int | None:
-        return None if task is None else self.config.check_task(task)
 
 
 def require_vector_support() -> None:
-    """A single env runs on older releases, which trainers pin."""
+    """Refuse a Gymnasium that is too old for the vector env. A single env runs on those, which trainers pin."""
     if not hasattr(gymnasium.vector, "AutoresetMode"):
         raise MissingExtraError(
             f"The vector env needs Gymnasium 1.1 or later, not {gymnasium.__version__}. "

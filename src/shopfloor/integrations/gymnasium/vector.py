@@ -26,7 +26,10 @@ Info = dict[str, Any]
 
 
 class WebShopVectorEnv(VectorEnv[tuple[str, ...], Sequence[str], NDArray[Any]]):
-    """Each run of `group_size` envs draws the same tasks in the same order. Other keywords are `WebShopEnv`'s."""
+    """A batch of envs that step in this process.
+
+    Each run of `group_size` envs draws the same tasks in the same order. Other keywords are `WebShopEnv`'s.
+    """
 
     def __init__(
         self,
@@ -46,27 +49,34 @@ class WebShopVectorEnv(VectorEnv[tuple[str, ...], Sequence[str], NDArray[Any]]):
         env = WebShopEnv(**settings)
         self._envs = [copy.copy(env) for _ in range(num_envs)]
         self._ended = [False] * num_envs
-        self.shop, self.task_indices, self.max_steps = env.shop, env.task_indices, env.max_steps
+        self.config = env.config
+        self.shop = env.shop
+        self.task_indices = env.task_indices
+        self.max_steps = env.max_steps
         self.metadata = {**env.metadata, "autoreset_mode": self.autoreset_mode}
         self.render_mode = env.render_mode
-        self.single_observation_space, self.single_action_space = env.observation_space, env.action_space
+        self.single_observation_space = env.observation_space
+        self.single_action_space = env.action_space
         self.observation_space = batch_space(env.observation_space, num_envs)
         self.action_space = batch_space(env.action_space, num_envs)
 
     @property
     def states(self) -> list[Any]:
+        """Each env's immutable state."""
         return [env.state for env in self._envs]
 
     @property
     def pages(self) -> list[Page]:
+        """Each env's current page."""
         return [env.page for env in self._envs]
 
     def reset(
         self, *, seed: int | Sequence[int | None] | None = None, options: dict[str, Any] | None = None
     ) -> tuple[tuple[str, ...], Info]:
-        """A seed or a `task_index` is one for all, or a list with one for each group or for each env.
+        """Start new episodes, in the envs that `options["reset_mask"]` chooses or else in all.
 
-        One seed gives the groups that seed, the next one, and so on. `reset_mask` says which envs to reset.
+        A seed or a `task_index` is one for all, or a list with one for each group or for each env. One seed gives the
+        groups that seed, the next one, and so on.
         """
         asked = read_options(options, "task_index", "reset_mask")
         if is_whole_number(seed):
@@ -74,26 +84,30 @@ class WebShopVectorEnv(VectorEnv[tuple[str, ...], Sequence[str], NDArray[Any]]):
             seed = range(first, first + self.num_envs // self.group_size)
         # All is checked first, so that bad input leaves every episode as it was.
         seeds = list(map(read_seed, self._for_each_env("seed", seed)))
-        tasks = list(map(self._envs[0]._checked, self._for_each_env("task_index", asked.get("task_index"))))
+        tasks = self._for_each_env("task_index", asked.get("task_index"))
+        tasks = [None if task is None else self.config.check_task(task) for task in tasks]
         mask = self._for_each_env("reset_mask", asked.get("reset_mask", True))
         self._align_groups(mask)
-        results = [
-            env.reset(seed=own_seed, options={"task_index": task}) if chosen else (_shown(env), {})
-            for env, own_seed, task, chosen in zip(self._envs, seeds, tasks, mask, strict=True)
-        ]
-        self._ended = [ended and not chosen for ended, chosen in zip(self._ended, mask, strict=True)]
+        results = []
+        for number, env in enumerate(self._envs):
+            if mask[number]:
+                results.append(env.reset(seed=seeds[number], options={"task_index": tasks[number]}))
+                self._ended[number] = False
+            else:
+                results.append((env.episode.observation.text, {}))
         pages, infos = zip(*results, strict=True)
         return pages, _batched(infos)
 
     def step(self, actions: Sequence[str]) -> tuple[tuple[str, ...], NDArray[Any], NDArray[Any], NDArray[Any], Info]:
+        """Take one action in each env."""
         if isinstance(actions, str) or not hasattr(actions, "__len__") or len(actions) != self.num_envs:
             raise UsageError(f"step takes a list of {self.num_envs} actions, one for each env.")
-        pages, rewards, terminated, truncated, infos = zip(
-            *map(self._step_one, range(self.num_envs), actions), strict=True
-        )
+        results = [self._step_one(number, action) for number, action in enumerate(actions)]
+        pages, rewards, terminated, truncated, infos = zip(*results, strict=True)
         return pages, np.array(rewards), np.array(terminated), np.array(truncated), _batched(infos)
 
     def render(self) -> Any:
+        """Each env's page as rich text, if `render_mode` is `ansi`."""
         return tuple(env.render() for env in self._envs)
 
     def _step_one(self, number: int, action: str) -> tuple[str, float, bool, bool, Info]:
@@ -131,14 +145,11 @@ class WebShopVectorEnv(VectorEnv[tuple[str, ...], Sequence[str], NDArray[Any]]):
                     env.np_random.bit_generator.state = leader.np_random.bit_generator.state
 
 
-def _shown(env: WebShopEnv) -> str:
-    return env.episode.observation.text
-
-
 def _batched(infos: Sequence[Info]) -> Info:
     """Gymnasium's layout: an array for each key, and under `_key` which envs gave it."""
     batch: Info = {}
-    for key, example in {key: value for info in infos for key, value in info.items()}.items():
+    examples = {key: value for info in infos for key, value in info.items()}
+    for key, example in examples.items():
         if isinstance(example, dict):
             batch[key] = _batched([info.get(key, {}) for info in infos])
         elif isinstance(example, bool | int | float):

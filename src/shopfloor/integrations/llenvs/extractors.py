@@ -1,4 +1,4 @@
-"""Finding the action in a model's reply. Where there are several, the last one counts."""
+"""Extractors, which find the action in a model's reply. Where there are several, the last one counts."""
 
 from __future__ import annotations
 
@@ -19,29 +19,35 @@ _LANGUAGE_LINE = re.compile(r"([\w+-]*)[ \t\r]*\n")
 
 @runtime_checkable
 class AnswerExtractor(Protocol):
-    def extract(self, response: str) -> Extraction: ...
+    """What finds the action in a model's reply."""
+
+    def extract(self, response: str) -> Extraction:
+        """The action or None, and a dict of notes."""
 
 
 @dataclass(frozen=True)
 class TagBasedExtractor:
-    """What stands between `<answer>` and `</answer>`, in any case."""
+    """An extractor of what stands between `<answer>` and `</answer>`, in any case."""
 
     tag_name: str = "answer"
 
     def extract(self, response: str) -> Extraction:
-        found, start = None, None
+        """The text in the last pair of tags, and notes."""
+        found = None
+        start = None
         # Tag by tag: one pattern for the pair takes quadratic time on a reply that repeats the opening tag.
         for tag in re.finditer(f"<(/?){re.escape(self.tag_name)}>", response, re.IGNORECASE):
             if not tag[1]:
                 start = tag.end()
             elif start is not None:
-                found, start = response[start : tag.start()], None
+                found = response[start : tag.start()]
+                start = None
         return _extraction(found)
 
 
 @dataclass(frozen=True)
 class RegexExtractor:
-    """A group of a pattern; the whole match if it has no groups."""
+    """An extractor of a group of a pattern, or of the whole match if it has no groups."""
 
     pattern: str | re.Pattern[str]
     group_index: int = 1
@@ -56,6 +62,7 @@ class RegexExtractor:
             raise UsageError(f"The pattern has no group {self.group_index}. Use a group_index from 0 to {groups}.")
 
     def extract(self, response: str) -> Extraction:
+        """The last match, and notes."""
         pattern = self._compiled()
         last = deque(pattern.finditer(response), maxlen=1)
         return _extraction(last[0][min(self.group_index, pattern.groups)] if last else None)
@@ -66,30 +73,33 @@ class RegexExtractor:
 
 @dataclass(frozen=True)
 class CodeBlockExtractor:
-    """A fenced block; with `language`, only one that is marked so."""
+    """An extractor of a fenced block. With `language`, it takes only one that is marked so."""
 
     language: str | None = None
 
     def extract(self, response: str) -> Extraction:
+        """The text of the last such block, and notes."""
         blocks = [text for language, text in _code_blocks(response) if self.language in (None, language)]
         return _extraction(blocks[-1] if blocks else None)
 
 
 @dataclass(frozen=True)
 class LastLineExtractor:
-    """The last line that is not blank."""
+    """An extractor of the last line that is not blank."""
 
     def extract(self, response: str) -> Extraction:
+        """The last line, and notes."""
         return _extraction(response.rstrip().rpartition("\n")[2])
 
 
 @dataclass(frozen=True)
 class CompositeExtractor:
-    """The answer of the first extractor that finds one."""
+    """An extractor that tries several in order, until one finds an action."""
 
     extractors: Sequence[AnswerExtractor]
 
     def extract(self, response: str) -> Extraction:
+        """The first answer, and notes."""
         answers = (extractor.extract(response) for extractor in self.extractors)
         return next((answer for answer in answers if answer[0] is not None), _extraction(None))
 

@@ -1,4 +1,4 @@
-"""Letting a model play conversations."""
+"""The runner that lets a model play conversations, and its results."""
 
 from __future__ import annotations
 
@@ -15,12 +15,13 @@ from shopfloor.agents.models.backend import Backend, SamplingParams
 from shopfloor.core.settings import refuse_unknown, require_count
 from shopfloor.errors import UsageError
 from shopfloor.integrations.arguments import argument_names
-from shopfloor.integrations.llenvs.environment import WebShopEnvironment
-from shopfloor.integrations.llenvs.states import Action, State, StepResult
+from shopfloor.integrations.llenvs.environment import Action, State, StepResult, WebShopEnvironment
 
 
 @dataclass(frozen=True)
-class Trajectory:
+class ChatTrajectory:
+    """A played conversation: its first state and each step."""
+
     initial_state: State
     transitions: tuple[StepResult, ...]
 
@@ -29,12 +30,15 @@ class Trajectory:
 
     @property
     def current_state(self) -> State:
+        """The state after the last step."""
         return self.transitions[-1].next_state if self.transitions else self.initial_state
 
 
 @dataclass(frozen=True)
 class TrajectoryResult:
-    trajectory: Trajectory
+    """One episode, with its reward and success."""
+
+    trajectory: ChatTrajectory
     total_reward: float
     success: bool
     # `task_index` and `num_steps`; and `error` if the model could not go on.
@@ -43,6 +47,8 @@ class TrajectoryResult:
 
 @dataclass(frozen=True)
 class BatchResult:
+    """The episodes of a batch, with their SR and Score."""
+
     trajectory_results: list[TrajectoryResult]
     success_rate: float
     mean_reward: float
@@ -51,6 +57,8 @@ class BatchResult:
 
 
 class TrajectoryRunner:
+    """A loop that sends each state to a model, and steps the environment with its reply."""
+
     def __init__(
         self,
         environment: WebShopEnvironment,
@@ -73,6 +81,7 @@ class TrajectoryRunner:
         self.system_prompt = system_prompt
 
     def run_trajectory(self, task_index: int) -> TrajectoryResult:
+        """Play one task, which must be among the environment's split, levels and kinds."""
         return self._play(self._start(task_index), Event())
 
     def run_batch(self, task_indices: Iterable[int], *, batch_size: int = 8) -> BatchResult:
@@ -80,10 +89,13 @@ class TrajectoryRunner:
         starts = list(map(self._start, task_indices)) if isinstance(task_indices, Iterable) else []
         if not starts:
             raise UsageError("run_batch takes a list of one or more task indices, such as range(500).")
-        results, unscored, stop = [], [], Event()
+        results = []
+        unscored = []
+        stop = Event()
         with ThreadPoolExecutor(require_count("batch_size", batch_size)) as pool:
             try:
-                for start, future in [(start, pool.submit(self._play, start, stop)) for start in starts]:
+                futures = [pool.submit(self._play, start, stop) for start in starts]
+                for start, future in zip(starts, futures, strict=True):
                     try:
                         results.append(future.result())
                     except ServiceError as error:
@@ -99,17 +111,22 @@ class TrajectoryRunner:
                 "Run those in `unscored` again.",
                 stacklevel=2,
             )
-        rate, mean = fmean(each.success for each in results), fmean(each.total_reward for each in results)
-        return BatchResult(results, rate, mean, unscored)
+        success_rate = fmean(each.success for each in results)
+        mean_reward = fmean(each.total_reward for each in results)
+        return BatchResult(results, success_rate, mean_reward, unscored)
 
     def _start(self, task_index: int) -> State:
-        # The shop checks the index: to `reset`, None would mean the first task.
-        return self.environment.reset(options={"task_index": self.environment.shop.reset(task_index).task})[0]
+        # Checked first: to `reset`, None would mean the first task.
+        task = self.environment.config.check_task(task_index)
+        state, _ = self.environment.reset(options={"task_index": task})
+        return state
 
     def _play(self, start: State, stop: Event) -> TrajectoryResult:
         opening = [{"role": "system", "content": self.system_prompt}] if self.system_prompt else []
         opening.append({"role": "user", "content": start.observation.prompt})
-        state, steps, failure = start, [], {}
+        state = start
+        steps = []
+        failure = {}
         while not (state.metadata.is_terminal or stop.is_set()):
             messages = [dict(message) for message in (*opening, *state.observation.messages)]
             try:
@@ -120,7 +137,7 @@ class TrajectoryRunner:
             steps.append(self.environment.step(state, Action(reply.text)))
             state = steps[-1].next_state
         return TrajectoryResult(
-            Trajectory(start, tuple(steps)),
+            ChatTrajectory(start, tuple(steps)),
             sum((step.rewards.total for step in steps), 0.0),
             any(step.info.get("success") for step in steps),
             {"task_index": start.hidden.task_index, "num_steps": len(steps), **failure},

@@ -24,7 +24,7 @@ _BACKLOG = 128
 _START_ONE = "Start a cluster with `ray start --head`, and give the address that it prints."
 
 Argument = TypeVar("Argument")
-Result = TypeVar("Result")
+Answer = TypeVar("Answer")
 
 
 class ClusterError(ShopfloorError):
@@ -32,6 +32,8 @@ class ClusterError(ShopfloorError):
 
 
 class Cluster:
+    """A connected Ray cluster, which calls a function on its workers and sends them the files that they lack."""
+
     def __init__(self, ray: Any) -> None:
         self._ray = ray
         self._remote = ray.remote(num_cpus=1, max_retries=_RETRIES)(_call_on_node)
@@ -40,6 +42,7 @@ class Cluster:
 
     @property
     def cpus(self) -> int:
+        """How many calls the cluster can run at once."""
         return max(1, int(self._ray.cluster_resources().get("CPU", 0)))
 
     def offer(self, key: str, source: Path) -> str:
@@ -48,10 +51,11 @@ class Cluster:
         return key
 
     def call(
-        self, function: Callable[[Argument, Sent], Result], arguments: Iterable[Argument]
-    ) -> Iterator[tuple[Argument, Result]]:
+        self, function: Callable[[Argument, Sent], Answer], arguments: Iterable[Argument]
+    ) -> Iterator[tuple[Argument, Answer]]:
         """Each argument with its result, as they finish."""
-        waiting, most = iter(arguments), self.cpus + _BACKLOG
+        waiting = iter(arguments)
+        most = self.cpus + _BACKLOG
         running: dict[Any, Argument] = {}
 
         def start(argument: Argument) -> None:
@@ -63,9 +67,11 @@ class Cluster:
             if not running:
                 return
             (finished,), _ = self._ray.wait(list(running))
-            argument, result = running.pop(finished), self._result(finished)
+            argument = running.pop(finished)
+            result = self._result(finished)
             if isinstance(result, MissingFilesError):
-                if (key := result.args[0]) not in self._sent:
+                (key,) = result.args
+                if key not in self._sent:
                     self._sent[key] = send(self._offered[key])
                 start(argument)
             else:
@@ -94,7 +100,7 @@ class Cluster:
 
 @contextmanager
 def connect(address: str) -> Iterator[Cluster]:
-    """Leaving ends the calls that still run, but not the cluster."""
+    """A connection to the cluster at this address. Leaving ends the calls that still run, but not the cluster."""
     ray = require_extra("ray", "ray")
     require_listener(address)
     try:
@@ -111,12 +117,15 @@ def connect(address: str) -> Iterator[Cluster]:
 
 
 def require_listener(address: str) -> None:
-    """Ray itself would try a wrong address for many minutes."""
+    """Refuse an address at which nothing listens. Ray itself would try it for many minutes."""
     if address == "auto":
         return
     try:
         parts = urlsplit(address if "://" in address else f"//{address}")
-        host, port = parts.hostname, parts.port or (_CLIENT_PORT if parts.scheme else None)
+        host = parts.hostname
+        port = parts.port
+        if parts.scheme and not port:
+            port = _CLIENT_PORT
         if not host or not port or parts.scheme not in ("", "ray"):
             raise ValueError(address)
         socket.create_connection((host, port), _CONNECT_SECONDS).close()
@@ -127,7 +136,7 @@ def require_listener(address: str) -> None:
 
 
 def _call_on_node(version: str, function: Callable[[Any, Sent], Any], argument: Any, sent: Sent) -> Any:
-    """Our own errors go back as values: Ray would wrap them in a traceback."""
+    """Call the function in a worker. Our own errors go back as values: Ray would wrap them in a traceback."""
     try:
         if version != __version__:
             raise ClusterError(f"It has shopfloor {__version__}, not {version}. Install one version on every node.")

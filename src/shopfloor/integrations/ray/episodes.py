@@ -3,20 +3,23 @@
 from __future__ import annotations
 
 import hashlib
+import pickle
+import sys
 import uuid
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
+from typing import Any
 
-from msgspec import structs
+from msgspec import Struct, structs
 
 from shopfloor.agents.registry import AgentConfig
-from shopfloor.errors import ShopfloorError, require_extra
+from shopfloor.core.plugins import name_of
+from shopfloor.core.suite import SUITES, ShopSpec
+from shopfloor.errors import ShopfloorError, UsageError, require_extra
 from shopfloor.evaluation.agent_loop import Job, Record
-from shopfloor.evaluation.config import (
-    TaskSelection,
-)
+from shopfloor.evaluation.config import TaskSelection
 from shopfloor.evaluation.journal import AnsweredTurn
 from shopfloor.evaluation.run_config import RunConfig
 from shopfloor.evaluation.runner import Player
@@ -27,10 +30,13 @@ from shopfloor.integrations.ray.packs import PackOffer
 
 # The player of the run that this worker process serves, by the run's id. Making one may load a model.
 _players: dict[str, Player] = {}
+_NAME_A_FILE = "Put its class in a file of its own, and name it as file.py:Class."
 
 
 @dataclass(frozen=True)
 class RayExecutor:
+    """What plays a run's episodes on the workers of a cluster, and records them here."""
+
     address: str
     # Episodes at once in each worker.
     concurrency: int = 1
@@ -47,11 +53,20 @@ class RayExecutor:
         spec = config.episodes.spec
         # A worker is handed its jobs, and opens the suite on its own copy of the pack.
         config = replace(config, episodes=replace(config.episodes, tasks=TaskSelection(), opened=None))
+        agent = _pickled("agent", self.agent)
+        suite_class = _pickled("suite", _class_without_file(spec))
         with connect(self.address) as cluster:
-            pack = PackOffer.make(cluster, spec)
-            suite_file = _offer_code(cluster, "suite", spec.suite)
-            run = _Run(uuid.uuid4().hex, config, self.agent, pack, _offer_agent(cluster, config.agent), suite_file)
-            for _, (events, stop) in cluster.call(run.play, iter(lambda: list(islice(jobs, size)), [])):
+            run = _RunOnNode(
+                id=uuid.uuid4().hex,
+                config=config,
+                pack=PackOffer.make(cluster, spec),
+                agent_file=_offer_agent(cluster, config.agent),
+                suite_file=_offer_code(cluster, "suite", spec.suite),
+                agent=agent,
+                suite_class=suite_class,
+            )
+            batches = iter(lambda: list(islice(jobs, size)), [])
+            for _, (events, stop) in cluster.call(run.play, batches):
                 for event in events:
                     # On a node, a user's suite is named by the path that it has there.
                     is_episode = isinstance(event, Trajectory)
@@ -77,11 +92,14 @@ class _FileOffer:
         sha256 = _sha256(path)
         return cls(path, sha256, cluster.offer(f"{kind}-{sha256[:32]}-{path.stem}", path), ending)
 
-    def name_on_node(self, sent: Sent) -> str:
+    def folder_on_node(self, sent: Sent) -> Path:
         # Where the node sees the driver's folder, the code can also import the files beside its own.
         if self._is_in(self.path.parent):
-            return f"{self.path}{self.ending}"
-        return f"{receive(self.key, sent, self._is_in) / self.path.name}{self.ending}"
+            return self.path.parent
+        return receive(self.key, sent, self._is_in)
+
+    def name_on_node(self, sent: Sent) -> str:
+        return f"{self.folder_on_node(sent) / self.path.name}{self.ending}"
 
     def _is_in(self, folder: Path) -> bool:
         try:
@@ -91,21 +109,23 @@ class _FileOffer:
 
 
 @dataclass(frozen=True)
-class _Run:
+class _RunOnNode:
     """What a worker needs to play a run's episodes."""
 
     id: str
     config: RunConfig
-    agent: object
     pack: PackOffer
     agent_file: _FileOffer | None
     suite_file: _FileOffer | None
+    # What the user handed over, pickled apart: a node may have to receive its module before it can load it.
+    agent: bytes | None
+    suite_class: bytes | None
 
     def play(self, jobs: list[Job], sent: Sent) -> tuple[list[Trajectory | AnsweredTurn], ShopfloorError | None]:
         """What was played, and the reason to stop the run if there is one."""
         if self.id not in _players:
             _players.clear()
-            _players[self.id] = Player(self._config_on_node(sent), self.agent)
+            _players[self.id] = self._new_player(sent)
         played: list[Trajectory | AnsweredTurn] = []
         try:
             _players[self.id].play_all(iter(jobs), played.append, len(jobs))
@@ -113,13 +133,54 @@ class _Run:
             return played, error
         return played, None
 
-    def _config_on_node(self, sent: Sent) -> RunConfig:
-        shop, agent = self.pack.shop_on_node(sent), self.config.agent
-        if self.suite_file:
+    def _new_player(self, sent: Sent) -> Player:
+        shop = self.pack.shop_on_node(sent)
+        if self.suite_class:
+            shop = structs.replace(shop, suite=name_of(_unpickled("suite", self.suite_class, self.suite_file, sent)))
+        elif self.suite_file:
             shop = structs.replace(shop, suite=self.suite_file.name_on_node(sent))
+        config = replace(self.config, episodes=replace(self.config.episodes, spec=shop))
+        if self.agent:
+            return Player(config, _unpickled("agent", self.agent, self.agent_file, sent))
         if self.agent_file:
-            agent = replace(agent, model=self.agent_file.name_on_node(sent))
-        return replace(self.config, episodes=replace(self.config.episodes, spec=shop), agent=agent)
+            config = replace(config, agent=replace(config.agent, model=self.agent_file.name_on_node(sent)))
+        return Player(config)
+
+
+def _class_without_file(spec: ShopSpec) -> type | None:
+    """The class of a user's suite, unless it is named by its file. One that was handed over may have no other name."""
+    is_named_by_file = spec.suite.rpartition(":")[0].endswith(".py")
+    if spec.suite in SUITES or is_named_by_file:
+        return None
+    state_type = spec.suite_class.state_type
+    is_importable = state_type.__module__ != "__main__" and "<locals>" not in state_type.__qualname__
+    # Ray would copy such a class by value, and the copy of a Struct has none of its fields.
+    if issubclass(state_type, Struct) and not is_importable:
+        raise UsageError(
+            f"The suite {spec.suite} cannot be sent to Ray's workers, which cannot import its {state_type.__name__}. "
+            f"{_NAME_A_FILE}"
+        )
+    return spec.suite_class
+
+
+def _pickled(kind: str, given: object) -> bytes | None:
+    if given is None:
+        return None
+    try:
+        pickled: bytes = require_extra("ray.cloudpickle", "ray").dumps(given)
+    except Exception as error:
+        raise UsageError(f"The {kind} cannot be sent to Ray's workers ({error}). {_NAME_A_FILE}") from error
+    return pickled
+
+
+def _unpickled(kind: str, pickled: bytes, file: _FileOffer | None, sent: Sent) -> Any:
+    if file:
+        # A pickle names a module's classes, and does not hold them.
+        sys.path.insert(0, str(file.folder_on_node(sent)))
+    try:
+        return pickle.loads(pickled)
+    except Exception as error:
+        raise UsageError(f"The {kind} cannot be loaded ({error!r}). {_NAME_A_FILE}") from error
 
 
 def _offer_agent(cluster: Cluster, agent: AgentConfig) -> _FileOffer | None:
@@ -134,7 +195,8 @@ def _offer_agent(cluster: Cluster, agent: AgentConfig) -> _FileOffer | None:
 def _offer_code(cluster: Cluster, kind: str, name: str) -> _FileOffer | None:
     """The file of a `module:Class` or a `file.py:Class`, unless it is an installed module."""
     module, _, attribute = name.rpartition(":")
-    return _FileOffer.make(cluster, kind, Path(f"{module.removesuffix('.py')}.py").absolute(), f":{attribute}")
+    path = Path(f"{module.removesuffix('.py')}.py").expanduser().absolute()
+    return _FileOffer.make(cluster, kind, path, f":{attribute}")
 
 
 def _sha256(path: Path) -> str:

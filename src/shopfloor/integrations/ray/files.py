@@ -19,6 +19,8 @@ _PIECE_BYTES = 16 << 20
 
 
 class SentFile(NamedTuple):
+    """A file in Ray's object store."""
+
     name: str
     sha256: str
     # References into the object store.
@@ -69,7 +71,9 @@ def receive(key: str, sent: Sent, is_intact: Callable[[Path], object] = Path.exi
 
 
 def _send_file(path: Path, name: str) -> SentFile:
-    ray, digest, pieces = require_extra("ray", "ray"), hashlib.sha256(), []
+    ray = require_extra("ray", "ray")
+    digest = hashlib.sha256()
+    pieces = []
     with path.open("rb") as file:
         while piece := file.read(_PIECE_BYTES):
             digest.update(piece)
@@ -78,7 +82,8 @@ def _send_file(path: Path, name: str) -> SentFile:
 
 
 def _receive_file(sent: SentFile, path: Path) -> None:
-    ray, digest = require_extra("ray", "ray"), hashlib.sha256()
+    ray = require_extra("ray", "ray")
+    digest = hashlib.sha256()
     path.parent.mkdir(parents=True, exist_ok=True)
     with path.open("wb") as file:
         for piece in map(ray.get, sent.pieces):

@@ -1,4 +1,4 @@
-"""Getting the driver's pack onto a node."""
+"""The driver's pack and tagger, as a node finds or receives them."""
 
 from __future__ import annotations
 
@@ -22,6 +22,8 @@ _KEY_DIGITS = 16
 
 @dataclass(frozen=True)
 class PackOffer:
+    """A shop, with the keys under which a node may ask for its pack and its tagger."""
+
     shop: ShopSpec
     # None for a suite that has no pack.
     pack_key: str | None
@@ -30,10 +32,13 @@ class PackOffer:
 
     @classmethod
     def make(cls, cluster: Cluster, shop: ShopSpec) -> PackOffer:
-        pack, tagger_key = shop.open().pack, None
+        """Offer the shop's files to the cluster's nodes."""
+        pack = shop.open().pack
         if pack is None:
             return cls(shop, None, None)
-        digest, tagger = pack.info.digest[:_KEY_DIGITS], pack.info.tagger["sha256"][:_KEY_DIGITS]
+        digest = pack.info.digest[:_KEY_DIGITS]
+        tagger = pack.info.tagger["sha256"][:_KEY_DIGITS]
+        tagger_key = None
         if pack.info.tagged < len(pack):
             with suppress(DataError):
                 tagger_key = cluster.offer(f"tagger-{tagger}", Path(pack.tagger.folder))

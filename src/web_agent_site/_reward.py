@@ -1,4 +1,4 @@
-"""Scoring a purchase against a goal's dict, which may be a caller's own."""
+"""The reward of a purchase against a goal's dict, which may be a caller's own."""
 
 from __future__ import annotations
 
@@ -23,16 +23,20 @@ def score_purchase(
 ) -> tuple[float, dict[str, Any]]:
     """The shop's kind of reward, and its parts."""
     with explaining_missing_keys():
-        wanted, target, bought = goal_from_dict(goal), target_from_dict(goal), shop.pack.product(asin)
+        wanted = goal_from_dict(goal)
+        target = target_from_dict(goal)
+        bought = shop.pack.product(asin)
     if shop.reward == "classic":
         match = match_purchase(wanted, target, bought, price, options.values(), partial(title_nouns, first=shop.pack))
         return match.reward, dict(match.parts)
     verdict = judge_purchase(wanted, target, bought, price, options)
-    return float(verdict.passed) if shop.reward == "strict" else verdict.graded, dict(verdict.parts)
+    reward = float(verdict.passed) if shop.reward == "strict" else verdict.graded
+    return reward, dict(verdict.parts)
 
 
 @contextmanager
 def explaining_missing_keys() -> Iterator[None]:
+    """A context in which a key that a caller's dict lacks becomes an error with a remedy."""
     try:
         yield
     except KeyError as error:
@@ -43,7 +47,7 @@ def explaining_missing_keys() -> Iterator[None]:
 
 
 def title_nouns(product: Product, first: Pack | None = None) -> Sequence[str]:
-    """From a pack that holds the title, under whatever id. Only a title that none holds needs the tagger."""
+    """The nouns of a title, from a pack that holds it under any id. Only a title that none holds needs the tagger."""
     packs = [first] if first else packs_in_use()
     if not packs:
         with suppress(PackError):

@@ -1,46 +1,51 @@
-"""The original's lists and dicts of products, made an item at a time: there may be millions."""
+"""The original's lists and dicts of products, and its search engine. Items are made on use: there may be millions."""
 
 from __future__ import annotations
 
+import json
 import operator
 from abc import abstractmethod
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
-from typing import Any, NoReturn, TypeVar, overload
+from typing import Any, NamedTuple, NoReturn, TypeVar, overload
 
+import numpy as np
+
+from shopfloor.data.locate import first_products
 from shopfloor.data.pack import Pack
 from shopfloor.data.product import Product
 from shopfloor.data.rows import label
 from shopfloor.errors import TaskIndexError, UsageError
+from shopfloor.search.index import MAX_HITS
 from shopfloor.suites.classic.suite import Shop
-from web_agent_site._dicts import product_dict
+from web_agent_site._dicts import WatchedDict, product_dict, watch
 from web_agent_site._notices import notice
-from web_agent_site._watched import WatchedDict, watch
+from web_agent_site._packs import default_pack
 
-Item = TypeVar("Item")
+Value = TypeVar("Value")
 _PRODUCTS_ARE_FIXED = "Products come from the pack. To change them, edit the product file and give it as file_path."
 
 
-class ListView(Sequence[Item]):
-    """Reads as a list does. `entries` holds what each item is made from."""
+class ListView(Sequence[Value]):
+    """A sequence that reads as a list does. `entries` holds what each item is made from."""
 
     def __init__(self, entries: Sequence[Any]) -> None:
         self.entries = entries
 
     @abstractmethod
-    def _item(self, entry: Any) -> Item: ...
+    def _item(self, entry: Any) -> Value: ...
 
     def __len__(self) -> int:
         return len(self.entries)
 
-    def __iter__(self) -> Iterator[Item]:
+    def __iter__(self) -> Iterator[Value]:
         return map(self._item, self.entries)
 
     @overload
-    def __getitem__(self, index: int) -> Item: ...
+    def __getitem__(self, index: int) -> Value: ...
     @overload
-    def __getitem__(self, index: slice) -> list[Item]: ...
-    def __getitem__(self, index: int | slice) -> Item | list[Item]:
+    def __getitem__(self, index: slice) -> list[Value]: ...
+    def __getitem__(self, index: int | slice) -> Value | list[Value]:
         if isinstance(index, slice):
             return list(map(self._item, self.entries[index]))
         if not -len(self) <= operator.index(index) < len(self):
@@ -50,13 +55,14 @@ class ListView(Sequence[Item]):
     def __eq__(self, other: object) -> bool:
         return isinstance(other, list | ListView) and len(self) == len(other) and all(map(operator.eq, self, other))
 
-    def __add__(self, other: Iterable[Item]) -> list[Item]:
+    def __add__(self, other: Iterable[Value]) -> list[Value]:
         return [*self, *other]
 
-    def __radd__(self, other: Iterable[Item]) -> list[Item]:
+    def __radd__(self, other: Iterable[Value]) -> list[Value]:
         return [*other, *self]
 
-    def copy(self) -> list[Item]:
+    def copy(self) -> list[Value]:
+        """All the items, as a real list."""
         return list(self)
 
     def __repr__(self) -> str:
@@ -64,6 +70,8 @@ class ListView(Sequence[Item]):
 
 
 class ProductList(ListView[dict[str, Any]]):
+    """The original's `all_products`."""
+
     def __init__(self, shop: Shop) -> None:
         super().__init__(range(len(shop.pack)))
         self.shop = shop
@@ -75,12 +83,12 @@ class ProductList(ListView[dict[str, Any]]):
         raise UsageError(_PRODUCTS_ARE_FIXED)
 
 
-class _ByAsin(Mapping[str, Item]):
+class _ByAsin(Mapping[str, Value]):
     def __init__(self, shop: Shop) -> None:
         self.shop = shop
 
     @abstractmethod
-    def _item(self, asin: str) -> Item: ...
+    def _item(self, asin: str) -> Value: ...
 
     def __len__(self) -> int:
         return len(self.shop.pack)
@@ -91,7 +99,7 @@ class _ByAsin(Mapping[str, Item]):
     def __contains__(self, asin: object) -> bool:
         return asin in self.shop.pack
 
-    def __getitem__(self, asin: str) -> Item:
+    def __getitem__(self, asin: str) -> Value:
         if asin not in self:
             raise KeyError(asin)
         return self._item(asin)
@@ -101,6 +109,8 @@ class _ByAsin(Mapping[str, Item]):
 
 
 class ProductsByAsin(_ByAsin[dict[str, Any]]):
+    """The original's `product_item_dict`."""
+
     def _item(self, asin: str) -> dict[str, Any]:
         return _watched_product(self.shop.pack.product(asin))
 
@@ -109,7 +119,7 @@ class ProductsByAsin(_ByAsin[dict[str, Any]]):
 
 
 class PricesByAsin(_ByAsin[float]):
-    """As in the original, a written price counts in the reward, while pages keep the product's own label."""
+    """The original's `product_prices`. As there, a written price counts in the reward, and pages do not show it."""
 
     def __init__(self, shop: Shop) -> None:
         super().__init__(shop)
@@ -124,12 +134,13 @@ class PricesByAsin(_ByAsin[float]):
         self.edited[asin] = price
 
     def update(self, prices: Mapping[str, float]) -> None:
+        """Write several prices."""
         for asin, price in prices.items():
             self[asin] = price
 
 
 class AsinsByAttribute(Mapping[str, set[str]]):
-    """Like the original's defaultdict, it gives an empty set for an attribute that no product has."""
+    """The ids of the products with each attribute. Like the original's defaultdict, it has a set for any text."""
 
     def __init__(self, pack: Pack) -> None:
         self._pack = pack
@@ -157,3 +168,52 @@ def _watched_product(product: Product) -> WatchedDict:
 
 def _note_product_edit() -> None:
     notice(f"A change to a product's dict stays in that dict, and changes no page or reward. {_PRODUCTS_ARE_FIXED}")
+
+
+class SearchHit(NamedTuple):
+    """A product's id and its BM25 score, under pyserini's names."""
+
+    docid: str
+    score: float
+
+
+class SearchDocument(NamedTuple):
+    """An indexed product, as pyserini gives it."""
+
+    product: Product
+
+    def raw(self) -> str:
+        """The line that the original gives Lucene to index."""
+        product = self.product
+        return json.dumps({"id": product.asin, "contents": product.document(), "product": product_dict(product)})
+
+
+class SearchEngine:
+    """shopfloor's index, behind the two calls that forks make of pyserini's searcher.
+
+    It searches the first `num_products` of a pack; without a pack, of the default one.
+    """
+
+    def __init__(self, pack: Pack | None, num_products: int | None = None) -> None:
+        self._whole = pack
+        self._num_products = num_products
+
+    def search(self, q: str, k: int = 10) -> list[SearchHit]:
+        """The best `k` products for the query `q`."""
+        if k > MAX_HITS:
+            notice(f"search_engine.search gives at most {MAX_HITS} hits, as many as the shop lists.")
+        index = self._pack.index
+        query = q.lower()
+        found = index.search(query)[:k]
+        if not found:
+            return []
+        scores = index.score(index.count_terms(query), np.array(found, np.int32)).astype(np.float32)
+        return list(map(SearchHit, map(self._pack.asin_at, found), scores.tolist()))
+
+    def doc(self, docid: str) -> SearchDocument | None:
+        """The product of this id, or None."""
+        return SearchDocument(self._pack.product(docid)) if docid in self._pack else None
+
+    @cached_property
+    def _pack(self) -> Pack:
+        return first_products(self._whole or default_pack(), self._num_products)
