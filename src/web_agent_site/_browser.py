@@ -17,6 +17,6 @@ class SimBrowser:
 
     episode: Session
 
-    current_url = property(lambda self: self.episode.page().url, _refuse)
-    page_source = property(lambda self: self.episode.page().html, _refuse)
-    session_id = property(lambda self: self.episode.state.session, _refuse)
+    current_url = property(lambda self: self.episode.page().url, _refuse, doc="The page's address.")
+    page_source = property(lambda self: self.episode.page().html, _refuse, doc="The page's HTML.")
+    session_id = property(lambda self: self.episode.state.session, _refuse, doc="The episode's name.")

@@ -11,8 +11,7 @@ from shopfloor.core.episode import Episode
 from shopfloor.core.rules import Rules
 from shopfloor.evaluation.run_folder import RunFolder
 from shopfloor.evaluation.run_log import RunLog
-from shopfloor.server import limits
-from shopfloor.server.config import ServerConfig
+from shopfloor.server.config import MAX_ADDRESS_BYTES, MAX_BODY_BYTES, ServerConfig
 from shopfloor.server.episodes import Episodes
 from tests.server.serving import ordering_tasks, play, purchase, served, start, step, task_with_options, wait_until
 from tests.support import run_cli
@@ -154,14 +153,14 @@ def test_idle_episodes_expire(sample_shop, tmp_path):
         ("POST /api/episodes", b'{"task": 1}', 422, "unknown field `task`"),
         ("POST /api/episodes", b'{"task_index": 99999999}', 422, "no task 99999999"),
         ("POST /api/episodes", b'{"observation_mode": "video"}', 422, "observation_mode"),
-        ("POST /api/episodes", b" " * (limits.MAX_BODY_BYTES + 1), 413, "1,048,576 bytes"),
+        ("POST /api/episodes", b" " * (MAX_BODY_BYTES + 1), 413, "1,048,576 bytes"),
         ("POST /api/episodes/x/step", b'{"action": 1}', 422, "action"),
         ("POST /api/episodes/x/step", b'{"action": "\\ud800"}', 400, "not JSON"),
         ("POST /api/episodes/x/step", b'{"action": "search[a]"}', 404, "no such episode"),
         ("GET /api/episodes/%ff%00", None, 404, "no such episode"),
         ("POST /api/steps", b'{"steps": [%b]}' % b",".join([b'{"id": "", "action": ""}'] * 1025), 422, "1024"),
         ("GET /api/tasks?limit=many", None, 422, "limit"),
-        ("GET /api/tasks?" + "a" * limits.MAX_ADDRESS_BYTES, None, 414, "60,000 bytes"),
+        ("GET /api/tasks?" + "a" * MAX_ADDRESS_BYTES, None, 414, "60,000 bytes"),
         ("GET /api/steps", None, 405, "POST"),
         ("GET /api/episodes/x/step", None, 405, "POST"),
         ("GET /api/nothing", None, 404, "no such page"),
@@ -180,7 +179,7 @@ def test_a_bad_request_is_told_the_cause(http, request_line, body, status, cause
 def test_an_old_episode_that_is_in_use_stays(sample_shop, tmp_path):
     async def survivors():
         episodes = Episodes(ServerConfig(sample_shop, tmp_path / "store.sqlite"))
-        with closing(episodes.database.connection):
+        with closing(episodes.store):
             for id in ("idle", "busy"):
                 await episodes.start("api", Episode(sample_shop, 0, episodes.rules()), id=id)
             busy = await episodes.step("api", "busy", "search[mug]")

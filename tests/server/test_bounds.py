@@ -10,7 +10,7 @@ from websockets.exceptions import InvalidStatus
 from websockets.sync.client import connect as connect_socket
 
 from shopfloor.errors import UsageError
-from shopfloor.server.access import allowed_host
+from shopfloor.server.config import allowed_host
 from tests.server.serving import PATIENCE, command, connect, served
 
 FOREIGN = "http://other.example"
@@ -67,6 +67,6 @@ def test_the_command_allows_a_named_proxy_and_refuses_huge_requests_in_little_me
 
 
 def test_a_slow_body_times_out(http, monkeypatch):
-    monkeypatch.setattr("shopfloor.server.limits.BODY_SECONDS", 0.2)
+    monkeypatch.setattr("shopfloor.server.guard.BODY_SECONDS", 0.2)
     request = b"POST /api/episodes HTTP/1.1\r\nHost: localhost\r\nContent-Length: 10\r\n\r\n{"
     assert raw_request(http.url, request).startswith("HTTP/1.1 408")

@@ -11,8 +11,7 @@ import pytest
 from shopfloor.errors import DataError, UsageError
 from shopfloor.evaluation.run_folder import RunFolder
 from shopfloor.evaluation.run_log import RunLog
-from shopfloor.server.access import check_access
-from shopfloor.server.config import ServerConfig
+from shopfloor.server.config import ServerConfig, check_access
 from shopfloor.server.serve import prepare
 from shopfloor.storefront.urls import site_path
 from tests.server.serving import (

@@ -8,8 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from shopfloor import load
-from shopfloor.server.config import default_store
-from shopfloor.server.paths import read_address
+from shopfloor.server.database import default_store
+from shopfloor.server.site.addresses import read_address
 from shopfloor.storefront.state import DONE, ITEM, RESULTS, State
 from shopfloor.storefront.urls import site_path
 from tests.server.serving import ordering_tasks, served, task_with_options
@@ -160,7 +160,7 @@ def test_strict_counts_an_option_only_in_a_group_that_offers_it(small, tmp_path)
 
 def test_the_default_store_goes_to_the_user_s_folder_when_the_home_is_read_only(sample_shop, tmp_path, monkeypatch):
     shared = default_store(sample_shop)
-    monkeypatch.setattr("shopfloor.server.config.writable_home", lambda: tmp_path)
+    monkeypatch.setattr("shopfloor.server.database.writable_home", lambda: tmp_path)
     assert default_store(sample_shop) == tmp_path / "server" / shared.name
     monkeypatch.setenv("SHOPFLOOR_HOME", str(tmp_path / "home"))
     (existing := tmp_path / "home" / "server" / shared.name).parent.mkdir(parents=True)

@@ -20,7 +20,7 @@ _MCP = Interface((*SHOP_SETTINGS, *RULE_SETTINGS), RUN.rules, splits=("all",))
 @click.command()
 @shop_flags()
 @flags(RULE_SETTINGS)
-@click.option("--task", type=int, help="The task's index. Default: the first.")
+@click.option("--task", type=int, help="The task's index. Default: the first of the chosen levels and kinds.")
 @click.option("--output", type=PATH, help="Add the episode to the run in this folder.")
 def mcp(task: int | None, output: Path | None, **settings: Any) -> None:
     """Serve one episode to an MCP client, on standard input and output."""
@@ -28,7 +28,8 @@ def mcp(task: int | None, output: Path | None, **settings: Any) -> None:
 
     with redirect_stdout(sys.stderr):
         config = EpisodeConfig.from_settings(_MCP, **settings)
-        served = StdioEpisode(config.start(config.tasks.indices[0] if task is None else task), output)
+        episode = config.start(config.tasks.indices[0] if task is None else task)
+        served = StdioEpisode(episode, output)
         for notice in config.suite.notices:
             print(notice)
-    asyncio.run(served.serve())
+    sys.exit(asyncio.run(served.serve()))

@@ -11,10 +11,18 @@ import click
 from shopfloor.cli.options import PATH, shop_flags
 from shopfloor.core.suite import ShopSpec
 from shopfloor.errors import require_extra
+from shopfloor.evaluation.config import EpisodeConfig
 from shopfloor.progress import say
 from shopfloor.server import SERVE_MODULES
-from shopfloor.server.access import allowed_host, check_access, is_loopback
-from shopfloor.server.limits import DEFAULT_IDLE_SECONDS, DEFAULT_MAX_EPISODES
+from shopfloor.server.config import (
+    DEFAULT_IDLE_SECONDS,
+    DEFAULT_MAX_EPISODES,
+    SERVER,
+    ServerConfig,
+    allowed_host,
+    check_access,
+    is_loopback,
+)
 
 
 @click.command()
@@ -48,14 +56,16 @@ def serve(
     for module in SERVE_MODULES:
         require_extra(module, "serve")
     from shopfloor.evaluation.run_log import RunLog
-    from shopfloor.server import serve as running
-    from shopfloor.server.config import ServerConfig, default_store
+    from shopfloor.server import serve as server
+    from shopfloor.server.database import default_store
 
     check_access(host, token, no_token=no_token)
     allowed_hosts = tuple(map(allowed_host, allow_host))
     shop = ShopSpec.from_settings(**shop_settings).open()
-    with running.listen(host, port) as listener:
-        settings = ServerConfig(
+    # A bad level or kind is refused here, before a store or a log is made.
+    tasks = EpisodeConfig.from_suite(shop, SERVER).tasks.indices
+    with server.listen(host, port) as listener:
+        config = ServerConfig(
             shop,
             store or default_store(shop),
             token=token,
@@ -66,11 +76,11 @@ def serve(
             is_public=not is_loopback(host),
             allowed_hosts=allowed_hosts,
         )
-        running.prepare(settings)
+        server.prepare(config)
         place = f" of {shop.pack.name}" if shop.pack else ""
-        say(f"Serving {len(shop.tasks):,} {shop.name} tasks{place} at {running.address_of(listener)}")
-        say(f"Episodes are stored in {settings.store}. Press Ctrl-C to stop.")
+        say(f"Serving {len(tasks):,} {shop.name} tasks{place} at {server.address_of(listener)}")
+        say(f"Episodes are stored in {config.store}. Press Ctrl-C to stop.")
         for notice in shop.notices:
             say(notice)
         sys.stdout.flush()
-        running.serve(settings, listener, workers)
+        server.serve(config, listener, workers)

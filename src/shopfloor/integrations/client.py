@@ -7,9 +7,10 @@ import operator
 import os
 import secrets
 import time
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import cache
-from typing import Any
+from typing import Any, overload
 from urllib.parse import urlencode
 
 import gymnasium
@@ -17,16 +18,21 @@ import httpx
 
 from shopfloor.core.actions import MAX_ACTION_LENGTH
 from shopfloor.core.page import OBSERVATION_MODES
-from shopfloor.core.rules import THOUGHTS
+from shopfloor.core.rules import THOUGHTS, Rules
 from shopfloor.core.settings import is_whole_number, require_count
+from shopfloor.core.splits import SPLITS
 from shopfloor.errors import ShopfloorError, TaskIndexError, UsageError, require_choice
+from shopfloor.evaluation.config import rules_of_turns
 from shopfloor.integrations.arguments import read_options, read_seed
 from shopfloor.integrations.gymnasium.env import GYMNASIUM_RULES, AnyString
+from shopfloor.server.config import MAX_LISTED_TASKS
+from shopfloor.storage.unicode import well_formed
 
 __all__ = ["RemoteEnv", "ServerError"]
 
 _FIRST_PAUSE_SECONDS = 0.05
 _PASSING_FAULTS = (502, 503, 504)
+_NOT_VALID = 422
 
 
 class ServerError(ShopfloorError):
@@ -38,55 +44,64 @@ class ServerError(ShopfloorError):
 
 
 class RemoteEnv(gymnasium.Env[str, str]):
-    """Gives what `WebShop-v0` gives on the same shop. A step that gets no answer is sent again, and counts once."""
+    """An env that gives what `WebShop-v0` gives on the server's shop, under its protocol, levels and kinds.
+
+    A step that gets no answer is sent again, and counts once.
+    """
 
     def __init__(
         self,
         url: str = "http://127.0.0.1:3000",
         *,
         token: str | None = None,
-        split: str = "all",
-        observation_mode: str = "text",
+        split: str | None = None,
+        observation_mode: str | None = None,
         max_steps: int | None = None,
-        thoughts: str = "invalid",
+        thoughts: str | None = None,
         timeout: float = 60.0,
         retries: int = 7,
     ) -> None:
-        self.observation_mode = require_choice("observation mode", observation_mode, (*OBSERVATION_MODES, "react"))
-        self.thoughts = require_choice("rule for thoughts", thoughts, THOUGHTS)
+        if split is not None:
+            require_choice("split", split, SPLITS)
+        if observation_mode is not None:
+            require_choice("observation mode", observation_mode, (*OBSERVATION_MODES, "react"))
+        if thoughts is not None:
+            require_choice("rule for thoughts", thoughts, THOUGHTS)
+        if max_steps is not None:
+            max_steps = require_count("max_steps", max_steps)
+        self._server = _ApiConnection(url, token or os.environ.get("SHOPFLOOR_TOKEN"), timeout, retries)
+        usual = _usual_rules(self._server.call("GET", "/api/health"), observation_mode)
+        self.observation_mode = usual.observation_mode
+        self.max_steps = max_steps or usual.max_steps
+        self.thoughts = thoughts or usual.thoughts
+        self.task_indices = _RemoteSplit(self._server, split or "auto")
         self.observation_space = AnyString()
         self.action_space = AnyString()
         self._episode: dict[str, Any] | None = None
-        self._server = _Server(url, token or os.environ.get("SHOPFLOOR_TOKEN"), timeout, retries)
-        listed = self._server.call("GET", f"/api/tasks?{urlencode({'split': split, 'limit': 1})}")
-        first = listed["tasks"][0]["index"]
-        self.task_indices = range(first, first + listed["total"])
-        if max_steps is None:
-            max_steps = self._server.call("GET", "/api/health")["suite_max_steps"] or GYMNASIUM_RULES.max_steps
-        self.max_steps = require_count("max_steps", max_steps)
 
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[str, dict[str, Any]]:
         """Start on `options["task_index"]`, or else on a task of the split, each as likely as another."""
-        task, allowed = read_options(options, "task_index").get("task_index"), self.task_indices
-        if task is not None and not (is_whole_number(task) and operator.index(task) in allowed):
-            raise TaskIndexError(
-                f"There is no task {task!r} in this env's split. Use a whole number from {allowed[0]} to {allowed[-1]}."
-            )
+        task = read_options(options, "task_index").get("task_index")
+        if task is not None:
+            task = self.task_indices.check_task(task)
         super().reset(seed=read_seed(seed))
-        index = allowed[int(self.np_random.integers(len(allowed)))] if task is None else operator.index(task)
+        if task is None:
+            task = self.task_indices[int(self.np_random.integers(len(self.task_indices)))]
         self._close_episode()
         rules = {"observation_mode": self.observation_mode, "max_steps": self.max_steps, "thoughts": self.thoughts}
-        self._episode = episode = self._server.call("POST", "/api/episodes", {"task_index": index, **rules})
+        episode = self._server.call("POST", "/api/episodes", {"task_index": task, **rules})
+        self._episode = episode
         return episode["observation"], _info(episode)
 
     def step(self, action: str) -> tuple[str, float, bool, bool, dict[str, Any]]:
-        """Once the episode is over, every action is invalid and earns nothing."""
+        """Take an action. Once the episode is over, every action is invalid and earns nothing."""
         episode = self._current()
         if episode["terminated"] or episode["truncated"]:
             episode = episode | {"valid": False, "reward": 0.0}
         else:
             asked = {"action": _sendable(action), "request_id": secrets.token_urlsafe(12)}
-            self._episode = episode = self._server.call("POST", f"/api/episodes/{episode['id']}/step", asked)
+            episode = self._server.call("POST", f"/api/episodes/{episode['id']}/step", asked)
+            self._episode = episode
         return episode["observation"], episode["reward"], episode["terminated"], episode["truncated"], _info(episode)
 
     def branch(self) -> RemoteEnv:
@@ -96,6 +111,7 @@ class RemoteEnv(gymnasium.Env[str, str]):
         return other
 
     def close(self) -> None:
+        """Remove the episode from the server."""
         self._close_episode()
 
     def _current(self) -> dict[str, Any]:
@@ -104,18 +120,72 @@ class RemoteEnv(gymnasium.Env[str, str]):
         return self._episode
 
     def _close_episode(self) -> None:
-        episode, self._episode = self._episode, None
-        if episode:
-            # An episode that cannot be closed expires.
-            with suppress(ServerError):
-                self._server.call("DELETE", f"/api/episodes/{episode['id']}", retry=False)
+        if self._episode is None:
+            return
+        path = f"/api/episodes/{self._episode['id']}"
+        self._episode = None
+        # An episode that cannot be closed expires.
+        with suppress(ServerError):
+            self._server.call("DELETE", path, retry=False)
+
+
+class _RemoteSplit(Sequence[int]):
+    """The task indices of a server's split. It may have gaps and millions of tasks, so they are fetched on use."""
+
+    def __init__(self, server: _ApiConnection, name: str) -> None:
+        self._server = server
+        self._name = name
+        self._count: int = self._list(limit=1)["total"]
+
+    def __len__(self) -> int:
+        return self._count
+
+    @overload
+    def __getitem__(self, index: int) -> int: ...
+    @overload
+    def __getitem__(self, index: slice) -> list[int]: ...
+    def __getitem__(self, index: int | slice) -> int | list[int]:
+        places = range(self._count)[index]
+        if isinstance(places, range):
+            return [self[place] for place in places]
+        (task,) = self._list(offset=places, limit=1)["tasks"]
+        return int(task["index"])
+
+    def __iter__(self) -> Iterator[int]:
+        for offset in range(0, self._count, MAX_LISTED_TASKS):
+            for task in self._list(offset=offset, limit=MAX_LISTED_TASKS)["tasks"]:
+                yield task["index"]
+
+    def check_task(self, task: Any) -> int:
+        """A task that a user names, if the server allows it beside this split."""
+        if not is_whole_number(task):
+            raise TaskIndexError(f"There is no task {task!r}. Use a whole number.")
+        index = operator.index(task)
+        try:
+            self._list(task_index=index)
+        except ServerError as error:
+            if error.status == _NOT_VALID:
+                raise TaskIndexError(str(error)) from None
+            raise
+        return index
+
+    def _list(self, **query: int) -> Any:
+        return self._server.call("GET", f"/api/tasks?{urlencode({'split': self._name, **query})}")
+
+
+def _usual_rules(health: dict[str, Any], view: str | None) -> Rules:
+    """The rules that `WebShop-v0` has in this view on a server's shop: its protocol's, its suite's, or Gymnasium's."""
+    if protocol := health["protocol"]:
+        return rules_of_turns(protocol["step_limit"], view or protocol["view"], None, GYMNASIUM_RULES.thoughts)
+    max_steps = health["suite_max_steps"] or GYMNASIUM_RULES.max_steps
+    return Rules(max_steps, view or GYMNASIUM_RULES.observation_mode, GYMNASIUM_RULES.thoughts)
 
 
 def _sendable(action: object) -> str:
-    """What JSON in UTF-8 cannot carry, or the server would refuse, becomes an action that is just as invalid."""
+    """An action as the server takes it. One that it would refuse becomes another that is just as invalid."""
     if not isinstance(action, str) or len(action) > MAX_ACTION_LENGTH:
         return ""
-    return action.encode(errors="replace").decode()
+    return well_formed(action)
 
 
 def _info(episode: dict[str, Any]) -> dict[str, Any]:
@@ -136,7 +206,7 @@ def _http(process: int) -> httpx.Client:
     return httpx.Client(transport=httpx.HTTPTransport(limits=httpx.Limits()))
 
 
-class _Server:
+class _ApiConnection:
     """A server's address, and how to call it."""
 
     def __init__(self, url: str, token: str | None, timeout: float, retries: int) -> None:
@@ -154,14 +224,14 @@ class _Server:
         self._retries = require_count("retries", retries, least=0)
 
     def call(self, method: str, path: str, body: object = None, *, retry: bool = True) -> Any:
-        pauses = [_FIRST_PAUSE_SECONDS * 2**attempt for attempt in range(self._retries if retry else 0)]
-        for pause in pauses:
+        """The JSON of the server's answer. After a fault that may pass, the request is sent again."""
+        for attempt in range(self._retries if retry else 0):
             try:
                 return self._call_once(method, path, body)
             except ServerError as error:
                 if error.status not in (None, *_PASSING_FAULTS):
                     raise
-            time.sleep(pause)
+            time.sleep(_FIRST_PAUSE_SECONDS * 2**attempt)
         return self._call_once(method, path, body)
 
     def _call_once(self, method: str, path: str, body: object) -> Any:

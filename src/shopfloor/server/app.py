@@ -19,25 +19,25 @@ from starlette.staticfiles import StaticFiles
 from starlette.websockets import WebSocket
 
 from shopfloor.errors import ShopfloorError
-from shopfloor.server.agentgym import AgentGym
+from shopfloor.server.agentgym import AgentGymRoutes
 from shopfloor.server.api import JsonApi
 from shopfloor.server.config import ServerConfig
 from shopfloor.server.episodes import Episodes
 from shopfloor.server.guard import Guard
-from shopfloor.server.mcp_route import McpRoute
-from shopfloor.server.openenv import OpenEnv
-from shopfloor.server.pages import error_reply
-from shopfloor.server.people import People
-from shopfloor.server.pictures import picture_routes
-from shopfloor.server.refusal import RefusalError, status_of
-from shopfloor.server.site import Site
+from shopfloor.server.messages import RefusalError, status_of
+from shopfloor.server.openenv import OpenEnvRoutes
+from shopfloor.server.site.pages import error_reply
+from shopfloor.server.site.people import PeoplePages
+from shopfloor.server.site.pictures import picture_routes
+from shopfloor.server.site.sessions import SessionPages
 
-_REFUSALS = (ShopfloorError, HTTPException, sqlite3.Error)
+_HANDLED_ERRORS = (ShopfloorError, HTTPException, sqlite3.Error)
 
 
-def create_app(settings: ServerConfig) -> Starlette:
-    episodes = Episodes(settings)
-    people = People(episodes) if settings.front_page else None
+def create_app(config: ServerConfig) -> Starlette:
+    """One worker's application, with its own connection to the store."""
+    episodes = Episodes(config)
+    people = PeoplePages(episodes) if config.front_page else None
 
     @asynccontextmanager
     async def lifespan(_: Starlette) -> AsyncIterator[None]:
@@ -46,27 +46,26 @@ def create_app(settings: ServerConfig) -> Starlette:
         tidying.cancel()
         with suppress(asyncio.CancelledError):
             await tidying
-        episodes.database.connection.close()
+        episodes.store.close()
 
     routes = [
         *JsonApi(episodes).routes(),
-        *McpRoute(episodes).routes(),
-        *AgentGym(episodes).routes(),
-        *OpenEnv(episodes).routes(),
+        *AgentGymRoutes(episodes).routes(),
+        *OpenEnvRoutes(episodes).routes(),
         *(people.routes() if people else []),
-        *picture_routes(settings.suite.pack),
-        Mount("/app/static", StaticFiles(directory=Path(__file__).with_name("static"))),
+        *picture_routes(config.suite.pack),
+        Mount("/app/static", StaticFiles(directory=Path(__file__).with_name("site") / "static")),
         Route("/favicon.ico", RedirectResponse("/app/static/icon.svg")),
         WebSocketRoute("/{path:path}", _no_such_socket),
     ]
     app = Starlette(
         routes=routes,
-        middleware=[Middleware(Guard, settings)],
-        exception_handlers=dict.fromkeys(_REFUSALS, partial(_refuse, settings)),
+        middleware=[Middleware(Guard, config)],
+        exception_handlers=dict.fromkeys(_HANDLED_ERRORS, partial(_refuse, config)),
         lifespan=lifespan,
     )
     # The site gets what is left, so named routes win over /SESSION whatever the method.
-    app.router.default = request_response(Site(episodes, people).respond)
+    app.router.default = request_response(SessionPages(episodes, people).respond)
     app.router.redirect_slashes = False
     return app
 
@@ -75,17 +74,21 @@ async def _no_such_socket(socket: WebSocket) -> None:
     await socket.close(reason="The WebSocket is at /ws.")
 
 
-async def _refuse(settings: ServerConfig, request: Request, error: Exception) -> Response:
-    headers = {}
+async def _refuse(config: ServerConfig, request: Request, error: Exception) -> Response:
+    reply = error_reply(config, request.headers, _as_refusal(error))
     if isinstance(error, HTTPException):
-        status, message, headers = error.status_code, f"{error.detail}.", dict(error.headers or {})
-        if "Allow" in headers:
-            message += f" This route takes {headers['Allow']}."
-    elif isinstance(error, ShopfloorError):
-        status, message = status_of(error), str(error)
-    else:
-        status, message = 503, f"The store cannot be read: {error}. Try again, or serve with another --store."
-    way_on = error.way_on if isinstance(error, RefusalError) else None
-    reply = error_reply(request.headers, status, message, front_page=settings.front_page, way_on=way_on)
-    reply.headers.update(headers)
+        reply.headers.update(error.headers or {})
     return reply
+
+
+def _as_refusal(error: Exception) -> RefusalError:
+    if isinstance(error, RefusalError):
+        return error
+    if isinstance(error, ShopfloorError):
+        return RefusalError(status_of(error), str(error))
+    if isinstance(error, HTTPException):
+        message = f"{error.detail}."
+        if error.headers and "Allow" in error.headers:
+            message += f" This route takes {error.headers['Allow']}."
+        return RefusalError(error.status_code, message)
+    return RefusalError(503, f"The store cannot be read: {error}. Try again, or serve with another --store.")

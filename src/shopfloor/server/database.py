@@ -1,8 +1,11 @@
-"""The SQLite file: its version, and writes that share a commit."""
+"""The store's SQLite file: the shop that it belongs to, its name, its version, and writes that share a commit."""
 
 from __future__ import annotations
 
 import asyncio
+import hashlib
+import json
+import os
 import sqlite3
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -11,43 +14,75 @@ from typing import Any, TypeVar
 
 from filelock import FileLock
 
-from shopfloor.core.server_hooks import StateTables
+from shopfloor.core.server_hooks import hooks_of
+from shopfloor.core.suite import Suite
+from shopfloor.data.home import home, writable_home
 from shopfloor.errors import DataError
+from shopfloor.storage.versions import require_version
 
-STORE_VERSION = 3
-# By version, what brings the version before it up to date.
-_UPGRADES = {
-    2: """
-    ALTER TABLE episodes ADD COLUMN thoughts TEXT NOT NULL DEFAULT 'invalid';
-    ALTER TABLE episodes ADD COLUMN free_thoughts INTEGER NOT NULL DEFAULT 0;
-    """,
-    3: """
-    ALTER TABLE steps ADD COLUMN inferred INTEGER NOT NULL DEFAULT 0;
-    ALTER TABLE steps ADD COLUMN typed TEXT;
-    CREATE TABLE verdicts (
-        id        TEXT NOT NULL UNIQUE,
-        person    TEXT,
-        task      INTEGER NOT NULL,
-        started   REAL NOT NULL,
-        finished  REAL NOT NULL,
-        max_steps INTEGER NOT NULL,
-        steps     INTEGER NOT NULL,
-        state     TEXT NOT NULL
-    );
-    CREATE INDEX verdicts_by_person ON verdicts (person, task);
-    """,
-}
+STORE_VERSION = 4
 _APPLICATION_ID = int.from_bytes(b"SHOP", "big")
 _LOCK_WAIT_SECONDS = 30
-_ANOTHER = "Name another file with --store."
+_ANOTHER_FILE = "Name another file with --store."
 
-Result = TypeVar("Result")
+Written = TypeVar("Written")
+
+
+def identity_of(suite: Suite[Any]) -> dict[str, Any]:
+    """What decides a shop's tasks and rewards. A store opens only for its own shop: elsewhere its states are wrong."""
+    return _shop_facts(suite) | {"behaviour_version": suite.behaviour_version}
+
+
+def default_store(suite: Suite[Any]) -> Path:
+    """The file of a shop's store, where no other is named. Each behaviour version after the first has a new one."""
+    facts = _shop_facts(suite) if suite.behaviour_version == 1 else identity_of(suite)
+    digest = hashlib.sha256(_as_text(facts).encode()).hexdigest()[:12]
+    shop = suite.pack.name if suite.pack else type(suite).__name__
+    name = f"{shop}-{digest}.sqlite"
+    existing = home() / "server" / name
+    return existing if os.access(existing, os.W_OK) else writable_home() / "server" / name
+
+
+def _shop_facts(suite: Suite[Any]) -> dict[str, Any]:
+    pack = suite.pack.info.digest if suite.pack else None
+    return {"pack": pack, "seed": suite.spec.seed, **hooks_of(suite).identity}
+
+
+def _as_text(identity: dict[str, Any]) -> str:
+    return json.dumps(identity, sort_keys=True)
+
+
+def upgrade(connection: sqlite3.Connection, version: int) -> None:
+    """Bring a store of an earlier version up to date, within the caller's transaction."""
+    execute = connection.execute
+    if version < 2:
+        execute("ALTER TABLE episodes ADD COLUMN thoughts TEXT NOT NULL DEFAULT 'invalid'")
+        execute("ALTER TABLE episodes ADD COLUMN free_thoughts INTEGER NOT NULL DEFAULT 0")
+    if version < 3:
+        execute("ALTER TABLE steps ADD COLUMN inferred INTEGER NOT NULL DEFAULT 0")
+        execute("ALTER TABLE steps ADD COLUMN typed TEXT")
+        execute(
+            "CREATE TABLE verdicts (id TEXT NOT NULL UNIQUE, person TEXT, task INTEGER NOT NULL, "
+            "started REAL NOT NULL, finished REAL NOT NULL, max_steps INTEGER NOT NULL, steps INTEGER NOT NULL, "
+            "state TEXT NOT NULL)"
+        )
+        execute("CREATE INDEX verdicts_by_person ON verdicts (person, task)")
+    if version < 4:
+        # The suites that did not state their behaviour version were all at their first.
+        (identity,) = execute("SELECT identity FROM shop").fetchone()
+        execute("UPDATE shop SET identity = ?", (_as_text({"behaviour_version": 1} | json.loads(identity)),))
+        # Version 1 queued bare actions and no rules, and versions 2 and 3 left such rows as they were.
+        for number, text in execute("SELECT number, episode FROM unlogged").fetchall():
+            queued = {"rules": {}, "retry": False} | json.loads(text)
+            queued["actions"] = [{"action": each} if isinstance(each, str) else each for each in queued["actions"]]
+            execute("UPDATE unlogged SET episode = ? WHERE number = ?", (json.dumps(queued), number))
+        execute("PRAGMA user_version = 4")
 
 
 class Database:
-    """One worker's connection. A commit has reached the operating system, so it outlives the process."""
+    """One worker's connection to the store. A commit has reached the operating system, so it outlives the process."""
 
-    def __init__(self, path: Path, identity: str, tables: StateTables | None) -> None:
+    def __init__(self, path: Path, suite: Suite[Any]) -> None:
         self.path = path
         self._waiting: list[tuple[Callable[[], Any], asyncio.Future[Any]]] = []
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -56,36 +91,16 @@ class Database:
             try:
                 # SQLite does not wait for its own lock when it changes the journal's mode.
                 with FileLock(f"{path}.lock"):
-                    self._prepare(identity)
-                    self.connection.executescript(tables.schema if tables else "")
+                    self._prepare(suite)
             except BaseException:
                 self.connection.close()
                 raise
         except sqlite3.Error as error:
-            raise DataError(f"The store {path} cannot be opened: {error}. {_ANOTHER}") from error
-
-    def _prepare(self, identity: str) -> None:
-        execute = self.connection.execute
-        if not execute("SELECT 1 FROM sqlite_master").fetchone():
-            self.connection.executescript(f"BEGIN; {Path(__file__).with_name('schema.sql').read_text('utf-8')}")
-            execute("INSERT INTO shop (identity) VALUES (?)", (identity,))
-            execute(f"PRAGMA application_id = {_APPLICATION_ID}")
-            execute("PRAGMA user_version = 1")
-            execute("COMMIT")
-        if execute("PRAGMA application_id").fetchone()[0] != _APPLICATION_ID:
-            raise DataError(f"{self.path} is another program's database. {_ANOTHER}")
-        if (version := execute("PRAGMA user_version").fetchone()[0]) > STORE_VERSION:
-            raise DataError(f"The store {self.path} has version {version}, newer than this shopfloor. Upgrade it.")
-        if (stored := execute("SELECT identity FROM shop").fetchone()[0]) != identity:
-            raise DataError(f"The store {self.path} belongs to another shop: {stored}. {_ANOTHER}")
-        for newer in range(version + 1, STORE_VERSION + 1):
-            self.connection.executescript(f"BEGIN; {_UPGRADES[newer]} PRAGMA user_version = {newer}; COMMIT")
-        for setting in ("journal_mode = WAL", "synchronous = NORMAL", "foreign_keys = ON", "temp_store = MEMORY"):
-            execute(f"PRAGMA {setting}")
+            raise DataError(f"The store {path} cannot be opened: {error}. {_ANOTHER_FILE}") from error
 
     @contextmanager
     def transaction(self, kind: str) -> Iterator[None]:
-        """`IMMEDIATE` shuts out other writers. `DEFERRED` only makes several reads agree."""
+        """A transaction. `IMMEDIATE` shuts out other writers, and `DEFERRED` only makes several reads agree."""
         self.connection.execute(f"BEGIN {kind}")
         try:
             yield
@@ -94,7 +109,7 @@ class Database:
             if self.connection.in_transaction:
                 self.connection.execute("ROLLBACK")
 
-    def write(self, change: Callable[[], Result]) -> asyncio.Future[Result]:
+    def write(self, change: Callable[[], Written]) -> asyncio.Future[Written]:
         """Run `change` in a transaction, and give its result once that is committed.
 
         The requests that arrive together share one commit, which costs more than all their statements.
@@ -105,6 +120,45 @@ class Database:
         committed = loop.create_future()
         self._waiting.append((change, committed))
         return committed
+
+    def _prepare(self, suite: Suite[Any]) -> None:
+        execute = self.connection.execute
+        identity = identity_of(suite)
+        if not execute("SELECT 1 FROM sqlite_master").fetchone():
+            self._create(identity)
+        if execute("PRAGMA application_id").fetchone()[0] != _APPLICATION_ID:
+            raise DataError(f"{self.path} is another program's database. {_ANOTHER_FILE}")
+        (version,) = execute("PRAGMA user_version").fetchone()
+        require_version(f"The store {self.path}", version, STORE_VERSION)
+        # In one transaction, so that a store which is refused stays as it was.
+        with self.transaction("IMMEDIATE"):
+            upgrade(self.connection, version)
+            self._require_identity(identity)
+        for setting in ("journal_mode = WAL", "synchronous = NORMAL", "foreign_keys = ON", "temp_store = MEMORY"):
+            execute(f"PRAGMA {setting}")
+        if tables := hooks_of(suite).tables:
+            self.connection.executescript(tables.schema)
+
+    def _create(self, identity: dict[str, Any]) -> None:
+        execute = self.connection.execute
+        schema = Path(__file__).with_name("schema.sql").read_text("utf-8")
+        self.connection.executescript(f"BEGIN; {schema}")
+        execute("INSERT INTO shop (identity) VALUES (?)", (_as_text(identity),))
+        execute(f"PRAGMA application_id = {_APPLICATION_ID}")
+        execute(f"PRAGMA user_version = {STORE_VERSION}")
+        execute("COMMIT")
+
+    def _require_identity(self, identity: dict[str, Any]) -> None:
+        (stored,) = self.connection.execute("SELECT identity FROM shop").fetchone()
+        if stored == _as_text(identity):
+            return
+        made_under = json.loads(stored)["behaviour_version"]
+        if stored == _as_text(identity | {"behaviour_version": made_under}):
+            raise DataError(
+                f"The store {self.path} was made under behaviour version {made_under} of its suite, which now has "
+                f"version {identity['behaviour_version']}. Its episodes would go on by other rules. {_ANOTHER_FILE}"
+            )
+        raise DataError(f"The store {self.path} belongs to another shop: {stored}. {_ANOTHER_FILE}")
 
     def _commit_waiting(self) -> None:
         waiting, self._waiting = self._waiting, []

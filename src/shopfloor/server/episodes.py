@@ -1,4 +1,4 @@
-"""What every HTTP interface does with an episode: start it, step it, branch it and close it."""
+"""What every HTTP interface does with an episode: choose its task and rules, start it, step it, branch and close it."""
 
 from __future__ import annotations
 
@@ -8,67 +8,79 @@ import random
 import secrets
 import time
 from collections.abc import Iterable, Sequence
+from functools import cache, lru_cache
 from typing import Any
 
 from shopfloor.core.actions import MAX_ACTION_LENGTH
-from shopfloor.core.episode import Episode, check_task
+from shopfloor.core.episode import Episode
 from shopfloor.core.rules import Rules
 from shopfloor.core.server_hooks import hooks_of
 from shopfloor.errors import DataError
-from shopfloor.evaluation.config import EpisodeConfig, Interface
+from shopfloor.evaluation.config import EpisodeConfig
 from shopfloor.evaluation.run_log import LoggedAction
-from shopfloor.server.config import ServerConfig, identity
-from shopfloor.server.database import Database
-from shopfloor.server.limits import MAX_STEPS
-from shopfloor.server.log_queue import LogQueue
-from shopfloor.server.refusal import RefusalError
-from shopfloor.server.saved import StoredEpisode
-from shopfloor.server.store import Store
+from shopfloor.server.config import SERVER, ServerConfig
+from shopfloor.server.messages import RefusalError
+from shopfloor.server.store import Store, StoredEpisode
 
-SERVER = Interface(("max_steps", "observation_mode", "thoughts", "split"), Rules(max_steps=MAX_STEPS), ("all",))
+# The split `auto` is the one that a Gymnasium env draws from when its user names none.
+_AUTO_SPLIT = SERVER._replace(splits=("train", "all"))
+_CACHED_RULES = 256
 _LONGEST_PAUSE_SECONDS = 30.0
 _logger = logging.getLogger("shopfloor.server")
 
 
-class OverError(RefusalError):
+class EpisodeOverError(RefusalError):
     """A step in an episode that has ended."""
 
-    def __init__(self, saved: StoredEpisode) -> None:
-        cause = "has used all its steps" if saved.episode.truncated else "is over, and has been scored"
+    def __init__(self, stored: StoredEpisode) -> None:
+        cause = "has used all its steps" if stored.episode.truncated else "is over, and has been scored"
         super().__init__(409, f"This episode {cause}. Start another.")
-        self.saved = saved
+        self.stored = stored
 
 
 class Episodes:
-    """One worker's access to the stored episodes."""
+    """One worker's access to the shop's tasks and to the stored episodes."""
 
-    def __init__(self, settings: ServerConfig) -> None:
-        self.settings = settings
-        self.suite = settings.suite
-        self.database = Database(settings.store, identity(self.suite), hooks_of(self.suite).tables)
-        self._log = LogQueue(self.database, settings.log) if settings.log else None
-        self.store = Store(self.database, self.suite, settings.max_episodes, self._log)
+    def __init__(self, config: ServerConfig) -> None:
+        self.config = config
+        self.suite = config.suite
+        self.hooks = hooks_of(config.suite)
+        self._config_of_split = cache(self._resolve_split)
+        self._cached_rules = lru_cache(_CACHED_RULES)(self._resolve_rules)
+        self._any_task = EpisodeConfig.from_suite(config.suite, SERVER)
+        # A page of the site is its own view, so of a protocol's rules it takes only the step limit.
+        self.site_rules = self.rules(observation_mode="text")
+        self.store = Store(config)
 
-    def rules(self, max_steps: int | None = None, mode: str | None = None, thoughts: str | None = None) -> Rules:
-        """A client's choices, and the server's defaults for the rest."""
-        limit = max_steps or self.settings.max_steps
-        return EpisodeConfig.from_suite(
-            self.suite, SERVER, max_steps=limit, observation_mode=mode, thoughts=thoughts
-        ).rules
+    def rules(
+        self, max_steps: int | None = None, observation_mode: str | None = None, thoughts: str | None = None
+    ) -> Rules:
+        """A client's choices, with the defaults of the protocol, the suite or the server for the rest."""
+        return self._cached_rules(max_steps or self.config.max_steps, observation_mode, thoughts)
+
+    def tasks(self, split: str = "all") -> Sequence[int]:
+        """The task indices of a split, under the server's protocol, levels and kinds."""
+        return self._config_of_split(split).tasks.indices
+
+    def check_task(self, task: int, split: str = "all") -> int:
+        """A task that a client names, if the split, the levels and the kinds allow it."""
+        return self._config_of_split(split).check_task(task)
 
     def pick_task(self, task: int | None, split: str | None = None, seed: int | str | None = None) -> int:
-        """The task that is named, or else one drawn from the split. With no split, the suite draws it."""
+        """The task that is named, or else one drawn from the split. With no split and no filter, the suite draws it."""
         if task is not None:
-            return check_task(self.suite, task)
+            return self.check_task(task, split or "all")
         generator = random.Random(seed)
-        draw = hooks_of(self.suite).draw_task
-        return draw(generator) if draw and split is None else generator.choice(self.suite.split(split or "all"))
+        if self.hooks.draw_task and split is None and not self.suite.spec.task_filter:
+            return self.hooks.draw_task(generator)
+        return generator.choice(self.tasks(split or "all"))
 
     def get(self, interface: str, id: str) -> StoredEpisode:
-        saved = self.store.find(interface, id)
-        if saved is None:
+        """The live episode with this id. Without one, the request gets 404."""
+        stored = self.store.find(interface, id)
+        if stored is None:
             raise RefusalError(404, "There is no such episode: it was closed, it expired or it never was. Start one.")
-        return saved
+        return stored
 
     async def start(
         self,
@@ -80,89 +92,103 @@ class Episodes:
         replace: bool = False,
     ) -> StoredEpisode:
         """Store an episode, by default under an id that cannot be guessed. A taken id gives 409, unless replaced."""
-        now, id = time.time(), secrets.token_urlsafe(18) if id is None else id
-        saved = await self.store.add(StoredEpisode(0, interface, id, now, now, episode), actions, replace=replace)
-        if saved is None and self.store.find(interface, id):
+        if id is None:
+            id = secrets.token_urlsafe(18)
+        now = time.time()
+        stored = await self.store.add(StoredEpisode(0, interface, id, now, now, episode), actions, replace=replace)
+        if stored is None and self.store.find(interface, id):
             raise RefusalError(409, "Another request has just started this episode. Try again.")
-        if saved is None:
+        if stored is None:
             limit = f"The server holds its limit of {self.store.max_episodes:,} live episodes."
             raise RefusalError(429, f"{limit} Close some, or start it with a higher --max-episodes.")
         if replace or episode.over:
-            self._write_log()
-        return saved
+            self.store.write_log()
+        return stored
 
     async def step(self, interface: str, id: str, action: str, request_id: str | None = None) -> StoredEpisode:
         """The episode after the action. A request id that it has seen gives what it gave then, and changes nothing."""
         # What is longer than the limit is invalid whatever it says, and need not be kept.
         action = action[: MAX_ACTION_LENGTH + 1]
         while True:
-            saved = self.get(interface, id)
-            if request_id is not None and (count := self.store.step_of_request(saved, request_id)):
-                return self._earlier(saved, count, action)
-            if saved.episode.over:
-                raise OverError(saved)
-            if stepped := await self.advance(saved, [LoggedAction(action)], request_id):
+            stored = self.get(interface, id)
+            if request_id is not None and (count := self.store.step_of_request(stored, request_id)):
+                return self._replay(stored, count, action)
+            if stored.episode.over:
+                raise EpisodeOverError(stored)
+            if stepped := await self.advance(stored, [LoggedAction(action)], request_id):
                 return stepped
 
     async def step_or_stay(self, interface: str, id: str, action: str) -> tuple[StoredEpisode, float]:
-        """The episode and the step's reward, for protocols that step on after the end. The reward is paid once."""
+        """The episode and the step's reward, for clients that step on after the end. The reward is paid once."""
         try:
-            saved = await self.step(interface, id, action)
-        except OverError as error:
-            return error.saved, 0.0
-        return saved, saved.episode.state.reward if saved.episode.terminated else 0.0
+            stored = await self.step(interface, id, action)
+        except EpisodeOverError as error:
+            return error.stored, 0.0
+        reward = stored.episode.state.reward if stored.episode.terminated else 0.0
+        return stored, reward
 
     async def advance(
-        self, saved: StoredEpisode, actions: Sequence[LoggedAction], request_id: str | None = None
+        self, stored: StoredEpisode, actions: Sequence[LoggedAction], request_id: str | None = None
     ) -> StoredEpisode | None:
         """Take the actions, and store where they lead. None if another request changed the episode first."""
-        episode = saved.episode.fork()
-        advanced = await self.store.advance(saved, episode, take(episode, actions), request_id)
+        episode = stored.episode.fork()
+        taken = take_actions(episode, actions)
+        advanced = await self.store.advance(stored, episode, taken, request_id)
         if advanced and episode.over:
-            self._write_log()
+            self.store.write_log()
         return advanced
 
-    async def branch(self, saved: StoredEpisode) -> StoredEpisode:
-        if saved.episode.over:
-            raise OverError(saved)
-        return await self.start(saved.interface, saved.episode, actions=self.store.actions(saved))
+    async def branch(self, stored: StoredEpisode) -> StoredEpisode:
+        """A stored copy of an episode that is not over."""
+        if stored.episode.over:
+            raise EpisodeOverError(stored)
+        return await self.start(stored.interface, stored.episode, actions=self.store.actions(stored))
 
-    async def close(self, interface: str, id: str) -> bool:
-        """Whether there was such an episode."""
-        removed = await self.store.remove(interface, id)
-        self._write_log()
-        return removed
+    async def close(self, interface: str, id: str) -> None:
+        """Remove an episode, if there is one with this id, and log it."""
+        await self.store.remove(interface, id)
+        self.store.write_log()
 
     async def keep_tidy(self) -> None:
         """Expire idle episodes, and log what a crash left unlogged, for as long as the server runs."""
-        idle = self.settings.idle_seconds
+        idle = self.config.idle_seconds
         while True:
             try:
                 while await self.store.expire(time.time() - idle):
-                    self._write_log()
+                    self.store.write_log()
             except DataError as error:
                 _logger.warning("Idle episodes cannot be removed for now. %s", error)
-            self._write_log()
+            self.store.write_log()
             await asyncio.sleep(min(idle / 4, _LONGEST_PAUSE_SECONDS))
 
-    def _write_log(self) -> None:
-        if self._log:
-            self._log.flush()
+    def _resolve_split(self, split: str) -> EpisodeConfig:
+        if split == "all":
+            return self._any_task
+        if split == "auto":
+            return EpisodeConfig.from_suite(self.suite, _AUTO_SPLIT)
+        return EpisodeConfig.from_suite(self.suite, SERVER, split=split)
 
-    def _earlier(self, saved: StoredEpisode, count: int, action: str) -> StoredEpisode:
-        actions = self.store.actions(saved)[:count]
+    def _resolve_rules(self, max_steps: int | None, observation_mode: str | None, thoughts: str | None) -> Rules:
+        return EpisodeConfig.from_suite(
+            self.suite, SERVER, max_steps=max_steps, observation_mode=observation_mode, thoughts=thoughts
+        ).rules
+
+    def _replay(self, stored: StoredEpisode, count: int, action: str) -> StoredEpisode:
+        """The episode as it stood after `count` actions, of which the last must be `action`."""
+        actions = self.store.actions(stored)[:count]
         if actions[-1].action != action:
             raise RefusalError(409, "This request id was used for another action. Give each step an id of its own.")
-        episode = Episode(self.suite, saved.episode.task, saved.episode.rules)
-        take(episode, actions)
-        return saved._replace(episode=episode)
+        episode = Episode(self.suite, stored.episode.task, stored.episode.rules)
+        take_actions(episode, actions)
+        return stored._replace(episode=episode)
 
 
-def take(episode: Episode[Any], actions: Iterable[LoggedAction]) -> list[LoggedAction]:
+def take_actions(episode: Episode[Any], actions: Iterable[LoggedAction]) -> list[LoggedAction]:
     """Step the episode until it is over, and give the actions that it took."""
     taken = []
     for logged in actions:
-        if not episode.over:
-            episode.step(logged.action)
-            taken.append(logged)
+        if episode.over:
+            break
+        episode.step(logged.action)
+        taken.append(logged)
     return taken

@@ -8,27 +8,35 @@ import hmac
 from contextlib import suppress
 
 from starlette.datastructures import Headers
+from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from shopfloor.server import limits
-from shopfloor.server.access import Host, is_loopback
-from shopfloor.server.config import ServerConfig
-from shopfloor.server.pages import error_reply
-from shopfloor.server.refusal import RefusalError
+from shopfloor.server.config import (
+    BODY_SECONDS,
+    MAX_ADDRESS_BYTES,
+    MAX_BODY_BYTES,
+    MAX_HEADER_BYTES,
+    Host,
+    ServerConfig,
+    is_loopback,
+)
+from shopfloor.server.messages import RefusalError
+from shopfloor.server.site.pages import error_reply
 
 _NO_TOKEN = "This server needs its token: send `Authorization: Bearer TOKEN`, or give it as the password."
-_TOO_LARGE = f"A body may have {limits.MAX_BODY_BYTES:,} bytes. Send less at a time."
+_TOO_LARGE = f"A body may have {MAX_BODY_BYTES:,} bytes. Send less at a time."
 
 
 class Guard:
-    """Reads each body whole, so that no route waits for a slow client."""
+    """The middleware that checks each request. It reads a body whole, so that no route waits for a slow client."""
 
-    def __init__(self, app: ASGIApp, settings: ServerConfig) -> None:
+    def __init__(self, app: ASGIApp, config: ServerConfig) -> None:
         self._app = app
-        self._settings = settings
-        self._token = settings.token.encode() if settings.token else None
+        self._config = config
+        self._token = config.token.encode() if config.token else None
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        """Pass a request on, or refuse it."""
         answer = self._app
         if scope["type"] != "lifespan":
             headers = dict(scope["headers"])
@@ -38,21 +46,26 @@ class Guard:
                 if scope["type"] == "http" and (b"content-length" in headers or b"transfer-encoding" in headers):
                     receive = _replaying(await _read_body(receive, headers), receive)
             except RefusalError as error:
-                front_page = self._settings.front_page
-                answer = reply = error_reply(Headers(scope=scope), error.status, str(error), front_page=front_page)
-                # Or else the client could go on sending its body for ever.
-                reply.headers["connection"] = "close"
-                if scope["type"] == "websocket":
-                    # uvicorn writes its own.
-                    del reply.headers["content-length"]
-                if error.status == 401:
-                    reply.headers["www-authenticate"] = 'Basic realm="shopfloor", charset="UTF-8"'
+                answer = self._refusal(scope, error)
         await answer(scope, receive, send)
 
+    def _refusal(self, scope: Scope, error: RefusalError) -> Response:
+        reply = error_reply(self._config, Headers(scope=scope), error)
+        # Or else the client could go on sending its body for ever.
+        reply.headers["connection"] = "close"
+        if scope["type"] == "websocket":
+            # uvicorn writes its own.
+            del reply.headers["content-length"]
+        if error.status == 401:
+            reply.headers["www-authenticate"] = 'Basic realm="shopfloor", charset="UTF-8"'
+        return reply
+
     def _check_sender(self, scope: Scope, headers: dict[bytes, bytes]) -> None:
-        host, origin = (headers.get(name, b"").decode("latin-1") for name in (b"host", b"origin"))
+        host = headers.get(b"host", b"").decode("latin-1")
+        origin = headers.get(b"origin", b"").decode("latin-1")
+        is_open_on_loopback = not (self._token or self._config.is_public)
         # Another site can point its own name at the loopback address, and is then no foreign origin.
-        if host and not (self._token or self._settings.is_public) and not is_loopback(Host.read(host).name):
+        if host and is_open_on_loopback and not is_loopback(Host.read(host).name):
             self._require_allowed("Host", host)
         can_change = scope["type"] == "websocket" or scope["method"] not in ("GET", "HEAD")
         if origin and can_change and origin.partition("://")[2].lower() != host.lower():
@@ -62,7 +75,7 @@ class Guard:
 
     def _require_allowed(self, header: str, value: str) -> None:
         site = Host.read(value)
-        if not any(allowed.covers(site) for allowed in self._settings.allowed_hosts):
+        if not any(allowed.covers(site) for allowed in self._config.allowed_hosts):
             raise RefusalError(
                 403,
                 f"The request's {header}, {value[:100]!r}, is not this server. If it is your proxy or your own page, "
@@ -72,19 +85,19 @@ class Guard:
 
 def _check_head(scope: Scope) -> None:
     """uvicorn refuses a head that stays unfinished past its limit, but lets one through that arrives at once."""
-    if len(scope["raw_path"]) + len(scope["query_string"]) > limits.MAX_ADDRESS_BYTES:
-        raise RefusalError(414, f"An address may have {limits.MAX_ADDRESS_BYTES:,} bytes.")
-    if sum([len(name) + len(value) for name, value in scope["headers"]]) > limits.MAX_HEADER_BYTES:
-        raise RefusalError(431, f"The headers may have {limits.MAX_HEADER_BYTES:,} bytes.")
+    if len(scope["raw_path"]) + len(scope["query_string"]) > MAX_ADDRESS_BYTES:
+        raise RefusalError(414, f"An address may have {MAX_ADDRESS_BYTES:,} bytes.")
+    if sum([len(name) + len(value) for name, value in scope["headers"]]) > MAX_HEADER_BYTES:
+        raise RefusalError(431, f"The headers may have {MAX_HEADER_BYTES:,} bytes.")
 
 
 async def _read_body(receive: Receive, headers: dict[bytes, bytes]) -> bytes:
-    if int(headers.get(b"content-length", 0)) > limits.MAX_BODY_BYTES:
+    if int(headers.get(b"content-length", 0)) > MAX_BODY_BYTES:
         raise RefusalError(413, _TOO_LARGE)
     try:
-        return await asyncio.wait_for(_gather(receive), limits.BODY_SECONDS)
+        return await asyncio.wait_for(_gather(receive), BODY_SECONDS)
     except asyncio.TimeoutError as error:
-        raise RefusalError(408, f"A body must arrive within {limits.BODY_SECONDS:g} seconds. Send it again.") from error
+        raise RefusalError(408, f"A body must arrive within {BODY_SECONDS:g} seconds. Send it again.") from error
 
 
 async def _gather(receive: Receive) -> bytes:
@@ -94,7 +107,7 @@ async def _gather(receive: Receive) -> bytes:
         if message["type"] != "http.request":
             raise RefusalError(400, "The connection closed before the body was whole.")
         body += message.get("body", b"")
-        if len(body) > limits.MAX_BODY_BYTES:
+        if len(body) > MAX_BODY_BYTES:
             raise RefusalError(413, _TOO_LARGE)
         if not message.get("more_body"):
             return bytes(body)

@@ -12,7 +12,8 @@ from shopfloor.core.actions import NO_ACTION
 from shopfloor.core.episode import Episode
 from shopfloor.core.tools import Tool, Toolset
 from shopfloor.errors import ShopfloorError, UsageError, require_extra
-from shopfloor.server.limits import MAX_BODY_BYTES
+from shopfloor.server.config import MAX_BODY_BYTES
+from shopfloor.storage.unicode import well_formed
 from shopfloor.version import __version__
 
 require_extra("mcp.server.context", "mcp")
@@ -31,23 +32,28 @@ GET_TASK = Tool(
 _LONGEST_PROBLEM = 300
 
 # Takes an action, unless the episode is over, and gives the episode as it then stands.
-Step = Callable[[str], Awaitable[Episode[Any]]]
+_TakeAction = Callable[[str], Awaitable[Episode[Any]]]
 
 
 class EpisodeServer:
-    """The suite's tools and `get_task`. A call is answered with the message that `shopfloor run` would send."""
+    """The MCP server of one episode, with the suite's tools and `get_task`.
 
-    def __init__(self, episode: Episode[Any], step: Step, system: str | None = None) -> None:
-        """`system` replaces the built-in system prompt."""
-        suite, rules = episode.suite, episode.rules
+    A call is answered with the message that `shopfloor run` would send. `system` replaces the built-in system prompt.
+    """
+
+    def __init__(self, episode: Episode[Any], step: _TakeAction, system: str | None = None) -> None:
+        suite = episode.suite
+        rules = episode.rules
         if GET_TASK.name in suite.tools.tools:
             raise UsageError(f"The MCP server needs the name {GET_TASK.name} for itself. Give that tool another name.")
         if system is None:
             system = system_prompt(suite, "tools", rules.observation_mode, rules.max_steps)
-        self._episode, self._step, self._toolset = episode, step, suite.tools
+        self._episode = episode
+        self._step = step
+        self._toolset = suite.tools
         self._prompting = Prompting(system, "tools", rules.observation_mode)
         # The task comes first, since some clients cut long instructions short.
-        instructions = _encodable(f"Task: {episode.instruction}\n\n{system}".rstrip())
+        instructions = well_formed(f"Task: {episode.instruction}\n\n{system}".rstrip())
         self.server = Server(
             "shopfloor",
             version=__version__,
@@ -59,7 +65,7 @@ class EpisodeServer:
     @property
     def prompt(self) -> str:
         """All that an agent needs to begin: the system prompt, the task and the page."""
-        return _encodable(f"{self._prompting.system}\n\n{self._task_and_page()}".lstrip())
+        return well_formed(f"{self._prompting.system}\n\n{self._task_and_page()}".lstrip())
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         """Answer one HTTP request. The address names the episode, so there is no session to keep."""
@@ -89,12 +95,14 @@ class EpisodeServer:
         action = self._toolset.action(params.name, arguments)
         try:
             # As in every interface, a malformed call spends a turn.
-            self._episode = episode = await self._step(action or NO_ACTION)
+            self._episode = await self._step(action or NO_ACTION)
         except ShopfloorError as error:
             return _result(str(error), is_error=True)
-        # A well-formed call that the page refuses is no tool error: frameworks give up after a few of those.
-        if not episode.observation.valid and (problem := _problem(self._toolset, params.name, arguments, action)):
+        if self._episode.observation.valid:
+            return _result(self._page())
+        if problem := _problem(self._toolset, params.name, arguments, action):
             return _result(f"{problem}\n\n{self._page()}", is_error=True)
+        # A well-formed call that the page refuses is no tool error: frameworks give up after a few of those.
         return _result(self._page())
 
     def _page(self) -> str:
@@ -115,22 +123,23 @@ def _problem(toolset: Toolset, name: str, arguments: Mapping[str, Any], action: 
     """What is wrong with the form of a call, and how to fix it."""
     if name not in toolset.tools:
         return f"There is no tool {name[:_LONGEST_PROBLEM]!r}. Call one of: {', '.join(toolset.tools)}."
-    jsonschema, schema = require_extra("jsonschema", "mcp"), toolset.tools[name].parameters
+    jsonschema = require_extra("jsonschema", "mcp")
+    schema = toolset.tools[name].parameters
     error = jsonschema.exceptions.best_match(jsonschema.Draft202012Validator(schema).iter_errors(arguments))
     if error is None and action:
         return None
     cause = f"{error.json_path}: {error.message}".removeprefix("$").lstrip(".: ") if error else "an argument is empty"
-    wanted = [
-        f"{argument} ({each.get('type', 'any')}{', required' * (argument in schema.get('required', ()))})"
-        for argument, each in schema.get("properties", {}).items()
-    ]
-    return f"Bad arguments: {cause[:_LONGEST_PROBLEM]}. Call {name} with {', '.join(wanted) or 'no arguments'}."
+    return f"Bad arguments: {cause[:_LONGEST_PROBLEM]}. Call {name} with {_arguments_in_words(schema)}."
+
+
+def _arguments_in_words(schema: Mapping[str, Any]) -> str:
+    described = []
+    for name, argument in schema.get("properties", {}).items():
+        kind = argument.get("type", "any")
+        is_required = name in schema.get("required", ())
+        described.append(f"{name} ({kind}, required)" if is_required else f"{name} ({kind})")
+    return ", ".join(described) or "no arguments"
 
 
 def _result(text: str, *, is_error: bool = False) -> types.CallToolResult:
-    return types.CallToolResult(content=[types.TextContent(type="text", text=_encodable(text))], is_error=is_error)
-
-
-def _encodable(text: str) -> str:
-    """Product text may hold a lone surrogate, which UTF-8 cannot carry."""
-    return text.encode(errors="replace").decode()
+    return types.CallToolResult(content=[types.TextContent(type="text", text=well_formed(text))], is_error=is_error)

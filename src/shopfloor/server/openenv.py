@@ -14,12 +14,11 @@ from starlette.routing import BaseRoute, Route, WebSocketRoute
 from starlette.websockets import WebSocket, WebSocketDisconnect
 
 from shopfloor.errors import ShopfloorError
-from shopfloor.server import models
-from shopfloor.server.api import describe, new_episode
-from shopfloor.server.bodies import convert, decode, encode, json_reply
+from shopfloor.server.api import episode_reply, new_episode
 from shopfloor.server.episodes import Episodes
-from shopfloor.server.refusal import RefusalError, status_of
-from shopfloor.server.saved import StoredEpisode
+from shopfloor.server.messages import RefusalError, convert, decode, encode, json_reply, status_of
+from shopfloor.server.schemas import StartRequest
+from shopfloor.server.store import StoredEpisode
 from shopfloor.version import __version__
 
 _OPENENV = "openenv"
@@ -32,27 +31,24 @@ _ERROR_CODES = {
 }
 
 
-class _Message(Struct):
+class _OpenEnvMessage(Struct):
     type: str = ""
     data: dict[str, Any] = {}
 
 
-class _Reset(models.Start, forbid_unknown_fields=False):
+class _OpenEnvReset(StartRequest, forbid_unknown_fields=False):
     """OpenEnv's servers pass over the keywords that they do not know."""
 
     episode_id: Annotated[str, Meta(max_length=255)] | None = None
 
 
-# verifiers takes a schema that is titled `Action` for an MCP server's.
-class ShopAction(Struct, forbid_unknown_fields=True):
-    """One action of the suite, such as `search[words]` or `click[name]`."""
-
+class _OpenEnvAction(Struct, forbid_unknown_fields=True):
     # Trainers send a model's bare reply when an action has exactly one required field.
     action: str
     metadata: dict[str, Any] = {}
 
 
-class Observation(Struct):
+class _OpenEnvObservation(Struct):
     text: str
     task_index: int
     instruction: str
@@ -64,90 +60,112 @@ class Observation(Struct):
     parts: dict[str, Any] | None
 
 
-class State(Struct):
+class _OpenEnvState(Struct):
     episode_id: str | None = None
     step_count: int = 0
     task_index: int | None = None
     done: bool = False
 
 
-class OpenEnv:
+class OpenEnvRoutes:
+    """The WebSocket at /ws, and the routes that describe it."""
+
     def __init__(self, episodes: Episodes) -> None:
         self._episodes = episodes
 
     def routes(self) -> list[BaseRoute]:
+        """The socket's route, and one for each handler under its name."""
         reads = (self.schema, self.health, self.metadata)
         return [WebSocketRoute("/ws", self.converse), *(Route(f"/{handler.__name__}", handler) for handler in reads)]
 
     async def schema(self, request: Request) -> Response:
-        _, schemas = msgspec.json.schema_components([ShopAction, Observation, State])
+        """Give the JSON schemas of an action, an observation and a state."""
         suite = self._episodes.suite
+        # verifiers takes a schema that is titled `Action` for an MCP server's.
+        action = _json_schema(_OpenEnvAction, "ShopAction")
         # This is all that verifiers tells a model about the suite.
-        action = schemas["ShopAction"] | {"description": f"{suite.role} {suite.help}\n{suite.tools.hint}"}
-        return json_reply({"action": action, "observation": schemas["Observation"], "state": schemas["State"]})
+        action["description"] = f"{suite.role} {suite.help}\n{suite.tools.hint}"
+        observation = _json_schema(_OpenEnvObservation, "Observation")
+        state = _json_schema(_OpenEnvState, "State")
+        return json_reply({"action": action, "observation": observation, "state": state})
 
     async def health(self, request: Request) -> Response:
+        """Say that the server is up."""
         return json_reply({"status": "healthy"})
 
     async def metadata(self, request: Request) -> Response:
+        """Give the environment's name, description and version."""
         description = f"Shop for what an instruction asks. {self._episodes.suite.tools.hint}"
         return json_reply({"name": "shopfloor", "description": description, "version": __version__})
 
     async def converse(self, socket: WebSocket) -> None:
+        """Answer a socket's messages until it closes, and then remove its episode."""
         await socket.accept()
-        session = _Session(self._episodes)
+        connection = _OpenEnvConnection(self._episodes)
         try:
             with suppress(WebSocketDisconnect):
                 while (frame := await socket.receive())["type"] == "websocket.receive":
-                    reply = await session.answer(frame.get("text") or frame.get("bytes") or "")
+                    reply = await connection.answer(frame.get("text") or frame.get("bytes") or "")
                     if reply is None:
                         await socket.close()
                         break
                     await socket.send_text(encode(reply).decode())
         finally:
-            await self._episodes.close(_OPENENV, session.id)
+            await self._episodes.close(_OPENENV, connection.id)
 
 
-class _Session:
+class _OpenEnvConnection:
+    """One socket's side of the protocol. Its episode is stored under `id`."""
+
     def __init__(self, episodes: Episodes) -> None:
         self.id = secrets.token_urlsafe(18)
         self._episodes = episodes
+        # The client's own name for the episode.
         self._episode_id: str | None = None
 
-    async def answer(self, frame: str | bytes) -> _Message | None:
-        """None for a message that ends the conversation."""
+    async def answer(self, frame: str | bytes) -> _OpenEnvMessage | None:
+        """The reply to a message, or None for one that ends the conversation."""
         try:
-            message = decode(frame, _Message)
+            message = decode(frame, _OpenEnvMessage)
             if message.type == "close":
                 return None
             if message.type == "reset":
-                return self._observation(await self._reset(convert(message.data, _Reset)), None)
+                stored = await self._reset(convert(message.data, _OpenEnvReset))
+                return _observation(stored, reward=None)
             if message.type == "step":
-                return self._observation(*await self._episodes.step_or_stay(_OPENENV, self.id, _action(message.data)))
+                stored, reward = await self._episodes.step_or_stay(_OPENENV, self.id, _action(message.data))
+                return _observation(stored, reward)
             if message.type == "state":
-                return _Message("state", msgspec.structs.asdict(self._state()))
+                return _OpenEnvMessage("state", msgspec.structs.asdict(self._state()))
             raise RefusalError(405, f"Unknown message type {message.type[:40]!r}. Use reset, step, state or close.")
         except ShopfloorError as error:
             code = _ERROR_CODES.get(status_of(error), "EXECUTION_ERROR")
-            return _Message("error", {"message": str(error), "code": code})
+            return _OpenEnvMessage("error", {"message": str(error), "code": code})
 
-    async def _reset(self, asked: _Reset) -> StoredEpisode:
-        saved = await self._episodes.start(_OPENENV, new_episode(self._episodes, asked), id=self.id, replace=True)
+    async def _reset(self, asked: _OpenEnvReset) -> StoredEpisode:
+        stored = await self._episodes.start(_OPENENV, new_episode(self._episodes, asked), id=self.id, replace=True)
         self._episode_id = asked.episode_id or secrets.token_hex(16)
-        return saved
+        return stored
 
-    def _state(self) -> State:
-        saved = self._episodes.store.find(_OPENENV, self.id)
-        return (
-            State(self._episode_id, saved.episode.steps, saved.episode.task, saved.episode.over) if saved else State()
-        )
+    def _state(self) -> _OpenEnvState:
+        stored = self._episodes.store.find(_OPENENV, self.id)
+        if stored is None:
+            return _OpenEnvState()
+        episode = stored.episode
+        return _OpenEnvState(self._episode_id, episode.steps, episode.task, episode.over)
 
-    def _observation(self, saved: StoredEpisode, reward: float | None) -> _Message:
-        fields = msgspec.structs.asdict(describe(saved))
-        observation = msgspec.convert({**fields, "text": fields["observation"]}, Observation)
-        return _Message("observation", {"observation": observation, "reward": reward, "done": saved.episode.over})
+
+def _json_schema(message: type[Struct], title: str) -> dict[str, Any]:
+    _, schemas = msgspec.json.schema_components([message])
+    return {**schemas[message.__name__], "title": title}
+
+
+def _observation(stored: StoredEpisode, reward: float | None) -> _OpenEnvMessage:
+    fields = msgspec.structs.asdict(episode_reply(stored))
+    observation = msgspec.convert({**fields, "text": fields["observation"]}, _OpenEnvObservation)
+    return _OpenEnvMessage("observation", {"observation": observation, "reward": reward, "done": stored.episode.over})
 
 
 def _action(data: dict[str, Any]) -> str:
     """verifiers sends a reply that is a JSON object as it is, so a tool call comes without the `action` around it."""
-    return encode(data).decode() if "name" in data else convert(data, ShopAction).action
+    return encode(data).decode() if "name" in data else convert(data, _OpenEnvAction).action

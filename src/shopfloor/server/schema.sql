@@ -1,4 +1,4 @@
--- The store at version 1. A new store starts here, and `database.py` upgrades it like any other.
+-- The tables of a new store. After a change here, raise `STORE_VERSION` and extend `upgrade` in `database.py`.
 
 -- The shop that these episodes belong to, and counts over all workers and restarts.
 CREATE TABLE shop (
@@ -24,6 +24,9 @@ CREATE TABLE episodes (
     touched   REAL NOT NULL,
     -- An earlier value of `touched`. An index on that itself would add half to the cost of storing a step.
     noted     REAL NOT NULL,
+    -- The rule for thoughts, and how many of them did not count as steps.
+    thoughts  TEXT NOT NULL DEFAULT 'invalid',
+    free_thoughts INTEGER NOT NULL DEFAULT 0,
     UNIQUE (interface, id)
 );
 
@@ -32,10 +35,27 @@ CREATE INDEX episodes_by_use ON episodes (noted);
 CREATE TABLE steps (
     episode    INTEGER NOT NULL REFERENCES episodes ON DELETE CASCADE,
     number     INTEGER NOT NULL,
+    -- As a JSON string, like `typed`, since SQLite does not take every text that a client can send.
     action     TEXT NOT NULL,
     request_id TEXT,
+    inferred   INTEGER NOT NULL DEFAULT 0,
+    typed      TEXT,
     PRIMARY KEY (episode, number)
 ) WITHOUT ROWID;
+
+-- People's finished tasks, which outlast their episodes. `person` is null where no answer was shown.
+CREATE TABLE verdicts (
+    id        TEXT NOT NULL UNIQUE,
+    person    TEXT,
+    task      INTEGER NOT NULL,
+    started   REAL NOT NULL,
+    finished  REAL NOT NULL,
+    max_steps INTEGER NOT NULL,
+    steps     INTEGER NOT NULL,
+    state     TEXT NOT NULL
+);
+
+CREATE INDEX verdicts_by_person ON verdicts (person, task);
 
 -- Ended episodes on their way to a run folder. They are queued with their last step, so that a crash loses none.
 CREATE TABLE unlogged (

@@ -18,19 +18,19 @@ from uvicorn.supervisors import Multiprocess
 
 from shopfloor.errors import ShopfloorError
 from shopfloor.server.app import create_app
-from shopfloor.server.config import ServerConfig
+from shopfloor.server.config import MAX_ADDRESS_BYTES, MAX_BODY_BYTES, MAX_HEADER_BYTES, ServerConfig
 from shopfloor.server.episodes import Episodes
-from shopfloor.server.limits import MAX_ADDRESS_BYTES, MAX_BODY_BYTES, MAX_HEADER_BYTES
 
 _BACKLOG = 4096
 # Clients think between steps, and would otherwise often find their connection closing under them.
 _KEEP_ALIVE_SECONDS = 120
 _SHUTDOWN_SECONDS = 5
 # A worker that does not answer for this long is replaced. On a busy machine, its start can take a while.
-_WORKER_PATIENCE_SECONDS = 60
+_WORKER_TIMEOUT_SECONDS = 60
 
 
 def listen(host: str, port: int) -> socket.socket:
+    """A socket that listens on this address. Port 0 takes a free one."""
     family = socket.AF_INET6 if ":" in host else socket.AF_INET
     try:
         listener = socket.create_server((host, port), family=family, backlog=_BACKLOG)
@@ -41,29 +41,30 @@ def listen(host: str, port: int) -> socket.socket:
 
 
 def address_of(listener: socket.socket) -> str:
+    """The URL at which a socket listens."""
     host, port = listener.getsockname()[:2]
     return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
 
 
-def prepare(settings: ServerConfig) -> None:
+def prepare(config: ServerConfig) -> None:
     """Make the store, and raise now what would stop a worker."""
-    Episodes(settings).database.connection.close()
+    Episodes(config).store.close()
 
 
-def serve(settings: ServerConfig, listener: socket.socket, workers: int) -> None:
+def serve(config: ServerConfig, listener: socket.socket, workers: int) -> None:
     """Serve until interrupted."""
     with suppress(KeyboardInterrupt):
         if workers == 1:
-            uvicorn.Server(uvicorn_config(partial(create_app, settings))).run([listener])
+            uvicorn.Server(uvicorn_config(partial(create_app, config))).run([listener])
         else:
-            Multiprocess(uvicorn_config(partial(_worker_app, settings), workers), sockets=[listener]).run()
+            Multiprocess(uvicorn_config(partial(_worker_app, config), workers), sockets=[listener]).run()
 
 
 class BackgroundServer:
     """A server in a thread of this process, on loopback. By default it takes a free port."""
 
-    def __init__(self, settings: ServerConfig, port: int = 0) -> None:
-        app = create_app(settings)
+    def __init__(self, config: ServerConfig, port: int = 0) -> None:
+        app = create_app(config)
         self._server = uvicorn.Server(uvicorn_config(lambda: app))
         self._listener = listen("127.0.0.1", port)
         self.url = address_of(self._listener)
@@ -71,17 +72,19 @@ class BackgroundServer:
         self._thread.start()
 
     def close(self) -> None:
+        """Stop the server, and free its port."""
         self._server.should_exit = True
         self._thread.join()
         self._listener.close()
 
 
 def uvicorn_config(make_app: Callable[[], ASGIApp], workers: int = 1) -> uvicorn.Config:
+    """The settings under which uvicorn serves an application."""
     return uvicorn.Config(
         make_app,
         factory=True,
         workers=workers,
-        timeout_worker_healthcheck=_WORKER_PATIENCE_SECONDS,
+        timeout_worker_healthcheck=_WORKER_TIMEOUT_SECONDS,
         backlog=_BACKLOG,
         # The quicker parser has no bound on a request's head.
         http="h11",
@@ -96,9 +99,9 @@ def uvicorn_config(make_app: Callable[[], ASGIApp], workers: int = 1) -> uvicorn
     )
 
 
-def _worker_app(settings: ServerConfig) -> Starlette:
+def _worker_app(config: ServerConfig) -> Starlette:
     threading.Thread(target=_end_with, args=(multiprocessing.parent_process(),), daemon=True).start()
-    return create_app(settings)
+    return create_app(config)
 
 
 def _end_with(parent: BaseProcess) -> None:

@@ -15,17 +15,19 @@ from urllib.parse import urlsplit
 from shopfloor.core.actions import read_action
 from shopfloor.core.nodes import SEPARATOR
 from shopfloor.errors import ShopfloorError, require_extra
-from shopfloor.server.limits import MAX_QUERY_LENGTH
+from shopfloor.server.config import MAX_QUERY_LENGTH
 
 if TYPE_CHECKING:
     from playwright.sync_api import Page
 
-Result = TypeVar("Result")
+Returned = TypeVar("Returned")
 _Jobs = SimpleQueue[tuple[Callable[["Page"], Any], Future[Any]] | None]
 
 _PROGRAMS = ("chromium", "chromium-browser", "google-chrome", "google-chrome-stable", "chrome")
 _QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
-_BUTTONS, _PRODUCTS, _OPTIONS = ".btn", ".product-link", ".choice button"
+_BUTTONS = ".btn"
+_PRODUCTS = ".product-link"
+_OPTIONS = ".choice button"
 _READ_PAGE = """([buttons, products]) => {
     const all = (selector) => [...document.querySelectorAll(selector)];
     const walker = document.createTreeWalker(document.body, NodeFilter.SHOW_TEXT), nodes = [];
@@ -59,15 +61,20 @@ class PageContent(NamedTuple):
 
     @property
     def text(self) -> str:
+        """The page in `text` mode."""
         return SEPARATOR.join(node.strip() for node in self.nodes)
 
     @property
     def clickables(self) -> list[str]:
+        """The names that `click[...]` takes, in the page's own case."""
         return list(dict.fromkeys(self.buttons + self.products + self.options))
 
 
 class Browser:
-    """Playwright has a thread of its own, so that several browsers, or a notebook's event loop, can share a caller."""
+    """A Chromium with one page, on one site.
+
+    Playwright has a thread of its own, so that several browsers, or a notebook's event loop, can share a caller.
+    """
 
     def __init__(self, site: str, *, viewport: tuple[int, int], headless: bool, outside_pictures: bool) -> None:
         playwright = require_extra("playwright.sync_api", "browser")
@@ -87,11 +94,11 @@ class Browser:
             remedy = "Install Chromium, or name its program in SHOPFLOOR_CHROMIUM. A visible window needs a display."
             raise BrowserError(f"The browser does not start: {_first_line(error)} {remedy}") from error
 
-    def run(self, job: Callable[[Page], Result]) -> Result:
+    def run(self, job: Callable[[Page], Returned]) -> Returned:
         """Call `job` with Playwright's page, in its thread."""
         if not self.close.alive:
             raise BrowserError("This browser is closed. Make a new env.")
-        result: Future[Result] = Future()
+        result: Future[Returned] = Future()
         self._jobs.put((job, result))
         try:
             return result.result()
@@ -99,16 +106,20 @@ class Browser:
             raise BrowserError(f"The browser failed: {_first_line(error)} Is the site still served?") from error
 
     def open(self, path: str) -> None:
+        """Load an address of the site."""
         response = self.run(lambda page: page.goto(self._site + path))
         if response and not response.ok:
-            raise BrowserError(f"The site refuses this session: {' '.join(' '.join(self.read().nodes).split())}")
+            words = " ".join(self.read().nodes).split()
+            raise BrowserError(f"The site refuses this session: {' '.join(words)}")
 
     def read(self) -> PageContent:
+        """What the open page holds."""
         return PageContent(*self.run(lambda page: page.evaluate(_READ_PAGE, [_BUTTONS, _PRODUCTS])))
 
     def act(self, action: str) -> bool:
         """Type a search or make a click, and wait for the next page. False if the page does not offer it."""
-        (name, argument), content = read_action(action), self.read()
+        name, argument = read_action(action)
+        content = self.read()
         if name == "search" and content.has_search_bar and len(argument) <= MAX_QUERY_LENGTH:
             self.run(lambda page: page.fill("#search_input", argument))
             self._click(".search .btn", 0)
@@ -135,7 +146,7 @@ class Browser:
 
 
 def find_chromium() -> str | None:
-    """None leaves it to Playwright, which may have installed one of its own."""
+    """The browser's program. None leaves it to Playwright, which may have installed one of its own."""
     return os.environ.get("SHOPFLOOR_CHROMIUM") or next(filter(None, map(shutil.which, _PROGRAMS)), None)
 
 

@@ -9,6 +9,7 @@ import sys
 import weakref
 from collections.abc import Callable, Iterable
 from contextlib import ExitStack, closing
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any
@@ -25,9 +26,12 @@ from shopfloor.integrations.browser.driver import Browser
 from shopfloor.integrations.gymnasium.env import WebShopEnv
 from shopfloor.integrations.infos import step_info
 from shopfloor.server import SERVE_MODULES
+from shopfloor.server.config import ServerConfig
 
 if TYPE_CHECKING:
     from playwright.sync_api import Page
+
+_MODES = ("text", "html", "screenshot")
 
 
 class PrivateSite:
@@ -36,30 +40,38 @@ class PrivateSite:
     def __init__(self, suite: Suite[Any]) -> None:
         for module in SERVE_MODULES:
             require_extra(module, "browser")
-        from shopfloor.server.config import ServerConfig
-        from shopfloor.server.episodes import Episodes
-        from shopfloor.server.saved import SITE
         from shopfloor.server.serve import BackgroundServer
+        from shopfloor.server.store import SITE, Store
 
         with ExitStack() as stack:
-            store = Path(stack.enter_context(TemporaryDirectory(prefix="shopfloor-"))) / "store.sqlite"
-            # The env counts the steps. The front page would let an agent learn the target.
-            settings = ServerConfig(
-                suite, store, idle_seconds=math.inf, max_steps=sys.maxsize, front_page=False, store_sessions=True
+            folder = stack.enter_context(TemporaryDirectory(prefix="shopfloor-"))
+            config = ServerConfig(
+                suite,
+                Path(folder) / "store.sqlite",
+                idle_seconds=math.inf,
+                # The env counts the steps.
+                max_steps=sys.maxsize,
+                # The front page would let an agent learn the target.
+                front_page=False,
+                store_sessions=True,
             )
-            self._episodes, self._interface = Episodes(settings), SITE
-            stack.enter_context(closing(self._episodes.database.connection))
-            self.url = stack.enter_context(closing(BackgroundServer(settings))).url
+            store = stack.enter_context(closing(Store(config)))
+            self._find_session = partial(store.find, SITE)
+            self.url = stack.enter_context(closing(BackgroundServer(config))).url
             self.close = weakref.finalize(self, stack.pop_all().close)
 
     def state_of(self, session: str) -> Any:
         """The stored state, or None if nothing has happened in the session."""
-        saved = self._episodes.store.find(self._interface, session)
-        return saved.episode.state if saved else None
+        stored = self._find_session(session)
+        return stored.episode.state if stored else None
 
 
 class BrowserEnv(WebShopEnv):
-    """Observations come from Chromium, and rewards from the state that the site has stored."""
+    """`WebShop-v0` in a browser. Observations come from Chromium, and rewards from the state that the site stores.
+
+    A `protocol` gives its pack, goals, splits and step limit. If its view is one that a browser cannot show, it is
+    refused unless `observation_mode` names another.
+    """
 
     metadata = {"render_modes": ["rgb_array"], "render_fps": 1}  # noqa: RUF012
 
@@ -67,26 +79,42 @@ class BrowserEnv(WebShopEnv):
         self,
         profile: str | os.PathLike[str] | None = None,
         *,
-        suite: str | None = None,
+        suite: str | type | None = None,
         split: str | Iterable[int] | None = None,
-        observation_mode: str = "text",
+        protocol: str | None = None,
+        observation_mode: str | None = None,
         max_steps: int | None = None,
+        thoughts: str | None = None,
         render_mode: str | None = None,
         viewport: tuple[int, int] = (1280, 800),
         headless: bool = True,
         outside_pictures: bool = False,
         **shop_settings: Any,
     ) -> None:
-        refuse_unknown("argument", shop_settings, [*argument_names(BrowserEnv, WebShopEnv), *SHOP_SETTINGS])
-        require_choice("observation mode", observation_mode, ("text", "html", "screenshot"))
+        refuse_unknown("argument", shop_settings, [*argument_names(BrowserEnv), *SHOP_SETTINGS])
+        mode = require_choice("observation mode", "text" if observation_mode is None else observation_mode, _MODES)
         if not isinstance(viewport, tuple | list) or len(viewport) != 2:
             raise UsageError(f"viewport is a width and a height in pixels, not {viewport!r}.")
         width, height = (require_count("Each side of the viewport", side) for side in viewport)
         super().__init__(
-            profile, suite=suite, split=split, max_steps=max_steps, render_mode=render_mode, **shop_settings
+            profile,
+            suite=suite,
+            split=split,
+            protocol=protocol,
+            # The browser makes the observation, so the episode's own view gives only the infos.
+            observation_mode=None if observation_mode is None else "text",
+            max_steps=max_steps,
+            thoughts=thoughts,
+            render_mode=render_mode,
+            **shop_settings,
         )
-        self._mode = observation_mode
-        if observation_mode == "screenshot":
+        if self.rules.observation_mode != "text":
+            raise UsageError(
+                f"The {protocol} protocol has the view {self.rules.observation_mode}, which a browser cannot show. "
+                f"Use WebShop-v0, or depart from the protocol with an observation_mode: {', '.join(_MODES)}."
+            )
+        self.observation_mode = mode
+        if mode == "screenshot":
             self.observation_space = Box(0, 255, (height, width, 3), np.uint8)  # type: ignore[assignment]
         self._resets = 0
         self._session = ""
@@ -96,6 +124,7 @@ class BrowserEnv(WebShopEnv):
         )
 
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:
+        """Start a task as `WebShop-v0` does, and open its first page."""
         _, info = super().reset(seed=seed, options=options)
         self._resets += 1
         self._session = f"{self._resets}_fixed_{self.state.task}"
@@ -103,19 +132,30 @@ class BrowserEnv(WebShopEnv):
         return self._observe(), info
 
     def step(self, action: str | Callable[[Page], object]) -> tuple[Any, float, bool, bool, dict[str, Any]]:
-        """An action is `search[words]` or `click[name]`, or a function that is given Playwright's page."""
+        """Take an action: `search[words]`, `click[name]`, or a function that is given Playwright's page."""
         episode = self.episode
-        accepted = not episode.over and (self._perform(action) if callable(action) else self._browser.act(action))
+        if episode.over or self._is_thought(action):
+            # Neither reaches the browser.
+            observation, reward, terminated, truncated = episode.step(None if callable(action) else action)
+            is_answered = observation.valid and self.observation_mode != "screenshot"
+            shown = observation.text if is_answered else self._observe()
+            return shown, reward, terminated, truncated, step_info(episode, observation)
+        accepted = self._perform(action) if callable(action) else self._browser.act(action)
         observation, reward, terminated, truncated = episode.advance(self._site.state_of(self._session) or self.state)
         info = step_info(episode, observation) | {"valid": accepted and observation.valid}
         return self._observe(), reward, terminated, truncated, info
 
     def render(self) -> NDArray[np.uint8] | None:
+        """A screenshot, if there is a render mode."""
         return self._screenshot() if self.render_mode else None
 
     def close(self) -> None:
+        """Close the browser, and stop the site."""
         self._browser.close()
         self._site.close()
+
+    def _is_thought(self, action: object) -> bool:
+        return self.rules.thoughts != "invalid" and isinstance(action, str) and action.startswith("think[")
 
     def _perform(self, action: Callable[[Page], object]) -> bool:
         self._browser.run(action)
@@ -123,14 +163,15 @@ class BrowserEnv(WebShopEnv):
         return True
 
     def _observe(self) -> Any:
-        if self._mode == "text":
+        if self.observation_mode == "text":
             return self._browser.read().text
-        return self._browser.run(lambda page: page.content()) if self._mode == "html" else self._screenshot()
+        if self.observation_mode == "html":
+            return self._browser.run(lambda page: page.content())
+        return self._screenshot()
 
     def _screenshot(self) -> NDArray[np.uint8]:
-        image = require_extra("PIL.Image", "browser").open(
-            io.BytesIO(self._browser.run(lambda page: page.screenshot()))
-        )
+        png = self._browser.run(lambda page: page.screenshot())
+        image = require_extra("PIL.Image", "browser").open(io.BytesIO(png))
         return np.array(image.convert("RGB"))
 
 

@@ -28,11 +28,13 @@ from shopfloor.server.serve import address_of, listen, uvicorn_config  # noqa: E
 
 @dataclass(frozen=True)
 class CommandExecutor:
-    # The run's folder.
+    """Plays a run's episodes, each with a new start of the agent's program. `folder` is the run's."""
+
     folder: Path
     concurrency: int = 1
 
     def __call__(self, config: RunConfig, jobs: Iterator[Job], record: Record) -> None:
+        """Play the jobs, and hand each trajectory to `record`."""
         with listen("127.0.0.1", 0) as listener:
             run_to_end(_Programs(config, self.folder, listener).play_all(jobs, record, self.concurrency))
 
@@ -41,11 +43,14 @@ class _Programs:
     """The running programs, and their server. It has a secret address for each episode, and nothing else to reach."""
 
     def __init__(self, config: RunConfig, folder: Path, listener: socket) -> None:
-        self._config, self._folder, self._listener = config, folder, listener
+        self._config = config
+        self._folder = folder
+        self._listener = listener
         self._suite = config.episodes.suite
         self._running: dict[str, tuple[ProgramEpisode, asyncio.Task[Trajectory]]] = {}
 
     async def play_all(self, jobs: Iterator[Job], record: Record, concurrency: int) -> None:
+        """Serve while the jobs are played, and leave no program running."""
         server = uvicorn.Server(uvicorn_config(lambda: self))
         serving = asyncio.create_task(server.serve([self._listener]))
         try:
@@ -58,10 +63,13 @@ class _Programs:
             await serving
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if scope["type"] == "http":
-            found = self._running.get(scope["path"].rstrip("/"))
-            answer = found[0].answer if found else JSONResponse({"error": "There is no such episode."}, 404)
-            await answer(scope, receive, send)
+        if scope["type"] != "http":
+            return
+        if running := self._running.get(scope["path"].rstrip("/")):
+            episode, _ = running
+            await episode.answer(scope, receive, send)
+        else:
+            await JSONResponse({"error": "There is no such episode."}, 404)(scope, receive, send)
 
     async def _play(self, job: Job, stop: RunStop) -> Trajectory:
         path = f"/{secrets.token_urlsafe(18)}/mcp"

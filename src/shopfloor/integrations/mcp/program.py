@@ -34,7 +34,8 @@ class ProgramEpisode:
     """One start of the program. Only its calls of the tools reach the episode. `folder` is the run's."""
 
     def __init__(self, config: RunConfig, suite: Suite[Any], task: int, trial: int, folder: Path) -> None:
-        self._config, self._trial = config, trial
+        self._config = config
+        self._trial = trial
         self._output = folder.absolute() / _OUTPUT_FOLDER / f"task-{task}-trial-{trial}.txt"
         self._recorder = Recorder(Episode(suite, task, config.episodes.rules))
         self._server = EpisodeServer(self._recorder.episode, self._step, config.episodes.prompts.system_prompt)
@@ -53,9 +54,11 @@ class ProgramEpisode:
         return self._recorder.trajectory(self._trial, ended, (time.perf_counter() - began) * 1000, error)
 
     def stop(self) -> None:
+        """End the program, which lets `play` return."""
         self._stopped.set()
 
     async def answer(self, scope: Scope, receive: Receive, send: Send) -> None:
+        """Answer one of the program's requests."""
         self._has_connected = True
         await self._server(scope, receive, send)
 
@@ -67,7 +70,8 @@ class ProgramEpisode:
 
     async def _run_program(self, folder: Path, url: str) -> int | None:
         """The program's exit status, or None if it had to be ended."""
-        values, empty = _hand_over(folder, url, self._server.prompt), folder / "work"
+        values = _hand_over(folder, url, self._server.prompt)
+        empty = folder / "work"
         empty.mkdir()
         supervisor = await asyncio.create_subprocess_exec(
             *(sys.executable, _SUPERVISOR, self._output),
@@ -83,9 +87,9 @@ class ProgramEpisode:
         assert supervisor.stdout is not None
         reported = asyncio.ensure_future(supervisor.stdout.read())
         reported.add_done_callback(lambda _: self.stop())
-        timeout_ms = self._config.timeout_ms
+        timeout = self._config.timeout_ms / 1000 if self._config.timeout_ms else None
         with suppress(asyncio.TimeoutError):
-            await asyncio.wait_for(self._stopped.wait(), timeout_ms and timeout_ms / 1000)
+            await asyncio.wait_for(self._stopped.wait(), timeout)
         supervisor.stdin.close()
         await supervisor.wait()
         report = json.loads(await reported or b'{"error": "its supervisor was killed"}')
@@ -105,10 +109,10 @@ class ProgramEpisode:
         with self._output.open("rb") as file:
             file.seek(max(0, self._output.stat().st_size - _QUOTED_BYTES))
             tail = file.read().decode(errors="replace").strip()
+        output = f"Its output is in {self._output}, and ends:\n{tail}" if tail else "It printed nothing."
         return (
             f"The program never connected to its MCP address: {cause}. Hand it the address with {{mcp_url}} or "
-            f"{{mcp_config}}. It starts in an empty folder, so name its files by paths such as ./agent. "
-            + (f"Its output is in {self._output}, and ends:\n{tail}" if tail else "It printed nothing.")
+            f"{{mcp_config}}. It starts in an empty folder, so name its files by paths such as ./agent. {output}"
         )
 
 
@@ -116,14 +120,16 @@ def _hand_over(folder: Path, url: str, prompt: str) -> dict[str, str]:
     """Write the files that the program is given, and give the value of each placeholder."""
     # Neither an argument nor a variable can hold a NUL.
     prompt = prompt.replace("\0", " ")
-    prompt_file, config = folder / "prompt.txt", folder / "mcp.json"
+    prompt_file = folder / "prompt.txt"
     prompt_file.write_text(prompt, encoding="utf-8")
+    config = folder / "mcp.json"
     config.write_text(json.dumps({"mcpServers": {"shopfloor": {"type": "http", "url": url}}}), encoding="utf-8")
     return dict(zip(PLACEHOLDERS, (prompt, str(prompt_file), url, str(config)), strict=True))
 
 
 def _environment(values: dict[str, str], folder: Path) -> dict[str, str]:
     # A proxy could not reach this machine's loopback.
-    direct = ",".join(filter(None, (os.environ.get("no_proxy") or os.environ.get("NO_PROXY"), "127.0.0.1")))
+    already_direct = os.environ.get("no_proxy") or os.environ.get("NO_PROXY")
+    direct = f"{already_direct},127.0.0.1" if already_direct else "127.0.0.1"
     handed = {f"SHOPFLOOR_{name.upper()}": value for name, value in values.items()}
     return {**os.environ, **handed, "PWD": str(folder), "no_proxy": direct, "NO_PROXY": direct}

@@ -14,12 +14,14 @@ from typing import Any
 from filelock import FileLock
 
 from shopfloor.core.episode import Episode
+from shopfloor.errors import UsageError
 from shopfloor.evaluation.result_files import write_result_files
 from shopfloor.evaluation.run import read_run
 from shopfloor.evaluation.run_log import RunLog
 from shopfloor.server.mcp import EpisodeServer
 
 _STOP_SIGNALS = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, name)]
+_USAGE_ERROR_STATUS = 2
 
 
 class StdioEpisode:
@@ -33,8 +35,10 @@ class StdioEpisode:
         self._actions: list[str] = []
         self._saved_actions = 0
         self._trial: int | None = None
+        self._exit_status = 0
 
-    async def serve(self) -> None:
+    async def serve(self) -> int:
+        """Serve until the client hangs up, and give the exit status. That is not 0 if the run refused the episode."""
         from mcp.server.stdio import stdio_server
 
         loop = asyncio.get_running_loop()
@@ -46,6 +50,7 @@ class StdioEpisode:
                     await self._server.run(reading, writing, self._server.create_initialization_options())
                 finally:
                     self._save()
+        return self._exit_status
 
     async def _step(self, action: str) -> Episode[Any]:
         self._episode.step(action)
@@ -61,14 +66,24 @@ class StdioEpisode:
         os._exit(128 + number)
 
     def _save(self) -> None:
-        """A later record of a trial replaces the earlier."""
-        log, episode = self._log, self._episode
-        if log is None or self._saved_actions == len(self._actions):
+        if self._log is None or self._saved_actions == len(self._actions):
             return
+        try:
+            self._record(self._log)
+        except UsageError as error:
+            # At once, since a client may kill its server; and not as a tool's error, which would show the reward.
+            print(f"Error: {error}", file=sys.stderr, flush=True)
+            self._log = None
+            self._exit_status = _USAGE_ERROR_STATUS
+
+    def _record(self, log: RunLog) -> None:
+        """A later record of a trial replaces the earlier."""
+        task = self._episode.task
         milliseconds = (time.perf_counter() - self._began) * 1000
         # Other servers may write to the same folder.
         with FileLock(log.folder.path / ".results"):
-            trial = self._trial or 1 + len(log.folder.read_trajectories().where(lambda each: each.task == episode.task))
-            log.record(episode.task, self._actions, rules=episode.rules, trial=trial, duration_ms=milliseconds)
-            self._trial, self._saved_actions = trial, len(self._actions)
+            trial = self._trial or 1 + len(log.folder.read_trajectories().where(lambda each: each.task == task))
+            log.record(task, self._actions, rules=self._episode.rules, trial=trial, duration_ms=milliseconds)
+            self._trial = trial
+            self._saved_actions = len(self._actions)
             write_result_files(read_run(log.folder.path))

@@ -26,6 +26,7 @@ _KILLS = 5
 
 
 def main(output: str, *command: str) -> None:
+    """Run the command with its output in a file, until it or this script's input ends."""
     if sys.platform == "linux":
         # A process whose parent has ended becomes this one's child, even if it has left the group.
         ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
@@ -67,7 +68,8 @@ def _set_after(wait: Callable[[], object], event: threading.Event) -> None:
 
 def _end_descendants() -> None:
     """Ask once, then kill, and more than once: a process may start another meanwhile."""
-    for end in (psutil.Process.terminate, *[psutil.Process.kill] * _KILLS):
+    for attempt in range(1 + _KILLS):
+        end = psutil.Process.terminate if attempt == 0 else psutil.Process.kill
         processes = psutil.Process().children(recursive=True)
         if not processes:
             return

@@ -10,10 +10,10 @@ from starlette.routing import Route
 
 from shopfloor.core.markup import placeholder_path
 from shopfloor.data.pack import Pack
-from shopfloor.server.refusal import RefusalError
+from shopfloor.server.messages import RefusalError
 
 _NAME = re.compile(r"([0-9]{1,9})-([A-Z0-9]{0,2})\.svg")
-_KEEP = {"cache-control": "max-age=3600"}
+_CACHING = {"cache-control": "max-age=3600"}
 _SHAPES = (
     '<path d="M62 78h76l8 82H54z"/><path d="M82 84V64a18 18 0 0 1 36 0v20" fill="none" stroke-width="6"/>',
     '<rect x="52" y="78" width="96" height="80" rx="5"/><rect x="44" y="52" width="112" height="20" rx="5"/>',
@@ -23,13 +23,15 @@ _SHAPES = (
 
 
 def picture_routes(pack: Pack | None) -> list[Route]:
+    """The routes of a product's picture and of a placeholder."""
+
     async def picture(request: Request) -> Response:
         asin = request.path_params["asin"]
         if pack is None or asin not in pack:
             raise RefusalError(404, "There is no such product. Use an id that a search gives.")
         product = pack.product(asin)
         is_usable = product.image.startswith(("http://", "https://")) and product.image.isprintable()
-        return RedirectResponse(product.image if is_usable else placeholder_path(product.title), 302, _KEEP)
+        return RedirectResponse(product.image if is_usable else placeholder_path(product.title), 302, _CACHING)
 
     return [Route("/app/picture/{asin:path}", picture), Route("/app/placeholder/{name}", _placeholder)]
 
@@ -48,4 +50,4 @@ async def _placeholder(request: Request) -> Response:
         '<text x="100" y="130" text-anchor="middle" font-family="sans-serif" font-size="28" font-weight="700" '
         f'fill="#fff">{found[2]}</text></svg>'
     )
-    return Response(drawing, headers=_KEEP, media_type="image/svg+xml")
+    return Response(drawing, headers=_CACHING, media_type="image/svg+xml")

@@ -14,17 +14,21 @@ from shopfloor.core.actions import read_action
 from shopfloor.core.markup import HtmlWriter
 from shopfloor.core.nodes import BUTTON, PRODUCT, Link, Node
 from shopfloor.core.page import Page
-from shopfloor.core.server_hooks import Notice, hooks_of
-from shopfloor.server.clicks import REFUSALS, History, page_digest
+from shopfloor.core.server_hooks import Notice
 from shopfloor.server.episodes import Episodes
-from shopfloor.server.pages import render, result_path, session_path
-from shopfloor.server.saved import StoredEpisode
+from shopfloor.server.site.addresses import result_path, session_path
+from shopfloor.server.site.clicks import REFUSALS, EpisodeHistory, page_digest
+from shopfloor.server.site.pages import render
+from shopfloor.server.store import StoredEpisode
+from shopfloor.storage.unicode import well_formed
 
 _OVER = Notice("This task is over, so its earlier pages are closed.")
 _NO_WAY_BACK = Notice("That earlier page cannot be opened again. This is the latest one.")
 
 
 class _PersonsWriter(HtmlWriter):
+    """Writes a page whose forms and links carry the fields of a `ClickForm`."""
+
     def __init__(self, page: Page, session: str, at: int, chosen: Collection[str], focused: str | None) -> None:
         super().__init__(page)
         self._is_visited = page.is_marked
@@ -34,52 +38,72 @@ class _PersonsWriter(HtmlWriter):
         self.fields = (("at", str(at)), ("load", secrets.token_hex(8)), ("digest", str(page_digest(page))))
 
     def link(self, node: Node) -> Link:
-        fields = (*self.fields, ("action", f"click[{node.text.lower()}]"))
+        fields = (*self.fields, ("action", well_formed(f"click[{node.text.lower()}]")))
         # A product has a real link, so that it can be opened in a new tab.
         if node.role == PRODUCT:
-            return Link(f"{self._address}?{urlencode(fields, errors='replace')}")
+            return Link(f"{self._address}?{urlencode(fields)}")
         return Link(self._address, "post", fields)
 
     def search_link(self, node: Node) -> Link:
         return Link(self._address, "post", self.fields)
 
     def attributes(self, node: Node) -> str:
-        marks = {
-            " autofocus": node.text.lower() == self._focused,
-            ' aria-pressed="true"': node.role == BUTTON and node.text in self._chosen,
-            " data-visited": node.role == PRODUCT and self._is_visited(node),
-        }
-        return "".join(mark for mark, holds in marks.items() if holds)
+        attributes = ""
+        if node.text.lower() == self._focused:
+            attributes += " autofocus"
+        if node.role == BUTTON and node.text in self._chosen:
+            attributes += ' aria-pressed="true"'
+        if node.role == PRODUCT and self._is_visited(node):
+            attributes += " data-visited"
+        return attributes
 
 
-class Frame:
+class TaskFrame:
+    """Shows a person's task with a link home, the steps left, the words searched for, and notices."""
+
     def __init__(self, episodes: Episodes) -> None:
         self._episodes = episodes
         self._suite = episodes.suite
-        self._browsing = hooks_of(episodes.suite).browsing
+        self._browsing = episodes.hooks.browsing
 
-    def page(self, saved: StoredEpisode, at: int, refusal: str | None = None) -> Response:
+    def page(self, stored: StoredEpisode, at: int, refusal: str | None = None) -> Response:
         """The page as it stood after `at` steps. Showing it changes nothing."""
-        latest, state = saved.action_count, saved.episode.state
-        notices = [Notice(REFUSALS[refusal], is_warning=True)] if refusal in REFUSALS else []
-        if saved.episode.over:
-            return self._render(saved, state, latest, notices or ([_OVER] if at < latest else []))
-        history, at, focused = History(self._episodes, saved), min(at, latest), None
+        latest = stored.action_count
+        state = stored.episode.state
+        notice = Notice(REFUSALS[refusal], is_warning=True) if refusal in REFUSALS else None
+        if stored.episode.over:
+            if notice is None and at < latest:
+                notice = _OVER
+            return self._render(stored, state, latest, notice)
+
+        history = EpisodeHistory(self._episodes, stored)
+        at = min(at, latest)
+        focused = None
         route = self._browsing.route(state, history.states[at])
         if route is None:
-            at, route, notices = latest, [], notices or [_NO_WAY_BACK]
-        elif at == latest > 0 and not notices:
-            notices = [notice] if (notice := self._browsing.notice(*history.around(at))) else []
-            focused = self._focus(*history.around(at), history.actions[-1].action)
-        for action in route:
+            at = latest
+            notice = notice or _NO_WAY_BACK
+        elif at == latest and latest > 0 and notice is None:
+            before, after = history.around(at)
+            notice = self._browsing.notice(before, after)
+            focused = self._focus(before, after, history.actions[-1].action)
+        for action in route or []:
             state = self._suite.step(state, action)
+        return self._render(stored, state, at, notice, focused, self._typed_query(state, history))
+
+    def _typed_query(self, state: Any, history: EpisodeHistory) -> str | None:
+        """The search that led to the page, in the person's own spelling where that is known."""
         query = self._browsing.query(state)
-        typed = (logged.typed for logged in reversed(history.actions) if read_action(logged.action)[1] == query)
-        return self._render(saved, state, at, notices, focused, next(filter(None, typed), query))
+        for logged in reversed(history.actions):
+            if logged.typed and read_action(logged.action)[1] == query:
+                return logged.typed
+        return query
 
     def _focus(self, before: Any, after: Any, action: str) -> str | None:
         """After a click that stays on its page: the same button, or the nearest one before it if it has gone."""
-        old, new, name = self._suite.page(before), self._suite.page(after), read_action(action)[1]
+        old = self._suite.page(before)
+        new = self._suite.page(after)
+        _, name = read_action(action)
         stays = self._browsing.is_choice(before, after) or self._browsing.notice(before, after)
         if not (stays and old.kind == new.kind and name in old.targets):
             return None
@@ -88,31 +112,32 @@ class Frame:
 
     def _render(
         self,
-        saved: StoredEpisode,
+        stored: StoredEpisode,
         state: Any,
         at: int,
-        notices: list[Notice],
+        notice: Notice | None,
         focused: str | None = None,
         query: str | None = None,
     ) -> Response:
-        page, episode = self._suite.page(state), saved.episode
-        writer = _PersonsWriter(page, saved.id, at, self._browsing.chosen_buttons(state), focused)
+        episode = stored.episode
+        page = self._suite.page(state)
+        writer = _PersonsWriter(page, stored.id, at, self._browsing.chosen_buttons(state), focused)
         content = "".join(writer.group(block.group) for block in page.blocks if block.group.kind != "notice")
         return render(
             "task.html",
             task=episode.task,
             kind=page.kind,
             content=Markup(content),
-            notices=notices,
+            notice=notice,
             query=query,
-            is_retry=self._episodes.store.verdicts.is_retry(saved),
+            is_retry=self._episodes.store.finished_tasks.is_retry(stored),
             steps_left=None if episode.over else (episode.rules.max_steps or 0) - episode.steps,
-            latest=session_path(saved.id, saved.action_count) if at < saved.action_count else None,
-            result=result_path(saved.id) if episode.over else None,
+            latest=session_path(stored.id, stored.action_count) if at < stored.action_count else None,
+            result=result_path(stored.id) if episode.over else None,
             # A page without buttons is a tool's reply, and the person types the next call.
             tools=None if page.targets or episode.over else self._suite.tools,
-            instruction=episode.instruction if episode.instruction not in page.text else None,
+            instruction=None if episode.instruction in page.text else episode.instruction,
             help=self._suite.help,
-            address=session_path(saved.id),
+            address=session_path(stored.id),
             fields=writer.fields,
         )

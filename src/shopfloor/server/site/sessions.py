@@ -1,0 +1,131 @@
+"""The pages of a session, which are all that no named route has taken.
+
+A person's session goes to `PeoplePages`, and one of the classic suite to `WebShopRoutes`. In any other suite an
+agent's state is stored, every page is at /SESSION with exactly the suite's text, and clicks are posted there.
+"""
+
+from __future__ import annotations
+
+import secrets
+from typing import Any
+
+from msgspec import Struct
+from starlette.requests import Request
+from starlette.responses import RedirectResponse, Response
+
+from shopfloor.core.actions import search_for
+from shopfloor.core.episode import Episode
+from shopfloor.core.markup import render_html
+from shopfloor.evaluation.run_log import LoggedAction
+from shopfloor.server.episodes import Episodes
+from shopfloor.server.messages import RefusalError, html_reply, read_form
+from shopfloor.server.schemas import ActionText, NonNegative
+from shopfloor.server.site.addresses import checked_query, read_address, session_path, task_in_name
+from shopfloor.server.site.people import PeoplePages
+from shopfloor.server.site.webshop import WebShopRoutes
+from shopfloor.server.store import SITE, StoredEpisode
+from shopfloor.storefront.state import START, State
+
+
+class _AgentForm(Struct):
+    search_query: str | None = None
+    action: ActionText | None = None
+    # How many steps the episode had taken when the page was sent.
+    steps: NonNegative | None = None
+
+
+class SessionPages:
+    """The handler of /SESSION and of the addresses that WebShop derives from it."""
+
+    def __init__(self, episodes: Episodes, people: PeoplePages | None) -> None:
+        self._episodes = episodes
+        self._suite = episodes.suite
+        self._people = people
+        self._webshop = WebShopRoutes.of(episodes)
+
+    async def respond(self, request: Request) -> Response:
+        """Show the page at the request's address, or carry out the click that it posts."""
+        path = request.scope["raw_path"].decode("latin-1")
+        query = request.scope["query_string"].decode("latin-1")
+        place = read_address(path, query)
+        if request.method not in ("GET", "HEAD", "POST"):
+            raise RefusalError(405, "The site's pages take GET and POST.")
+        # Drawn from the name, a task is the same in every worker and after a restart.
+        task = self._episodes.pick_task(task_in_name(place.session), seed=f"{self._suite.spec.seed} {place.session}")
+        try:
+            return await self._respond(request, place._replace(task=task))
+        except RefusalError as error:
+            error.link = error.link or ("Back to the task", session_path(place.session))
+            raise
+
+    async def _respond(self, request: Request, place: State) -> Response:
+        people = self._people if self._people and self._people.owns(place.session) else None
+        if people and place.view == START:
+            return await people.respond(request, place.session)
+        has_form = request.method == "POST" and place.view == START
+        form = await read_form(request, _AgentForm) if has_form else None
+        if self._webshop:
+            if people:
+                return await self._webshop.person_page(people, place)
+            if form and form.search_query is not None:
+                return self._webshop.search(place, form.search_query)
+            return await self._webshop.agent_page(request, place)
+        if place.view != START:
+            raise RefusalError(404, "The pages of this server's suite are all at /SESSION.")
+        return await self._click(place, form) if form else self._page(place)
+
+    def _new_episode(self, place: State) -> Episode[Any]:
+        return Episode(self._suite, place.task, self._episodes.site_rules, session=place.session)
+
+    def _page(self, place: State) -> Response:
+        stored = self._episodes.store.find(SITE, place.session)
+        episode = stored.episode if stored else self._new_episode(place)
+        return html_reply(render_html(episode.page, steps=episode.steps))
+
+    async def _click(self, place: State, form: _AgentForm) -> Response:
+        if form.search_query is not None:
+            logged = LoggedAction(search_for(checked_query(form.search_query)), typed=form.search_query)
+        elif form.action is not None:
+            logged = LoggedAction(form.action)
+        else:
+            raise RefusalError(422, "Post `search_query` or `action`.")
+        while True:
+            stored = await self._find_or_start(place, form)
+            if self._was_taken(stored, form, logged):
+                break
+            _require_current(stored.episode, form)
+            if await self._episodes.advance(stored, [logged]):
+                break
+        return RedirectResponse(session_path(place.session), 303)
+
+    async def _find_or_start(self, place: State, form: _AgentForm) -> StoredEpisode:
+        if stored := self._episodes.store.find(SITE, place.session):
+            return stored
+        if form.steps:
+            link = ("Start the task again", session_path(place.session))
+            raise RefusalError(410, "This task has expired, because it was left idle. Start it again.", link)
+        try:
+            return await self._episodes.start(SITE, self._new_episode(place), id=place.session)
+        except RefusalError:
+            # The other half of a double click may have started it.
+            if stored := self._episodes.store.find(SITE, place.session):
+                return stored
+            raise
+
+    def _was_taken(self, stored: StoredEpisode, form: _AgentForm, logged: LoggedAction) -> bool:
+        """Whether this is a form's second sending."""
+        return form.steps == stored.action_count - 1 and self._episodes.store.actions(stored)[-1] == logged
+
+
+def _require_current(episode: Episode[Any], form: _AgentForm) -> None:
+    if episode.over:
+        if episode.truncated:
+            cause = f"ended unfinished, with a reward of 0, when all of its {episode.steps} steps were used"
+        else:
+            cause = "is over, and has been scored"
+        link = ("Start the task again", session_path(f"{secrets.token_hex(4)}_fixed_{episode.task}"))
+        raise RefusalError(409, f"This task {cause}. Start it again under a new session name.", link)
+    if form.steps not in (None, episode.steps):
+        raise RefusalError(
+            409, "This click was not carried out, because its page was out of date. Load the page again."
+        )
