@@ -18,7 +18,7 @@ from shopfloor.suites.classic.suite import Shop, load
 from web_agent_site._notices import notice
 from web_agent_site._old_gym import OldGymEnv
 from web_agent_site._packs import default_pack
-from web_agent_site._settings import choose_protocol, choose_reward, note_other_pack
+from web_agent_site._settings import choose_protocol, choose_reward, open_shop
 
 _USUAL_SITE = "http://127.0.0.1:3000"
 
@@ -51,7 +51,7 @@ class WebAgentSiteEnv(OldGymEnv):
         chosen_protocol = choose_protocol(protocol)
         self._site = None
         if url is None and not _is_served(_USUAL_SITE):
-            self._site = PrivateSite(_open_shop(reward, chosen_protocol))
+            self._site = PrivateSite(_shop_to_serve(reward, chosen_protocol))
             url = self._site.url
         else:
             if reward != "classic":
@@ -118,15 +118,13 @@ class WebAgentSiteEnv(OldGymEnv):
             self._site.close()
 
 
-def _open_shop(reward: str, protocol: EvaluationProtocol | None) -> Shop:
+def _shop_to_serve(reward: str, protocol: EvaluationProtocol | None) -> Shop:
     if protocol is None:
+        # Unlike the text env, the site has human goals on the full catalogue.
         return load(default_pack().path, reward=reward)
-    # As in the text env, a pack that the protocol is not defined on gets a warning.
-    shop = load(protocol=protocol.name, allow_other_pack=True, reward=reward)
-    note_other_pack(protocol, shop.pack)
     if protocol.name == "holdout":
         notice("On the site, the session fixed_N is task N, whether or not the holdout protocol holds that task out.")
-    return shop
+    return open_shop(None, None, None, human_goals=None, seed=None, reward=reward, protocol_name=protocol.name)
 
 
 def _is_served(url: str) -> bool:
