@@ -74,7 +74,7 @@ def test_each_audit_prints_a_table(arguments, words):
 
 @pytest.mark.parametrize(
     ("arguments", "words"),
-    [(["--split", "eval"], "Add --near-misses"), (["--check", "absent.py:check"], "file.py:function")],
+    [(["--split", "eval"], "Add --near-misses"), (["--check", "absent.py:check"], "file.py:Name")],
 )
 def test_misuse_names_the_remedy(arguments, words):
     assert words in run_cli("audit", "checks", *arguments, status=2).stderr

@@ -9,7 +9,7 @@ import pytest
 import shopfloor
 from shopfloor import ShopSpec
 from shopfloor.errors import DataError, UsageError
-from shopfloor.evaluation.import_logs import import_logs
+from shopfloor.evaluation.import_logs import write_run
 from shopfloor.evaluation.run_folder import RunFolder
 from shopfloor.storefront.state import SUB_PAGES
 from tests.support import run_cli
@@ -49,6 +49,10 @@ def purchase(shop, task):
     goal = shop.tasks[task]
     clicks = [goal.asin.lower(), "description", "< prev", *goal.options, "buy now"]
     return [f"search[{shop.pack.product(goal.asin).title.lower()}]", *(f"click[{name}]" for name in clicks)]
+
+
+def import_logs(logs, output, spec, split="all"):
+    return write_run(*shopfloor.Shop.read_site_logs(logs, spec), output, split)
 
 
 def imported(tmp_path, *logs, profile="sample"):

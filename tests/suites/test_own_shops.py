@@ -12,10 +12,9 @@ from shopfloor import ShopSpec
 from shopfloor.checks import Account
 from shopfloor.errors import DataError, UsageError
 from shopfloor.storefront.state import ITEM
-from shopfloor.storefront.variant_pages import option_labels
-from shopfloor.suites.cart.checks.near_misses import near_miss_cases
+from shopfloor.suites.cart.audit.cases import near_miss_cases
 from shopfloor.suites.cart.judge import check
-from shopfloor.suites.classic.own.goals import OwnGoal, Want, judge_own
+from shopfloor.suites.classic.own_goals import OwnGoal, Want, judge_own
 from tests.exports import as_csv, awkward_shop, imported
 from tests.support import shared
 
@@ -85,7 +84,7 @@ def test_a_classic_task_passes_the_purchases_that_meet_it_and_no_others(pack):
     for goal, bought in product(shop.tasks, pack):
         facts = {(name, value.lower()) for name, value in bought.facts}
         text = " ".join([bought.title, bought.description, *bought.bullets]).lower()
-        labels = {pair: label for label, pair in option_labels(bought).items()}
+        labels = {pair: label for label, pair in shop.storefront.catalogue.offer(bought.asin).labels.items()}
         is_kind = goal.kind == bought.title or ("category", goal.kind.lower()) in facts
         for pairs in product(*([(name, value) for value in values] for name, values in bought.options)):
             item = shop.reset(goal.index)._replace(view=ITEM, asin=bought.asin)

@@ -9,18 +9,14 @@ from typing import Any
 import click
 
 from shopfloor import load
-from shopfloor.checks import load_cart
+from shopfloor.checks import audit_checks, find_evaluator, load_cart, render_figure, select_cases
 from shopfloor.cli.options import PATH, json_flag, shop_flags
 from shopfloor.cli.output import print_json, print_table, progress_bars
+from shopfloor.core.settings import flag_of
 from shopfloor.core.suite import ShopSpec, Suite
 from shopfloor.errors import UsageError
 from shopfloor.progress import Progress, say, tracked
 from shopfloor.storage.files import replacing
-from shopfloor.suites.cart.checks.case_files import select_cases
-from shopfloor.suites.cart.checks.confusion import CELLS, audit_checks
-from shopfloor.suites.cart.checks.evaluators import find_evaluator
-from shopfloor.suites.cart.checks.figure import render_figure
-from shopfloor.suites.classic.reward_audit import audit_rewards
 
 _SHOWN_DISAGREEMENTS = 20
 # Every human goal of the full catalogue fits below the first; its millions of synthetic ones do not.
@@ -57,10 +53,12 @@ def checks(
     **settings: Any,
 ) -> None:
     """Test evaluators against labelled end states. By default: 20 episodes that ask for two blue mugs."""
-    if not near_misses and (split or max_tasks or (settings["task_file"] and not cases)):
-        raise UsageError(
-            "--split, --max-tasks and --task-file choose the tasks of the larger audit. Add --near-misses."
-        )
+    choices = {"split": split, "max_tasks": max_tasks, "levels": settings["levels"], "kinds": settings["kinds"]}
+    if not cases:
+        choices["task_file"] = settings["task_file"]
+    given = [name for name, value in choices.items() if value is not None]
+    if given and not near_misses:
+        raise UsageError(f"{flag_of(given[0])} chooses the tasks of the larger audit. Add --near-misses.")
     own = {name: find_evaluator(name) for name in check}
     shop = load_cart(**settings)
     tasks = shop.split(split or "test")[:max_tasks] if near_misses else ()
@@ -74,7 +72,7 @@ def checks(
         return
     say(f"{len(audit.cases):,} labelled episodes on {shop.pack.name}. A positive is a pass.")
     say(f"The first one asks: {audit.cases[0].instruction}\n")
-    print_table(["Check", *CELLS.values()], [[name, *audit.matrix(name).values()] for name in audit.checks])
+    print_table(["Check", "TP", "FP", "FN", "TN"], [[name, *audit.matrix(name).values()] for name in audit.checks])
     disputed = audit.disagreements
     say(f"\nThe checks and the label disagree on {len(disputed):,} cases.")
     if disputed:
@@ -95,7 +93,7 @@ def reward(split: str, max_tasks: int | None, as_json: bool, **settings: Any) ->
     """Count, for both rewards, the exact purchases denied and the wrong options accepted."""
     shop = load(**settings)
     with progress_bars() as progress:
-        result = audit_rewards(shop, _audited(shop.split(split), max_tasks, progress))
+        result = shop.audit_rewards(_audited(shop.split(split), max_tasks, progress))
     if as_json:
         print_json(result | _about(shop) | {"goals": shop.goals, "split": split})
         return
@@ -145,7 +143,10 @@ def _cell(value: object) -> str:
 
 def _about(suite: Suite[Any]) -> dict[str, Any]:
     pack = suite.pack
-    return {"pack": pack and {"name": pack.name, "digest": pack.info.digest, "seed": suite.spec.seed}}
+    spec = suite.spec
+    selection = {"protocol": spec.protocol, "levels": spec.levels, "kinds": spec.kinds}
+    about: dict[str, Any] = {"pack": pack and {"name": pack.name, "digest": pack.info.digest, "seed": spec.seed}}
+    return about | {name: value for name, value in selection.items() if value is not None}
 
 
 def _say_scope(suite: Suite[Any], audited: int) -> None:

@@ -16,6 +16,8 @@ from shopfloor.errors import EmptySplitError, UsageError
 from shopfloor.progress import say
 from shopfloor.storefront.state import ITEM, State
 
+_SPLITS = ("test", "eval", "train")
+_SHOWN_VIEWS = (ITEM, "description", "features")
 _SHOWN_PRODUCTS = 3
 _SHOWN_CHARACTERS = 600
 
@@ -23,7 +25,9 @@ _SHOWN_CHARACTERS = 600
 def import_own(
     name: str, file: Path, *, columns: tuple[str, ...], dry_run: bool, workers: int, as_json: bool, **reading: Any
 ) -> None:
-    export, path = Export(file, columns=dict(map(_column, columns)), **reading), new_pack_path(name)
+    """Import an export as the pack `name`, and print what it holds. A dry run stores nothing."""
+    export = Export(file, columns=dict(map(_column, columns)), **reading)
+    path = new_pack_path(name)
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
         path = Path(scratch, path.name) if dry_run else path
         with progress_bars() as progress:
@@ -47,21 +51,17 @@ def _column(text: str) -> tuple[str, str]:
 def _described(summary: ImportSummary, pack: Pack, *, with_pages: bool) -> dict[str, Any]:
     """The summary, with each suite's number of tasks by split, and perhaps the pages of a few products."""
     suites = {name: ShopSpec(name, str(pack.path)).open() for name in ("classic", "cart")}
-    tasks = {
-        name: {split: _count(suite, split) for split in ("test", "eval", "train")} for name, suite in suites.items()
-    }
+    tasks = {name: {split: _count(suite, split) for split in _SPLITS} for name, suite in suites.items()}
     described = {"digest": pack.info.digest, **summary.to_json(), "tasks": tasks}
     if with_pages:
-        shop = suites["classic"]
         positions = range(0, len(pack), max(len(pack) // _SHOWN_PRODUCTS, 1))[:_SHOWN_PRODUCTS]
-        states = [State(0, "", asin=pack.asin_at(position), instruction="") for position in positions]
-        described["pages"] = {
-            state.asin: {
-                view: shop.page(state._replace(view=view)).blocks[-1].text for view in (ITEM, "description", "features")
-            }
-            for state in states
-        }
+        described["pages"] = {asin: _pages(suites["classic"], asin) for asin in map(pack.asin_at, positions)}
     return described
+
+
+def _pages(shop: Suite[Any], asin: str) -> dict[str, str]:
+    """By view, the text of a product's pages. The instruction is blank, since the shop may have no task."""
+    return {view: shop.page(State(0, "", view, asin=asin, instruction="")).blocks[-1].text for view in _SHOWN_VIEWS}
 
 
 def _count(suite: Suite[Any], split: str) -> int:

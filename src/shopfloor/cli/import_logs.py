@@ -8,11 +8,12 @@ from typing import Any
 
 import click
 
+from shopfloor import Shop
 from shopfloor.cli.options import PATH, json_flag, shop_flags
 from shopfloor.cli.output import print_json
 from shopfloor.core.suite import ShopSpec
-from shopfloor.evaluation import import_logs as importing
 from shopfloor.evaluation.display import counted
+from shopfloor.evaluation.import_logs import write_run
 from shopfloor.progress import say
 
 _LISTED = 10
@@ -27,15 +28,18 @@ _LISTED = 10
 def import_logs(logs: tuple[Path, ...], output: Path, split: str, as_json: bool, **settings: Any) -> None:
     """Read the logs of people who shopped on the original WebShop site into a run.
 
-    LOGS are the site's .jsonl files, or folders that hold them. The goals default to the first session's kind.
+    LOGS are the site's .jsonl files, or folders that hold them. The goals default to the protocol's, or else to
+    the first session's kind.
     """
-    imported = importing.import_logs(logs, output, ShopSpec.from_settings(**settings), split)
+    shop, episodes = Shop.read_site_logs(logs, ShopSpec.from_settings(**settings))
+    imported = write_run(shop, episodes, output, split)
     if as_json:
         print_json(asdict(imported))
         return
     say(f"Wrote {counted(imported.episodes, 'episode')} to {output}, {imported.purchases:,} with a purchase.")
     if imported.in_other_splits:
-        say(f"Left out {counted(imported.in_other_splits, 'session')} of other splits.")
+        others_are = "splits or kinds" if shop.spec.task_filter else "splits"
+        say(f"Left out {counted(imported.in_other_splits, 'session')} of other {others_are}.")
     if others := imported.other_rewards:
         say(f"The reward is not the logged one in {counted(len(others), 'episode')}: prices and caps are drawn anew.")
     if imported.skipped:

@@ -14,6 +14,8 @@ _TYPEABLE = str.maketrans("[]\n\r", "()  ")
 
 
 class Product(NamedTuple):
+    """One record of a catalogue. The order of the fields is part of a pack's digest."""
+
     asin: str
     title: str
     # One price, or the two ends of a range.
@@ -38,6 +40,7 @@ class Product(NamedTuple):
 
     @property
     def price_label(self) -> str:
+        """The price, or the range, as a page prints it."""
         if self.variants:
             return " to ".join(money(round(price * 100), self.currency) for price in self.prices)
         return price_label(self.prices)
@@ -55,10 +58,12 @@ class Product(NamedTuple):
 
 
 def price_label(prices: tuple[float, ...] | list[float]) -> str:
+    """A price or a range as the original prints it: `$5.0`, not `$5.00`."""
     return " to ".join([f"${price}" for price in prices])
 
 
 def typeable(text: str) -> str:
+    """The text with round brackets and spaces in place of what an action cannot hold."""
     return text.translate(_TYPEABLE).strip()
 
 

@@ -7,8 +7,6 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import islice, product
 from typing import NamedTuple
 
-from shopfloor.data.money import money
-
 # For a variant that takes any value in many groups.
 _MOST_COMBINATIONS = 256
 
@@ -17,6 +15,8 @@ Groups = Sequence[tuple[str, Sequence[str]]]
 
 
 class Variant(NamedTuple):
+    """One combination of options that a shop sells, with its price and its stock."""
+
     # Its value in each option group. A group that it leaves out may have any value.
     options: tuple[tuple[str, str], ...]
     cents: int
@@ -25,7 +25,12 @@ class Variant(NamedTuple):
 
     @property
     def in_stock(self) -> bool:
+        """Whether at least one is left."""
         return self.stock != 0
+
+    def has(self, quantity: int) -> bool:
+        """Whether this many are left."""
+        return self.stock is None or self.stock >= quantity
 
 
 def find_variant(variants: Sequence[Variant], chosen: Mapping[str, str]) -> Variant | None:
@@ -38,14 +43,18 @@ def purchases(
     groups: Groups, variants: Sequence[Variant], asked: Mapping[str, str]
 ) -> Iterator[tuple[dict[str, str], Variant]]:
     """The ways to buy with the asked options: a value in every group, and the variant in stock that they select."""
+    names = [name for name, _ in groups]
     for variant in variants:
         fixed = dict(variant.options)
-        if not variant.in_stock or any(fixed.setdefault(name, value) != value for name, value in asked.items()):
+        is_as_asked = all(fixed.get(name, value) == value for name, value in asked.items())
+        if not variant.in_stock or not is_as_asked:
             continue
-        choices = [[(name, fixed[name])] if name in fixed else [(name, v) for v in values] for name, values in groups]
-        for pairs in islice(product(*choices), _MOST_COMBINATIONS):
-            if len(variant.options) == len(groups) or find_variant(variants, dict(pairs)) is variant:
-                yield dict(pairs), variant
+        fixed.update(asked)
+        choices = [[fixed[name]] if name in fixed else values for name, values in groups]
+        for combination in islice(product(*choices), _MOST_COMBINATIONS):
+            chosen = dict(zip(names, combination, strict=True))
+            if len(variant.options) == len(groups) or find_variant(variants, chosen) is variant:
+                yield chosen, variant
 
 
 def suits_tasks(groups: Groups, variants: Sequence[Variant]) -> bool:
@@ -54,25 +63,5 @@ def suits_tasks(groups: Groups, variants: Sequence[Variant]) -> bool:
 
 
 def draw_purchase(groups: Groups, variants: Sequence[Variant], rng: random.Random) -> tuple[dict[str, str], Variant]:
-    """Of a product that suits tasks."""
+    """A random purchase that is in stock and is not free, of a product that suits tasks."""
     return rng.choice([(chosen, variant) for chosen, variant in purchases(groups, variants, {}) if variant.cents])
-
-
-def refusal(groups: Groups, variants: Sequence[Variant], chosen: Mapping[str, str]) -> str:
-    """Why these options cannot be bought, in the shop's words. Nothing if they can."""
-    if not any(variant.in_stock for variant in variants):
-        return "This product is sold out."
-    if lacking := [name for name, values in groups if chosen.get(name) not in values]:
-        return f"Please choose: {', '.join(lacking)}."
-    variant = find_variant(variants, chosen)
-    if variant is None:
-        return "This combination is not offered."
-    return "" if variant.in_stock else "This combination is sold out."
-
-
-def price_of(groups: Groups, variants: Sequence[Variant], chosen: Mapping[str, str], currency: str) -> str:
-    """The chosen variant's price or, until it is chosen, the range of those that the choices leave."""
-    variant = find_variant(variants, chosen) if all(name in chosen for name, _ in groups) else None
-    left = [variant] if variant else [each for _, each in purchases(groups, variants, chosen)]
-    cents = [each.cents for each in left or variants]
-    return " to ".join(money(each, currency) for each in sorted({min(cents), max(cents)}))

@@ -1,1 +1,1 @@
-"""What shops with pages share: the state, the rules, the pages, offers, search, URLs and routes between pages."""
+"""What shops with pages share: state, rules, pages, offers, search, URLs and routes, joined in a `Catalogue`."""

@@ -1,30 +1,34 @@
-"""The nodes of each classic page. Their wording, misspellings included, is what agents were trained on."""
+"""The blocks of a shop's pages. WebShop's wording, misspellings included, is what agents were trained on."""
 
 from __future__ import annotations
 
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import lru_cache
 
 from shopfloor.core.nodes import BUTTON, OPTION, PRODUCT, Block, Group, Link, Node
 from shopfloor.core.page import Page
 from shopfloor.data.product import Product, price_label
+from shopfloor.storefront.offers import Offer
 from shopfloor.storefront.rules import after_click
 from shopfloor.storefront.state import START, SUB_PAGES, State
 from shopfloor.storefront.urls import picture_path, reported_url, site_path
 
 RESULTS_PER_PAGE = 10
-_BACK, _PREVIOUS, _NEXT = (Node(text, BUTTON) for text in ("Back to Search", "< Prev", "Next >"))
-WAY_BACK = Group("navigation", [_BACK, _PREVIOUS])
-SUB_PAGE_BUTTONS = [Node(name.capitalize(), BUTTON) for name in SUB_PAGES]
+BACK, PREVIOUS, NEXT = (Node(text, BUTTON) for text in ("Back to Search", "< Prev", "Next >"))
 BUY = Group("purchase", [Node("Buy Now", BUTTON)])
+_WAY_BACK = Group("navigation", [BACK, PREVIOUS])
+_SUB_PAGE_BUTTONS = [Node(name.capitalize(), BUTTON) for name in SUB_PAGES]
 _SAFE_IN_SCRIPTS = {ord(character): f"\\u{ord(character):04x}" for character in "<>&'"}
-_FIRST_LABEL, _LATER_LABEL = Node("Instruction: ", "label"), Node("Instruction:", "label")
+_FIRST_LABEL = Node("Instruction: ", "label")
+_LATER_LABEL = Node("Instruction:", "label")
 _SHOP_NAME = Block("masthead", [Node("WebShop", "heading")])
 _SEARCH_FORM = Block("search", [Node("Search", BUTTON)])
 
 
 class ClassicPage(Page):
+    """A page whose address holds its whole state, as in the original."""
+
     __slots__ = ("state",)
 
     def __init__(self, state: State, blocks: list[Block]) -> None:
@@ -46,6 +50,15 @@ class ClassicPage(Page):
 
     def link(self, node: Node) -> Link:
         return Link(site_path(after_click(self.state, node)), "post" if self.has_search_bar else "get")
+
+
+class OfferPage(ClassicPage):
+    """The item page of an offer, which marks only the options that are in fact chosen."""
+
+    __slots__ = ()
+
+    def is_marked(self, node: Node) -> bool:
+        return self.is_chosen(node)
 
 
 def _fields(kind: str, *texts: str) -> Group:
@@ -72,45 +85,73 @@ _NO_DETAILS = Block("unfilled", [_fields("details", "Reward Details ", "None")])
 
 
 def start_blocks(instruction: str) -> list[Block]:
+    """The start page: the shop's name, the instruction and the search form."""
     return [_SHOP_NAME, Block("instruction", [_FIRST_LABEL, Node(instruction, "instruction")]), _SEARCH_FORM]
 
 
 @lru_cache(maxsize=512)
 def instruction_block(instruction: str) -> Block:
+    """The instruction, as every later page repeats it."""
     return Block("instruction", [_LATER_LABEL, Node(instruction, "instruction")])
 
 
 @lru_cache(maxsize=256)
 def pager_block(page_number: int, total: int) -> Block:
+    """The number of a page of results, between the buttons that leave it."""
     place = Node(f"Page {page_number} (Total results: {total})", "place")
-    return Block("navigation", [_BACK, place, _PREVIOUS, _NEXT] if page_number > 1 else [_BACK, place, _NEXT])
+    return Block("navigation", [BACK, place, PREVIOUS, NEXT] if page_number > 1 else [BACK, place, NEXT])
 
 
 def listing_block(asin: str, title: str, prices: list[float]) -> Block:
-    nodes = [Node(asin, PRODUCT), Node(title, "title"), Node(price_label(prices), "price")]
+    """A search result, with its price or its range as the original prints it."""
+    return offer_listing_block(asin, title, price_label(prices))
+
+
+def offer_listing_block(asin: str, title: str, price: str, *, is_sold_out: bool = False) -> Block:
+    """A search result, with its price in words."""
+    nodes = [Node(asin, PRODUCT), Node(title, "title"), Node(price, "price")]
+    if is_sold_out:
+        nodes.append(Node("Sold out", "status"))
     return Block("listing", nodes, picture_path(asin))
 
 
-def option_groups(product: Product) -> list[Group]:
-    return [
-        Group("options", [Node(name, "label"), *[Node(value, OPTION, name) for value in values]])
-        for name, values in product.options
-    ]
-
-
 def item_block(product: Product, *, show_attrs: bool) -> Block:
+    """A product as the original shows it, whatever is chosen."""
+    price = [Node(f"Price: {product.price_label}", "price"), Node("Rating: N.A.", "rating")]
+    return _item_block(product, product.options, price, [BUY], show_attrs)
+
+
+def offer_block(
+    product: Product, offer: Offer, chosen: Mapping[str, str], controls: Sequence[Group], *, show_attrs: bool
+) -> Block:
+    """A product with the price and the stock of the chosen options. `controls` are the buttons that buy it."""
+    labels: dict[str, list[str]] = {}
+    for label, (group, _) in offer.labels.items():
+        labels.setdefault(group, []).append(label)
+    price = [Node(f"Price: {offer.price_label(chosen)}", "price")]
+    if offer.has_stock:
+        price.append(Node(offer.status(chosen), "status"))
+    return _item_block(product, list(labels.items()), price, controls, show_attrs)
+
+
+def _item_block(
+    product: Product,
+    options: Sequence[tuple[str, Sequence[str]]],
+    price: list[Node],
+    controls: Sequence[Group],
+    show_attrs: bool,
+) -> Block:
     details: list[Node | Group] = [
-        *option_groups(product),
-        Node(product.title, "title"),
-        Node(f"Price: {product.price_label}", "price"),
-        Node("Rating: N.A.", "rating"),
-        Group("tabs", SUB_PAGE_BUTTONS if show_attrs else SUB_PAGE_BUTTONS[:-1]),
-        BUY,
+        Group("options", [Node(group, "label"), *[Node(name, OPTION, group) for name in names]])
+        for group, names in options
     ]
-    return Block("item", [WAY_BACK, Group("product", [Group("details", details)], product.image)])
+    tabs = Group("tabs", _SUB_PAGE_BUTTONS if show_attrs else _SUB_PAGE_BUTTONS[:-1])
+    details += [Node(product.title, "title"), *price, tabs, *controls]
+    return Block("item", [_WAY_BACK, Group("product", [Group("details", details)], product.image)])
 
 
 def sub_page_block(product: Product, view: str) -> Block:
+    """A product's description, features, reviews or attributes. The reviews are always empty."""
     texts: Sequence[str] = ()
     if view == "description":
         texts = [product.description]
@@ -118,10 +159,11 @@ def sub_page_block(product: Product, view: str) -> Block:
         texts = [f" {bullet}" for bullet in product.bullets]
     elif view == "attributes":
         texts = [*(f" {name}" for name in product.attributes), product.category, product.query, product.category_path]
-    return Block("sub-page", [WAY_BACK, Group(view, [Node(text) for text in texts])])
+    return Block("sub-page", [_WAY_BACK, Group(view, [Node(text) for text in texts])])
 
 
 def done_blocks(state: State) -> list[Block]:
+    """The page after a purchase, with its reward."""
     chosen = json.dumps(dict(sorted(state.options))).translate(_SAFE_IN_SCRIPTS)
     bought = _fields("bought", "asin", state.asin or "", "options", chosen)
     return [

@@ -1,22 +1,40 @@
-"""The actions that lead from one classic page to another. Browsers go back, and scrapers jump."""
+"""The one inference of clicks between pages. Browsers go back, scrapers jump, and logs list only pages."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple
 
 from shopfloor.core.actions import search_for
-from shopfloor.core.nodes import BUTTON, Node
 from shopfloor.core.server_hooks import Browsing
+from shopfloor.storefront.pages import PREVIOUS, RESULTS_PER_PAGE
 from shopfloor.storefront.rules import after_click
 from shopfloor.storefront.state import DONE, ITEM, RESULTS, START, SUB_PAGES, State
 
+# A route takes fewer clicks on Next than this.
 FARTHEST_PAGE = 100
-_PREVIOUS = Node("< Prev", BUTTON)
+BACK_TO_SEARCH = "click[back to search]"
 # By group and value, the name under which an option is clicked, where that is not the value.
 OptionNames = Mapping[tuple[str, str], str]
 
 
+class InferredEpisode(NamedTuple):
+    """A session of which only the pages are known, with the actions that lead through them."""
+
+    session: str
+    # The file and the line where it starts.
+    place: str
+    # None if the shop lacks its goal.
+    task: int | None
+    actions: Sequence[str]
+    logged_reward: float | None
+    # Why it cannot be played in this shop. It then has no actions.
+    obstacle: str = ""
+
+
 class ClassicBrowsing(Browsing):
+    """How a person moves about WebShop's pages. Only a purchase changes anything."""
+
     def candidates(self, here: State, there: State) -> Iterator[list[str]]:
         return routes(here, there, {})
 
@@ -34,35 +52,47 @@ class ClassicBrowsing(Browsing):
 
 
 def is_same_place(one: State, other: State) -> bool:
+    """Whether two states show the same page, whatever was visited on the way."""
     if (one.view, one.asin, dict(one.options)) != (other.view, other.asin, dict(other.options)):
         return False
+    if one.view in (START, DONE):
+        return True
     # An address can hold a query that no action can, such as one with a bracket.
-    is_same_search = search_for(one.query) == search_for(other.query)
-    return one.view in (START, DONE) or (is_same_search and one.page_number == other.page_number)
+    return search_for(one.query) == search_for(other.query) and one.page_number == other.page_number
 
 
 def routes(here: State, there: State, names: OptionNames) -> Iterator[list[str]]:
-    """Up to two pages back and then onward, or else a new search."""
+    """The actions that may lead from one page to another: up to two pages back and then onward, or a new search."""
     yield []
     if there.view == START:
-        yield ["click[back to search]"]
+        yield [BACK_TO_SEARCH]
         return
     for backs in range(3):
         yield ["click[< prev]"] * backs + _onward(here, there, names)
-        here = after_click(here, _PREVIOUS)
+        here = after_click(here, PREVIOUS)
     if 1 <= there.page_number <= FARTHEST_PAGE:
         results = State(there.task, there.session, RESULTS, there.query, there.page_number)
         paging = ["click[next >]"] * (there.page_number - 1)
         yield [search_for(there.query), *paging, *_onward(results, there, names)]
 
 
+def route_to_result(search: str, rank: int, asin: str) -> list[str]:
+    """A search, and the clicks that open the product which it lists at this rank, counted from 0."""
+    return [search, *["click[next >]"] * (rank // RESULTS_PER_PAGE), f"click[{asin.lower()}]"]
+
+
 def _onward(here: State, there: State, names: OptionNames) -> list[str]:
     """The clicks forward from a page of results or an item."""
     clicks = []
-    if here.view == RESULTS and there.view != DONE and there.page_number <= FARTHEST_PAGE:
-        clicks += ["next >"] * (there.page_number - max(here.page_number, 1))
+    pages_ahead = there.page_number - max(here.page_number, 1)
+    if here.view == RESULTS and there.view != DONE and pages_ahead < FARTHEST_PAGE:
+        clicks += ["next >"] * pages_ahead
     if there.view != RESULTS:
-        clicks += [] if here.view == ITEM else [there.asin or ""]
+        if here.view != ITEM:
+            clicks.append(there.asin or "")
         clicks += [names.get(option, option[1]) for option in there.options if option not in here.options]
-        clicks += ["buy now"] if there.view == DONE else [there.view] if there.view in SUB_PAGES else []
+    if there.view == DONE:
+        clicks.append("buy now")
+    elif there.view in SUB_PAGES:
+        clicks.append(there.view)
     return [f"click[{name.lower()}]" for name in clicks]

@@ -7,6 +7,7 @@ from shopfloor.storefront.state import DONE, ITEM, RESULTS, SUB_PAGES, State
 
 
 def after_search(state: State, query: str) -> State:
+    """The first page of results for a query."""
     return State(state.task, state.session, RESULTS, query, visited=state.visited, instruction=state.instruction)
 
 
@@ -38,5 +39,8 @@ def after_click(state: State, node: Node) -> State:
         options = tuple({**dict(options), node.group: node.text}.items())
     else:
         return state._replace(valid=False)
-    task, session, done = state.task, state.session, view == DONE
-    return State(task, session, view, state.query, number, asin, options, visited, True, done, 0.0, state.instruction)
+    done = view == DONE
+    # By position, since this is the timed path.
+    return State(
+        state.task, state.session, view, state.query, number, asin, options, visited, True, done, 0.0, state.instruction
+    )

@@ -17,6 +17,7 @@ def _tokens(text: str) -> frozenset[str]:
 
 @lru_cache(maxsize=8192)
 def similar(bought: str, wanted: str) -> bool:
+    """Whether the texts' token-set ratio is above 85."""
     bought_tokens, wanted_tokens = _tokens(bought), _tokens(wanted)
     if not bought_tokens or not wanted_tokens:
         return False

@@ -6,6 +6,7 @@ import json
 from typing import NamedTuple
 
 from shopfloor.errors import UsageError
+from shopfloor.storage.versions import require_version
 
 STATE_VERSION = 1
 
@@ -15,6 +16,8 @@ VIEWS = (START, RESULTS, ITEM, *SUB_PAGES, DONE)
 
 
 class State(NamedTuple):
+    """Where a shopper is in the catalogue. In the classic suite this is the whole episode."""
+
     task: int
     # The episode's name in URLs.
     session: str
@@ -34,15 +37,15 @@ class State(NamedTuple):
     instruction: str | None = None
 
     def to_json(self) -> str:
+        """The state as JSON text, with its version."""
         return json.dumps({"version": STATE_VERSION, **self._asdict()})
 
     @classmethod
     def from_json(cls, text: str | bytes) -> State:
+        """The state that `to_json` wrote."""
         try:
             saved = json.loads(text)
-            version = saved.pop("version")
-            if version > STATE_VERSION:
-                raise UsageError(f"This state has version {version}, which is newer than this shopfloor. Upgrade it.")
+            require_version("This state", saved.pop("version"), STATE_VERSION, UsageError)
             state = cls(**saved)
             if state.view not in VIEWS:
                 raise ValueError(f"unknown view {state.view!r}")

@@ -13,19 +13,22 @@ _ORIGINAL_HOST = "http://127.0.0.1:3000"
 
 
 def reported_url(state: State) -> str:
-    """As the original writes it: nothing is escaped, and the options are JSON only on an item page."""
+    """A state's address as the original writes it: unescaped, and with the options as JSON only on an item page."""
     options = dict(state.options)
     printed = json.dumps(options) if state.view == ITEM else str(options)
     return "/".join([_ORIGINAL_HOST, *_parts(state, state.query.replace(" ", "+"), printed)])
 
 
 def site_path(state: State) -> str:
+    """The path at which the site serves a state's page."""
     parts = _parts(state, str(state.query.split(" ")), str(dict(state.options)))
     return "".join("/" + path_part(part) for part in parts)
 
 
 def _parts(state: State, query: str, options: str) -> list[str]:
-    session, asin, number = state.session, state.asin or "", str(state.page_number)
+    session = state.session
+    asin = state.asin or ""
+    number = str(state.page_number)
     if state.view == START:
         return [session]
     if state.view == RESULTS:
@@ -38,15 +41,16 @@ def _parts(state: State, query: str, options: str) -> list[str]:
 
 
 def action_link(session: str, node: Node) -> Link:
-    """A click in an episode whose state the server holds. The search form adds its own field."""
+    """The request of a click in an episode whose state the server holds. The search form adds its own field."""
     return Link(f"/{path_part(session)}", "post", (("action", f"click[{node.text}]"),))
 
 
 def picture_path(asin: str) -> str:
-    """Leads to a product's picture, without the cost of reading the product now."""
+    """A path that leads to a product's picture, without the cost of reading the product now."""
     return f"/app/picture/{asin if asin.isalnum() and asin.isascii() else path_part(asin)}"
 
 
 @lru_cache(maxsize=1024)
 def path_part(text: str) -> str:
+    """Any text, escaped to stand between two slashes."""
     return quote(text, safe="", errors="surrogatepass")

@@ -7,9 +7,8 @@ import pytest
 import shopfloor
 from shopfloor.checks import audit_checks, load_cart
 from shopfloor.errors import UsageError
-from shopfloor.suites.cart.checks.figure import render_figure
-from shopfloor.suites.cart.checks.mugs import mug_cases
-from shopfloor.suites.cart.checks.near_misses import near_miss_cases
+from shopfloor.suites.cart.audit.cases import mug_cases, near_miss_cases
+from shopfloor.suites.cart.audit.figure import render_figure
 from tests.carts import HAT, MUG, tiny_pack
 from tests.support import ROOT
 

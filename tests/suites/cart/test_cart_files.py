@@ -4,7 +4,7 @@ import pytest
 
 from shopfloor.checks import load_cart
 from shopfloor.errors import DataError
-from shopfloor.suites.cart.checks.cases import play
+from shopfloor.suites.cart.audit.cases import play
 from tests.carts import ADD_TEA, MUG, TEA, clicks, mug, shop_with, task, tiny_pack
 
 GOOD = json.dumps({"version": 1, "tasks": [task({"cart": [mug()]}, instruction="Un café, s'il vous plaît")]})

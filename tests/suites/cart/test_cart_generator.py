@@ -10,7 +10,7 @@ import pytest
 
 from shopfloor.checks import load_cart
 from shopfloor.errors import UsageError
-from shopfloor.suites.cart.checks.cases import play
+from shopfloor.suites.cart.audit.cases import play
 from shopfloor.suites.cart.generator import KINDS, LEVELS, TASKS_VERSION
 from tests.carts import tiny_pack
 from tests.suites.cart.shopper import Shopper

@@ -9,7 +9,7 @@ from shopfloor import ShopSpec
 from shopfloor.checks import load_cart
 from shopfloor.data.money import money
 from shopfloor.errors import UsageError
-from shopfloor.suites.cart.checks.cases import play
+from shopfloor.suites.cart.audit.cases import play
 from tests.carts import ADD_TEA, HAT, MUG, OPEN_MUG, TEA, clicks, mug, shop_with, task, tiny_pack
 
 TWO_MUGS, FULL, REORDER = range(3)

@@ -100,7 +100,7 @@ def test_the_price_must_be_lower_than_the_cap():
 
 def test_the_verdict_names_what_failed_and_grades_the_rest():
     verdict = judge(other(attributes=("tall",)), attributes=("tall", "green"), wanted=("red",), price=25.0)
-    assert [failure["text"] for failure in verdict.as_dict()["failures"]] == [
+    assert list(map(str, verdict.failures)) == [
         "attribute: green",
         "option: red",
         "price: lower than $20.00",

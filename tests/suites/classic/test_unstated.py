@@ -6,7 +6,7 @@ import json
 import pytest
 
 import shopfloor
-from shopfloor.suites.classic.unstated import unstated_report, unstated_summary
+from shopfloor.suites.classic.audit import unstated_report, unstated_summary
 from tests.support import shared
 
 

@@ -5,13 +5,14 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from shopfloor.errors import UsageError
-from shopfloor.storefront.pages import RESULTS_PER_PAGE
+from shopfloor.storefront.pages import BACK, PREVIOUS
+from shopfloor.storefront.routes import route_to_result
 from shopfloor.storefront.state import START
 from shopfloor.suites.cart import buttons
 from shopfloor.suites.cart.inventory import title_query
 from shopfloor.suites.cart.state import CART, ORDERS, CartState
 from shopfloor.suites.cart.storefront import CartStorefront
-from shopfloor.suites.cart.task import Expected, Wanted
+from shopfloor.suites.cart.tasks import Expected, Wanted
 
 
 def oracle_plan(shop: CartStorefront, task: int) -> list[str]:
@@ -36,6 +37,8 @@ def route(shop: CartStorefront, start: CartState, expected: Expected) -> list[st
 
 
 class _Shopper:
+    """Plays the pages, and keeps the actions that it took."""
+
     def __init__(self, shop: CartStorefront, state: CartState) -> None:
         self.shop = shop
         self.state = state
@@ -57,8 +60,11 @@ class _Shopper:
         for number, line in reversed(list(enumerate(self.state.account.cart, 1))):
             want = next((want for want in wants if want.accepts(line)), None)
             surplus = line.quantity if want is None else want.count_in(self.state.account.cart) - want.quantity
-            verb, times = (buttons.DECREASE, surplus) if surplus > 0 else (buttons.INCREASE, -surplus)
-            for name in [buttons.REMOVE] if surplus >= line.quantity else [verb] * times:
+            if surplus >= line.quantity:
+                verbs = [buttons.REMOVE]
+            else:
+                verbs = [buttons.DECREASE if surplus > 0 else buttons.INCREASE] * abs(surplus)
+            for name in verbs:
                 self.open(CART)
                 self.click(f"{name} {number}")
         for want in wants:
@@ -67,29 +73,27 @@ class _Shopper:
 
     def add(self, want: Wanted) -> None:
         self.open_item(want.asin)
-        labels = {pair: label for label, pair in buttons.option_labels(self.shop.pack.product(want.asin)).items()}
         offer = self.shop.inventory.offer(want.asin)
-        line = offer.cheapest(want.options, want.quantity)
-        if line is None:
+        options = offer.cheapest(want.options, want.quantity)
+        if options is None:
             raise UsageError(f"The oracle cannot buy {want}: the shop does not have it. Expect something that it has.")
         for group in offer.groups:
-            self.click(labels[group, dict(line.options)[group]])
+            self.click(offer.label_of(group, options[group]))
         most = buttons.QUANTITIES[-1]
         for added in range(0, want.quantity, most):
             if added:
-                self.click(buttons.PREVIOUS)
+                self.click(PREVIOUS.text)
             if want.quantity - added > 1:
                 self.click(f"{buttons.QUANTITY} {min(want.quantity - added, most)}")
             self.click(buttons.ADD)
 
     def open_item(self, asin: str) -> None:
-        offer, position = self.shop.inventory.offer(asin), self.shop.pack.position(asin)
+        offer = self.shop.inventory.offer(asin)
+        position = self.shop.inventory.pack.position(asin)
         found = list(self.shop.inventory.neighbours(offer))
         if position not in found:
             raise UsageError(f"The oracle cannot reach {asin}: a search for its title misses it. Use another product.")
         if self.state.view != START:
-            self.click(buttons.BACK)
-        self.act(f"search[{title_query(offer.title)}]")
-        for _ in range(found.index(position) // RESULTS_PER_PAGE):
-            self.click("next >")
-        self.click(asin)
+            self.click(BACK.text)
+        for action in route_to_result(f"search[{title_query(offer.title)}]", found.index(position), asin):
+            self.act(action)

@@ -1,4 +1,4 @@
-"""The cart suite's pages. The start, the results and the sub-pages are built from the classic blocks."""
+"""The cart suite's own blocks. The start, the results, the item and the sub-pages come from the storefront."""
 
 from __future__ import annotations
 
@@ -8,15 +8,18 @@ from shopfloor.core.nodes import BUTTON, PRODUCT, Block, Group, Link, Node
 from shopfloor.core.page import Page
 from shopfloor.data.money import money
 from shopfloor.data.product import Product
-from shopfloor.storefront.state import START, SUB_PAGES, State
+from shopfloor.storefront.offers import Offer
+from shopfloor.storefront.pages import BACK, PREVIOUS, offer_block
+from shopfloor.storefront.state import START, State
 from shopfloor.storefront.urls import action_link, picture_path, reported_url
-from shopfloor.storefront.variant_pages import option_groups, price_nodes
 from shopfloor.suites.cart import buttons
 from shopfloor.suites.cart.account import PLACED, Line, Order, options_in_words, total_cents
 from shopfloor.suites.cart.state import CartState
 
 
 class CartPage(Page):
+    """A page whose clicks are posted, since an address cannot hold a cart."""
+
     __slots__ = ("_chosen", "state")
 
     def __init__(self, state: CartState, blocks: list[Block], chosen: Sequence[str] = ()) -> None:
@@ -44,51 +47,38 @@ def _buttons(*names: str) -> list[Node]:
 
 TOOLBAR = Block("toolbar", _buttons(buttons.OPEN_CART, buttons.OPEN_ORDERS))
 ENDING = Block("ending", _buttons(*buttons.END))
-WAY_BACK = Block("navigation", _buttons(buttons.BACK, buttons.PREVIOUS))
-_QUANTITIES = _buttons(*(f"{buttons.QUANTITY} {count}" for count in buttons.QUANTITIES))
+WAY_BACK = Block("navigation", [BACK, PREVIOUS])
+_QUANTITIES = _buttons(*buttons.QUANTITY_CHOICES)
+_ADD = Group("purchase", _buttons(buttons.ADD))
 
 
 def message_block(message: str) -> Block:
+    """The shop's answer to the last action."""
     return Block("notice", [Node(message, "message")])
 
 
-def listing_block(asin: str, title: str, cents: int) -> Block:
-    nodes = [Node(asin, PRODUCT), Node(title, "title"), Node(money(cents), "price")]
-    return Block("listing", nodes, picture_path(asin))
-
-
-def item_block(product: Product, cents: int, state: CartState, *, show_attrs: bool) -> Block:
-    """`cents` is the price of a product that has no variants."""
-    chosen = dict(state.place.options)
-    details: list[Node | Group] = [
-        *option_groups(buttons.option_labels(product)),
-        Node(product.title, "title"),
-        *(price_nodes(product, chosen) if product.variants else [Node(f"Price: {money(cents)}", "price")]),
-        Group("tabs", _buttons(*map(str.capitalize, SUB_PAGES if show_attrs else SUB_PAGES[:-1]))),
-        Group("quantity", [Node(f"Quantity: {state.quantity}", "label"), *_QUANTITIES]),
-        Group("purchase", _buttons(buttons.ADD)),
-    ]
-    return Block("item", [WAY_BACK.group, Group("product", [Group("details", details)], product.image)])
+def item_block(product: Product, offer: Offer, state: CartState, *, show_attrs: bool) -> Block:
+    """A product, with the buttons that choose a quantity and add it."""
+    quantity = Group("quantity", [Node(f"Quantity: {state.quantity}", "label"), *_QUANTITIES])
+    return offer_block(product, offer, dict(state.place.options), [quantity, _ADD], show_attrs=show_attrs)
 
 
 def cart_block(cart: Sequence[Line], currency: str) -> Block:
+    """The cart's numbered lines and its total, with the buttons that change or order them."""
     children: list[Node | Group] = [Node("Your Cart", "heading")]
     for number, line in enumerate(cart, 1):
-        verbs = [buttons.INCREASE, *([buttons.DECREASE] if line.quantity > 1 else []), buttons.REMOVE]
+        verbs = [buttons.INCREASE, buttons.DECREASE, buttons.REMOVE]
+        if line.quantity <= 1:
+            verbs.remove(buttons.DECREASE)
         actions = Group("quantity", _buttons(*(f"{verb} {number}" for verb in verbs)))
-        children.append(
-            Group(
-                "line",
-                [Node(f"Item {number}", "label"), *_line_nodes(line, currency), actions],
-                picture_path(line.asin),
-            )
-        )
+        label = Node(f"Item {number}", "label")
+        children.append(Group("line", [label, *_line_nodes(line, currency), actions], picture_path(line.asin)))
     summary = [_total(cart, currency), *_buttons(buttons.PLACE_ORDER)] if cart else [Node("Your cart is empty.")]
     return Block("cart", [*children, Group("summary", summary)])
 
 
 def orders_block(orders: Sequence[Order], currency: str) -> Block:
-    """The newest order comes first."""
+    """The order history, with the newest order first."""
     children: list[Node | Group] = [Node("Your Orders", "heading")]
     for order in reversed(orders):
         cancel = _buttons(f"{buttons.CANCEL} {order.number}") if order.status == PLACED else []
@@ -99,6 +89,7 @@ def orders_block(orders: Sequence[Order], currency: str) -> Block:
 
 
 def done_blocks(state: CartState) -> list[Block]:
+    """The last page, which shows the reward and nothing of what was expected."""
     score = [Node("Your score (min 0.0, max 1.0)"), Node(str(state.reward), "score")]
     return [Block("thanks", [Node("Thank you for shopping with us!", "heading")]), Block("reward", score)]
 

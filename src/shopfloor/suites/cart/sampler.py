@@ -6,13 +6,12 @@ import math
 import random
 from collections.abc import Callable, Sequence
 from itertools import chain
-from typing import Protocol
 
-from shopfloor.data.variants import draw_purchase, purchases
 from shopfloor.errors import UsageError
 from shopfloor.storefront.offers import Offer
 from shopfloor.storefront.similarity import similar
 from shopfloor.suites.cart.account import Line
+from shopfloor.suites.cart.inventory import Inventory
 from shopfloor.suites.cart.scales import is_surely_absent, share_scale
 
 _MOST_DRAWS = 300
@@ -22,38 +21,23 @@ class TooFewProductsError(UsageError):
     """A task needs more products than there are to draw."""
 
 
-class Stock(Protocol):
-    currency: str
-
-    def __len__(self) -> int: ...
-    def offer_at(self, position: int) -> Offer: ...
-    def offer(self, asin: str) -> Offer: ...
-    def is_nameable(self, offer: Offer) -> bool:
-        """Whether its title alone tells a shopper which product is meant, and finds it."""
-
-    def neighbours(self, offer: Offer) -> Sequence[int]:
-        """The positions of the products that a search for its title lists."""
-
-
 class Sampler:
-    """Gives each product at most once."""
+    """Draws the lines of one task, and gives each product at most once."""
 
-    def __init__(self, stock: Stock, rng: random.Random, positions: Sequence[int] | None = None) -> None:
+    def __init__(self, inventory: Inventory, rng: random.Random, positions: Sequence[int] | None = None) -> None:
         """`positions` are those of the products to draw from. By default, all."""
-        self.stock = stock
+        self.inventory = inventory
         self._rng = rng
-        positions = range(len(stock)) if positions is None else positions
+        positions = range(len(inventory.pack)) if positions is None else positions
         self._positions = rng.sample(positions, min(len(positions), _MOST_DRAWS))
 
     def line(self, quantity: int = 1, prefer: Sequence[Callable[[Offer], bool]] = ()) -> Line:
         """A line of a fresh product: one that meets the earliest preference that the pack allows."""
         for position in self._positions:
-            offer = self.stock.offer_at(position)
-            if offer.cents and (not prefer or prefer[0](offer)) and self.stock.is_nameable(offer):
+            offer = self.inventory.offer_at(position)
+            if offer.cents and (not prefer or prefer[0](offer)) and self.inventory.is_nameable(offer):
                 self._positions.remove(position)
-                if offer.variants:
-                    return offer.line(draw_purchase(offer.options, offer.variants, self._rng)[0], quantity)
-                return offer.line({name: self._rng.choice(values) for name, values in offer.groups.items()}, quantity)
+                return Line.of(offer, offer.draw_options(self._rng), quantity)
         if prefer:
             return self.line(quantity, prefer[1:])
         raise TooFewProductsError(
@@ -63,19 +47,21 @@ class Sampler:
 
     def variant(self, line: Line) -> Line | None:
         """The line with one option changed to another that is offered."""
-        offer = self.stock.offer(line.asin)
-        others = [options for options in _one_changed(offer, line) if not (offer.variants and offer.refusal(options))]
-        return offer.line(self._rng.choice(others), line.quantity) if others else None
+        offer = self.inventory.offer(line.asin)
+        others = [options for options in _one_changed(offer, line) if not offer.refusal(options)]
+        return Line.of(offer, self._rng.choice(others), line.quantity) if others else None
 
     def not_offered(self, line: Line) -> Line | None:
         """The line with options that are sold out or not combined, or a value that this product surely lacks."""
-        offer = self.stock.offer(line.asin)
-        if offer.variants and (unsold := [each for each in _one_changed(offer, line) if offer.refusal(each)]):
-            return offer.line(self._rng.choice(unsold), line.quantity)
+        offer = self.inventory.offer(line.asin)
+        if unsold := [each for each in _one_changed(offer, line) if offer.refusal(each)]:
+            return Line.of(offer, self._rng.choice(unsold), line.quantity)
         said = [offer.title, *chain.from_iterable(offer.groups.values())]
         names = [name for name, values in offer.groups.items() if share_scale(values)]
-        for position in chain(self.stock.neighbours(offer), self._positions) if names else ():
-            groups = self.stock.offer_at(position).groups
+        if not names:
+            return None
+        for position in chain(self.inventory.neighbours(offer), self._positions):
+            groups = self.inventory.offer_at(position).groups
             lent = [(name, value) for name in names for value in groups.get(name, ())]
             for name, value in self._rng.sample(lent, len(lent)):
                 if is_surely_absent(value, offer.groups[name], said) and not similar(offer.title, value):
@@ -84,16 +70,18 @@ class Sampler:
 
 
 def has_scale(offer: Offer) -> bool:
+    """Whether the values of some group can be told apart for certain."""
     return any(map(share_scale, offer.groups.values()))
 
 
 def can_be_impossible(offer: Offer) -> bool:
     """Whether a product with variants may be asked for in a form that it is not sold in."""
-    sold = sum(1 for _ in purchases(offer.options, offer.variants, {}))
+    sold = sum(1 for _ in offer.purchases({}))
     return sold < math.prod(map(len, offer.groups.values())) or has_scale(offer)
 
 
 def has_alternatives(offer: Offer) -> bool:
+    """Whether some group has more than one value."""
     return any(len(values) > 1 for values in offer.groups.values())
 
 

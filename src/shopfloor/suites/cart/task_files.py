@@ -2,132 +2,183 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable, Sequence
 from itertools import chain
-from typing import Any
+from typing import Annotated, Any
 
 from shopfloor.data.money import money
 from shopfloor.errors import UsageError
-from shopfloor.storage import documents
+from shopfloor.storage.schemas import (
+    Amount,
+    Options,
+    Schema,
+    WholeNumber,
+    at_most,
+    convert,
+    file_entries,
+    invalid,
+    whole_number,
+)
 from shopfloor.storage.text import TextFile
-from shopfloor.storefront.labels import listed_value
+from shopfloor.storefront.offers import listed_value
 from shopfloor.suites.cart.account import (
-    CANCELLED,
     FIRST_ORDER_NUMBER,
     MAX_LINES,
     MAX_ORDERS,
-    MAX_QUANTITY,
     PLACED,
     Account,
     Line,
     Order,
+    OrderStatus,
+    Quantity,
     total_cents,
 )
 from shopfloor.suites.cart.inventory import Inventory
-from shopfloor.suites.cart.task import CartTask, Expected, Wanted
+from shopfloor.suites.cart.tasks import CartTask, Expected, Wanted
 
 TASK_FILE_VERSION = 1
-_HIGHEST_BUDGET = 10**12
 _HIGHEST_ORDER_NUMBER = 10**9
 
-
-def read_tasks(file: TextFile, stock: Inventory) -> tuple[CartTask, ...]:
-    with documents.reading(file, "tasks", TASK_FILE_VERSION) as entries:
-        return tuple(read_task(entry, where, index, stock) for index, (where, entry) in enumerate(entries))
+# In these schemas a null counts as left out.
 
 
-def read_task(entry: Any, where: str, index: int, stock: Inventory) -> CartTask:
-    task = documents.fields(entry, where, ("instruction", "expect"), ("start", "kind", "level"))
-    instruction = documents.text(task["instruction"], f"{where}.instruction").strip()
+class _LineSchema(Schema):
+    asin: str
+    quantity: Quantity | None = None
+    options: Options | None = None
+
+
+_Lines = Annotated[list[_LineSchema], at_most(MAX_LINES)]
+
+
+class _OrderSchema(Schema):
+    lines: _Lines
+    number: Annotated[float, whole_number(most=_HIGHEST_ORDER_NUMBER)] | None = None
+    status: OrderStatus | None = None
+
+
+class AccountSchema(Schema):
+    """A cart and orders as a person writes them, without titles and prices."""
+
+    cart: _Lines | None = None
+    orders: Annotated[list[_OrderSchema], at_most(MAX_ORDERS)] | None = None
+
+
+class _NewOrderSchema(Schema):
+    lines: _Lines
+
+
+class _ExpectSchema(Schema):
+    cart: _Lines | None = None
+    orders: list[_NewOrderSchema] | None = None
+    cancelled: list[WholeNumber] | None = None
+    budget: Amount | None = None
+    possible: bool | None = None
+
+
+class _TaskSchema(Schema):
+    instruction: str
+    expect: _ExpectSchema
+    start: AccountSchema | None = None
+    kind: str | None = None
+    level: WholeNumber | None = None
+
+
+def read_tasks(file: TextFile, inventory: Inventory) -> list[CartTask]:
+    """The tasks of a file, numbered from 0."""
+    with file_entries(file, "tasks", TASK_FILE_VERSION) as entries:
+        return [read_task(entry, where, index, inventory) for index, (where, entry) in enumerate(entries)]
+
+
+def read_task(entry: Any, where: str, index: int, inventory: Inventory) -> CartTask:
+    """The task of a JSON value. `where` names that value in an error."""
+    task = convert(entry, _TaskSchema, where)
+    instruction = task.instruction.strip()
     if not instruction:
-        documents.refuse(instruction, f"{where}.instruction", "the words that the agent is given")
-    start = read_account(task.get("start", {}), f"{where}.start", stock)
-    return CartTask(
-        index,
-        instruction,
-        documents.text(task.get("kind", "custom"), f"{where}.kind"),
-        documents.whole(task.get("level", 1), f"{where}.level"),
-        start,
-        _expected(task["expect"], f"{where}.expect", start, stock),
-    )
+        raise invalid(instruction, f"{where}.instruction", "the words that the agent is given")
+    kind = "custom" if task.kind is None else task.kind
+    start = read_account(task.start or AccountSchema(), f"{where}.start", inventory)
+    expected = _expected(task.expect, f"{where}.expect", start, inventory)
+    return CartTask(index, instruction, kind, int(task.level or 1), start, expected)
 
 
-def read_account(value: Any, where: str, stock: Inventory) -> Account:
-    start = documents.fields(value, where, optional=("cart", "orders"))
+def read_account(account: AccountSchema, where: str, inventory: Inventory) -> Account:
+    """The account that is written, with the shop's titles and prices."""
     orders: dict[int, Order] = {}
-    for place, entry in documents.items(start.get("orders", []), f"{where}.orders", MAX_ORDERS):
-        order = documents.fields(entry, place, ("lines",), ("number", "status"))
-        following = max(orders, default=FIRST_ORDER_NUMBER - 1) + 1
-        number = documents.whole(order.get("number", following), f"{place}.number", most=_HIGHEST_ORDER_NUMBER)
+    for index, order in enumerate(account.orders or ()):
+        place = f"{where}.orders[{index}]"
+        number = int(order.number or max(orders, default=FIRST_ORDER_NUMBER - 1) + 1)
         if number in orders:
-            documents.refuse(number, f"{place}.number", "a number that no other order has")
-        status = documents.choice(order.get("status", PLACED), f"{place}.status", (PLACED, CANCELLED))
-        orders[number] = Order(number, _lines(order["lines"], f"{place}.lines", stock), status)
-    return Account(_lines(start.get("cart", []), f"{where}.cart", stock), tuple(orders.values()))
+            raise invalid(number, f"{place}.number", "a number that no other order has")
+        orders[number] = Order(number, _lines(order.lines, f"{place}.lines", inventory), order.status or PLACED)
+    return Account(_lines(account.cart or (), f"{where}.cart", inventory), tuple(orders.values()))
 
 
-def _expected(value: Any, where: str, start: Account, stock: Inventory) -> Expected:
-    expect = documents.fields(value, where, optional=("cart", "orders", "cancelled", "budget", "possible"))
-    cart = _wants(expect["cart"], f"{where}.cart", stock) if "cart" in expect else None
+def _expected(expect: _ExpectSchema, where: str, start: Account, inventory: Inventory) -> Expected:
+    cart = None if expect.cart is None else _wants(expect.cart, f"{where}.cart", inventory)
     orders = [
-        _wants(documents.fields(entry, place, ("lines",))["lines"], f"{place}.lines", stock)
-        for place, entry in documents.items(expect.get("orders", []), f"{where}.orders", MAX_ORDERS - len(start.orders))
+        _wants(order.lines, f"{where}.orders[{index}].lines", inventory)
+        for index, order in enumerate(expect.orders or ())
     ]
-    cancelled = []
-    for place, entry in documents.items(expect.get("cancelled", []), f"{where}.cancelled"):
-        cancelled.append(documents.whole(entry, place))
-        if not any(order.number == entry and order.status == PLACED for order in start.orders):
-            documents.refuse(entry, place, "the number of a placed order in the task's start")
-    budget = expect.get("budget")
-    if budget is not None and (type(budget) not in (int, float) or not 0 <= budget <= _HIGHEST_BUDGET):
-        documents.refuse(budget, f"{where}.budget", "an amount, such as 49.99")
-    charged = chain(*orders) if orders else cart or []
-    cost = total_cents(filter(None, (stock.offer(want.asin).cheapest(want.options, want.quantity) for want in charged)))
-    if budget is not None and cost > round(budget * 100):
-        documents.refuse(
-            budget, f"{where}.budget", f"at least the {money(cost, stock.currency)} that the expected lines cost"
-        )
-    possible = documents.flag(expect.get("possible", True), f"{where}.possible")
+    room = MAX_ORDERS - len(start.orders)
+    if len(orders) > room:
+        raise UsageError(f"{where}.orders has {len(orders)} entries. Use at most {room}.")
+    cancelled = [int(number) for number in expect.cancelled or ()]
+    for index, number in enumerate(cancelled):
+        if not any(order.number == number and order.status == PLACED for order in start.orders):
+            raise invalid(number, f"{where}.cancelled[{index}]", "the number of a placed order in the task's start")
+    budget = None if expect.budget is None else round(expect.budget * 100)
+    cost = _least_cost(chain(*orders) if orders else cart or (), inventory)
+    if budget is not None and cost > budget:
+        least = money(cost, inventory.currency)
+        raise invalid(expect.budget, f"{where}.budget", f"at least the {least} that the expected lines cost")
     try:
-        expected = Expected(cart, orders, cancelled, None if budget is None else round(budget * 100), possible)
+        expected = Expected(cart, orders, cancelled, budget, possible=expect.possible is not False)
     except UsageError as error:
         raise UsageError(f"{where}: {error}") from error
-    if stock.shortage(start) or not stock.can_supply(start, expected):
+    if inventory.shortage(start) or not inventory.can_supply(start, expected):
         raise UsageError(f"{where}: the shop has too little stock for the cart and the orders. Ask for less.")
     return expected
 
 
-def _lines(value: Any, where: str, stock: Inventory) -> tuple[Line, ...]:
+def _least_cost(wants: Iterable[Wanted], inventory: Inventory) -> int:
+    lines = [Line.cheapest(inventory.offer(want.asin), want.options, want.quantity) for want in wants]
+    return total_cents(line for line in lines if line)
+
+
+def _lines(written: Sequence[_LineSchema], where: str, inventory: Inventory) -> tuple[Line, ...]:
     lines: list[Line] = []
-    for number, want in enumerate(_wants(value, where, stock)):
-        offer = stock.offer(want.asin)
+    for index, want in enumerate(_wants(written, where, inventory)):
+        offer = inventory.offer(want.asin)
         if open_groups := [name for name in offer.groups if name not in want.options]:
-            raise UsageError(f"{where}[{number}] chooses no {open_groups[0]}. A stored line needs all its options.")
+            raise UsageError(f"{where}[{index}] chooses no {open_groups[0]}. A stored line needs all its options.")
         if any(map(want.accepts, lines)):
-            raise UsageError(f"{where}[{number}] repeats an earlier line. Merge them.")
-        lines.append(offer.line(want.options, want.quantity))
+            raise UsageError(f"{where}[{index}] repeats an earlier line. Merge them.")
+        lines.append(Line.of(offer, want.options, want.quantity))
     return tuple(lines)
 
 
-def _wants(value: Any, where: str, stock: Inventory) -> list[Wanted]:
-    return [_wanted(entry, place, stock) for place, entry in documents.items(value, where, MAX_LINES)]
+def _wants(lines: Sequence[_LineSchema], where: str, inventory: Inventory) -> list[Wanted]:
+    return [_wanted(line, f"{where}[{index}]", inventory) for index, line in enumerate(lines)]
 
 
-def _wanted(value: Any, where: str, stock: Inventory) -> Wanted:
-    line = documents.fields(value, where, ("asin",), ("quantity", "options"))
-    asin = documents.text(line["asin"], f"{where}.asin")
+def _wanted(line: _LineSchema, where: str, inventory: Inventory) -> Wanted:
+    asin = line.asin
     try:
-        offer = stock.offer(asin)
+        offer = inventory.offer(asin)
     except UsageError as error:
         raise UsageError(f"{where}.asin: {error}") from error
     options = {}
-    for written, wanted in documents.texts(line.get("options", {}), f"{where}.options").items():
-        name = listed_value(written, offer.groups)
-        if name is None or name in options:
+    for written, wanted in (line.options or {}).items():
+        group = listed_value(written, offer.groups)
+        if group is None or group in options:
             groups = ", ".join(offer.groups) or "it has none"
             raise UsageError(f"{where}.options names {written!r}. Use each of the groups of {asin} once: {groups}.")
-        value = listed_value(wanted, offer.groups[name])
-        options[name] = documents.choice(value or wanted, f"{where}.options.{written}", offer.groups[name])
-    quantity = documents.whole(line.get("quantity", 1), f"{where}.quantity", most=MAX_QUANTITY)
-    if offer.variants and offer.cheapest(options, quantity) is None:
+        value = listed_value(wanted, offer.groups[group])
+        if value is None:
+            raise invalid(wanted, f"{where}.options.{written}", f"one of: {', '.join(offer.groups[group])}")
+        options[group] = value
+    quantity = int(line.quantity or 1)
+    if offer.cheapest(options, quantity) is None:
         raise UsageError(f"{where}: the shop does not have {quantity} of {asin} with these options. Ask for others.")
     return Wanted(asin, quantity, options, offer.title)

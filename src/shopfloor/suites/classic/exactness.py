@@ -10,7 +10,7 @@ import hashlib
 import json
 from pathlib import Path
 
-from shopfloor.data.draws import DEFAULT_SEED
+from shopfloor.core.suite import ShopSpec
 from shopfloor.data.pack import Pack
 from shopfloor.errors import PackError
 from shopfloor.suites.classic.storefront import Storefront
@@ -19,13 +19,13 @@ EPISODES_FILE = Path(__file__).with_name("original_episodes.json")
 
 
 def digest_of(answers: list[list[object]]) -> str:
-    """Each answer is a page's text, rich text, URL and clickables, the reward, and whether the episode is done."""
+    """An episode's digest. Each answer is a page's text, rich text, URL and clickables, the reward, and `done`."""
     return hashlib.sha256(json.dumps(answers).encode()).hexdigest()[:16]
 
 
 def check_exactness(pack: Pack) -> str:
-    """What was compared, in words. An episode that differs raises."""
-    shop = Storefront(pack, "synthetic", DEFAULT_SEED, show_attrs=False)
+    """Replay the episodes on a pack, and say in words what was compared. An episode that differs raises."""
+    shop = Storefront(pack, ShopSpec(goals="synthetic", reward="classic"))
     episodes = json.loads(EPISODES_FILE.read_bytes())
     if differing := [task for task, actions, digest in episodes if _replay(shop, task, actions) != digest]:
         raise PackError(
@@ -38,9 +38,10 @@ def check_exactness(pack: Pack) -> str:
 
 
 def _replay(shop: Storefront, task: int, actions: list[int | list[str | list[int]]]) -> str | None:
-    instruction, states = shop.tasks[task].instruction.lower(), [shop.reset(task)]
+    instruction = shop.tasks[task].instruction.lower()
+    states = [shop.reset(task)]
     for action in actions:
-        clickables = shop.page(states[-1]).clickables
+        clickables = shop.pages[states[-1]].clickables
         if isinstance(action, list):
             parts = [part if isinstance(part, str) else instruction[slice(*part)] for part in action]
             text = f"search[{' '.join(parts)}]"
@@ -49,5 +50,8 @@ def _replay(shop: Storefront, task: int, actions: list[int | list[str | list[int
         else:
             return None
         states.append(shop.step(states[-1], text))
-    pages = zip(map(shop.page, states), states, strict=True)
-    return digest_of([[p.text, p.text_rich, p.url, p.clickables, state.reward, state.done] for p, state in pages])
+    answers: list[list[object]] = []
+    for state in states:
+        page = shop.pages[state]
+        answers.append([page.text, page.text_rich, page.url, page.clickables, state.reward, state.done])
+    return digest_of(answers)

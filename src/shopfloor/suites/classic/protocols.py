@@ -3,16 +3,16 @@
 from __future__ import annotations
 
 import random
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from shopfloor.core.splits import EvaluationProtocol, split_indices
 from shopfloor.errors import EmptySplitError, require_choice
-from shopfloor.suites.classic.goals import Goal
+from shopfloor.suites.classic.goals import Goals
 
-_ELIZA_SEED, _HOLDOUT_SEED = 42, 233
+_ELIZA_SEED = 42
+_HOLDOUT_SEED = 233
 _HOLDOUT_PRODUCTS = {"test": slice(0, 100), "eval": slice(100, 150), "train": slice(150, None)}
 # Ten of the 415 products hold 2,737 of the 6,910 goals, and would otherwise decide the score.
 _HOLDOUT_GOALS_PER_PRODUCT = 5
@@ -20,24 +20,14 @@ _AGENTBENCH_TASKS = 200
 _AGENTGYM_TASKS = 200
 
 
-class ShuffledGoals(Protocol):
-    """What splitting needs of `shop.tasks`."""
-
-    @property
-    def order(self) -> NDArray[np.uint32]: ...
-    def product_positions(self) -> NDArray[np.int32]: ...
-    def __len__(self) -> int: ...
-    def __getitem__(self, index: int, /) -> Goal: ...
-
-
-def _eliza_split(goals: ShuffledGoals, split: str) -> list[int]:
+def _eliza_split(goals: Goals, split: str) -> list[int]:
     indices: list[int] = np.argsort(goals.order).tolist()
     random.Random(_ELIZA_SEED).shuffle(indices)
     tenth = max(1, len(indices) // 10)
     return {"test": indices[:tenth], "train": indices[tenth:]}.get(split, [])
 
 
-def _holdout_split(goals: ShuffledGoals, split: str) -> list[int]:
+def _holdout_split(goals: Goals, split: str) -> list[int]:
     positions = goals.product_positions()
     products, first_goals = np.unique(positions, return_index=True)
     by_id = sorted(zip((goals[index].asin for index in first_goals.tolist()), products.tolist(), strict=True))
@@ -52,12 +42,12 @@ def _holdout_split(goals: ShuffledGoals, split: str) -> list[int]:
     return sorted(index for each in by_product.values() for index in each[:_HOLDOUT_GOALS_PER_PRODUCT])
 
 
-def _agentbench_split(goals: ShuffledGoals, split: str) -> range:
+def _agentbench_split(goals: Goals, split: str) -> range:
     standard = split_indices(split, len(goals))
     return standard[:_AGENTBENCH_TASKS] if split == "test" else standard
 
 
-def _agentgym_split(goals: ShuffledGoals, split: str) -> range:
+def _agentgym_split(goals: Goals, split: str) -> range:
     raise EmptySplitError(
         f"The agentgym protocol has no splits of its own. Give its {_AGENTGYM_TASKS} test tasks with "
         "--tasks webshop_test.json, from the data set AgentGym/AgentEval on Hugging Face."
@@ -114,4 +104,5 @@ PROTOCOLS = {protocol.name: protocol for protocol in _ALL}
 
 
 def find_protocol(name: str) -> EvaluationProtocol:
+    """The protocol of this name."""
     return PROTOCOLS[require_choice("protocol", name, PROTOCOLS)]

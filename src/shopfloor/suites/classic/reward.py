@@ -47,6 +47,7 @@ class Match(NamedTuple):
 
     @property
     def reward(self) -> float:
+        """WebShop's reward: the share of requirements met, times the type factor."""
         share = (sum(self.attributes) + sum(self.options) + self.within_budget) / self._requirements
         return share * self.type_factor if share else 0.0
 
@@ -72,14 +73,17 @@ class Match(NamedTuple):
 
     @property
     def query_match(self) -> bool:
+        """Whether both products were collected under one search."""
         return self.bought.query == self.target.query
 
     @property
     def category_match(self) -> bool:
+        """Whether their category paths share two parts."""
         return len(_path_parts(self.bought) & _path_parts(self.target)) >= 2
 
     @property
     def title_score(self) -> float:
+        """The share of the target's title nouns that the bought title has."""
         wanted = self.nouns(self.target)
         if not wanted:
             return 0.2
@@ -91,6 +95,7 @@ class Match(NamedTuple):
 
     @property
     def type_factor(self) -> float:
+        """0, 0.1, 0.5 or 1, by how alike the two products are."""
         title = self.bought.title
         if title == self.target.title and self.query_match and not _is_repetitive(title):
             return 1.0
@@ -103,7 +108,7 @@ class Match(NamedTuple):
 def match_purchase(
     goal: Goal, target: Product, bought: Product, price: float, chosen: Iterable[str], nouns: Nouns
 ) -> Match:
-    """`target` is the goal's own product, and `chosen` the option values of the purchase."""
+    """How a purchase with the `chosen` option values meets a goal. `target` is the goal's own product."""
     return Match(
         bought,
         target,
@@ -115,6 +120,7 @@ def match_purchase(
 
 
 def has_attribute(product: Product, wanted: str) -> bool:
+    """Whether the product lists a similar attribute, or its text holds this one anywhere."""
     return (
         (wanted in product.attributes and similar(wanted, wanted))
         or wanted in product.title.lower()
@@ -125,17 +131,19 @@ def has_attribute(product: Product, wanted: str) -> bool:
 
 
 def match_options(chosen: Iterable[str], wanted: Sequence[str], names: Sequence[str] | None = None) -> tuple[bool, ...]:
+    """For each wanted option, whether a chosen value is like it. Synthetic goals have `names`."""
     bought = [as_colour(value) for value in chosen]
     texts = map(as_colour, wanted) if names is None else map(pair_as_text, names, wanted)
     return tuple([any(map(similar, bought, repeat(text))) for text in texts])
 
 
 def as_colour(text: str) -> str:
+    """The first of the colour words that the text holds, or else the text."""
     return next(filter(text.__contains__, COLOURS), text)
 
 
 def pair_as_text(name: str, value: str) -> str:
-    """The original treats a synthetic goal's (name, value) pair as if it were a string."""
+    """What the original compares for a synthetic goal's (name, value) pair, which it treats as a string."""
     colours = [word for word in (name, value) if word in _COLOUR_RANKS]
     return min(colours, key=_COLOUR_RANKS.__getitem__) if colours else str((name, value))
 

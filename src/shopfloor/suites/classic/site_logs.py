@@ -1,4 +1,4 @@
-"""The original site's logs, and the actions that lead through the pages that they list."""
+"""The original site's logs: reading them, finding each session's task, and the actions that lead through its pages."""
 
 from __future__ import annotations
 
@@ -7,23 +7,34 @@ import json
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import reduce
 from pathlib import Path
 from typing import Any, NamedTuple
 from urllib.parse import unquote, urlsplit
 
+import numpy as np
+from msgspec import structs
+from numpy.typing import NDArray
+
 from shopfloor.core.actions import MAX_ACTION_LENGTH, search_for
+from shopfloor.core.suite import ShopSpec
 from shopfloor.errors import DataError, UsageError
 from shopfloor.storage.text import read_text
 from shopfloor.storefront.pages import RESULTS_PER_PAGE
-from shopfloor.storefront.state import DONE, ITEM, RESULTS, START, SUB_PAGES
-from shopfloor.suites.classic.suite import Shop
+from shopfloor.storefront.routes import BACK_TO_SEARCH, ClassicBrowsing, InferredEpisode
+from shopfloor.storefront.state import DONE, ITEM, RESULTS, START, SUB_PAGES, State
+from shopfloor.suites.classic.storefront import Storefront
 
 _VIEWS = {"index": START, "search_results": RESULTS, "item_page": ITEM, "item_sub_page": ITEM, "done": DONE}
 _SUB_PAGE = re.compile(rf"/\d+/({'|'.join(SUB_PAGES)})/", re.IGNORECASE)
 _LAST_PAGE = 1000
+# The original draws its price caps anew at each launch, so this ending does not tell a goal.
+_PRICE_ENDING = re.compile(r", and price lower than [0-9.]+ dollars$")
 
 
 class LoggedGoal(NamedTuple):
+    """A goal as the log describes it. `kind` is `human` or `synthetic`."""
+
     kind: str
     asin: str
     instruction: str
@@ -31,7 +42,7 @@ class LoggedGoal(NamedTuple):
     options: tuple[str, ...]
 
 
-class Stop(NamedTuple):
+class LoggedPage(NamedTuple):
     """A page that was served."""
 
     view: str
@@ -42,29 +53,31 @@ class Stop(NamedTuple):
 
 
 @dataclass
-class Session:
+class LoggedSession:
+    """The pages that were served to one person for one goal."""
+
     name: str
     # The file and the line where it starts.
     place: str
     goal: LoggedGoal
-    stops: list[Stop] = field(default_factory=list)
+    pages: list[LoggedPage] = field(default_factory=list)
     reward: float | None = None
 
 
-def read_sessions(paths: Sequence[Path]) -> list[Session]:
-    """A file may hold several sessions. Each ends with its purchase, or when its name gets another goal."""
-    sessions: list[Session] = []
+def read_sessions(paths: Sequence[Path]) -> list[LoggedSession]:
+    """The sessions of files and folders. Each ends with its purchase, or when its name gets another goal."""
+    sessions: list[LoggedSession] = []
     for path in _files(paths):
-        latest: dict[str, Session] = {}
-        for place, name, goal, stop, reward in _entries(path):
+        latest: dict[str, LoggedSession] = {}
+        for place, name, goal, page, reward in _entries(path):
             session = latest.get(name)
-            is_over = session is not None and session.stops[-1].view == DONE
-            if session is None or session.goal != goal or (is_over and stop.view == START):
-                session = latest[name] = Session(name, place, goal)
+            is_over = session is not None and session.pages[-1].view == DONE
+            if session is None or session.goal != goal or (is_over and page.view == START):
+                session = latest[name] = LoggedSession(name, place, goal)
                 sessions.append(session)
             elif is_over:
                 continue
-            session.stops.append(stop)
+            session.pages.append(page)
             session.reward = reward
     if not sessions:
         raise DataError("There are no logged pages here. Name the site's .jsonl files, or a folder that holds them.")
@@ -82,15 +95,16 @@ def _files(paths: Sequence[Path]) -> list[Path]:
     return list(found.values())
 
 
-def _entries(path: Path) -> Iterator[tuple[str, str, LoggedGoal, Stop, float | None]]:
+def _entries(path: Path) -> Iterator[tuple[str, str, LoggedGoal, LoggedPage, float | None]]:
     for number, line in enumerate(read_text(path).split("\n"), 1):
         if not line.strip():
             continue
         place = f"{path}, line {number}"
         try:
             entry = json.loads(line)
-            stop, reward = _stop(entry), entry.get("reward")
-            yield place, _name(entry), _goal(entry["goal"]), stop, None if reward is None else float(reward)
+            page = _page(entry)
+            reward = entry.get("reward")
+            yield place, _name(entry), _goal(entry["goal"]), page, None if reward is None else float(reward)
         except (ValueError, TypeError, KeyError, AttributeError, SyntaxError, OverflowError, RecursionError) as error:
             fault = f"it has no {error}" if isinstance(error, KeyError) else str(error)[:200]
             raise DataError(
@@ -113,24 +127,27 @@ def _goal(goal: dict[str, Any]) -> LoggedGoal:
     )
 
 
-def _stop(entry: dict[str, Any]) -> Stop:
+def _page(entry: dict[str, Any]) -> LoggedPage:
     if (page := entry["page"]) not in _VIEWS:
         raise ValueError(f"its page is {page!r}, not one of {', '.join(_VIEWS)}")
     if (view := _VIEWS[page]) == START:
-        return Stop(START)
-    content, query, number = entry["content"], "", 1
+        return LoggedPage(START)
+    content = entry["content"]
+    query = ""
+    number = 1
     if view != DONE:
-        query, number = _query(content["keywords"]), int(content["page"])
+        query = _query(content["keywords"])
+        number = int(content["page"])
         if not 1 <= number <= _LAST_PAGE:
             raise ValueError(f"its page of results is {number}, not from 1 to {_LAST_PAGE}")
     if view == RESULTS:
-        return Stop(RESULTS, query, number)
+        return LoggedPage(RESULTS, query, number)
     if page == "item_sub_page":
         if not (named := _SUB_PAGE.search(entry["url"])):
             raise ValueError("its url names no sub-page")
         view = named[1].lower()
     options = tuple((group, _text(value)) for group, value in _unprinted(content.get("options") or {}).items())
-    return Stop(view, query, number, _text(content["asin"]), options)
+    return LoggedPage(view, query, number, _text(content["asin"]), options)
 
 
 def _query(keywords: Any) -> str:
@@ -150,80 +167,100 @@ def _text(value: Any) -> str:
     return value
 
 
-class LostError(Exception):
-    """The logged pages cannot be reached in this shop."""
+def spec_of_sessions(spec: ShopSpec, sessions: Sequence[LoggedSession]) -> ShopSpec:
+    """The spec with what the logs show of the site: its kind of goals, and whether it had the Attributes page."""
+    if spec.goals is None and spec.protocol is None:
+        spec = structs.replace(spec, goals=sessions[0].goal.kind)
+    # The site has that page only if it was started with --attrs.
+    has_attributes = any(page.view == "attributes" for session in sessions for page in session.pages)
+    return structs.replace(spec, show_attrs=spec.show_attrs or has_attributes)
 
 
-def infer_actions(shop: Shop, task: int, stops: Sequence[Stop]) -> list[str]:
-    route = _Route(shop, task)
-    opened_from: dict[str | None, Stop] = {}
-    for stop in stops:
-        if stop.view == START:
-            route.to_start()
-        elif stop.view == RESULTS:
-            route.to_results(stop.query, stop.page_number)
-        elif stop.view == DONE:
-            # The done page does not log the search that led to it.
-            if stop.asin not in opened_from:
-                raise LostError(f"it buys {stop.asin} without having opened it")
-            route.to_product_page(opened_from[stop.asin]._replace(view=ITEM, options=stop.options))
-            route.click("buy now")
-        else:
-            opened_from[stop.asin] = stop
-            route.to_product_page(stop)
-    return route.actions
+def infer_episodes(shop: Storefront, sessions: Sequence[LoggedSession]) -> list[InferredEpisode]:
+    """Each session's task and actions, or why it cannot be played in this shop."""
+    positions = shop.tasks.product_positions()
+    episodes = []
+    for session in sessions:
+        episode = InferredEpisode(session.name, session.place, None, (), session.reward)
+        try:
+            task = _find_task(shop, positions, session.goal)
+            episode = episode._replace(task=task)
+            episode = episode._replace(actions=_infer_actions(shop, task, session.pages))
+        except _UnplayableError as obstacle:
+            episode = episode._replace(obstacle=str(obstacle))
+        episodes.append(episode)
+    return episodes
 
 
-class _Route:
-    def __init__(self, shop: Shop, task: int) -> None:
-        self.actions: list[str] = []
-        self._shop, self._state = shop, shop.reset(task)
-        # As the log has them. The shop may spell a query otherwise, and put a value in another group that has it.
-        self._query = ""
-        self._options: dict[str, str] = {}
+class _UnplayableError(Exception):
+    """A session's goal or pages cannot be reached in this shop."""
 
-    def to_start(self) -> None:
-        if self._state.view != START:
-            self.click("back to search")
 
-    def to_results(self, query: str, number: int) -> None:
-        if self._state.view == START or query != self._query:
-            self.to_start()
-            self._take(search_for(query))
-            self._query = query
-        while self._state.view != RESULTS:
-            self.click("< prev")
-        while self._state.page_number != number:
-            self.click("next >" if self._state.page_number < number else "< prev")
+def _find_task(shop: Storefront, positions: NDArray[np.int32], logged: LoggedGoal) -> int:
+    if logged.asin not in shop.pack:
+        raise _UnplayableError(f"the pack lacks its goal's product, {logged.asin[:40]}")
+    indices: list[int] = np.flatnonzero(positions == shop.pack.position(logged.asin)).tolist()
+    wording = _wording(logged.instruction)
+    goals = [goal for goal in map(shop.tasks.__getitem__, indices) if _wording(goal.instruction) == wording]
+    if not goals:
+        raise _UnplayableError(f"no {shop.spec.goals} goal of {logged.asin} has its instruction")
+    # Two people may have written the same words for a product, and meant other options.
+    return max(goals, key=lambda goal: (goal.options == logged.options, goal.attributes == logged.attributes)).index
 
-    def to_product_page(self, stop: Stop) -> None:
-        options, state = dict(stop.options), self._state
-        # A choice can be changed, but it is only undone by opening the product again.
-        if (state.asin, self._query) != (stop.asin, stop.query) or not self._options.keys() <= options.keys():
-            self.to_results(stop.query, self._page_that_lists(stop))
-            self.click(stop.asin or "")
-            self._options = {}
-        changed = [value for group, value in options.items() if self._options.get(group) != value]
-        if self._state.view in SUB_PAGES and (changed or self._state.view != stop.view):
-            self.click("< prev")
-        for value in changed:
-            self.click(value)
-        self._options = options
-        if self._state.view != stop.view:
-            self.click(stop.view)
 
-    def click(self, name: str) -> None:
-        self._take(f"click[{name.lower()}]")
+def _wording(instruction: str) -> str:
+    return " ".join(_PRICE_ENDING.sub("", instruction.strip()).lower().split()).strip(".")
 
-    def _page_that_lists(self, stop: Stop) -> int:
-        query = self._shop.step(self._shop.reset(self._state.task), search_for(stop.query)).query
-        listed = [product.asin for product in self._shop.search(query)]
-        if stop.asin not in listed:
-            raise LostError(f"its search {stop.query[:80]!r} does not list {stop.asin} here")
-        return listed.index(stop.asin) // RESULTS_PER_PAGE + 1
 
-    def _take(self, action: str) -> None:
-        was_done, self._state = self._state.done, self._shop.step(self._state, action)
-        if was_done or not self._state.valid:
-            raise LostError(f"the shop does not accept {action[:80]} there")
-        self.actions.append(action)
+def _infer_actions(shop: Storefront, task: int, pages: Sequence[LoggedPage]) -> list[str]:
+    browsing = ClassicBrowsing(shop.step)
+    start = here = shop.reset(task)
+    actions: list[str] = []
+    for page in _with_purchase_on_its_item(pages):
+        route = browsing.route(here, _state_of(shop, start, page))
+        if route is None:
+            raise _UnplayableError(f"no actions lead to its {page.view} page of the search {page.query[:80]!r}")
+        # Only the start page has a search bar, and these episodes are for agents to imitate.
+        if route and route[0].startswith("search[") and here.view != START:
+            route = [BACK_TO_SEARCH, *route]
+        here = reduce(shop.step, route, here)
+        actions += route
+    if pages[-1].view == DONE:
+        actions.append("click[buy now]")
+    if not actions:
+        raise _UnplayableError("it never leaves the start page")
+    return actions
+
+
+def _with_purchase_on_its_item(pages: Sequence[LoggedPage]) -> list[LoggedPage]:
+    """The pages, with the item page from which the purchase was made in its place. The log omits its search."""
+    *earlier, last = pages
+    if last.view != DONE:
+        return list(pages)
+    for page in reversed(earlier):
+        if page.asin == last.asin:
+            return [*earlier, page._replace(view=ITEM, options=last.options)]
+    raise _UnplayableError(f"it buys {last.asin} without having opened it")
+
+
+def _state_of(shop: Storefront, start: State, page: LoggedPage) -> State:
+    """The state that shows a logged page here. This shop may rank its product otherwise, or group a value otherwise."""
+    if page.view == START:
+        return start
+    state = _after(shop, start, search_for(page.query))
+    if page.view == RESULTS:
+        return state._replace(page_number=page.page_number)
+    listed = [shop.pack.asin_at(position) for position in shop.catalogue.results[state.query]]
+    if page.asin not in listed:
+        raise _UnplayableError(f"its search {page.query[:80]!r} does not list {page.asin} here")
+    state = state._replace(view=ITEM, asin=page.asin, page_number=listed.index(page.asin) // RESULTS_PER_PAGE + 1)
+    for _, value in page.options:
+        state = _after(shop, state, f"click[{value.lower()}]")
+    return state if page.view == ITEM else _after(shop, state, f"click[{page.view}]")
+
+
+def _after(shop: Storefront, state: State, action: str) -> State:
+    state = shop.step(state, action)
+    if state.done or not state.valid:
+        raise _UnplayableError(f"the shop does not accept {action[:80]} there")
+    return state

@@ -5,11 +5,11 @@ from __future__ import annotations
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, NamedTuple
 
+from shopfloor.core.checks import Check
 from shopfloor.data.product import Product
 from shopfloor.search.analyzer import analyze
-from shopfloor.storefront.labels import listed_value
+from shopfloor.storefront.offers import listed_value
 from shopfloor.suites.classic.goals import Goal
 
 _WORD = re.compile(r"\w+")
@@ -17,73 +17,62 @@ _SENTENCE_END = re.compile(r"[,;:.!?](?:\s|$)")
 _DENIED_BEFORE = ("no", "non", "not", "never", "without", "t")  # The last is what is left of "isn't".
 # A path of fewer parts, such as "Electronics › Accessories", holds too many kinds of product to name one.
 _TELLING_DEPTH = 3
-
-
-class Requirement(NamedTuple):
-    # `type`, `attribute`, `option` or `price`; `purchase` if nothing was bought.
-    kind: str
-    wanted: str
-    met: bool
-    # What the purchase has in its place.
-    found: str = ""
-
-    def __str__(self) -> str:
-        return f"{self.kind}: {self.wanted}"
+_PART_NAMES = {"r_type": "type", "r_att": "attribute", "r_option": "option", "r_price": "price"}
 
 
 @dataclass(frozen=True, slots=True)
-class StrictVerdict:
-    requirements: tuple[Requirement, ...]
+class Verdict:
+    """The strict checks of a purchase: its `type`, each `attribute`, each `option` and its `price`, in this order."""
+
+    checks: tuple[Check, ...]
 
     @property
     def passed(self) -> bool:
-        return all(requirement.met for requirement in self.requirements)
+        """Whether every check passed."""
+        return all(check.passed for check in self.checks)
 
     @property
-    def failures(self) -> tuple[Requirement, ...]:
-        return tuple([requirement for requirement in self.requirements if not requirement.met])
+    def failures(self) -> tuple[Check, ...]:
+        """The checks that did not pass."""
+        return tuple([check for check in self.checks if not check.passed])
 
     @property
     def graded(self) -> float:
         """The share of attributes, options and price that are right; 0 for another type. It is 1 only for a pass."""
-        is_right_type, *others = [requirement.met for requirement in self.requirements]
+        is_right_type, *others = [check.passed for check in self.checks]
         return sum(others) / len(others) if is_right_type else 0.0
 
     @property
     def parts(self) -> dict[str, float]:
-        """The share met of each kind of requirement, under the names of the classic reward's parts."""
-        names = {"r_type": "type", "r_att": "attribute", "r_option": "option", "r_price": "price"}
-        met = {name: [each.met for each in self.requirements if each.kind == kind] for name, kind in names.items()}
-        return {name: sum(flags) / len(flags) for name, flags in met.items() if flags}
-
-    def as_dict(self) -> dict[str, Any]:
-        return {"passed": self.passed, "failures": [{"kind": f.kind, "text": str(f)} for f in self.failures]}
-
-
-NO_PURCHASE = StrictVerdict((Requirement("purchase", "nothing was bought", False),))
+        """The share passed of each kind of check, under the names of the classic reward's parts."""
+        parts = {}
+        for name, kind in _PART_NAMES.items():
+            if passed := [check.passed for check in self.checks if check.kind == kind]:
+                parts[name] = sum(passed) / len(passed)
+        return parts
 
 
-def judge_purchase(
-    goal: Goal, target: Product, bought: Product, price: float, chosen: Mapping[str, str]
-) -> StrictVerdict:
-    """`target` is the goal's own product, and `chosen` the purchase's value in each option group."""
+NO_PURCHASE = Verdict((Check("purchase", "nothing was bought", "", passed=False),))
+
+
+def judge_purchase(goal: Goal, target: Product, bought: Product, price: float, chosen: Mapping[str, str]) -> Verdict:
+    """The verdict on a purchase with a `chosen` value in each option group. `target` is the goal's own product."""
+    checks = [Check("type", _kind(target), _kind(bought), is_same_type(bought, target, goal.instruction))]
+    for wanted in goal.attributes:
+        is_stated = states_attribute(bought, wanted)
+        checks.append(Check("attribute", wanted, "stated" if is_stated else "not stated", is_stated))
+    checks += judge_options(goal, bought, chosen)
     limit = f"lower than ${goal.price_cap:.2f}" if goal.has_price_cap else "no limit"
-    stated = [(wanted, states_attribute(bought, wanted)) for wanted in goal.attributes]
-    return StrictVerdict(
-        (
-            Requirement("type", _kind(target), is_same_type(bought, target, goal.instruction), _kind(bought)),
-            *[Requirement("attribute", wanted, met, "stated" if met else "not stated") for wanted, met in stated],
-            *judge_options(goal, bought, chosen),
-            Requirement("price", limit, price < goal.price_cap or not goal.has_price_cap, f"${price:.2f}"),
-        )
-    )
+    checks.append(Check("price", limit, f"${price:.2f}", price < goal.price_cap or not goal.has_price_cap))
+    return Verdict(tuple(checks))
 
 
 def is_same_type(bought: Product, target: Product, instruction: str) -> bool:
     """Whether the catalogue files the purchase with the target, or under the very kind that the instruction names."""
     if bought.asin == target.asin:
         return True
-    path, same_query = _path(bought), bool(target.query) and bought.query == target.query
+    path = _path(bought)
+    same_query = bool(target.query) and bought.query == target.query
     if path == _path(target):
         return len(path) >= _TELLING_DEPTH or same_query
     # Synthetic instructions name the target's query, even where the target itself is filed elsewhere.
@@ -109,10 +98,11 @@ def states_attribute(product: Product, wanted: str) -> bool:
     return any(said.search(f" {_words(clause)} ") for text in texts for clause in _SENTENCE_END.split(text))
 
 
-def judge_options(goal: Goal, bought: Product, chosen: Mapping[str, str]) -> list[Requirement]:
+def judge_options(goal: Goal, bought: Product, chosen: Mapping[str, str]) -> list[Check]:
+    """A check for each option that the goal wants."""
     groups = dict(bought.options)
     spare = [group for group in groups if group not in (goal.option_names or ())]
-    requirements = []
+    checks = []
     for name, wanted in zip(goal.option_names or [None] * len(goal.options), goal.options, strict=True):
         # Human goals name no group, and another product may call it otherwise: "flavor" for "flavor name".
         places = [name] if name in groups else spare
@@ -125,8 +115,8 @@ def judge_options(goal: Goal, bought: Product, chosen: Mapping[str, str]) -> lis
             # One choice cannot stand for two of the goal's groups.
             spare = [group for group in spare if group not in met_in]
         asked = wanted if name is None else f"{name} = {wanted}"
-        requirements.append(Requirement("option", asked, bool(met_in), found or "none chosen"))
-    return requirements
+        checks.append(Check("option", asked, found or "none chosen", bool(met_in)))
+    return checks
 
 
 def _words(text: str) -> str:

@@ -1,15 +1,16 @@
-"""The classic suite."""
+"""The classic suite: `Shop`, and `load`, which opens one."""
 
 from __future__ import annotations
 
-import operator
 import os
 from collections.abc import Iterable, Sequence
+from pathlib import Path
 from typing import Any
 
+import numpy as np
 from msgspec import structs
 
-from shopfloor.core.page import OBSERVATION_MODES, PageView
+from shopfloor.core.page import OBSERVATION_MODES, Page, PageView
 from shopfloor.core.react import SHOWN_PRODUCTS
 from shopfloor.core.results import REWARDS, Audit, Outcome, Result, TaskInfo
 from shopfloor.core.rules import Rules
@@ -18,28 +19,33 @@ from shopfloor.core.suite import ShopSpec, Suite, Traits
 from shopfloor.data.draws import DEFAULT_SEED
 from shopfloor.data.locate import find_pack
 from shopfloor.data.pack import Pack
+from shopfloor.data.product import Product
 from shopfloor.errors import UsageError, require_choice
 from shopfloor.search.index import MAX_HITS
-from shopfloor.storefront.audit import search_audit, search_report
-from shopfloor.storefront.routes import ClassicBrowsing
+from shopfloor.storefront.routes import ClassicBrowsing, InferredEpisode
 from shopfloor.storefront.search import label_search_notices
 from shopfloor.storefront.state import State
-from shopfloor.suites.classic.audit import audit_tasks
+from shopfloor.suites.classic.audit import audit_own_tasks, audit_rewards, audit_tasks
+from shopfloor.suites.classic.exactness import check_exactness
 from shopfloor.suites.classic.goals import GOAL_KINDS, Goals
-from shopfloor.suites.classic.judge import first_mistake, judge, outcome_of
-from shopfloor.suites.classic.oracle import oracle_plan
-from shopfloor.suites.classic.own.generator import GeneratedGoals
-from shopfloor.suites.classic.own.goals import OwnGoals
-from shopfloor.suites.classic.own.storefront import OwnStorefront
+from shopfloor.suites.classic.oracle import oracle_plan, own_goal_plan
 from shopfloor.suites.classic.protocols import PROTOCOLS
+from shopfloor.suites.classic.reward import Match
 from shopfloor.suites.classic.storefront import Storefront
+from shopfloor.suites.classic.strict import Verdict
 
 PAPER_MAX_STEPS = 100
 _NO_RULES = Rules()
+_FILE_NOTICE = "These tasks come from a file: their results are not WebShop scores."
 
 
-class Shop(Storefront, Suite[State]):
-    """WebShop over one pack, with one kind of goals, one seed and one reward. Get one from `shopfloor.load`."""
+class Shop(Suite[State]):
+    """WebShop over one pack, with one set of tasks, one seed and one reward. Get one from `shopfloor.load`.
+
+    The tasks are WebShop's goals, those generated for an export, or those of a file. A subclass may override `page`,
+    `step`, `describe` or `oracle`. The clicks that are accepted, the judge and the built-in oracle remain those of
+    the plain `storefront`.
+    """
 
     behaviour_version = 1
     settings = ("profile", "goals", "reward", "num_products", "show_attrs", "task_file")
@@ -58,101 +64,158 @@ class Shop(Storefront, Suite[State]):
     pack: Pack
     tasks: Goals
 
-    def __new__(cls, spec: ShopSpec) -> Shop:
-        is_own = cls is Shop and (spec.task_file or spec.open_pack().info.export)
-        return super().__new__(OwnShop if is_own else cls)
-
     def __init__(self, spec: ShopSpec) -> None:
-        reward = require_choice("reward", "classic" if spec.reward is None else spec.reward, REWARDS)
-        pack, goals = spec.open_pack(), spec.goals
-        if goals is None:
-            whole = find_pack(spec.profile)
-            goals = "human" if "full" in (whole.name, whole.info.name) else "synthetic"
-        Storefront.__init__(
-            self, pack, require_choice("kind of goals", goals, GOAL_KINDS), spec.seed, spec.show_attrs, reward
-        )
-        Suite.__init__(self, structs.replace(spec.with_pack(pack), goals=goals, reward=reward))
+        self.pack = spec.open_pack()
+        has_own_tasks = spec.task_file or self.pack.info.export
+        spec = _for_own_tasks(spec, self.pack) if has_own_tasks else _for_webshop_goals(spec)
+        super().__init__(spec.with_pack(self.pack))
+        self.storefront = Storefront(self.pack, self.spec)
+        self.tasks = self.storefront.tasks
+        # `human` or `synthetic`, or `own` for the tasks of a file.
+        self.goals = spec.goals or "own"
+        self.reward = self.storefront.judge.reward
+        self.seed = spec.seed
+        self.show_attrs = spec.show_attrs
 
     def __repr__(self) -> str:
-        return f"<Shop {self.pack.name}: {len(self.pack):,} products, {len(self.tasks):,} {self.goals} goals>"
+        contents = f"{len(self.pack):,} products, {len(self.tasks):,} {self.goals} goals"
+        return f"<{type(self).__name__} {self.pack.name}: {contents}>"
+
+    def reset(self, task: int, *, session: str | None = None) -> State:
+        return self.storefront.reset(task, session)
+
+    def step(self, state: State, action: str) -> State:
+        return self.storefront.step(state, action)
+
+    def page(self, state: State) -> Page:
+        return self.storefront.pages[state]
+
+    def outcome(self, state: State) -> Outcome:
+        return self.storefront.judge.outcome(state)
+
+    def result(self, state: State) -> Result:
+        return self.storefront.judge.result(state)
+
+    def review(self, state: State, actions: Sequence[str], views: Sequence[PageView]) -> Result:
+        result = self.result(state)
+        reason = None if result.success else self.storefront.judge.first_mistake(state, result, views)
+        return structs.replace(result, reason=reason, notices=[*result.notices, *label_search_notices(actions, views)])
+
+    def oracle(self, task: int, rules: Rules = _NO_RULES) -> list[str]:
+        reach = SHOWN_PRODUCTS if rules.observation_mode == "react" else MAX_HITS
+        if self.tasks.are_own:
+            return own_goal_plan(self.storefront, task, reach)
+        return oracle_plan(self.storefront, task, rules.max_steps or PAPER_MAX_STEPS, reach)
+
+    def audit(self, tasks: Iterable[int]) -> Audit:
+        if self.tasks.are_own:
+            return audit_own_tasks(self.storefront, super().audit(tasks))
+        return audit_tasks(self.storefront, tasks)
+
+    def describe(self, task: int) -> TaskInfo:
+        asin = self.tasks[task].asin
+        # A task's id is a word, and the id of a user's product need not be.
+        ending = "own" if self.tasks.are_own else asin
+        return TaskInfo(f"webshop_{task:06}_{ending}", self.pack.product(asin).category, target=asin)
+
+    def split(self, name: str) -> Sequence[int]:
+        return self.tasks.split(name)
+
+    @property
+    def notices(self) -> list[str]:
+        if self.spec.task_file:
+            return super().notices or [_FILE_NOTICE]
+        return super().notices
 
     def server_hooks(self) -> ServerHooks:
+        """The identity of a store, the way people browse, and the draw of a goal by weight."""
         identity = {"suite": self.name, "goals": self.goals, "reward": self.reward, "show_attrs": self.show_attrs}
         if self.spec.task_file:
             identity["tasks"] = self.spec.task_file.sha256[:12]
         return ServerHooks(identity, ClassicBrowsing(self.step), self.tasks.draw)
 
-    def describe(self, task: int) -> TaskInfo:
-        asin = self.tasks[task].asin
-        return TaskInfo(f"webshop_{task:06}_{asin}", self.pack.product(asin).category, target=asin)
+    def search(self, query: str) -> list[Product]:
+        """The products that `search[query]` lists, over all its pages."""
+        return self.storefront.catalogue.search(query)
 
-    def outcome(self, state: State) -> Outcome:
-        return outcome_of(self, state)
+    def price(self, asin: str) -> float:
+        """What a product costs under this shop's seed. Of one with variants, this is the lowest price."""
+        return self.storefront.catalogue.price(asin)
 
-    def result(self, state: State) -> Result:
-        return judge(self, state)
+    def verdict(self, state: State) -> Verdict:
+        """The strict verdict on an episode, whatever this shop's reward. One that is not over fails."""
+        return self.storefront.judge.verdict(state)
 
-    def review(self, state: State, actions: Sequence[str], views: Sequence[PageView]) -> Result:
-        result = self.result(state)
-        reason = None if result.success else first_mistake(self, state, result, views)
-        return structs.replace(result, reason=reason, notices=[*result.notices, *label_search_notices(actions, views)])
+    def match(self, task: int, asin: str, chosen: Iterable[str] = ()) -> Match:
+        """How buying this product with these option values would meet a task, under WebShop's own reward."""
+        return self.storefront.judge.match(task, asin, chosen)
 
-    def oracle(self, task: int, rules: Rules = _NO_RULES) -> list[str]:
-        return oracle_plan(self, task, rules.max_steps or PAPER_MAX_STEPS, _reach(rules))
+    def audit_rewards(self, tasks: Iterable[int]) -> dict[str, Any]:
+        """For both rewards, the exact purchases that are denied and the wrong options that are accepted."""
+        return audit_rewards(self.storefront, tasks)
 
-    def audit(self, tasks: Iterable[int]) -> Audit:
-        return audit_tasks(self, tasks)
+    def check_exactness(self) -> str:
+        """Replay the original's recorded episodes on this shop's pack, and say in words what was compared.
 
+        The episodes are those of WebShop's 1,000 products, with the default settings. One that differs raises.
+        """
+        return check_exactness(self.pack)
 
-class OwnShop(OwnStorefront, Shop):
-    """The classic suite with a user's own tasks: those of a file, or else those generated for an export."""
+    @staticmethod
+    def read_site_logs(paths: Sequence[Path], spec: ShopSpec) -> tuple[Shop, list[InferredEpisode]]:
+        """The shop in which the original site's logs were played, and the episode of each logged session.
 
-    tasks: OwnGoals
+        Where the spec names neither goals nor a protocol, the goals are those of the first session.
+        """
+        # Imported on use, so that a worker that only steps a shop starts quickly.
+        from shopfloor.suites.classic.site_logs import infer_episodes, read_sessions, spec_of_sessions
 
-    def __init__(self, spec: ShopSpec) -> None:
-        pack, task_file = spec.open_pack(), spec.task_file
-        reward = require_choice("reward", spec.reward or "strict", REWARDS)
-        tasks = "The tasks of a file" if spec.task_file else f"The tasks of {pack.name}, a shop's own export,"
-        if spec.reward == "classic":
-            raise UsageError(f"{tasks} have no classic reward. Leave out --reward, or use strict or strict-graded.")
-        if spec.protocol or spec.goals not in (None, None if spec.task_file else "synthetic"):
-            raise UsageError(f"{tasks} are not WebShop's {spec.goals} goals. Leave out --goals and --protocol.")
-        Storefront.__init__(self, pack, "human", spec.seed, spec.show_attrs, reward)
-        self.goals = "own" if task_file else "synthetic"
-        if task_file:
-            # It brings the parser of prices, which most workers never need.
-            from shopfloor.suites.classic.own.task_files import read_goals
+        sessions = read_sessions(paths)
+        shop = _open(spec_of_sessions(spec, sessions))
+        return shop, infer_episodes(shop.storefront, sessions)
 
-            self.tasks = read_goals(task_file, pack, spec.seed)
-        else:
-            self.tasks = GeneratedGoals(pack, spec.seed)
-        goals = None if task_file else self.goals
-        Suite.__init__(self, structs.replace(spec.with_pack(pack), goals=goals, reward=reward))
-
-    @property
-    def notices(self) -> list[str]:
-        return super().notices or ["These tasks come from a file: their results are not WebShop scores."]
-
-    def describe(self, task: int) -> TaskInfo:
-        # A task's id is a word, and a product's need not be.
-        return super().describe(task)._replace(id=f"webshop_{task:06}_own")
-
-    def split(self, name: str) -> Sequence[int]:
-        return self.tasks.splits.indices(name) if isinstance(self.tasks, GeneratedGoals) else super().split(name)
-
-    def oracle(self, task: int, rules: Rules = _NO_RULES) -> list[str]:
-        return self.plan(task, _reach(rules))
-
-    def audit(self, tasks: Iterable[int]) -> Audit:
-        rows = Suite.audit(self, tasks).tasks
-        goals = [self.tasks[row["task"]] for row in rows]
-        reports = [{"asin": goal.asin} | search_report(self.pack, goal.instruction, [goal.asin]) for goal in goals]
-        return search_audit(list(map(operator.or_, rows, reports)))
+    def _filtered(self, tasks: Sequence[int], where: str) -> Sequence[int]:
+        """By the pack's lists of each category's products, since there may be millions of goals."""
+        if type(self).describe is not Shop.describe:
+            return super()._filtered(tasks, where)
+        indices = np.arange(tasks.start, tasks.stop, tasks.step) if isinstance(tasks, range) else np.array(tasks)
+        positions = self.tasks.product_positions()[indices]
+        categories = self.storefront.catalogue.categories_of(positions)
+        task_filter = self.spec.task_filter
+        task_filter.require_known((), categories, where)
+        is_kept = np.zeros(len(self.pack), bool)
+        for category, products in categories.items():
+            is_kept[products] = task_filter.accepts(TaskInfo("", category))
+        return tuple(indices[is_kept[positions]].tolist())
 
 
-def _reach(rules: Rules) -> int:
-    """How many results an agent can open."""
-    return SHOWN_PRODUCTS if rules.observation_mode == "react" else MAX_HITS
+def _for_webshop_goals(spec: ShopSpec) -> ShopSpec:
+    """The spec with its kind of goals and its reward filled in."""
+    goals = spec.goals
+    if goals is None:
+        whole = find_pack(spec.profile)
+        goals = "human" if "full" in (whole.name, whole.info.name) else "synthetic"
+    reward = require_choice("reward", "classic" if spec.reward is None else spec.reward, REWARDS)
+    return structs.replace(spec, goals=require_choice("kind of goals", goals, GOAL_KINDS), reward=reward)
+
+
+def _for_own_tasks(spec: ShopSpec, pack: Pack) -> ShopSpec:
+    """The same for the tasks of a file or of an export, which refuse what only WebShop's goals have."""
+    tasks = "The tasks of a file" if spec.task_file else f"The tasks of {pack.name}, a shop's own export,"
+    goals = None if spec.task_file else "synthetic"
+    reward = require_choice("reward", spec.reward or "strict", REWARDS)
+    if reward == "classic":
+        raise UsageError(f"{tasks} have no classic reward. Leave out --reward, or use strict or strict-graded.")
+    if spec.protocol or spec.goals not in (None, goals):
+        raise UsageError(f"{tasks} are not WebShop's {spec.goals} goals. Leave out --goals and --protocol.")
+    return structs.replace(spec, goals=goals, reward=reward)
+
+
+def _open(spec: ShopSpec) -> Shop:
+    shop = spec.open()
+    if not isinstance(shop, Shop):
+        raise UsageError(f"load opens the classic suite. Use ShopSpec(suite={spec.suite!r}).open() for that one.")
+    return shop
 
 
 def load(
@@ -184,7 +247,4 @@ def load(
         protocol=protocol,
         **settings,
     )
-    shop = spec.open()
-    if not isinstance(shop, Shop):
-        raise UsageError(f"load opens the classic suite. Use ShopSpec(suite={spec.suite!r}).open() for that one.")
-    return shop
+    return _open(spec)

@@ -1,9 +1,9 @@
-"""A goal that states all that is checked, and its verdict. Any purchase that meets the statement passes."""
+"""Goals of a user's own, and their verdict. Each states all that is checked, and any purchase that meets it passes."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import NamedTuple
@@ -11,16 +11,14 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from shopfloor.core.checks import Check
 from shopfloor.data.draws import NO_CAP
 from shopfloor.data.money import money
-from shopfloor.data.pack import Pack
 from shopfloor.data.product import BRAND, CATEGORY, FEATURES, TAGS, Product
-from shopfloor.data.variants import purchases
-from shopfloor.errors import UsageError
 from shopfloor.search.stemmer import stem
-from shopfloor.storefront.labels import listed_value, plain_spelling
+from shopfloor.storefront.offers import Offer, listed_value, plain_spelling
 from shopfloor.suites.classic.goals import Goal, Goals
-from shopfloor.suites.classic.strict import Requirement, StrictVerdict, states_attribute
+from shopfloor.suites.classic.strict import Verdict, states_attribute
 
 YES, NO = "yes", "no"
 _WORD = re.compile(r"\w+")
@@ -40,6 +38,8 @@ class Want(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class OwnGoal(Goal):
+    """A goal that names a kind of product or the accepted ones, with the facts, options and price that it wants."""
+
     # A type of product or a product's name. Without one, only the `accepted` products pass.
     kind: str
     accepted: tuple[str, ...]
@@ -50,7 +50,7 @@ class OwnGoal(Goal):
     def of(
         cls, index: int, instruction: str, asins: Sequence[str], kind: str, wants: Sequence[Want], max_cents: int | None
     ) -> OwnGoal:
-        """`asins` are the products that pass, or with a `kind` the one that the goal was written for."""
+        """A goal of these parts. `asins` are the products that pass or, with a `kind`, the one it was written for."""
         options = [want for want in wants if want.is_option]
         return cls(
             index,
@@ -71,72 +71,49 @@ class OwnGoal(Goal):
 class OwnGoals(Goals):
     """Equally weighted goals in a given order, each made on demand. `positions` holds each one's product."""
 
-    def __init__(self, pack: Pack, seed: int, positions: NDArray[np.int32], make: Callable[[int], OwnGoal]) -> None:
-        super().__init__(pack, "human", seed)
-        self._products, self._count, self._make = positions, len(positions), make
-        self._starts, self._weights = np.arange(self._count + 1), np.ones(self._count, np.int8)
-        self.order = np.arange(self._count, dtype=np.uint32)
+    are_own = True
 
-    def own(self, index: int) -> OwnGoal:
-        goal = self[index]
-        assert isinstance(goal, OwnGoal)
-        return goal
+    def __init__(self, positions: NDArray[np.int32], make: Callable[[int], OwnGoal]) -> None:
+        super().__init__(positions, np.arange(len(positions) + 1), np.ones(len(positions), np.int8))
+        self._make = make
 
-    def _make_goal(self, index: int) -> Goal:
+    def _make_goal(self, index: int) -> OwnGoal:
         return self._make(index)
 
-    def _require_some(self) -> None:
-        if not self._count:
-            raise no_tasks(self._pack)
 
-
-def no_tasks(pack: Pack) -> UsageError:
-    return UsageError(
-        f"The pack {pack.name} has no tasks, since each of its products is sold out or free. Check the export's "
-        "prices and stock, and import it again."
-    )
-
-
-def judge_own(goal: OwnGoal, bought: Product, chosen: Mapping[str, str], cents: int) -> StrictVerdict:
+def judge_own(goal: OwnGoal, bought: Product, chosen: Mapping[str, str], cents: int) -> Verdict:
+    """The verdict on a purchase with these options, at this price."""
     is_right = is_kind(bought, goal.kind) if goal.kind else bought.asin in goal.accepted
     limit = "no limit" if goal.max_cents is None else f"at most {money(goal.max_cents, bought.currency)}"
-    return StrictVerdict(
+    is_affordable = goal.max_cents is None or cents <= goal.max_cents
+    return Verdict(
         (
-            Requirement("type", goal.kind or " or ".join(goal.accepted), is_right, bought.title),
-            *[_requirement(want, bought, chosen) for want in goal.wants],
-            Requirement(
-                "price", limit, goal.max_cents is None or cents <= goal.max_cents, money(cents, bought.currency)
-            ),
+            Check("type", goal.kind or " or ".join(goal.accepted), bought.title, is_right),
+            *[_check(want, bought, chosen) for want in goal.wants],
+            Check("price", limit, money(cents, bought.currency), is_affordable),
         )
     )
 
 
-def _requirement(want: Want, bought: Product, chosen: Mapping[str, str]) -> Requirement:
-    met = meets(want, bought, chosen)
+def _check(want: Want, bought: Product, chosen: Mapping[str, str]) -> Check:
+    passed = meets(want, bought, chosen)
     values = [value for name, value in (*chosen.items(), *bought.facts) if same_name(name, want.name)]
-    found = ", ".join(values) or ("stated" if met else "not stated")
-    return Requirement("option" if want.is_option else "attribute", f"{want.name} = {want.value}", met, found)
+    found = ", ".join(values) or ("stated" if passed else "not stated")
+    return Check("option" if want.is_option else "attribute", f"{want.name} = {want.value}", found, passed)
 
 
-def passing_choice(goal: OwnGoal, candidate: Product, cents: int) -> dict[str, str] | None:
-    """Options with which buying this product passes, if any do. `cents` is its price if it has no variants."""
-    for chosen, price in _purchases(goal, candidate, cents):
-        if judge_own(goal, candidate, chosen, price).passed:
+def passing_choice(goal: OwnGoal, product: Product, offer: Offer) -> dict[str, str] | None:
+    """Options with which buying this product passes, if any do."""
+    asked = {}
+    for group, values in product.options:
+        for want in goal.wants:
+            if same_name(group, want.name) and (value := listed_value(want.value, values)) is not None:
+                asked[group] = value
+    for required, variant in offer.purchases(asked):
+        chosen = asked | required
+        if judge_own(goal, product, chosen, variant.cents).passed:
             return chosen
     return None
-
-
-def _purchases(goal: OwnGoal, candidate: Product, cents: int) -> Iterator[tuple[dict[str, str], int]]:
-    asked = {
-        group: value
-        for group, values in candidate.options
-        for want in goal.wants
-        if same_name(group, want.name) and (value := listed_value(want.value, values)) is not None
-    }
-    if not candidate.variants:
-        yield asked, cents
-    for chosen, variant in purchases(candidate.options, candidate.variants, asked):
-        yield chosen, variant.cents
 
 
 def is_kind(bought: Product, kind: str) -> bool:
@@ -147,17 +124,19 @@ def is_kind(bought: Product, kind: str) -> bool:
 
 
 def name_in(title: str) -> str:
+    """The part of a title that says what the product is."""
     return _END_OF_NAME.split(title, maxsplit=1)[0]
 
 
 def ends_with(text: str, ending: str) -> bool:
-    """By whole words, whatever their number or hyphens: `Blue T-Shirt` ends with `Tshirts`."""
-    words, wanted = _stems(text), "".join(_stems(ending))
+    """Whether a text ends with these words, whatever their number or hyphens: `Blue T-Shirt` ends with `Tshirts`."""
+    words = _stems(text)
+    wanted = "".join(_stems(ending))
     return text == ending or any("".join(words[start:]) == wanted for start in range(len(words)))
 
 
 def meets(want: Want, bought: Product, chosen: Mapping[str, str]) -> bool:
-    """A choice in the wanted group decides. Else the product's facts of that name do, and else its text."""
+    """Whether a purchase has what is wanted: by its choice in that group, else by its facts, else by its text."""
     for group, values in bought.options:
         if same_name(group, want.name):
             exact = listed_value(want.value, values)
@@ -167,7 +146,8 @@ def meets(want: Want, bought: Product, chosen: Mapping[str, str]) -> bool:
         return True
     if want.value in (YES, NO):
         return not stated and states_attribute(bought, want.name) == (want.value == YES)
-    if not is_wordy(want.value) or "size" in want.name or want.name == TAGS or (stated and want.name == BRAND):
+    needs_a_field = "size" in want.name or want.name == TAGS or (stated and want.name == BRAND)
+    if needs_a_field or not is_wordy(want.value):
         return False
     if listed_value(want.value, [value for _, values in bought.options for value in values]) is not None:
         return listed_value(want.value, chosen.values()) is not None
@@ -183,6 +163,7 @@ def is_wordy(value: str) -> bool:
 
 
 def same_name(one: str, other: str) -> bool:
+    """Whether two names of a fact or a group differ only in case, number or the spelling of colour."""
     return _stems(one.replace("colour", "color")) == _stems(other.replace("colour", "color"))
 
 

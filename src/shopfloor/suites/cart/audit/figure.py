@@ -5,19 +5,28 @@ from __future__ import annotations
 from collections.abc import Iterator
 from html import escape
 
-from shopfloor.suites.cart.checks.confusion import CheckAudit
+from shopfloor.suites.cart.audit.evaluators import CheckAudit
 
-_MARGIN, _LABELS, _COLUMN, _ROW, _GAP = 24, 270, 150, 34, 4
-_INK, _FAINT = "#1f2933", "#52606d"
+# In pixels.
+_MARGIN = 24
+_LABELS = 270
+_COLUMN = 150
+_ROW = 34
+_GAP = 4
+_INK = "#1f2933"
+_FAINT = "#52606d"
 # Fill and ink. Blue and orange stay apart for colour-blind readers, and errors are also bold.
-_SOUND, _MISTAKEN = ("#dbeafe", "#1e3a8a"), ("#c2410c", "#ffffff")
+_SOUND = ("#dbeafe", "#1e3a8a")
+_MISTAKEN = ("#c2410c", "#ffffff")
 
 
 def render_figure(audit: CheckAudit) -> str:
+    """The text of the SVG file."""
     kinds = audit.kinds
     top = _MARGIN + 84
     matrix_top = top + len(kinds) * _ROW + 20
-    width, height = 2 * _MARGIN + _LABELS + len(audit.checks) * _COLUMN, matrix_top + 2 * _ROW + _MARGIN
+    width = 2 * _MARGIN + _LABELS + len(audit.checks) * _COLUMN
+    height = matrix_top + 2 * _ROW + _MARGIN
     title = f"Which checks can be trusted? {len(audit.cases):,} labelled episodes"
     parts = [
         f"<title>{title}</title>",
@@ -41,7 +50,8 @@ def render_figure(audit: CheckAudit) -> str:
             is_error = passed != (row.cases if row.right else 0)
             parts += _cell(x, top + place * _ROW, _COLUMN, f"{passed:,} of {row.cases:,} pass", is_error)
         for place, (cell, count) in enumerate(audit.matrix(check).items()):
-            left, y = x + place % 2 * _COLUMN // 2, matrix_top + place // 2 * _ROW
+            left = x + place % 2 * _COLUMN // 2
+            y = matrix_top + place // 2 * _ROW
             parts += _cell(left, y, _COLUMN // 2, f"{cell} {count:,}", cell.startswith("F") and count > 0)
     opening = (
         f'<svg xmlns="http://www.w3.org/2000/svg" role="img" width="{width}" height="{height}" '
@@ -59,7 +69,8 @@ def _cell(x: int, y: int, width: int, words: str, is_error: bool) -> Iterator[st
 
 def _text(x: int, y: int, words: str, style: str = "") -> str:
     printable = "".join(character if character.isprintable() else " " for character in words)
-    return f'<text x="{x}" y="{y}"{style and " " + style}>{escape(printable)}</text>'
+    attributes = f'x="{x}" y="{y}" {style}'.rstrip()
+    return f"<text {attributes}>{escape(printable)}</text>"
 
 
 def _short(words: str, most: int) -> str:

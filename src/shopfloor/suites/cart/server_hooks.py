@@ -1,12 +1,17 @@
-"""Carts and orders as rows. A server stores them nowhere else, so its judge reads what these tables hold."""
+"""The cart suite's side of the server: how a person moves about its pages, and the tables of carts and orders."""
 
 from __future__ import annotations
 
 import json
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
-from shopfloor.suites.cart.account import Account, Line, Order
+from shopfloor.core.server_hooks import Browsing, Notice
+from shopfloor.storefront.routes import is_same_place, routes
+from shopfloor.storefront.state import ITEM, START
+from shopfloor.suites.cart import buttons, rules
+from shopfloor.suites.cart.account import Account, Line, Order, product_in_words
+from shopfloor.suites.cart.inventory import Inventory
 from shopfloor.suites.cart.state import CartState
 
 if TYPE_CHECKING:
@@ -49,18 +54,78 @@ CREATE TABLE IF NOT EXISTS order_lines (
 """
 
 
+class CartBrowsing(Browsing):
+    """How a person moves about. An earlier page is shown with the cart and the orders as they are now."""
+
+    def __init__(self, step: Callable[[CartState, str], CartState], inventory: Inventory) -> None:
+        super().__init__(step)
+        self._inventory = inventory
+
+    def candidates(self, here: CartState, there: CartState) -> Iterator[list[str]]:
+        yield []
+        if there.panel:
+            yield [f"click[{there.panel}]"]
+            return
+        labels = self._inventory.offer(there.place.asin).labels if there.place.asin else {}
+        closing = ["click[< prev]"] if here.panel else []
+        quantity = f"click[{buttons.QUANTITY.lower()} {there.quantity}]"
+        for route in routes(here.place, there.place, {option: label for label, option in labels.items()}):
+            # A search closes the cart by itself.
+            for actions in (route, closing + route):
+                yield actions
+                yield [*actions, quantity]
+                # On the way to a sub-page, the quantity is chosen before the last click.
+                yield [*actions[:-1], quantity, *actions[-1:]]
+
+    def is_same_page(self, one: CartState, other: CartState) -> bool:
+        if one.panel or other.panel:
+            return one.view == other.view
+        return not one.done and one.quantity == other.quantity and is_same_place(one.place, other.place)
+
+    def is_choice(self, before: CartState, after: CartState) -> bool:
+        return before.view == after.view == ITEM
+
+    def is_change(self, before: CartState, after: CartState) -> bool:
+        return after.done or before.account != after.account
+
+    def notice(self, before: CartState, after: CartState) -> Notice | None:
+        if after.done or not after.message:
+            return None
+        if before.account == after.account:
+            return Notice(after.message, is_warning=True)
+        if after.message not in (rules.ADDED, rules.UPDATED, rules.REMOVED):
+            return Notice(after.message)
+        old = {(line.asin, line.options): line for line in before.account.cart}
+        new = {(line.asin, line.options): line for line in after.account.cart}
+        (key,) = (key for key in old | new if old.get(key) != new.get(key))
+        line = new.get(key) or old[key]
+        name = product_in_words(line.title, line.options)
+        if after.message == rules.ADDED:
+            return Notice(f"Added to your cart: {before.quantity} of {name}.")
+        return Notice(f"Your cart now holds {line.quantity} of {name}." if key in new else f"Removed: {name}.")
+
+    def query(self, state: CartState) -> str | None:
+        return None if state.done or state.panel or state.view == START else state.place.query
+
+    def chosen_buttons(self, state: CartState) -> list[str]:
+        return [f"{buttons.QUANTITY} {state.quantity}"]
+
+
 class AccountTables:
-    """The cart suite's `StateTables`."""
+    """Carts and orders as rows. A server stores them nowhere else, so its judge reads what these tables hold."""
 
     schema = _SCHEMA
 
     def rest_of(self, state: CartState) -> CartState:
+        """The state without its account."""
         return state._replace(account=Account())
 
     def read(self, connection: Connection, episode: int, rest: CartState) -> CartState:
+        """The whole state, from its rest and its account's rows."""
         return rest._replace(account=_read_account(connection, episode))
 
     def write(self, connection: Connection, episode: int, before: CartState | None, after: CartState) -> None:
+        """Change the episode's rows from one state's account to the next one's."""
         _write_account(connection, episode, before.account if before else Account(), after.account)
 
 
