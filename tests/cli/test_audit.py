@@ -2,6 +2,8 @@ import json
 
 import pytest
 
+import shopfloor
+from shopfloor.checks import load_cart
 from tests.carts import ADD_TEA, TEA, task, tiny_pack
 from tests.support import run_cli
 
@@ -78,3 +80,20 @@ def test_each_audit_prints_a_table(arguments, words):
 )
 def test_misuse_names_the_remedy(arguments, words):
     assert words in run_cli("audit", "checks", *arguments, status=2).stderr
+
+
+@pytest.mark.parametrize("flag", ["--levels", "--kinds"])
+def test_a_filter_of_the_checks_audit_needs_the_near_misses(flag):
+    assert f"{flag} chooses the tasks" in run_cli("audit", "checks", flag, "1", status=2).stderr
+
+
+def test_each_audit_keeps_to_the_filter_and_the_protocol(small):
+    near = audit("checks", "--near-misses", "--kinds", "impossible", "--levels", 1, "--max-tasks", 3)
+    audited = {int(case["name"].split()[1].partition(".")[0]) for case in near["disagreements"]}
+    assert audited == set(load_cart(kinds="impossible", levels=1).split("test")[:3])
+    chosen = shopfloor.load(small, protocol="holdout", kinds="garden").split("test")
+    flags = ["--profile", small, "--protocol", "holdout", "--kinds", "garden", "--split", "test"]
+    assert audit("reward", *flags)["exact_purchases"] == len(chosen)
+    report = audit("tasks", *flags, "--max-tasks", 3)
+    assert [row["task"] for row in report["tasks"]] == list(chosen[:3])
+    assert (report["protocol"], report["kinds"]) == ("holdout", "garden")

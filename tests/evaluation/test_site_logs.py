@@ -183,3 +183,31 @@ def test_a_bad_line_is_named_and_nothing_is_written(spoil, sample_shop, tmp_path
     with pytest.raises(DataError, match=r"log\.jsonl, line 3, is not a page"):
         imported(tmp_path, log)
     assert not (tmp_path / "run").exists()
+
+
+def test_the_protocol_and_the_kinds_choose_the_sessions(small, tmp_path):
+    shop = shopfloor.load(small, protocol="holdout")
+    garden = shopfloor.load(small, protocol="holdout", kinds="garden")
+    other_kind = next(task for task in shop.split("test") if task not in garden.split("test"))
+    tasks = [garden.split("test")[0], garden.split("train")[0], other_kind]
+    states = [state for task in tasks for state in states_of(shop, task, shop.oracle(task), str(task))]
+    write_log(tmp_path / "log.jsonl", shop, states)
+    flags = ["log.jsonl", "--output", "run", "--profile", small, "--protocol", "holdout", "--split", "test"]
+    assert "state no level" in run_cli("import-logs", *flags, "--levels", 1, cwd=tmp_path, status=2).stderr
+    printed = run_cli("import-logs", *flags, "--kinds", "garden", cwd=tmp_path).stdout
+    assert "Left out 2 sessions of other splits or kinds." in printed
+    assert [episode.task for episode in RunFolder(tmp_path / "run").read_trajectories()] == tasks[:1]
+
+
+def test_a_strict_shop_compares_the_logged_reward_with_webshops_own(sample_shop, tmp_path):
+    index = next(goal.index for goal in sample_shop.tasks if goal.options)
+    states = states_of(sample_shop, index, [*purchase(sample_shop, index)[:2], "click[buy now]"])
+    assert 0 < states[-1].reward < 1
+    logs = [write_log(tmp_path / "log.jsonl", sample_shop, states)]
+    assert import_logs(logs, tmp_path / "run", ShopSpec(profile="sample", reward="strict")).other_rewards == []
+
+
+def test_a_search_is_made_from_the_start_page(sample_shop, tmp_path):
+    log = write_log(tmp_path / "log.jsonl", sample_shop, states_of(sample_shop, 0, ["search[mug]", "search[hat]"]))
+    (episode,) = imported(tmp_path, log)[1]
+    assert actions_of(episode) == ["search[mug]", "click[back to search]", "search[hat]"]

@@ -4,10 +4,10 @@ import json
 
 import pytest
 
-from shopfloor.data.locate import find_pack
+import shopfloor
 from shopfloor.errors import PackError
 from shopfloor.storefront import pages
-from shopfloor.suites.classic.exactness import EPISODES_FILE, check_exactness, digest_of
+from shopfloor.suites.classic.exactness import EPISODES_FILE, digest_of
 from tests.support import recorded, run_cli
 
 
@@ -59,7 +59,7 @@ def test_verify_replays_the_episodes(small):
 def test_a_changed_page_is_found(small, monkeypatch):
     monkeypatch.setattr(pages, "RESULTS_PER_PAGE", 3)
     with pytest.raises(PackError, match="differ from the original"):
-        check_exactness(find_pack(small))
+        shopfloor.load(small).check_exactness()
 
 
 if __name__ == "__main__":

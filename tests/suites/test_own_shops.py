@@ -265,3 +265,30 @@ def test_a_cart_task_file_keeps_to_the_variants(tees, tmp_path):
         shop(quantity=3, options={"color": "blue"})
     with pytest.raises(DataError, match=r"at least the €60\.00"):
         shop(quantity=4)
+
+
+@pytest.mark.parametrize("suite", ["classic", "cart"])
+def test_an_export_with_no_tasks_says_why(suite, tmp_path):
+    shop = opened(imported(tmp_path, "title,price,stock\nMug,1,0\nCap,0,1")[0], suite)
+    for attempt in (lambda: shop.reset(0), lambda: shop.split("all")):
+        with pytest.raises(UsageError, match="has no tasks, since none of its products is in stock"):
+            attempt()
+
+
+@pytest.mark.parametrize(
+    ("change", "words"),
+    [
+        ({"products": [8.71e12]}, r"tasks\[0\]\.products\[0\] is 8710000000000\.0\. Use a text in quotes"),
+        ({"products": True}, "products is True. Use a list of product ids"),
+        ({"options": {"color": None}}, r"tasks\[0\]\.options is .*Use an object of texts"),
+        ({"max_price": "9,99"}, "max_price is '9,99'. Use an amount"),
+        ({"price": None}, "unknown key 'price'. Use: instruction, products, options, max_price"),
+        ({"\ud83d": 1}, "unknown key"),
+        ({"instruction": None}, "instruction is None. Use a text"),
+        ({"expect": {}}, "Add --suite cart"),
+    ],
+)
+def test_a_faulty_task_in_json_is_named_with_its_remedy(tees, tmp_path, change, words):
+    task = {"instruction": "A tee", "products": ["tee"]} | change
+    with pytest.raises(DataError, match=words):
+        with_tasks(tees, tmp_path, json.dumps({"version": 1, "tasks": [task]}))

@@ -87,3 +87,21 @@ def test_a_faulty_file_is_refused(pack, tmp_path, content, words):
         path.write_text(content)
     with pytest.raises(DataError, match=words):
         load_cart(pack, task_file=path)
+
+
+def test_a_null_is_left_out_and_a_whole_float_is_a_whole_number(pack, tmp_path):
+    def written(number, **nulls):
+        start = {"orders": [{"number": number(7), "lines": [mug(number(2))], **nulls.get("order", {})}]}
+        expect = {"cancelled": [number(7)], "cart": [{"asin": TEA, **nulls.get("line", {})}], **nulls.get("expect", {})}
+        return task(expect, start=start, level=number(2), **nulls.get("task", {}))
+
+    plain = shop_with(pack, tmp_path, written(int))
+    loose = written(
+        float,
+        order={"status": None},
+        line={"quantity": None, "options": None},
+        expect={"orders": None, "budget": None, "possible": None},
+        task={"kind": None},
+    )
+    # A store is tied to the tasks' text, in which 2.0 is not 2.
+    assert shop_with(pack, tmp_path, loose).server_hooks().identity == plain.server_hooks().identity
