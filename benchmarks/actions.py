@@ -35,6 +35,7 @@ def filled(form, unit):
 
 
 def milliseconds(suite, state, action):
+    """The CPU time of a step, with its page as text and as HTML."""
     began = time.process_time()
     page = suite.page(suite.step(state, action))
     assert page.text
@@ -44,7 +45,8 @@ def milliseconds(suite, state, action):
 
 def descriptions(profile):
     """Ordinary text: products' descriptions, an action's length at a time."""
-    pack, text = ShopSpec(profile=profile).open().pack, ""
+    pack = ShopSpec(profile=profile).open().pack
+    text = ""
     for position in count():
         text += f"{pack.product_at(position).description} "
         if len(text) >= MAX_ACTION_LENGTH:
@@ -53,6 +55,7 @@ def descriptions(profile):
 
 
 def slowest(name, profile, prose, candidates):
+    """A suite's row of the table: its slowest action beside ordinary text."""
     suite = ShopSpec(name, profile=None if name == "errands" else profile).open()
     states = [suite.reset(0)]
     for action in suite.oracle(0)[:2]:

@@ -34,6 +34,7 @@ def first_answer(arguments):
 
 
 def main():
+    """Print the table."""
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rounds", type=int, default=9)
     parser.add_argument("--profile", default="small", help="The pack of the classic suite.")

@@ -34,7 +34,8 @@ PAGES_OF_EVERY = 30
 FLASK_SITE = """
 import logging, werkzeug.serving
 from web_agent_site import app as site
-app, site.print = site.app, lambda *_: None
+app = site.app
+site.print = lambda *_: None
 logging.getLogger("werkzeug").setLevel(logging.ERROR)
 app.test_client().get("/fixed_0")
 server = werkzeug.serving.make_server("127.0.0.1", 0, app, threaded=True)
@@ -45,6 +46,7 @@ server.serve_forever()
 
 @contextmanager
 def serving(*command, **options):
+    """A server's process, with the `port` that it printed. It is killed at the end."""
     with subprocess.Popen(list(map(str, command)), stdout=subprocess.PIPE, text=True, **options) as server:
         try:
             ports = (int(found[1]) for line in server.stdout if (found := re.search(r"127\.0\.0\.1:(\d+)", line)))
@@ -56,6 +58,7 @@ def serving(*command, **options):
 
 @contextmanager
 def our_server(pack, work, goals="synthetic", python=sys.executable):
+    """A `shopfloor serve` with a new store, once it answers."""
     with tempfile.TemporaryDirectory(dir=work) as folder:
         options = ["--profile", pack, "--goals", goals, "--port", 0, "--store", Path(folder) / "store.sqlite"]
         with serving(python, "-m", "shopfloor", "serve", *options) as server:
@@ -73,11 +76,13 @@ def recorded_episodes():
 
 
 async def ping(connection, _):
+    """Ask for the empty route."""
     await connection.call("GET", "/api/ping")
     return 1
 
 
 async def play(connection, episode):
+    """Take an episode's actions, one request each."""
     id, actions = episode
     for action in actions:
         await connection.call("POST", f"/api/episodes/{id}/step", json.dumps({"action": action}).encode())
@@ -85,6 +90,7 @@ async def play(connection, episode):
 
 
 async def play_together(connection, episodes):
+    """Take the actions of several episodes, one batch for each turn."""
     for turn in range(max(len(actions) for _, actions in episodes)):
         steps = [{"id": id, "action": actions[turn]} for id, actions in episodes if turn < len(actions)]
         reply = await connection.call("POST", "/api/steps", json.dumps({"steps": steps}).encode())
@@ -93,22 +99,26 @@ async def play_together(connection, episodes):
 
 
 async def abandon(connection, episode):
+    """Start an episode, and leave it after its first action."""
     task, actions = episode
     return await play(connection, (await connection.start(task), actions[:1]))
 
 
 async def browse(connection, paths):
+    """Load these pages."""
     for path in paths:
         await connection.call("GET", path)
     return len(paths)
 
 
 def show(name, load, **more):
+    """Print a load's rate and CPU time, and any further figures."""
     extras = "".join(f", {key.replace('_', ' ')} {value:,.2f}" for key, value in more.items())
     print(f"{name}: {load.rate:,.0f} a second, {load.cpu_us:,.0f} µs of server CPU each{extras}", flush=True)
 
 
 def median(loads):
+    """The load with the middle rate."""
     return sorted(loads, key=lambda load: load.rate)[len(loads) // 2]
 
 
@@ -131,6 +141,7 @@ def one_round(server, episodes):
 
 
 def measure_steps(server, episodes):
+    """Print the rates of steps, alone and in batches, as shares of the empty route's."""
     empty, starts, steps = map(median, zip(*[one_round(server, episodes) for _ in range(ROUNDS)], strict=True))
     whole = Load(steps.count, steps.seconds + starts.seconds, steps.cpu_seconds + starts.cpu_seconds)
     _, started = start_all(server, episodes)
@@ -142,18 +153,22 @@ def measure_steps(server, episodes):
 
 
 def measure_growth(server, episodes):
-    """Most episodes are left after their first action. The timed ones are whole, and are not closed either."""
+    """Print the rate of steps and the memory as open episodes pile up.
+
+    Most are left after their first action. The timed ones are whole, and are not closed either.
+    """
     held = 0
     for total in (10_000, 100_000):
         apply_load(server, CLIENTS, abandon, islice(cycle(episodes), total - held - ROUNDS * len(episodes)))
         rounds = [one_round(server, episodes) for _ in range(ROUNDS)]
         empty, _, steps = map(median, zip(*rounds, strict=True))
-        held, resident = total, psutil.Process(server.pid).memory_info().rss / 1e6
+        held = total
+        resident = psutil.Process(server.pid).memory_info().rss / 1e6
         show(f"Steps at {total:,} open", steps, share_of_the_empty_rate=steps.rate / empty.rate, resident_MB=resident)
 
 
 def page_paths(shop, episodes):
-    """The original's site has only the human goals, and no route for a query with a slash."""
+    """The addresses of some episodes. The original's site has only human goals, and no query with a slash."""
     for task, actions in episodes[::PAGES_OF_EVERY]:
         task %= len(shop.tasks)
         states = accumulate(actions, shop.step, initial=shop.reset(task, session=f"fixed_{task}"))
@@ -161,6 +176,7 @@ def page_paths(shop, episodes):
 
 
 def measure_pages(ours, work, sessions, peer):
+    """Print the rate of pages, beside the original's if there is a peer."""
     with our_server(ours.pack, work, "human") as server:
         pages = apply_load(server, PAGE_CLIENTS, browse, sessions)
     show(f"Pages ({pages.count:,})", pages)
@@ -175,6 +191,7 @@ def measure_pages(ours, work, sessions, peer):
 
 
 def main():
+    """Run the parts that the command line names."""
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--peer-python", type=Path, help="the Python that has the original's dependencies")
     parser.add_argument("--peer-folder", type=Path, help="the original's checkout")

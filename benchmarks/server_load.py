@@ -13,13 +13,14 @@ _LENGTH = re.compile(rb"content-length: *(\d+)")
 
 
 class Connection:
-    """Kept alive for as long as the server allows. Any status from 400 is an error, and ends the benchmark."""
+    """One client's connection, kept alive for as long as the server allows. A status from 400 ends the benchmark."""
 
     def __init__(self, port):
         self._port = port
         self._reader = self._writer = None
 
     async def call(self, method, path, body=b""):
+        """Send one request, and give the body of its reply."""
         if self._writer is None:
             self._reader, self._writer = await asyncio.open_connection("127.0.0.1", self._port)
         head = f"{method} {path} HTTP/1.1\r\nHost: 127.0.0.1\r\nContent-Length: {len(body)}\r\n\r\n"
@@ -38,18 +39,22 @@ class Connection:
         return json.loads(await self.call("POST", "/api/episodes", b'{"task_index": %d}' % task))["id"]
 
     def close(self):
+        """Close the socket. The next call opens another."""
         if self._writer:
             self._writer.close()
         self._writer = None
 
 
 class Load(NamedTuple):
+    """How much was done, and the time that it took by the clock and of the server's CPU."""
+
     count: int
     seconds: float
     cpu_seconds: float
 
     @property
     def rate(self):
+        """The count for each second."""
         return self.count / self.seconds
 
     @property
@@ -59,8 +64,9 @@ class Load(NamedTuple):
 
 
 def apply_load(server, clients, work, jobs):
-    """Each client takes the next job, and awaits `work(connection, job)`, which says how much it has done."""
-    jobs, process = iter(jobs), psutil.Process(server.pid)
+    """The `Load` of some jobs. Each client takes the next, and `work(connection, job)` says how much it has done."""
+    jobs = iter(jobs)
+    process = psutil.Process(server.pid)
 
     async def client():
         connection = Connection(server.port)
@@ -72,6 +78,7 @@ def apply_load(server, clients, work, jobs):
     async def together():
         return sum(await asyncio.gather(*(client() for _ in range(clients))))
 
-    began, used = time.perf_counter(), sum(process.cpu_times()[:2])
+    began = time.perf_counter()
+    used = sum(process.cpu_times()[:2])
     count = uvloop.run(together())
     return Load(count, time.perf_counter() - began, sum(process.cpu_times()[:2]) - used)

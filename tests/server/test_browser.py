@@ -7,6 +7,7 @@ import gymnasium
 import pytest
 
 import shopfloor
+from shopfloor.errors import UsageError
 from shopfloor.integrations.browser.driver import BrowserError
 from tests.catalogues import make_pack, record
 from tests.server.serving import PATIENCE, ordering_tasks, purchase, served, task_with_options
@@ -102,6 +103,35 @@ def test_the_gymnasium_env_gives_what_the_text_env_gives(sample_shop, cart_shop,
             found.append([env.reset(options={"task_index": task}), *map(env.step, actions)])
     assert found[0] == found[1]
     assert found[0][-1][1:3] == (1.0, True)
+
+
+def test_the_gymnasium_env_follows_a_protocol_a_filter_and_a_rule_for_thoughts():
+    settings = {"protocol": "agentgym", "allow_other_pack": True, "kinds": "garden", "thoughts": "free"}
+    actions = ["think[a mug]", "search[mug]", "think[none]", *["click[nothing]"] * 9, "think[late]"]
+    found = []
+    for name in ("WebShopBrowser-v0", "WebShop-v0"):
+        with gymnasium.make(f"shopfloor:{name}", **settings) as env:
+            found.append([env.reset(seed=3), *map(env.step, actions)])
+    assert found[0] == found[1]
+    assert [truncated for *_, truncated, _ in found[0][-3:]] == [False, True, True]
+
+
+def test_the_gymnasium_env_refuses_a_view_that_no_browser_shows():
+    settings = {"protocol": "react", "allow_other_pack": True, "goals": "synthetic"}
+    with pytest.raises(UsageError, match="The react protocol has the view react"):
+        gymnasium.make("shopfloor:WebShopBrowser-v0", **settings)
+    with gymnasium.make("shopfloor:WebShopBrowser-v0", observation_mode="html", **settings) as env:
+        assert (env.reset(seed=0)[0].startswith("<!DOCTYPE"), env.unwrapped.max_steps) == (True, 15)
+
+
+def test_the_drop_in_serves_the_goals_of_its_protocol(home, monkeypatch):
+    with socket.socket() as silent:
+        silent.bind(("127.0.0.1", 0))
+        monkeypatch.setattr(web_agent_site_env, "_USUAL_SITE", f"http://127.0.0.1:{silent.getsockname()[1]}")
+        with pytest.warns(UserWarning, match="not comparable"):
+            env = WebAgentSiteEnv(session="fixed_0", protocol="agentbench")
+    env.close()
+    assert env.instruction_text.endswith(shopfloor.load("sample", goals="human").tasks[0].instruction)
 
 
 def test_screenshots_and_actions_on_the_page():

@@ -7,9 +7,13 @@ import httpx
 import pytest
 from gymnasium.utils.env_checker import check_env
 
+from shopfloor import ShopSpec
 from shopfloor.client import RemoteEnv, ServerError
-from shopfloor.errors import UsageError
+from shopfloor.errors import TaskIndexError, UsageError
 from tests.server.serving import purchase, served
+from tests.toy_suite import TOY, Crates
+
+OTHER_PACK = {"allow_other_pack": True}
 
 
 def transcript(env, actions):
@@ -27,6 +31,63 @@ def test_it_gives_what_the_local_env_gives(http, sample_shop, settings):
 def test_it_plays_the_cart_suite(cart_http, cart_shop):
     local, actions = gymnasium.make("shopfloor:WebShop-v0", suite="cart").unwrapped, cart_shop.oracle(3)
     assert transcript(RemoteEnv(cart_http.url), actions) == transcript(local, actions)
+
+
+class Millions(Crates):
+    """Its training split has gaps, and is too long to send."""
+
+    class Orders:
+        def __len__(self):
+            return 10**8
+
+        def __getitem__(self, task):
+            return Crates.tasks[task % len(Crates.tasks)]
+
+    tasks = Orders()
+
+    def split(self, name):
+        return range(1, 10**8, 7) if name == "train" else super().split(name)
+
+
+@pytest.mark.parametrize(
+    ("shop", "settings"),
+    [
+        ({"suite": "errands", "levels": "1"}, {"split": "test"}),
+        ({"kinds": "garden"}, {}),
+        ({"suite": TOY}, {}),
+        ({"suite": f"{__name__}:Millions"}, {}),
+        ({"protocol": "holdout", **OTHER_PACK}, {}),
+        ({"protocol": "holdout", **OTHER_PACK}, {"split": "test", "max_steps": 3, "thoughts": "free"}),
+        ({"protocol": "agentgym", **OTHER_PACK}, {}),
+        ({"protocol": "react", "goals": "synthetic", **OTHER_PACK}, {}),
+        ({"protocol": "react", "goals": "synthetic", **OTHER_PACK}, {"observation_mode": "text"}),
+    ],
+    ids=str,
+)
+def test_it_has_the_splits_draws_and_rules_of_the_served_shop(home, tmp_path, shop, settings):
+    def outcomes(env):
+        found = [len(env.task_indices), list(env.task_indices[:5]), env.observation_mode, env.max_steps]
+        for task in (0, 1, 4, 11, 499, 600, 10**9, -1, "3"):
+            try:
+                found.append(env.reset(options={"task_index": task}))
+            except TaskIndexError:
+                found.append("refused")
+        found += [env.reset(seed=7), env.reset(), env.reset()]
+        return found + [env.step(action) for action in ["think[a]", "search[mug]"] * 10]
+
+    local = gymnasium.make("shopfloor:WebShop-v0", **shop, **settings).unwrapped
+    with served(ShopSpec(**shop).open(), tmp_path) as http, RemoteEnv(http.url, **settings) as remote:
+        assert outcomes(remote) == outcomes(local)
+        if len(local.task_indices) < 3000:
+            assert list(remote.task_indices) == list(local.task_indices)
+
+
+def test_a_refused_task_leaves_the_episode_as_it_is(http):
+    with RemoteEnv(http.url, split="test") as env:
+        env.reset(options={"task_index": 3})
+        with pytest.raises(TaskIndexError, match="from 0 to 499"):
+            env.reset(options={"task_index": 500})
+        assert env.step("search[mug]")[4]["task_index"] == 3
 
 
 def test_gymnasium_accepts_it_and_closing_frees_its_episodes(sample_shop, tmp_path):

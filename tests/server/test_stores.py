@@ -1,27 +1,115 @@
 """Stores that an earlier release wrote, and a store of a user's own suite."""
 
+import json
 import sqlite3
 from contextlib import closing
 from pathlib import Path
 
 import pytest
 
+from shopfloor import ShopSpec
+from shopfloor.errors import DataError
 from shopfloor.evaluation.run_folder import RunFolder
-from tests.server.serving import command, connect, play, served, step
+from shopfloor.evaluation.run_log import RunLog
+from shopfloor.server.config import ServerConfig
+from shopfloor.server.database import default_store
+from shopfloor.server.serve import prepare
+from tests.server.serving import command, connect, play, served, step, wait_until
 from tests.support import run_cli
-from tests.toy_suite import TOY
+from tests.toy_suite import TOY, Crates
 
 
-@pytest.mark.parametrize("suite", ["classic", "cart"])
-def test_a_version_1_store_goes_on_where_it_was(sample_shop, cart_shop, tmp_path, suite):
-    with closing(sqlite3.connect(tmp_path / "store.sqlite")) as store:
-        store.executescript((Path(__file__).with_name("version1") / f"{suite}.sql").read_text(encoding="utf-8"))
+def old_store(folder, version, suite):
+    """The store that a release wrote, with one open episode, which has just been used. Gives its id and its steps."""
+    dump = Path(__file__).with_name(f"version{version}") / f"{suite}.sql"
+    with closing(sqlite3.connect(folder / "store.sqlite")) as store:
+        store.executescript(dump.read_text(encoding="utf-8"))
         store.executescript("UPDATE episodes SET touched = strftime('%s'), noted = strftime('%s')")
-        ((id, steps),) = store.execute("SELECT id, steps FROM episodes")
+        return store.execute("SELECT id, steps FROM episodes").fetchone()
+
+
+def layout_of(path):
+    with closing(sqlite3.connect(path)) as store:
+        parts = store.execute("SELECT type, name FROM sqlite_master").fetchall()
+        return {(kind, name): store.execute(f"PRAGMA table_info({name})").fetchall() for kind, name in parts}
+
+
+@pytest.mark.parametrize("version", [1, 3])
+@pytest.mark.parametrize("suite", ["classic", "cart"])
+def test_an_old_store_goes_on_where_it_was(sample_shop, cart_shop, tmp_path, suite, version):
+    id, steps = old_store(tmp_path, version, suite)
     shop, action = (cart_shop, "click[finish]") if suite == "cart" else (sample_shop, "click[next >]")
     with served(shop, tmp_path) as http:
         after = step(http, {"id": id}, action).json()
     assert (after["steps"], after["valid"], after["reward"]) == (steps + 1, True, float(suite == "cart"))
+
+
+@pytest.mark.parametrize("version", [1, 3])
+def test_an_upgraded_store_has_the_tables_of_a_new_one(cart_shop, tmp_path, version):
+    old_store(tmp_path, version, "cart")
+    for name in ("store.sqlite", "new.sqlite"):
+        prepare(ServerConfig(cart_shop, tmp_path / name))
+    assert layout_of(tmp_path / "store.sqlite") == layout_of(tmp_path / "new.sqlite")
+
+
+@pytest.mark.parametrize("version", [1, 3])
+def test_what_the_first_release_left_unlogged_is_logged(sample_shop, tmp_path, version):
+    old_store(tmp_path, version, "classic")
+    log = RunLog(tmp_path / "log", sample_shop)
+    queued = {"session": "api:a:9", "log_size": 0, "task": 4, "actions": ["search[mug]"], "seconds": 1.5}
+    with closing(sqlite3.connect(tmp_path / "store.sqlite")) as store, store:
+        store.execute("INSERT INTO unlogged VALUES (9, ?, ?)", (str(log.folder.path), json.dumps(queued)))
+    with served(sample_shop, tmp_path, log=log):
+        (episode,) = wait_until(log.folder.read_trajectories)
+    assert (episode.task, episode.actions) == (4, ["search[mug]"])
+
+
+def test_default_stores_keep_the_names_that_the_releases_gave_them(sample_shop, cart_shop):
+    names = [default_store(shop).name for shop in (sample_shop, cart_shop, ShopSpec(TOY).open())]
+    assert names == ["sample-ba662420bff7.sqlite", "sample-ef55517f77f4.sqlite", "Crates-9ecb70303ef3.sqlite"]
+
+
+@pytest.mark.parametrize(("suite", "version"), [("classic", 1), ("cart", 3), ("cart", None), (TOY, None)])
+def test_a_store_is_not_reopened_under_another_behaviour_version(home, tmp_path, monkeypatch, suite, version):
+    shop = ShopSpec(suite).open()
+    store = tmp_path / "store.sqlite"
+    if version:
+        old_store(tmp_path, version, suite)
+    else:
+        prepare(ServerConfig(shop, store))
+    first_default = default_store(shop)
+    before = store.read_bytes()
+    monkeypatch.setattr(type(shop), "behaviour_version", 2)
+    changed = type(shop)(ShopSpec(suite))
+    with pytest.raises(DataError, match="made under behaviour version 1 of its suite, which now has version 2"):
+        prepare(ServerConfig(changed, store))
+    assert store.read_bytes() == before
+    assert default_store(changed) != first_default
+
+
+class Signed(Crates):
+    """Pays -1 in place of 0."""
+
+    def step(self, state, action):
+        state = super().step(state, action)
+        return state.replace(reward=-1.0) if state.done and not state.reward else state
+
+
+def test_a_reward_that_the_log_refuses_stops_it_with_one_message(tmp_path):
+    arguments = ("--suite", f"{__name__}:Signed", "--log", tmp_path / "log")
+    win = ShopSpec(TOY).open().oracle(0)
+    with (
+        (tmp_path / "errors.txt").open("w") as errors,
+        command(tmp_path, *arguments, stderr=errors) as server,
+        connect(server.url) as http,
+    ):
+        rewards = [play(http, 0, actions)[-1]["reward"] for actions in (win[-1:], win, win[-1:])]
+    assert rewards == [-1, 1, -1]
+    (message,) = (tmp_path / "errors.txt").read_text().splitlines()
+    assert "need rewards from 0 to 1" in message
+    assert not RunFolder(tmp_path / "log").read_trajectories()
+    with closing(sqlite3.connect(tmp_path / "store.sqlite")) as store:
+        assert store.execute("SELECT count(*) FROM unlogged").fetchone() == (3,)
 
 
 def test_a_users_own_suite_is_served_stored_and_logged(tmp_path):

@@ -23,7 +23,7 @@ from shopfloor.core.settings import is_whole_number, require_count
 from shopfloor.core.splits import SPLITS
 from shopfloor.errors import ShopfloorError, TaskIndexError, UsageError, require_choice
 from shopfloor.evaluation.config import rules_of_turns
-from shopfloor.integrations.arguments import read_options, read_seed
+from shopfloor.integrations.arguments import draw_task, read_options, read_seed
 from shopfloor.integrations.gymnasium.env import GYMNASIUM_RULES, AnyString
 from shopfloor.server.config import MAX_LISTED_TASKS
 from shopfloor.storage.unicode import well_formed
@@ -86,7 +86,7 @@ class RemoteEnv(gymnasium.Env[str, str]):
             task = self.task_indices.check_task(task)
         super().reset(seed=read_seed(seed))
         if task is None:
-            task = self.task_indices[int(self.np_random.integers(len(self.task_indices)))]
+            task = draw_task(self.task_indices, self.np_random)
         self._close_episode()
         rules = {"observation_mode": self.observation_mode, "max_steps": self.max_steps, "thoughts": self.thoughts}
         episode = self._server.call("POST", "/api/episodes", {"task_index": task, **rules})
@@ -97,7 +97,8 @@ class RemoteEnv(gymnasium.Env[str, str]):
         """Take an action. Once the episode is over, every action is invalid and earns nothing."""
         episode = self._current()
         if episode["terminated"] or episode["truncated"]:
-            episode = episode | {"valid": False, "reward": 0.0}
+            # Read again, since the last reply may have held an answer, such as `OK.`, in place of the page.
+            episode = self._server.call("GET", f"/api/episodes/{episode['id']}") | {"valid": False, "reward": 0.0}
         else:
             asked = {"action": _sendable(action), "request_id": secrets.token_urlsafe(12)}
             episode = self._server.call("POST", f"/api/episodes/{episode['id']}/step", asked)

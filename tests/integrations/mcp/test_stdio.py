@@ -117,9 +117,38 @@ def test_servers_share_a_folder_and_print_only_the_protocol(tmp_path):
     run_cli("report", run.path)
 
 
-def test_a_bad_flag_is_refused_before_the_protocol_starts():
-    done = run_cli("mcp", "--task", 10**6, status=2, stdin=subprocess.DEVNULL)
-    assert (done.stdout, "There is no task 1000000" in done.stderr) == ("", True)
+@pytest.mark.parametrize(
+    ("flags", "cause"),
+    [
+        ("--task 1000000", "There is no task 1000000"),
+        ("--kinds beauty --task 0", "Task 0 is not of the kinds beauty"),
+        ("--kinds tools", "Unknown kind 'tools'"),
+        ("--protocol paper", "--allow-other-pack"),
+    ],
+)
+def test_a_bad_flag_is_refused_before_the_protocol_starts(flags, cause):
+    done = run_cli("mcp", *flags.split(), status=2, stdin=subprocess.DEVNULL)
+    assert (done.stdout, cause in done.stderr) == ("", True)
+
+
+def test_the_filter_gives_the_task_and_the_protocol_the_view_and_the_limit(sample_shop, tmp_path):
+    flags = ["--protocol", "react", "--allow-other-pack", "--goals", "synthetic", "--kinds", "beauty"]
+    calls = [("search", {"query": "mug"})] * 15
+    instructions, _, results = converse(stdio_server(*flags, "--output", tmp_path), calls)
+    task = next(task for task in range(100) if sample_shop.describe(task).category == "beauty")
+    assert sample_shop.tasks[task].instruction in instructions
+    assert "[Back to Search]" in text_of(results[0])
+    assert [text_of(result) for result in results].index(OVER) == 13
+    assert rescored(tmp_path) == (1, 0.0)
+
+
+def test_a_reward_that_the_run_refuses_gives_one_message_and_is_not_shown_to_the_agent(tmp_path):
+    with raw_server("--suite", "tests.server.test_stores:Signed", "--output", tmp_path) as (process, ask):
+        result = ask("tools/call", name="ship")
+        out, errors = process.communicate(timeout=60)
+    assert (result["content"][0]["text"], out, process.returncode) == (OVER, "", 2)
+    (message,) = errors.splitlines()
+    assert "need rewards from 0 to 1" in message
 
 
 @pytest.mark.parametrize(
