@@ -292,3 +292,8 @@ def test_a_faulty_task_in_json_is_named_with_its_remedy(tees, tmp_path, change, 
     task = {"instruction": "A tee", "products": ["tee"]} | change
     with pytest.raises(DataError, match=words):
         with_tasks(tees, tmp_path, json.dumps({"version": 1, "tasks": [task]}))
+
+
+def test_json_behind_a_comment_is_refused_as_json(tees, tmp_path):
+    with pytest.raises(DataError, match="not valid JSON"):
+        with_tasks(tees, tmp_path, '// Mine\n{"version": 1, "tasks": [{"instruction": "A tee", "products": "tee"}]}')

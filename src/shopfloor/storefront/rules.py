@@ -27,13 +27,16 @@ def after_click(state: State, node: Node) -> State:
     elif name == "< prev" and view == RESULTS:
         number -= 1
     elif name == "< prev" and view == ITEM:
-        view, asin, options = RESULTS, None, ()
+        view = RESULTS
+        asin = None
+        options = ()
     elif name == "< prev":
         view = ITEM
     elif name == "next >" and node.role == BUTTON:
         number += 1
     elif node.role == PRODUCT:
-        view, asin = ITEM, node.text
+        view = ITEM
+        asin = node.text
         visited = visited if asin in visited else (*visited, asin)
     elif node.role == OPTION and name != "search":
         options = tuple({**dict(options), node.group: node.text}.items())

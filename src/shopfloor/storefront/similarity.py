@@ -18,7 +18,8 @@ def _tokens(text: str) -> frozenset[str]:
 @lru_cache(maxsize=8192)
 def similar(bought: str, wanted: str) -> bool:
     """Whether the texts' token-set ratio is above 85."""
-    bought_tokens, wanted_tokens = _tokens(bought), _tokens(wanted)
+    bought_tokens = _tokens(bought)
+    wanted_tokens = _tokens(wanted)
     if not bought_tokens or not wanted_tokens:
         return False
     if bought_tokens <= wanted_tokens or wanted_tokens <= bought_tokens:

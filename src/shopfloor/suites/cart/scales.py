@@ -46,7 +46,8 @@ def is_surely_absent(asked: str, listed: Sequence[str], said: Iterable[str]) -> 
         return _hues(asked).isdisjoint(_hues(" ".join([*listed, *said])))
     if _scale(asked) == _SIZE:
         return True
-    wanted, offered = _numbers(asked), [_numbers(value) for value in listed]
+    wanted = _numbers(asked)
+    offered = [_numbers(value) for value in listed]
     # A number far from the listed ones may be in another unit, as the shoe size 41 is beside 8.
     return wanted not in offered and min(map(max, offered)) / 2 <= max(wanted) <= max(map(max, offered)) * 2
 

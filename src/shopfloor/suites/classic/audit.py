@@ -194,7 +194,8 @@ class _RewardFaults:
 
 def audit_rewards(shop: Storefront, tasks: Iterable[int]) -> dict[str, Any]:
     """The faults of both rewards, from buying each target with the options asked for, and with each one changed."""
-    classic, strict = _RewardFaults(), _RewardFaults()
+    classic = _RewardFaults()
+    strict = _RewardFaults()
     exact_purchases = wrong_purchases = 0
     for task in tasks:
         goal = shop.tasks[task]

@@ -85,6 +85,8 @@ class Goals(Sequence[Goal]):
 
     def check_index(self, index: Any) -> int:
         """The index as a plain integer, if there is such a goal."""
+        if type(index) is int and 0 <= index < self._count:
+            return index
         self._require_some()
         return check_task_index(index, self._count)
 

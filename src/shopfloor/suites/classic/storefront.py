@@ -42,6 +42,7 @@ class Storefront:
         # By state, its page.
         self.pages = Memo(self._make_page, _CACHED_PAGES)
         self._show_attrs = spec.show_attrs
+        self._instructions = Memo(self._read_instruction, _CACHED_PAGES)
         self._items = Memo(self._make_item, _CACHED_ITEMS)
 
     def reset(self, task: int, session: str | None = None) -> State:
@@ -76,7 +77,7 @@ class Storefront:
         view = state.view
         if view == DONE:
             return ClassicPage(state, pages.done_blocks(state))
-        instruction = self.tasks[state.task].instruction if state.instruction is None else state.instruction
+        instruction = self._instructions[state.task] if state.instruction is None else state.instruction
         if view == START:
             return ClassicPage(state, pages.start_blocks(instruction))
         heading = pages.instruction_block(instruction)
@@ -91,6 +92,9 @@ class Storefront:
         chosen = offer.chosen(state.options)
         item = pages.offer_block(self.pack.product(asin), offer, chosen, [pages.BUY], show_attrs=self._show_attrs)
         return OfferPage(state, [heading, item])
+
+    def _read_instruction(self, task: int) -> str:
+        return self.tasks[task].instruction
 
     def _make_item(self, asin: str) -> Block:
         return pages.item_block(self.pack.product(asin), show_attrs=self._show_attrs)

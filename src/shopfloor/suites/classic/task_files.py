@@ -32,6 +32,8 @@ _COLUMNS = {
     "max_price": ("max price", "price limit", "budget"),
 }
 _NOTES = ("", "id", "task", "task id", "name", "note", "notes", "comment", "comments", "remarks", "unnamed 0")
+# JSON behind a comment or a code fence is refused as JSON, and not as a table.
+_JSON_TASKS = re.compile(r'"tasks"\s*:\s*\[')
 _PAIR = re.compile(r"\s*[:=]\s*")
 # A comma ends a pair only where another name follows, since a value may hold one.
 _NEXT_OPTION = re.compile(r"[;\n]|,(?=[^,;:=]+[:=])")
@@ -58,7 +60,7 @@ class _WrittenGoal(NamedTuple):
 
 def read_goals(file: TextFile, catalogue: Catalogue) -> OwnGoals:
     """The goals of a file. One that no purchase can meet is refused."""
-    is_json = file.text.lstrip().startswith(("{", "["))
+    is_json = file.text.lstrip().startswith(("{", "[")) or _JSON_TASKS.search(file.text)
     written = list(_from_json(file) if is_json else _from_table(file, catalogue.pack))
     if not written:
         raise DataError(f"{file.name} holds no task. Add a row below its header.")
