@@ -5,8 +5,8 @@ import json
 from shopfloor.data.build import building, write_pack
 from shopfloor.data.importer import origin
 from shopfloor.data.pack import open_pack
-from shopfloor.data.sources.webshop import CatalogueReader, SourceFiles
 from shopfloor.data.tagger import Tagger
+from shopfloor.data.webshop_files import CatalogueReader, SourceFiles
 from shopfloor.progress import silent
 
 REQUEST = {"attributes": ["lead free"], "instruction": "Find me a mug", "instruction_attributes": ["lead free"]}

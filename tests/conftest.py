@@ -10,7 +10,7 @@ from hypothesis import HealthCheck, settings
 import shopfloor
 from shopfloor.data.home import pack_path
 from shopfloor.data.importer import import_files
-from shopfloor.data.sources.webshop import SourceFiles
+from shopfloor.data.webshop_files import SourceFiles
 from tests.support import ODD, TAGGER, shared
 
 settings.register_profile(

@@ -34,41 +34,71 @@ EXTRAS = {
 }  # fmt: skip
 
 
-def imported_by(file):
-    for node in ast.walk(ast.parse(file.read_text(encoding="utf-8"))):
-        if isinstance(node, ast.ImportFrom) and (node.module or "").startswith("shopfloor."):
-            yield node.module.split(".")[1]
+FILES = {
+    ".".join(file.relative_to(SOURCE.parent).with_suffix("").parts).removesuffix(".__init__"): file
+    for file in SOURCE.parent.rglob("*.py")
+}
+# Beside the drop-in, these alone may know a suite: public import paths, WebShop's routes and the learned baselines.
+KNOW_SUITES = ("shopfloor.checks", "shopfloor.server.site.webshop", "shopfloor.training.")
+
+
+def imported_by(module):
+    """Imports inside a function or under TYPE_CHECKING count too."""
+    for node in ast.walk(ast.parse(FILES[module].read_text(encoding="utf-8"))):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            assert node.level == 0, f"{module} has a relative import"
+            members = [f"{node.module}.{alias.name}" for alias in node.names]
+            yield from (member if member in FILES else node.module for member in members)
+
+
+IMPORTS = {module: set(imported_by(module)) for module in FILES}
+OWN_IMPORTS = [
+    (module, imported)
+    for module in FILES
+    if module.startswith("shopfloor.") and module != "shopfloor.__main__"
+    for imported in sorted(IMPORTS[module])
+    if imported.partition(".")[0] == "shopfloor"
+]
+
+
+def height(module):
+    return HEIGHTS[f"{module}.api".split(".")[1]]
+
+
+def suite_of(module):
+    return module.split(".")[2] if module.startswith("shopfloor.suites.") else None
 
 
 def test_imports_point_down_the_layout():
-    files = {file: file.relative_to(SOURCE).parts[0].removesuffix(".py") for file in SOURCE.rglob("*.py")}
-    upward = [
-        (str(file.relative_to(SOURCE)), imported)
-        for file, package in files.items()
-        if not package.startswith("_")
-        for imported in imported_by(file)
-        if HEIGHTS[imported] > HEIGHTS[package]
+    assert [(module, imported) for module, imported in OWN_IMPORTS if height(imported) > height(module)] == []
+
+
+def test_no_suite_imports_another_and_little_else_imports_one():
+    outside = [
+        (module, imported)
+        for module, imported in OWN_IMPORTS
+        if suite_of(imported) not in (None, suite_of(module)) and not module.startswith(KNOW_SUITES)
     ]
-    assert upward == []
+    assert outside == []
+
+
+def test_no_two_packages_import_each_other():
+    """This holds for sub-packages too, such as `agents.models` and `server.site`, with the files beside them."""
+    graph = {}
+    for module, imported in OWN_IMPORTS:
+        ours, theirs = module.split("."), imported.split(".")
+        # Where their paths part. A package's own `__init__` is above or below all that it holds.
+        depth = next((n for n, (one, other) in enumerate(zip(ours, theirs, strict=False)) if one != other), None)
+        if depth:
+            graph.setdefault(".".join(ours[: depth + 1]), set()).add(".".join(theirs[: depth + 1]))
+    # A circle raises a CycleError that lists its members.
+    assert set(graphlib.TopologicalSorter(graph).static_order()) >= set(graph)
 
 
 def test_no_imports_form_a_circle():
-    """Imports inside a function or under TYPE_CHECKING count too."""
-    files = {
-        ".".join(file.relative_to(SOURCE.parent).with_suffix("").parts).removesuffix(".__init__"): file
-        for file in SOURCE.parent.rglob("*.py")
-    }
-    graph = {module: set() for module in files}
-    for module, file in files.items():
-        for node in ast.walk(ast.parse(file.read_text(encoding="utf-8"))):
-            if isinstance(node, ast.Import):
-                graph[module] |= {alias.name for alias in node.names}
-            elif isinstance(node, ast.ImportFrom):
-                assert node.level == 0, f"{module} has a relative import"
-                members = [f"{node.module}.{alias.name}" for alias in node.names]
-                graph[module] |= {member if member in files else node.module for member in members}
-    # A circle raises a CycleError that lists its modules.
-    assert set(graphlib.TopologicalSorter(graph).static_order()) >= set(files)
+    assert set(graphlib.TopologicalSorter(IMPORTS).static_order()) >= set(FILES)
 
 
 @pytest.mark.parametrize("package", sorted(HEIGHTS))

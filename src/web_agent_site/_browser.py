@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import NoReturn
 
 from shopfloor.errors import UsageError
-from web_agent_site._session import Session
+from web_agent_site._session import DropInSession
 
 
 def _refuse(browser: SimBrowser, value: object) -> NoReturn:
@@ -15,7 +15,7 @@ def _refuse(browser: SimBrowser, value: object) -> NoReturn:
 class SimBrowser:
     """The page of an env's current episode."""
 
-    episode: Session
+    episode: DropInSession
 
     current_url = property(lambda self: self.episode.page().url, _refuse, doc="The page's address.")
     page_source = property(lambda self: self.episode.page().html, _refuse, doc="The page's HTML.")

@@ -14,7 +14,7 @@ from shopfloor.errors import DataError, PackError, UsageError
 from web_agent_site._notices import notice, written_paths
 
 if TYPE_CHECKING:
-    from shopfloor.data.sources.webshop import SourceFiles
+    from shopfloor.data.webshop_files import SourceFiles
 
 # Most workers name no files, so the code that reads them is imported on use.
 
@@ -89,7 +89,7 @@ def _path(name: str, given: PathName) -> Path:
 def _pack_of_files(file_path: Path, attr_path: Path | None, human_path: Path | None, human_goals: bool) -> Pack:
     """The pack of a product file, and of the other two files: those named, or else those beside it."""
     from shopfloor.data.file_packs import pack_for_files
-    from shopfloor.data.sources.webshop import SourceFiles
+    from shopfloor.data.webshop_files import SourceFiles
 
     products = _existing_or_first(file_path)
     if attr_path:

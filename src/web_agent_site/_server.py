@@ -19,7 +19,7 @@ from web_agent_site._goals import GoalDict, GoalFilter, GoalSelection
 from web_agent_site._notices import ReportedAttribute, note_replaced, notice
 from web_agent_site._packs import PathName, note_in_use
 from web_agent_site._products import ProductList, ProductsByAsin, SearchEngine
-from web_agent_site._session import ServerData, Session, SessionDict, UserSessions
+from web_agent_site._session import DropInSession, ServerData, SessionDict, UserSessions
 from web_agent_site._settings import open_shop
 
 BASE_URL = "http://127.0.0.1:3000"
@@ -160,19 +160,19 @@ class SimServer:
         if seed not in (None, self._seed):
             notice("An env that is given a server has no seed of its own. Set seed where the server is made.")
 
-    def _start(self, session: Any, prefix: str) -> Session:
+    def _start(self, session: Any, prefix: str) -> DropInSession:
         if session is None:
             session = self._new_name()
         name = prefix + str(session)
         assigned = self.assigned_instruction_text
         if name in self._shared.kept:
             # With a caller's own goal, the state's task is only a placeholder.
-            started = Session(self._shared, State(0, name))
+            started = DropInSession(self._shared, State(0, name))
             started.adopt(self._sessions.release(name), afresh=True)
         elif isinstance(entry := self._entry_for(session), int):
-            return Session(self._shared, State(entry, name, instruction=assigned))
+            return DropInSession(self._shared, State(entry, name, instruction=assigned))
         else:
-            started = Session(self._shared, State(0, name))
+            started = DropInSession(self._shared, State(0, name))
             started.open(entry)
         if assigned is not None:
             started.show_instruction(assigned)

@@ -42,7 +42,7 @@ class ServerData:
             self.kept[name] = record
 
 
-class Session:
+class DropInSession:
     """An env's episode.
 
     It runs on the shop alone until a caller asks for its dict. From then on, each step reads and updates that.
@@ -205,7 +205,7 @@ def _instruction_in(record: SessionDict) -> str:
 class SessionName(str):
     """A name that knows its episode: two envs on one goal have equal names, and each must find its own."""
 
-    session: Session
+    session: DropInSession
 
     def __reduce__(self) -> tuple[Callable[[str], str], tuple[str]]:
         return str, (str(self),)
@@ -216,9 +216,9 @@ class UserSessions(MutableMapping[str, SessionDict]):
 
     def __init__(self, shared: ServerData) -> None:
         self._shared = shared
-        self._latest: WeakValueDictionary[str, Session] = WeakValueDictionary()
+        self._latest: WeakValueDictionary[str, DropInSession] = WeakValueDictionary()
 
-    def add(self, session: Session) -> SessionName:
+    def add(self, session: DropInSession) -> SessionName:
         """List a session that an env plays, and give the name that finds it."""
         name = SessionName(session.state.session)
         name.session = self._latest[session.state.session] = session
@@ -276,7 +276,7 @@ class UserSessions(MutableMapping[str, SessionDict]):
         # Each env that is unpickled adds its own session again.
         return UserSessions, (self._shared,)
 
-    def _playing(self, name: str) -> Session | None:
+    def _playing(self, name: str) -> DropInSession | None:
         return name.session if isinstance(name, SessionName) else self._latest.get(name)
 
 

@@ -78,7 +78,7 @@ def test_killed_and_doubled_imports_leave_a_whole_pack(files, tmp_path):
 
 
 def test_workers_build_the_same_pack(files, tmp_path, monkeypatch):
-    monkeypatch.setattr("shopfloor.data.sources.webshop.BATCH_RECORDS", 7)
+    monkeypatch.setattr("shopfloor.data.webshop_files.BATCH_RECORDS", 7)
     many = write_files(tmp_path / "many", [record(f"P{number}", name=f"Mug {number % 9}") for number in range(60)])
     alone, together = (import_files(f"by-{workers}", many, workers=workers) for workers in (1, 2))
     assert (alone.info.digest, alone.container.sections) == (together.info.digest, together.container.sections)

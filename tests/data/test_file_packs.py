@@ -10,7 +10,7 @@ from shopfloor.data import checksums
 from shopfloor.data.file_packs import pack_for_files
 from shopfloor.data.home import installed_packs
 from shopfloor.data.importer import import_files
-from shopfloor.data.sources.webshop import SourceFiles
+from shopfloor.data.webshop_files import SourceFiles
 from tests.catalogues import record, write_files
 
 

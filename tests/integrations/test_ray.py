@@ -246,7 +246,7 @@ from contextlib import suppress
 from pathlib import Path
 from shopfloor.errors import DataError
 from shopfloor.integrations.ray.cluster import connect
-from shopfloor.integrations.ray.files import receive, send
+from shopfloor.integrations.ray.cluster import receive, send
 with connect(sys.argv[1]):
     (file,) = send(Path("source"))
     print(receive("whole", {"whole": [file]}))

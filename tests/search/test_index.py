@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from shopfloor.data.sources import webshop
+from shopfloor.data import webshop_files as webshop
 from shopfloor.search import indexer, pruning
 from tests.catalogues import make_pack, record
 

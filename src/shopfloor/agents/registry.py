@@ -15,7 +15,7 @@ from shopfloor.agents.bridge import BridgeAgent, bridge_address
 from shopfloor.agents.command import public_command, read_command
 from shopfloor.agents.custom import own_agents
 from shopfloor.agents.errors import SetupError
-from shopfloor.agents.models.agent import ModelAgent
+from shopfloor.agents.model_agent import ModelAgent
 from shopfloor.agents.models.backend import DEFAULT_TEMPERATURE, SamplingParams
 from shopfloor.agents.models.local import TransformersBackend
 from shopfloor.agents.models.remote import PROVIDERS, RemoteBackend

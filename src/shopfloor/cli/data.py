@@ -8,6 +8,7 @@ from typing import Any
 
 import click
 
+from shopfloor import load
 from shopfloor.cli.import_export import import_own
 from shopfloor.cli.options import PATH, json_flag
 from shopfloor.cli.output import print_json, print_table, progress_bars
@@ -18,12 +19,11 @@ from shopfloor.data.importer import import_files
 from shopfloor.data.locate import FETCHED_PROFILES, find_pack, list_packs
 from shopfloor.data.official import TAGGER_NAME
 from shopfloor.data.pack import Pack, open_pack, tag_command
-from shopfloor.data.sources.webshop import SourceFiles
 from shopfloor.data.title_nouns import is_tagged, tag_pack
 from shopfloor.data.verify import official_profile, verify_pack
+from shopfloor.data.webshop_files import SourceFiles
 from shopfloor.errors import UsageError
 from shopfloor.progress import say
-from shopfloor.suites.classic.exactness import check_exactness
 
 _tagger = click.option("--tagger", help="A spaCy model or its folder. Default: SHOPFLOOR_TAGGER, or the pinned one.")
 _workers = click.option(
@@ -141,7 +141,7 @@ def verify(name: str | None, as_json: bool) -> None:
     with progress_bars() as progress:
         passed = verify_pack(pack, progress)
     if official_profile(pack) == "small" and pack.info.tagger["name"] == TAGGER_NAME:
-        passed.append(check_exactness(pack))
+        passed.append(load(pack.path).check_exactness())
     if as_json:
         print_json({**_described(pack), "ok": True, "official": official_profile(pack), "checks": passed})
     else:

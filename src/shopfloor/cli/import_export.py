@@ -26,7 +26,10 @@ def import_own(
     name: str, file: Path, *, columns: tuple[str, ...], dry_run: bool, workers: int, as_json: bool, **reading: Any
 ) -> None:
     """Import an export as the pack `name`, and print what it holds. A dry run stores nothing."""
-    export = Export(file, columns=dict(map(_column, columns)), **reading)
+    named = dict(map(_column, columns))
+    if len(named) < len(columns):
+        raise UsageError("--column names one field twice. Give each field one column.")
+    export = Export(file, columns=named, **reading)
     path = new_pack_path(name)
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
         path = Path(scratch, path.name) if dry_run else path

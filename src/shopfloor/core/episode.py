@@ -159,11 +159,22 @@ class Episode(Generic[S]):
 
 def check_task(suite: Suite[Any], task: Any) -> int:
     """The task as a plain integer, if the suite has it."""
-    count = len(suite.tasks)
-    if not count:
-        holder = f"The pack {suite.pack.name}" if suite.pack else "This shop"
+    require_tasks(suite)
+    return check_task_index(task, len(suite.tasks))
+
+
+def require_tasks(suite: Suite[Any]) -> None:
+    """Refuse a shop that has no task at all, and say why it may have none."""
+    if len(suite.tasks):
+        return
+    if suite.pack is None:
+        raise UsageError(f"The suite {suite.name} has no tasks. Give it some in `tasks`.")
+    if suite.pack.info.export:
         raise UsageError(
-            f"{holder} has no {suite.spec.tasks_label}. Use the other kind of goals, more products, or a pack "
-            "imported with its instruction and attribute files."
+            f"The pack {suite.pack.name} has no tasks, since each of its products is sold out or free. Check the "
+            "export's prices and stock, and import it again."
         )
-    return check_task_index(task, count)
+    raise UsageError(
+        f"The pack {suite.pack.name} has no {suite.spec.tasks_label}. Use the other kind of goals, more products, or "
+        "a pack imported with its instruction and attribute files."
+    )

@@ -216,8 +216,7 @@ def as_flags(settings: Mapping[str, Any]) -> dict[str, Any]:
     """Keywords in the form of their flags: a suite's class by its name, and levels and kinds comma-separated."""
     flags = dict(settings)
     if isinstance(flags.get("suite"), type):
-        name = name_of(flags["suite"])
-        flags["suite"] = next((built_in for built_in, place in SUITES.items() if place == name), name)
+        flags["suite"] = _name_of_suite(flags["suite"])
     for name in ("levels", "kinds"):
         chosen = flags.get(name)
         if isinstance(chosen, list | tuple | range):
@@ -225,6 +224,11 @@ def as_flags(settings: Mapping[str, Any]) -> dict[str, Any]:
         elif is_whole_number(chosen):
             flags[name] = str(chosen)
     return flags
+
+
+def _name_of_suite(suite_class: type) -> str:
+    name = name_of(suite_class)
+    return next((built_in for built_in, place in SUITES.items() if place == name), name)
 
 
 def _construct(suite_class: type[Suite[Any]], spec: ShopSpec) -> Suite[Any]:
@@ -339,7 +343,9 @@ class Suite(ABC, Generic[S]):
     pack: Pack | None = None
 
     def __init__(self, spec: ShopSpec) -> None:
-        self.spec = structs.replace(spec, behaviour_version=self.behaviour_version)
+        # A class that is called directly may get the default spec, which names the classic suite.
+        name = _name_of_suite(type(self)) if spec.suite in SUITES else spec.suite
+        self.spec = structs.replace(spec, suite=name, behaviour_version=self.behaviour_version)
         # Around the method, so that the protocol and the filter also hold where a subclass writes its own splits.
         self.split = cache(partial(_selected_split, self, self.split))  # type: ignore[method-assign]
 

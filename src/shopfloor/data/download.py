@@ -19,10 +19,10 @@ from shopfloor.data.checksums import find_mismatch
 from shopfloor.data.home import downloads_folder, pack_path, taggers_folder
 from shopfloor.data.importer import import_files
 from shopfloor.data.locate import open_if_sound
-from shopfloor.data.sources.webshop import SourceFiles
 from shopfloor.data.tagger import Tagger, find_tagger, model_name, named_tagger
 from shopfloor.data.title_nouns import choose_tagger
 from shopfloor.data.verify import has_official_sources, is_intact
+from shopfloor.data.webshop_files import SourceFiles
 from shopfloor.errors import DataError, require_choice, require_extra
 from shopfloor.progress import Progress, silent
 

@@ -11,8 +11,8 @@ from shopfloor.data.home import SUFFIX, installed_packs, writable_home
 from shopfloor.data.locate import built_once, open_if_sound, short_key
 from shopfloor.data.official import FILES_BY_PROFILE, TAGGER_WEIGHTS_SHA256
 from shopfloor.data.pack import Pack, forget_packs
-from shopfloor.data.sources.webshop import SourceFiles
 from shopfloor.data.verify import official_profile
+from shopfloor.data.webshop_files import SourceFiles
 
 
 def pack_for_files(files: SourceFiles) -> Pack:

@@ -16,9 +16,9 @@ from shopfloor.data.build import building, require_free_disk, write_pack
 from shopfloor.data.home import SAMPLE, pack_path
 from shopfloor.data.pack import Pack, open_pack
 from shopfloor.data.product import Entry, Request
-from shopfloor.data.sources.webshop import BATCH_RECORDS, CatalogueReader, SourceFiles
 from shopfloor.data.tagger import Tagger
 from shopfloor.data.title_nouns import choose_tagger, find_nouns, tag_titles
+from shopfloor.data.webshop_files import BATCH_RECORDS, CatalogueReader, SourceFiles
 from shopfloor.data.workers import default_workers
 from shopfloor.errors import UsageError
 from shopfloor.progress import Progress, silent

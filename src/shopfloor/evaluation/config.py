@@ -13,9 +13,9 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from shopfloor.core.episode import Episode, check_task
+from shopfloor.core.episode import Episode, check_task, require_tasks
 from shopfloor.core.rules import Rules
-from shopfloor.core.settings import Setting, check_settings, is_whole_number, refuse_unknown
+from shopfloor.core.settings import Setting, check_settings, is_whole_number, refuse_unknown, require_count
 from shopfloor.core.splits import SPLITS, EvaluationProtocol
 from shopfloor.core.suite import SHOP_SETTINGS, ShopSpec, Suite, as_flags
 from shopfloor.data.draws import DEFAULT_SEED
@@ -48,7 +48,7 @@ PROMPT_SETTINGS = {
     "no_repair": Setting("Take only actions that a reply writes exactly.", kind=bool),
 }
 # Gymnasium's name for the step limit. Unlike `max_turns` under ReAct's view, it never counts the reset.
-_MAX_STEPS = {"max_steps": Setting("The step limit.", 1, 2**63, int)}
+_MAX_STEPS = {"max_steps": Setting("The step limit.", kind=int)}
 EPISODE_SETTINGS = SHOP_SETTINGS | TASK_SETTINGS | RULE_SETTINGS | PROMPT_SETTINGS | _MAX_STEPS
 
 _TASKS_LISTED = 8
@@ -249,12 +249,12 @@ def _choose_rules(suite: Suite[Any], interface: Interface, given: Mapping[str, A
         rules = rules_of_turns(given.get("max_turns", usual_limit), view, None, defaults.thoughts)
     else:
         rules = Rules(usual_limit, view, defaults.thoughts)
-    return Rules(given.get("max_steps", rules.max_steps), view, given.get("thoughts", rules.thoughts))
+    max_steps = require_count("max_steps", given["max_steps"]) if "max_steps" in given else rules.max_steps
+    return Rules(max_steps, view, given.get("thoughts", rules.thoughts))
 
 
 def _choose_tasks(suite: Suite[Any], interface: Interface, given: Mapping[str, Any]) -> TaskSelection:
-    if not len(suite.tasks):
-        check_task(suite, 0)
+    require_tasks(suite)
     if "tasks" in given:
         return _listed_tasks(suite, given["tasks"])
     if "split" in given:

@@ -19,11 +19,12 @@ import httpx
 from shopfloor.core.actions import MAX_ACTION_LENGTH
 from shopfloor.core.page import OBSERVATION_MODES
 from shopfloor.core.rules import THOUGHTS, Rules
-from shopfloor.core.settings import is_whole_number, require_count
+from shopfloor.core.settings import flag_of, is_whole_number, refuse_unknown, require_count
 from shopfloor.core.splits import SPLITS
+from shopfloor.core.suite import SHOP_SETTINGS
 from shopfloor.errors import ShopfloorError, TaskIndexError, UsageError, require_choice
 from shopfloor.evaluation.config import rules_of_turns
-from shopfloor.integrations.arguments import draw_task, read_options, read_seed
+from shopfloor.integrations.envs import argument_names, draw_task, read_options, read_seed
 from shopfloor.integrations.gymnasium.env import GYMNASIUM_RULES, AnyString
 from shopfloor.server.config import MAX_LISTED_TASKS
 from shopfloor.storage.unicode import well_formed
@@ -60,7 +61,12 @@ class RemoteEnv(gymnasium.Env[str, str]):
         thoughts: str | None = None,
         timeout: float = 60.0,
         retries: int = 7,
+        **unknown: Any,
     ) -> None:
+        if of_the_shop := [name for name in unknown if name in SHOP_SETTINGS]:
+            name = of_the_shop[0]
+            raise UsageError(f"The server decides the shop's {name}. Give {flag_of(name)} to `shopfloor serve`.")
+        refuse_unknown("argument", unknown, argument_names(RemoteEnv))
         if split is not None:
             require_choice("split", split, SPLITS)
         if observation_mode is not None:

@@ -14,7 +14,8 @@ from shopfloor.integrations.external import TRAINER, ExternalEpisode
 
 __all__ = ["WebShopEnvironment"]
 
-_TRL = TRAINER._replace(splits=("train",))
+# A model here can only call tools, so it has no think action.
+_TRL = TRAINER._replace(settings=[name for name in TRAINER.settings if name != "thoughts"], splits=("train",))
 _TYPES = {"string": str, "integer": int, "number": float, "boolean": bool, "array": list, "object": dict}
 
 

@@ -16,7 +16,7 @@ __all__ = ["checkpoint_agent"]
 
 def checkpoint_agent(path: str | os.PathLike[str]) -> Agent:
     """The agent of a checkpoint's file, or of the folder that `shopfloor train` wrote. Needs the `train` extra."""
+    from shopfloor.training.agent import LearnedAgent
     from shopfloor.training.checkpoint import read_checkpoint
-    from shopfloor.training.feature_policy.agent import LearnedAgent
 
     return LearnedAgent(read_checkpoint(path))

@@ -11,8 +11,7 @@ from shopfloor.core.nodes import SEPARATOR, Node
 from shopfloor.core.page import OBSERVATION_MODES
 from shopfloor.core.settings import require_count
 from shopfloor.errors import UsageError, require_choice
-from shopfloor.integrations.arguments import argument_names
-from shopfloor.integrations.infos import available_actions
+from shopfloor.integrations.envs import argument_names, available_actions
 from shopfloor.storefront.state import DONE, ITEM, START
 from web_agent_site._browser import SimBrowser
 from web_agent_site._goals import GoalFilter

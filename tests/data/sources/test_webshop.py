@@ -5,7 +5,7 @@ import math
 
 import pytest
 
-from shopfloor.data.sources.webshop import CatalogueReader, SourceFiles
+from shopfloor.data.webshop_files import CatalogueReader, SourceFiles
 from shopfloor.errors import DataError
 from shopfloor.progress import silent
 from shopfloor.storage import json_stream

@@ -1,1 +1,1 @@
-"""Language models: the backends that reach them, and the agent that asks one."""
+"""The backends that reach language models: a remote service, or a Transformers model in this process."""

@@ -7,7 +7,7 @@ from itertools import islice
 
 from shopfloor.data.exports.items import Source
 from shopfloor.data.exports.records import JSON, TABLE, XML, ExportFile, ExportTable, plain_name
-from shopfloor.data.sources import amazon, magento, merchant, plain, shopify, shopify_json, woocommerce
+from shopfloor.data.exports.sources import amazon, magento, merchant, plain, shopify, shopify_json, woocommerce
 from shopfloor.errors import DataError, UsageError, require_choice
 from shopfloor.storage.spreadsheets import Row, read_rows
 

@@ -21,10 +21,9 @@ from numpy.typing import NDArray
 from shopfloor.core.settings import refuse_unknown, require_count
 from shopfloor.core.suite import SHOP_SETTINGS, Suite
 from shopfloor.errors import UsageError, require_choice, require_extra
-from shopfloor.integrations.arguments import argument_names
 from shopfloor.integrations.browser.driver import Browser
+from shopfloor.integrations.envs import argument_names, step_info
 from shopfloor.integrations.gymnasium.env import WebShopEnv
-from shopfloor.integrations.infos import step_info
 from shopfloor.server import SERVE_MODULES
 from shopfloor.server.config import ServerConfig
 

@@ -16,8 +16,7 @@ from shopfloor.core.settings import refuse_unknown
 from shopfloor.core.suite import SHOP_SETTINGS
 from shopfloor.errors import MissingExtraError, UsageError, require_choice
 from shopfloor.evaluation.config import EpisodeConfig, Interface
-from shopfloor.integrations.arguments import argument_names, draw_task, read_options, read_seed
-from shopfloor.integrations.infos import step_info
+from shopfloor.integrations.envs import argument_names, draw_task, read_options, read_seed, step_info
 
 _SAMPLES = ("search[blue mug]", "search[shoes]", "click[next >]", "click[< prev]", "click[back to search]")
 
@@ -30,12 +29,15 @@ class AnyString(Space[str]):
 
     @property
     def is_np_flattenable(self) -> bool:
+        """False: a string has no fixed size."""
         return False
 
     def sample(self, mask: Any = None, probability: Any = None) -> str:
+        """One of a few well-formed actions."""
         return _SAMPLES[self.np_random.integers(len(_SAMPLES))]
 
     def contains(self, x: Any) -> bool:
+        """Whether the value is a string."""
         return isinstance(x, str)
 
     def __eq__(self, other: object) -> bool:

@@ -15,7 +15,7 @@ from shopfloor.core.page import Page
 from shopfloor.core.settings import is_whole_number, refuse_unknown, require_count
 from shopfloor.core.suite import SHOP_SETTINGS
 from shopfloor.errors import UsageError, require_choice
-from shopfloor.integrations.arguments import argument_names, read_options, read_seed
+from shopfloor.integrations.envs import argument_names, read_options, read_seed
 from shopfloor.integrations.gymnasium.env import WebShopEnv, require_vector_support
 
 require_vector_support()

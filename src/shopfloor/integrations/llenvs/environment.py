@@ -16,8 +16,7 @@ from shopfloor.core.settings import Setting, refuse_unknown
 from shopfloor.core.suite import SHOP_SETTINGS, AnyState, ShopSpec, Suite
 from shopfloor.errors import UsageError, require_choice
 from shopfloor.evaluation.config import EpisodeConfig, Interface
-from shopfloor.integrations.arguments import argument_names, draw_task, read_options, read_seed
-from shopfloor.integrations.infos import ending_info
+from shopfloor.integrations.envs import argument_names, draw_task, ending_info, read_options, read_seed
 from shopfloor.integrations.llenvs.extractors import AnswerExtractor
 
 # The splits are Gymnasium's, so that a seed draws the same task in both.

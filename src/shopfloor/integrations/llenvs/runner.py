@@ -14,7 +14,7 @@ from shopfloor.agents.errors import AgentError, ServiceError
 from shopfloor.agents.models.backend import Backend, SamplingParams
 from shopfloor.core.settings import refuse_unknown, require_count
 from shopfloor.errors import UsageError
-from shopfloor.integrations.arguments import argument_names
+from shopfloor.integrations.envs import argument_names
 from shopfloor.integrations.llenvs.environment import Action, State, StepResult, WebShopEnvironment
 
 

@@ -24,9 +24,7 @@ from shopfloor.evaluation.journal import AnsweredTurn
 from shopfloor.evaluation.run_config import RunConfig
 from shopfloor.evaluation.runner import Player
 from shopfloor.evaluation.trajectory import Trajectory
-from shopfloor.integrations.ray.cluster import Cluster, connect, require_listener
-from shopfloor.integrations.ray.files import Sent, receive
-from shopfloor.integrations.ray.packs import PackOffer
+from shopfloor.integrations.ray.cluster import Cluster, PackOffer, Sent, connect, receive, require_listener
 
 # The player of the run that this worker process serves, by the run's id. Making one may load a model.
 _players: dict[str, Player] = {}

@@ -8,9 +8,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 from functools import cache, partial
 
-from shopfloor.integrations.ray.cluster import connect
-from shopfloor.integrations.ray.files import Sent
-from shopfloor.integrations.ray.packs import PackOffer
+from shopfloor.integrations.ray.cluster import PackOffer, Sent, connect
 from shopfloor.training.feature_policy.rollouts import Rollout, RolloutJob, collect
 
 

@@ -95,7 +95,7 @@ class Errands(Suite[ErrandState]):
     tasks: Sequence[ErrandTask]
 
     def __init__(self, spec: ShopSpec) -> None:
-        require_choice("pack for errands", spec.profile or "market", ["market"])
+        require_choice("profile for errands", spec.profile or "market", ["market"])
         self._is_graded = require_choice("reward", spec.reward or "strict", REWARDS) == "strict-graded"
         self.tasks = _ErrandTasks(spec.seed)
         super().__init__(structs.replace(spec, profile=None))

@@ -7,8 +7,8 @@ from typing import Any
 
 from shopfloor.data.exports.items import DRAFT, SOLD_OUT, ExportItem, Source, named, objects, split
 from shopfloor.data.exports.records import ExportTable, Record
+from shopfloor.data.exports.sources.shopify import NO_OPTION, STATUS_REASONS
 from shopfloor.data.product import BRAND, TAGS
-from shopfloor.data.sources.shopify import NO_OPTION, STATUS_REASONS
 from shopfloor.storage.spreadsheets import Number, cell_text
 
 _OPTIONS = ("option1", "option2", "option3")

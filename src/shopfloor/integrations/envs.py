@@ -1,4 +1,4 @@
-"""The arguments that envs share: the keywords of a constructor, and the seed and the options of a reset."""
+"""What every env shares: the arguments of its constructor and its reset, and the info beside a page."""
 
 from __future__ import annotations
 
@@ -6,6 +6,8 @@ import inspect
 from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
+from shopfloor.core.episode import Episode
+from shopfloor.core.page import Page, PageView
 from shopfloor.core.settings import refuse_unknown, require_count
 from shopfloor.errors import UsageError
 
@@ -35,3 +37,27 @@ def read_seed(seed: object) -> int | None:
 def draw_task(tasks: Sequence[int], generator: Generator) -> int:
     """The task of a reset that names none. Each is as likely as another."""
     return tasks[int(generator.integers(len(tasks)))]
+
+
+def available_actions(page: Page | PageView) -> dict[str, Any]:
+    """What a page offers, as the original's dict. Its printed form goes into prompts, so the order of keys counts."""
+    return {"has_search_bar": page.has_search_bar, "clickables": list(page.clickables)}
+
+
+def ending_info(episode: Episode[Any]) -> dict[str, Any]:
+    """The `success` and `reward_parts` of an episode, once it is over. A truncated one has no success and no parts."""
+    if not episode.over:
+        return {}
+    outcome = episode.suite.outcome(episode.state)
+    return {"success": outcome.success, "reward_parts": dict(outcome.parts)}
+
+
+def step_info(episode: Episode[Any], observation: PageView) -> dict[str, Any]:
+    """The info of a reset or a step in Gymnasium. It holds plain JSON values, made anew each time."""
+    return {
+        "task_index": episode.task,
+        "instruction": episode.instruction,
+        "available_actions": available_actions(observation),
+        "valid": observation.valid,
+        **ending_info(episode),
+    }

@@ -1,0 +1,1 @@
+"""The formats of shops' exports, one file for each."""
