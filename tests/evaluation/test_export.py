@@ -5,8 +5,8 @@ import pytest
 
 from shopfloor.errors import UsageError
 from shopfloor.evaluation.export import export_run
+from shopfloor.evaluation.logged_run import RunLog
 from shopfloor.evaluation.run import read_run
-from shopfloor.evaluation.run_log import RunLog
 from shopfloor.suites.cart.suite import load_cart
 from tests.agents.services import error
 from tests.evaluation.runs import actions, play, play_model, read_lines

@@ -5,10 +5,10 @@ import pytest
 from msgspec import structs
 
 from shopfloor.errors import DataError, PackError
+from shopfloor.evaluation.logged_run import RunLog
 from shopfloor.evaluation.rescore import rescore_run
 from shopfloor.evaluation.result_files import read_published_metrics
 from shopfloor.evaluation.run import read_run
-from shopfloor.evaluation.run_log import RunLog
 from shopfloor.progress import silent
 from shopfloor.suites.cart.suite import load_cart
 from tests.evaluation.runs import edit_first_episode, play

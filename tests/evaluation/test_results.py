@@ -13,12 +13,12 @@ from msgspec.structs import replace
 import shopfloor
 from shopfloor.core.results import TaskInfo
 from shopfloor.evaluation.compare import compare_runs, comparison_table
+from shopfloor.evaluation.logged_run import RunLog
 from shopfloor.evaluation.metrics import compute_metrics
 from shopfloor.evaluation.report import write_report
 from shopfloor.evaluation.rescore import rescore_run
 from shopfloor.evaluation.result_files import write_result_files
 from shopfloor.evaluation.run import read_run
-from shopfloor.evaluation.run_log import RunLog
 from tests.catalogues import REQUEST, make_pack, record
 from tests.evaluation.runs import keep_episodes, play, read_lines
 from tests.support import ROOT, needs, run_cli

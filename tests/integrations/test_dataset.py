@@ -8,7 +8,7 @@ import pytest
 
 from shopfloor.agents import Reply, ToolCall
 from shopfloor.errors import UsageError
-from shopfloor.evaluation.config import EpisodeConfig
+from shopfloor.evaluation.episode_config import EpisodeConfig
 from shopfloor.integrations.dataset import start_episode, write_parquet
 from shopfloor.integrations.external import TRAINER, ExternalEpisode
 from tests.agents.conftest import service  # noqa: F401

@@ -21,7 +21,7 @@ from shopfloor.chat import Action, environment_registry
 from shopfloor.cli import _shopfloor
 from shopfloor.core.settings import flag_of
 from shopfloor.core.suite import SHOP_SETTINGS, SUITES
-from shopfloor.evaluation.config import EPISODE_SETTINGS
+from shopfloor.evaluation.episode_config import EPISODE_SETTINGS
 from shopfloor.evaluation.export import export_run
 from shopfloor.hosts import trl
 from shopfloor.suites.classic.protocols import PROTOCOLS

@@ -5,7 +5,7 @@ import json
 
 import pytest
 
-from shopfloor.evaluation.config import EpisodeConfig
+from shopfloor.evaluation.episode_config import EpisodeConfig
 from shopfloor.integrations.dataset import write_parquet
 from shopfloor.integrations.external import TRAINER
 from tests.agents.conftest import service  # noqa: F401

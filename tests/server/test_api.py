@@ -9,8 +9,8 @@ import pytest
 
 from shopfloor.core.episode import Episode
 from shopfloor.core.rules import Rules
+from shopfloor.evaluation.logged_run import RunLog
 from shopfloor.evaluation.run_folder import RunFolder
-from shopfloor.evaluation.run_log import RunLog
 from shopfloor.server.config import MAX_ADDRESS_BYTES, MAX_BODY_BYTES, ServerConfig
 from shopfloor.server.episodes import Episodes
 from tests.server.serving import ordering_tasks, play, purchase, served, start, step, task_with_options, wait_until

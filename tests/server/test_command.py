@@ -9,8 +9,8 @@ from contextlib import closing
 import pytest
 
 from shopfloor.errors import DataError, UsageError
+from shopfloor.evaluation.logged_run import RunLog
 from shopfloor.evaluation.run_folder import RunFolder
-from shopfloor.evaluation.run_log import RunLog
 from shopfloor.server.config import ServerConfig, check_access
 from shopfloor.server.serve import prepare
 from shopfloor.storefront.urls import site_path

@@ -6,7 +6,7 @@ from contextlib import ExitStack
 import pytest
 
 from shopfloor import load
-from shopfloor.evaluation.run_log import RunLog
+from shopfloor.evaluation.logged_run import RunLog
 from shopfloor.suites.cart.suite import load_cart
 from tests.server.person import DESKTOP, PHONE, Person, logged
 from tests.server.serving import purchase, served, task_with_options, wait_until

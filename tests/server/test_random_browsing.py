@@ -7,7 +7,7 @@ from contextlib import closing
 import pytest
 
 from shopfloor import ShopSpec
-from shopfloor.evaluation.run_log import RunLog
+from shopfloor.evaluation.logged_run import RunLog
 from shopfloor.server.config import ServerConfig
 from shopfloor.server.serve import BackgroundServer
 from tests.server.person import DESKTOP, Person, logged

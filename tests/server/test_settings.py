@@ -8,7 +8,7 @@ from bs4 import BeautifulSoup
 import shopfloor
 from shopfloor import Episode, Rules, ShopSpec
 from shopfloor.core import server_hooks
-from shopfloor.evaluation.config import EpisodeConfig
+from shopfloor.evaluation.episode_config import EpisodeConfig
 from tests.server.serving import command, connect, play, purchase, served, start, step
 from tests.server.test_protocols import ask, open_socket
 from tests.support import run_cli

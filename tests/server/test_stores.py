@@ -9,8 +9,8 @@ import pytest
 
 from shopfloor import ShopSpec
 from shopfloor.errors import DataError
+from shopfloor.evaluation.logged_run import RunLog
 from shopfloor.evaluation.run_folder import RunFolder
-from shopfloor.evaluation.run_log import RunLog
 from shopfloor.server.config import ServerConfig
 from shopfloor.server.database import default_store
 from shopfloor.server.serve import prepare

@@ -8,8 +8,8 @@ from tests.support import needs, run_python
 needs("torch")
 
 from shopfloor.errors import UsageError  # noqa: E402
+from shopfloor.evaluation.logged_run import RunLog  # noqa: E402
 from shopfloor.evaluation.run_folder import RunFolder  # noqa: E402
-from shopfloor.evaluation.run_log import RunLog  # noqa: E402
 from shopfloor.training.demonstrations import open_demonstrations  # noqa: E402
 
 QUICK = ("--profile", "sample", "--protocol", "holdout", "--allow-other-pack", "--tasks-per-update", 16)

@@ -1,4 +1,4 @@
-"""A user's own agent."""
+"""Giving each episode an instance of a user's own agent. `core/plugins.py` loads its class."""
 
 from __future__ import annotations
 

@@ -83,7 +83,7 @@ class AgentConfig:
         return config.traits.configure(config, given)
 
     @property
-    def traits(self) -> AgentKind:
+    def traits(self) -> AgentTraits:
         """The row of its kind."""
         return AGENT_KINDS.get(self.kind, _LOGGED)
 
@@ -113,7 +113,7 @@ class AgentSupply(NamedTuple):
     connected: Callable[[], AbstractAsyncContextManager[None]] = nullcontext
 
 
-class AgentKind(NamedTuple):
+class AgentTraits(NamedTuple):
     """A row of the table. All that depends on the kind of agent is asked of this."""
 
     # None for a kind that plays outside the agent loop.
@@ -293,12 +293,12 @@ _MODEL = (*_EXPORTS, "no_repair", "model", "provider", "temperature", "max_token
 _SERVICE = ("base_url", "retries", "request_timeout")
 
 
-def _scripted(make: Callable[[AgentContext], Any], **more: Any) -> AgentKind:
+def _scripted(make: Callable[[AgentContext], Any], **more: Any) -> AgentTraits:
     def supply(context: AgentContext) -> AgentSupply:
         agent = make(context)
         return AgentSupply(lambda: agent)
 
-    return AgentKind(supply, ("agent", *_EXPORTS), is_baseline=True, is_scripted=True, **more)
+    return AgentTraits(supply, ("agent", *_EXPORTS), is_baseline=True, is_scripted=True, **more)
 
 
 AGENT_KINDS = {
@@ -307,23 +307,25 @@ AGENT_KINDS = {
     "random": _scripted(lambda context: RandomAgent(context.suite.tools)),
     "mock": _scripted(lambda context: MockAgent(), tolerated=("model", "provider", "temperature")),
     "oracle": _scripted(lambda context: OracleAgent(context.suite, context.rules), sees_hidden_goal=True),
-    "checkpoint": AgentKind(
+    "checkpoint": AgentTraits(
         _make_checkpoint, ("agent", *_EXPORTS), configure=_configure_checkpoint, is_baseline=True, has_checkpoint=True
     ),
-    "custom": AgentKind(_make_custom, ("agent", *_EXPORTS, "max_cost"), is_users_code=True),
-    "command": AgentKind(None, ("command", "system_prompt"), is_program=True),
-    "bridge": AgentKind(
+    "custom": AgentTraits(_make_custom, ("agent", *_EXPORTS, "max_cost"), is_users_code=True),
+    "command": AgentTraits(None, ("command", "system_prompt"), is_program=True),
+    "bridge": AgentTraits(
         _make_bridge,
         ("agent", "model", "style", "system_prompt", "history", "no_repair", "max_cost", *_SERVICE),
         tolerated=("provider", "temperature"),
         configure=_configure_bridge,
         is_prompted=True,
     ),
-    "local": AgentKind(_make_local_model, _MODEL, configure=_configure_sampling, is_prompted=True, is_serial=True),
+    "local": AgentTraits(_make_local_model, _MODEL, configure=_configure_sampling, is_prompted=True, is_serial=True),
     **dict.fromkeys(
         PROVIDERS,
-        AgentKind(_make_remote_model, (*_MODEL, *_SERVICE, "max_cost"), configure=_configure_service, is_prompted=True),
+        AgentTraits(
+            _make_remote_model, (*_MODEL, *_SERVICE, "max_cost"), configure=_configure_service, is_prompted=True
+        ),
     ),
 }
 # Whoever played a log: people, visitors of a server, or an MCP client.
-_LOGGED = AgentKind()
+_LOGGED = AgentTraits()

@@ -9,8 +9,8 @@ import click
 
 from shopfloor.cli.options import flags
 from shopfloor.errors import UsageError
-from shopfloor.evaluation.config import EPISODE_SETTINGS, EpisodeConfig
 from shopfloor.evaluation.display import counted
+from shopfloor.evaluation.episode_config import EPISODE_SETTINGS, EpisodeConfig
 from shopfloor.integrations.dataset import write_parquet
 from shopfloor.integrations.external import TRAINER
 from shopfloor.progress import say

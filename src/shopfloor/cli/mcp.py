@@ -12,7 +12,7 @@ import click
 
 from shopfloor.cli.options import PATH, flags, shop_flags
 from shopfloor.core.suite import SHOP_SETTINGS
-from shopfloor.evaluation.config import RULE_SETTINGS, RUN, EpisodeConfig, Interface
+from shopfloor.evaluation.episode_config import RULE_SETTINGS, RUN, EpisodeConfig, Interface
 
 _MCP = Interface((*SHOP_SETTINGS, *RULE_SETTINGS), RUN.rules, splits=("all",))
 

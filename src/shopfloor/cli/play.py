@@ -11,7 +11,7 @@ from shopfloor.cli.options import shop_flags
 from shopfloor.core.episode import Episode
 from shopfloor.core.rules import Rules
 from shopfloor.core.suite import SHOP_SETTINGS
-from shopfloor.evaluation.config import EpisodeConfig, Interface
+from shopfloor.evaluation.episode_config import EpisodeConfig, Interface
 from shopfloor.progress import say
 
 _PLAY = Interface(SHOP_SETTINGS, Rules(), splits=("all",))

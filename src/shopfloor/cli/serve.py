@@ -11,7 +11,7 @@ import click
 from shopfloor.cli.options import PATH, shop_flags
 from shopfloor.core.suite import ShopSpec
 from shopfloor.errors import require_extra
-from shopfloor.evaluation.config import EpisodeConfig
+from shopfloor.evaluation.episode_config import EpisodeConfig
 from shopfloor.progress import say
 from shopfloor.server import SERVE_MODULES
 from shopfloor.server.config import (
@@ -55,7 +55,7 @@ def serve(
     """Serve the shop to people, browser agents and remote workers."""
     for module in SERVE_MODULES:
         require_extra(module, "serve")
-    from shopfloor.evaluation.run_log import RunLog
+    from shopfloor.evaluation.logged_run import RunLog
     from shopfloor.server import serve as server
     from shopfloor.server.database import default_store
 

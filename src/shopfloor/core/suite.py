@@ -396,7 +396,10 @@ class Suite(ABC, Generic[S]):
         return TaskInfo(f"task_{task:06}")
 
     def split(self, name: str) -> Sequence[int]:
-        """The task indices of `test`, `eval`, `train` or `all`, under the spec's protocol, levels and kinds."""
+        """The task indices of `test`, `eval`, `train` or `all`, under the spec's protocol, levels and kinds.
+
+        A subclass gives only its own splits: the constructor wraps this method in `_selected_split` for the rest.
+        """
         return split_indices(name, len(self.tasks))
 
     def outcome(self, state: S) -> Outcome:

@@ -21,6 +21,7 @@ from shopfloor.evaluation.run_config import RunConfig
 from shopfloor.evaluation.threads import AgentThread
 from shopfloor.evaluation.trajectory import (
     AGENT_ERROR,
+    DONE,
     REFUSED,
     SERVICE_ERROR,
     STOPPED,
@@ -73,7 +74,7 @@ class AgentLoop:
 
     def __init__(self, config: RunConfig, episode: Episode[Any], job: Job, stop: RunStop) -> None:
         self._timeout_ms = config.timeout_ms
-        self._kind = config.agent.traits
+        self._traits = config.agent.traits
         self._episode = episode
         self._job = job
         self._stop = stop
@@ -107,7 +108,9 @@ class AgentLoop:
             return REFUSED, str(error)
         except AgentError as error:
             return AGENT_ERROR, str(error)
-        return (STOPPED, str(self._stop.error)) if self._stop.error else (TURN_LIMIT, None)
+        if self._episode.over:
+            return DONE if self._episode.terminated else TURN_LIMIT, None
+        return STOPPED, str(self._stop.error)
 
     async def _restore(self, agent: Any) -> None:
         """Take the recorded steps again, and bring the agent to where it was."""
@@ -116,7 +119,7 @@ class AgentLoop:
             self._step(self._observe(), turn.step.decision)
         if taken and taken[-1].memory is not None:
             self._memory |= taken[-1].memory
-        elif self._kind.is_users_code and not self._episode.over:
+        elif self._traits.is_users_code and not self._episode.over:
             # State that could not be saved is rebuilt by showing the agent its turns. The recorded actions stand.
             with self._clock.paused():
                 for observation, _ in self._history:
@@ -125,7 +128,7 @@ class AgentLoop:
     async def _take_turn(self, agent: Any) -> None:
         observation = self._observe()
         self._step(observation, decision := await self._ask(agent, observation))
-        if decision.reply or (not self._kind.is_baseline and not self._episode.over):
+        if decision.reply or (not self._traits.is_baseline and not self._episode.over):
             memory = None if keeps_state(agent) else saved_memory(self._memory)
             step = self._recorder.steps[-1]
             self._stop.record(AnsweredTurn(self._job.task, self._job.trial, step, self._clock.used, memory))
@@ -139,7 +142,7 @@ class AgentLoop:
 
     async def _ask(self, agent: Any, observation: Observation) -> Decision:
         try:
-            is_scripted = self._kind.is_scripted
+            is_scripted = self._traits.is_scripted
             answer = agent.act(observation) if is_scripted else await self._ask_in_time(agent, observation)
         except (AgentError, ServiceError, SetupError, MissingExtraError):
             raise
@@ -165,7 +168,7 @@ class AgentLoop:
                 raise OutOfTimeError
             return answer.result()
         finally:
-            if answer.cancel() and self._kind.is_prompted:
+            if answer.cancel() and self._traits.is_prompted:
                 # A local model must stop before the next episode asks it.
                 await asyncio.wait([answer])
 

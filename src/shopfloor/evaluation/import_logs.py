@@ -10,8 +10,8 @@ from typing import Any
 
 from shopfloor.core.suite import Suite
 from shopfloor.errors import DataError, ShopfloorError, UsageError
+from shopfloor.evaluation.logged_run import RunLog
 from shopfloor.evaluation.run_folder import RunFolder
-from shopfloor.evaluation.run_log import RunLog
 from shopfloor.storefront.routes import InferredEpisode
 
 

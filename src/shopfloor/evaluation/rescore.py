@@ -12,8 +12,8 @@ from shopfloor.core.episode import Episode
 from shopfloor.core.results import Result
 from shopfloor.core.suite import Suite
 from shopfloor.errors import UsageError
-from shopfloor.evaluation.config import EpisodeConfig
 from shopfloor.evaluation.display import HEADLINE_KEYS
+from shopfloor.evaluation.episode_config import EpisodeConfig
 from shopfloor.evaluation.metrics import compute_metrics
 from shopfloor.evaluation.result_files import RESULTS_FILE, read_published_metrics
 from shopfloor.evaluation.run import Run

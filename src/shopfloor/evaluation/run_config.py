@@ -14,7 +14,7 @@ from shopfloor.agents.registry import AGENT_KINDS, AGENT_SETTINGS, AgentConfig
 from shopfloor.core.settings import Setting, check_settings, flag_of, refuse_unknown
 from shopfloor.core.suite import Suite
 from shopfloor.errors import UsageError
-from shopfloor.evaluation.config import (
+from shopfloor.evaluation.episode_config import (
     EPISODE_SETTINGS,
     PROMPT_SETTINGS,
     RUN,
@@ -23,7 +23,10 @@ from shopfloor.evaluation.config import (
     rules_of_turns,
 )
 
-_TIMEOUT = "Milliseconds for each trial. Default: none for a model or the bridge; else 120000, or 6000 a turn."
+_TIMEOUT = (
+    "Milliseconds for each trial. Default: none for a model or the bridge; 600000 for --command; else 120000, or 6000 "
+    "for each turn that the protocol or the suite allows."
+)
 LIMIT_SETTINGS = {
     "trials": Setting("Episodes for each task. Default: 1.", 1, 10**4, int),
     "timeout": Setting(_TIMEOUT, 1, 10**9, int),

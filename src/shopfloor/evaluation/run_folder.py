@@ -23,12 +23,7 @@ from shopfloor.core.suite import SAMPLE_NOTICE, ShopSpec
 from shopfloor.data.pack import Pack
 from shopfloor.data.verify import official_profile
 from shopfloor.errors import DataError, UsageError
-from shopfloor.evaluation.config import (
-    EpisodeConfig,
-    PromptConfig,
-    TaskSelection,
-    rules_of_turns,
-)
+from shopfloor.evaluation.episode_config import EpisodeConfig, PromptConfig, TaskSelection, rules_of_turns
 from shopfloor.evaluation.episodes_file import Trajectories, TrajectoryWriter
 from shopfloor.evaluation.run_config import DEPENDS_ON_AGENT, RunConfig
 from shopfloor.evaluation.trajectory import Trajectory

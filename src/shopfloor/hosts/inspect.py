@@ -1,4 +1,4 @@
-"""The shop as a task for Inspect."""
+"""The public import path of `integrations/inspect.py`: the shop as a task for Inspect."""
 
 from shopfloor.integrations.inspect import shop_score, shop_tools, shopper, webshop
 

@@ -1,4 +1,4 @@
-"""The shop as an environment for TRL's `GRPOTrainer`."""
+"""The public import path of `integrations/trl.py`: the shop as an environment for TRL's `GRPOTrainer`."""
 
 from shopfloor.integrations.trl import WebShopEnvironment
 

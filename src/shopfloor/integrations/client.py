@@ -23,7 +23,7 @@ from shopfloor.core.settings import flag_of, is_whole_number, refuse_unknown, re
 from shopfloor.core.splits import SPLITS
 from shopfloor.core.suite import SHOP_SETTINGS
 from shopfloor.errors import ShopfloorError, TaskIndexError, UsageError, require_choice
-from shopfloor.evaluation.config import rules_of_turns
+from shopfloor.evaluation.episode_config import rules_of_turns
 from shopfloor.integrations.envs import argument_names, draw_task, read_options, read_seed
 from shopfloor.integrations.gymnasium.env import GYMNASIUM_RULES, AnyString
 from shopfloor.server.config import MAX_LISTED_TASKS

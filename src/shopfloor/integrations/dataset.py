@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from shopfloor.errors import UsageError, require_extra
-from shopfloor.evaluation.config import EpisodeConfig
+from shopfloor.evaluation.episode_config import EpisodeConfig
 from shopfloor.evaluation.run_config import describe_changes
 from shopfloor.evaluation.trajectory import Trajectory
 from shopfloor.integrations.external import ANY_TASK, ExternalEpisode, episode_keywords, upgrade_keywords

@@ -11,7 +11,7 @@ from shopfloor.agents.parse import Reading
 from shopfloor.agents.prompts import OVER
 from shopfloor.core.actions import NO_ACTION
 from shopfloor.core.episode import Episode
-from shopfloor.evaluation.config import RUN, TASK_SETTINGS, EpisodeConfig
+from shopfloor.evaluation.episode_config import RUN, TASK_SETTINGS, EpisodeConfig
 from shopfloor.evaluation.trajectory import Recorder, Trajectory
 
 # The framework keeps the conversation, so no template or limit on the history can apply.

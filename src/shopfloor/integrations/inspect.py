@@ -11,7 +11,7 @@ from typing import Any
 from shopfloor.agents.models.backend import Reply
 from shopfloor.core.suite import ShopSpec
 from shopfloor.errors import UsageError, require_extra
-from shopfloor.evaluation.config import EPISODE_SETTINGS, EpisodeConfig
+from shopfloor.evaluation.episode_config import EPISODE_SETTINGS, EpisodeConfig
 from shopfloor.evaluation.run_folder import PackFacts
 from shopfloor.integrations.external import (
     ANY_TASK,

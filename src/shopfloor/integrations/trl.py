@@ -9,7 +9,7 @@ from typing import Any, Literal
 
 from shopfloor.core.tools import SHOP_TOOLS, Tool, Toolset
 from shopfloor.errors import UsageError, require_choice, require_extra
-from shopfloor.evaluation.config import EpisodeConfig
+from shopfloor.evaluation.episode_config import EpisodeConfig
 from shopfloor.integrations.external import TRAINER, ExternalEpisode
 
 __all__ = ["WebShopEnvironment"]

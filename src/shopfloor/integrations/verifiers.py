@@ -8,7 +8,7 @@ from typing import Any
 
 from shopfloor.agents.models.backend import Reply, ToolCall
 from shopfloor.errors import require_extra
-from shopfloor.evaluation.config import EPISODE_SETTINGS, EpisodeConfig
+from shopfloor.evaluation.episode_config import EPISODE_SETTINGS, EpisodeConfig
 from shopfloor.integrations.dataset import episode_metrics, open_config, save_config
 from shopfloor.integrations.external import TRAINER, ExternalEpisode
 from shopfloor.storage.unicode import well_formed

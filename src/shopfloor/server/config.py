@@ -13,10 +13,10 @@ from urllib.parse import urlsplit
 from shopfloor.core.rules import Rules
 from shopfloor.core.suite import Suite
 from shopfloor.errors import UsageError
-from shopfloor.evaluation.config import Interface
+from shopfloor.evaluation.episode_config import Interface
 
 if TYPE_CHECKING:
-    from shopfloor.evaluation.run_log import RunLog
+    from shopfloor.evaluation.logged_run import RunLog
 
 # Each limit lies well above real use.
 MAX_BODY_BYTES = 1_048_576

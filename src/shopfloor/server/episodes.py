@@ -16,8 +16,8 @@ from shopfloor.core.episode import Episode
 from shopfloor.core.rules import Rules
 from shopfloor.core.server_hooks import hooks_of
 from shopfloor.errors import DataError
-from shopfloor.evaluation.config import EpisodeConfig
-from shopfloor.evaluation.run_log import LoggedAction
+from shopfloor.evaluation.episode_config import EpisodeConfig
+from shopfloor.evaluation.logged_run import LoggedAction
 from shopfloor.server.config import SERVER, ServerConfig
 from shopfloor.server.messages import RefusalError
 from shopfloor.server.store import Store, StoredEpisode

@@ -21,7 +21,7 @@ from shopfloor.core.rules import Rules
 from shopfloor.core.server_hooks import hooks_of
 from shopfloor.core.suite import Suite
 from shopfloor.errors import ShopfloorError, UsageError
-from shopfloor.evaluation.run_log import LoggedAction, RunLog
+from shopfloor.evaluation.logged_run import LoggedAction, RunLog
 from shopfloor.server.config import MAX_VERDICTS, ServerConfig
 from shopfloor.server.database import Database
 

@@ -15,7 +15,7 @@ from shopfloor.core.rules import Rules
 from shopfloor.core.settings import flag_of, refuse_unknown
 from shopfloor.core.suite import SHOP_SETTINGS, ShopSpec
 from shopfloor.errors import EmptySplitError, UsageError
-from shopfloor.evaluation.config import EpisodeConfig, Interface
+from shopfloor.evaluation.episode_config import EpisodeConfig, Interface
 from shopfloor.suites.classic.suite import Shop
 
 # A longer episode costs time and teaches this policy nothing more.

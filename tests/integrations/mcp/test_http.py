@@ -6,9 +6,9 @@ import pytest
 
 from shopfloor import ShopSpec
 from shopfloor.agents.prompts import OVER
+from shopfloor.evaluation.logged_run import RunLog
 from shopfloor.evaluation.rescore import rescore_run
 from shopfloor.evaluation.run import read_run
-from shopfloor.evaluation.run_log import RunLog
 from tests.integrations.mcp.support import converse, oracle_calls, text_of
 from tests.support import needs
 

@@ -4,8 +4,9 @@ from collections import Counter
 import pytest
 
 import shopfloor
+from shopfloor.core.suite import SHOP_SETTINGS
 from shopfloor.errors import UsageError
-from shopfloor.suites.classic.protocols import find_protocol
+from shopfloor.suites.classic.protocols import PROTOCOLS
 
 
 @pytest.fixture(scope="module")
@@ -23,23 +24,23 @@ def test_holdout_shares_no_product_between_splits(goals):
         ("train", products[150:], None),
     ):
         firsts = ([index for index, asin in enumerate(asins) if asin == product][:most] for product in expected)
-        assert find_protocol("holdout").indices(goals, split) == sorted(index for each in firsts for index in each)
+        assert PROTOCOLS["holdout"].indices(goals, split) == sorted(index for each in firsts for index in each)
     assert len(products) == 415
 
 
 def test_verl_agent_holds_as_little_out_as_its_result_says(goals):
-    protocol = find_protocol("verl-agent")
+    protocol = PROTOCOLS["verl-agent"]
     trained = {goals[index].asin for index in protocol.indices(goals, "train")}
     seen = Counter(goals[index].asin in trained for index in protocol.indices(goals))
     assert any(f"{seen[True]} of the {seen.total()} test goals" in text for text in protocol.differences)
 
 
 def test_the_standard_test_tasks(goals):
-    assert [find_protocol(name).indices(goals) for name in ("paper", "agentbench")] == [range(500), range(200)]
+    assert [PROTOCOLS[name].indices(goals) for name in ("paper", "agentbench")] == [range(500), range(200)]
 
 
 def test_eliza_s_split_follows_the_catalogue_s_order_whatever_the_seed(small):
-    protocol, splits = find_protocol("eliza"), []
+    protocol, splits = PROTOCOLS["eliza"], []
     for seed in (1, 2):
         tasks = shopfloor.load(small, goals="human", seed=seed).tasks
         splits.append([[tasks[index].asin for index in protocol.indices(tasks, name)] for name in ("test", "train")])
@@ -48,3 +49,7 @@ def test_eliza_s_split_follows_the_catalogue_s_order_whatever_the_seed(small):
     assert splits == [[in_order[:1], in_order[1:]]] * 2
     with pytest.raises(UsageError, match="no eval tasks"):
         protocol.indices(tasks, "eval")
+
+
+def test_the_help_lists_every_protocol():
+    assert [name for name in PROTOCOLS if name not in SHOP_SETTINGS["protocol"].help] == []

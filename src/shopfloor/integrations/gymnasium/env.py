@@ -15,7 +15,7 @@ from shopfloor.core.rules import Rules
 from shopfloor.core.settings import refuse_unknown
 from shopfloor.core.suite import SHOP_SETTINGS
 from shopfloor.errors import MissingExtraError, UsageError, require_choice
-from shopfloor.evaluation.config import EpisodeConfig, Interface
+from shopfloor.evaluation.episode_config import EpisodeConfig, Interface
 from shopfloor.integrations.envs import argument_names, draw_task, read_options, read_seed, step_info
 
 _SAMPLES = ("search[blue mug]", "search[shoes]", "click[next >]", "click[< prev]", "click[back to search]")

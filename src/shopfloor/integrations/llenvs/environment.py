@@ -15,7 +15,7 @@ from shopfloor.core.rules import Rules
 from shopfloor.core.settings import Setting, refuse_unknown
 from shopfloor.core.suite import SHOP_SETTINGS, AnyState, ShopSpec, Suite
 from shopfloor.errors import UsageError, require_choice
-from shopfloor.evaluation.config import EpisodeConfig, Interface
+from shopfloor.evaluation.episode_config import EpisodeConfig, Interface
 from shopfloor.integrations.envs import argument_names, draw_task, ending_info, read_options, read_seed
 from shopfloor.integrations.llenvs.extractors import AnswerExtractor
 

@@ -15,9 +15,9 @@ from filelock import FileLock
 
 from shopfloor.core.episode import Episode
 from shopfloor.errors import UsageError
+from shopfloor.evaluation.logged_run import RunLog
 from shopfloor.evaluation.result_files import write_result_files
 from shopfloor.evaluation.run import read_run
-from shopfloor.evaluation.run_log import RunLog
 from shopfloor.server.mcp import EpisodeServer
 
 _STOP_SIGNALS = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, name)]

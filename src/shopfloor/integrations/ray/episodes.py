@@ -19,7 +19,7 @@ from shopfloor.core.plugins import name_of
 from shopfloor.core.suite import SUITES, ShopSpec
 from shopfloor.errors import ShopfloorError, UsageError, require_extra
 from shopfloor.evaluation.agent_loop import Job, Record
-from shopfloor.evaluation.config import TaskSelection
+from shopfloor.evaluation.episode_config import TaskSelection
 from shopfloor.evaluation.journal import AnsweredTurn
 from shopfloor.evaluation.run_config import RunConfig
 from shopfloor.evaluation.runner import Player

@@ -11,7 +11,7 @@ from msgspec import Meta, Struct
 
 from shopfloor.core.actions import search_for
 from shopfloor.core.page import Page
-from shopfloor.evaluation.run_log import LoggedAction
+from shopfloor.evaluation.logged_run import LoggedAction
 from shopfloor.server.episodes import Episodes, take_actions
 from shopfloor.server.schemas import ActionText, NonNegative
 from shopfloor.server.store import StoredEpisode

@@ -15,7 +15,7 @@ from shopfloor.core.actions import read_action
 from shopfloor.core.episode import Episode, check_task
 from shopfloor.core.splits import SPLITS
 from shopfloor.errors import UsageError
-from shopfloor.evaluation.run_log import LoggedAction
+from shopfloor.evaluation.logged_run import LoggedAction
 from shopfloor.server.episodes import Episodes
 from shopfloor.server.messages import RefusalError, convert, read_form
 from shopfloor.server.schemas import NonNegative, SplitName

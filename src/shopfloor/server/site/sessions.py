@@ -16,7 +16,7 @@ from starlette.responses import RedirectResponse, Response
 from shopfloor.core.actions import search_for
 from shopfloor.core.episode import Episode
 from shopfloor.core.markup import render_html
-from shopfloor.evaluation.run_log import LoggedAction
+from shopfloor.evaluation.logged_run import LoggedAction
 from shopfloor.server.episodes import Episodes
 from shopfloor.server.messages import RefusalError, html_reply, read_form
 from shopfloor.server.schemas import ActionText, NonNegative

@@ -13,7 +13,7 @@ from starlette.responses import RedirectResponse, Response
 
 from shopfloor.core.actions import read_action
 from shopfloor.core.episode import Episode
-from shopfloor.evaluation.run_log import LoggedAction, inferred_route
+from shopfloor.evaluation.logged_run import LoggedAction, inferred_route
 from shopfloor.server.episodes import Episodes
 from shopfloor.server.messages import RefusalError, html_reply
 from shopfloor.server.site.addresses import checked_query, session_path

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from shopfloor.core.splits import EvaluationProtocol, split_indices
-from shopfloor.errors import EmptySplitError, require_choice
+from shopfloor.errors import EmptySplitError
 from shopfloor.suites.classic.goals import Goals
 
 _ELIZA_SEED = 42
@@ -101,8 +101,3 @@ _ALL = (
     ),
 )  # fmt: skip
 PROTOCOLS = {protocol.name: protocol for protocol in _ALL}
-
-
-def find_protocol(name: str) -> EvaluationProtocol:
-    """The protocol of this name."""
-    return PROTOCOLS[require_choice("protocol", name, PROTOCOLS)]

@@ -119,6 +119,7 @@ class Shop(Suite[State]):
         return TaskInfo(f"webshop_{task:06}_{ending}", self.pack.product(asin).category, target=asin)
 
     def split(self, name: str) -> Sequence[int]:
+        """The goals' own split. `Suite.__init__` puts the protocol's in its place, and applies the filter."""
         return self.tasks.split(name)
 
     @property

@@ -16,11 +16,7 @@ from shopfloor.core.episode import Episode
 from shopfloor.core.rules import Rules
 from shopfloor.core.suite import Suite
 from shopfloor.errors import UsageError
-from shopfloor.evaluation.config import (
-    EpisodeConfig,
-    PromptConfig,
-    rules_of_turns,
-)
+from shopfloor.evaluation.episode_config import EpisodeConfig, PromptConfig, rules_of_turns
 from shopfloor.evaluation.episodes_file import fix_last_line
 from shopfloor.evaluation.run_config import RunConfig, describe_changes
 from shopfloor.evaluation.run_folder import EPISODES_FILE, RunFolder, RunHeader

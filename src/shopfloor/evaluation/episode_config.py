@@ -28,13 +28,16 @@ if TYPE_CHECKING:
 
 # Prompts and task lists are imported on use, so that a trainer's worker starts without Jinja.
 
+# The step limit of `shopfloor run` and of the trainers, where neither a protocol nor the suite has one.
+DEFAULT_MAX_TURNS = 20
+
 TASK_SETTINGS = {
     "split": Setting("test (the default), eval, train or all."),
     "tasks": Setting("A file that lists the tasks to play."),
     "max_tasks": Setting("Play only the first tasks.", 1, 10**9, int),
 }
 RULE_SETTINGS = {
-    "max_turns": Setting("Default: the protocol's, the suite's, or else 20.", 1, 10**4, int),
+    "max_turns": Setting(f"Default: the protocol's, the suite's, or else {DEFAULT_MAX_TURNS}.", 1, 10**4, int),
     "observation_mode": Setting("text (the default), text_rich, html or react."),
     "thoughts": Setting(
         "What think[...] does: free (the default; up to --max-turns do not count), counted or invalid."
@@ -48,8 +51,8 @@ PROMPT_SETTINGS = {
     "no_repair": Setting("Take only actions that a reply writes exactly.", kind=bool),
 }
 # Gymnasium's name for the step limit. Unlike `max_turns` under ReAct's view, it never counts the reset.
-_MAX_STEPS = {"max_steps": Setting("The step limit.", kind=int)}
-EPISODE_SETTINGS = SHOP_SETTINGS | TASK_SETTINGS | RULE_SETTINGS | PROMPT_SETTINGS | _MAX_STEPS
+_MAX_STEPS_SETTING = {"max_steps": Setting("The step limit.", kind=int)}
+EPISODE_SETTINGS = SHOP_SETTINGS | TASK_SETTINGS | RULE_SETTINGS | PROMPT_SETTINGS | _MAX_STEPS_SETTING
 
 _TASKS_LISTED = 8
 
@@ -64,7 +67,8 @@ class Interface(NamedTuple):
 
 
 RUN = Interface(
-    (*SHOP_SETTINGS, *TASK_SETTINGS, *RULE_SETTINGS, *PROMPT_SETTINGS), Rules(max_steps=20, thoughts="free")
+    (*SHOP_SETTINGS, *TASK_SETTINGS, *RULE_SETTINGS, *PROMPT_SETTINGS),
+    Rules(max_steps=DEFAULT_MAX_TURNS, thoughts="free"),
 )
 
 
