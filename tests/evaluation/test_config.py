@@ -44,6 +44,8 @@ def test_files_of_one_name_stay_apart_and_so_do_the_modules_beside_them(tmp_path
 
     write_agent(tmp_path / "v1", "mug", "new")
     assert first_action(tmp_path / "edited", f"{tmp_path}/v1/agent.py:Agent") == "search[mug new]"
+    write_agent(tmp_path / "v1", "kettle", "new")
+    assert first_action(tmp_path / "beside", f"{tmp_path}/v1/agent.py:Agent") == "search[kettle new]"
 
 
 def test_a_module_is_that_of_the_current_folder(tmp_path, monkeypatch):

@@ -197,3 +197,9 @@ def test_two_workers_take_turns_in_one_episode(sample_shop, tmp_path):
             assert f"Page {number} " in step(http, episode, "click[next >]").json()["observation"]
         other.delete(f"/api/episodes/{episode['id']}")
         assert step(one, episode, "click[next >]").status_code == 404
+
+
+def test_an_unknown_parameter_of_the_task_list_is_refused(sample_shop, tmp_path):
+    with served(sample_shop, tmp_path) as http:
+        reply = http.get("/api/tasks?kinds=garden")
+    assert (reply.status_code, "kinds" in reply.json()["error"]) == (422, True)

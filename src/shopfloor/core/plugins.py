@@ -9,14 +9,24 @@ import sys
 import threading
 from pathlib import Path
 from types import ModuleType
-from typing import Any
+from typing import Any, NamedTuple
 
 from shopfloor.errors import UsageError
 
+
+class _LoadedFile(NamedTuple):
+    module: ModuleType
+    # The source of the file itself, and of each module beside it that it imported.
+    sources: dict[Path, bytes]
+    neighbours: list[str]
+
+    def is_edited(self) -> bool:
+        return any(not path.exists() or path.read_bytes() != source for path, source in self.sources.items())
+
+
 # Classes that were handed over directly. One that a function or a notebook defines cannot be imported by name.
 _HANDED_OVER: dict[str, type] = {}
-# By its path, each file's source and the module that it gave.
-_LOADED_FILES: dict[Path, tuple[bytes, ModuleType]] = {}
+_LOADED_FILES: dict[Path, _LoadedFile] = {}
 # The folders from which users' code has been loaded.
 _FOLDERS: set[Path] = set()
 _LOCK = threading.RLock()
@@ -32,7 +42,8 @@ def name_of(given: type) -> str:
 def load_plugin(what: str, name: str) -> Any:
     """The class, function or object of this name. `what` says in a message what it should be, such as `agent`.
 
-    A file is known by its path and its content, so two files of one name stay apart, and an edit takes effect.
+    A file is known by its path and its content, so two files of one name stay apart. An edit takes effect, also
+    one in a module beside the file that it imports.
     """
     if name in _HANDED_OVER:
         return _HANDED_OVER[name]
@@ -57,8 +68,12 @@ def _load_module(name: str) -> ModuleType:
 def _load_file(path: Path) -> ModuleType:
     source = path.read_bytes()
     _search_first(path.parent)
-    if path in _LOADED_FILES and _LOADED_FILES[path][0] == source:
-        return _LOADED_FILES[path][1]
+    if loaded := _LOADED_FILES.get(path):
+        if not loaded.is_edited():
+            return loaded.module
+        for neighbour in loaded.neighbours:
+            sys.modules.pop(neighbour, None)
+    imported_before = set(sys.modules)
     # The same in every process, so that what the file defines can be pickled.
     name = f"{path.stem.replace('.', '_')}_{hashlib.sha256(bytes(path)).hexdigest()[:8]}"
     spec = importlib.util.spec_from_file_location(name, path)
@@ -66,7 +81,10 @@ def _load_file(path: Path) -> ModuleType:
     module = sys.modules[name] = importlib.util.module_from_spec(spec)
     # Python's cache of bytecode would miss an edit that keeps the file's size within one second.
     exec(compile(source, path, "exec", dont_inherit=True), vars(module))
-    _LOADED_FILES[path] = source, module
+    imported = sys.modules.keys() - imported_before - {name}
+    neighbours = [each for each in imported if _holds(path.parent, each.partition(".")[0], sys.modules[each])]
+    files = [Path(str(sys.modules[each].__file__)) for each in neighbours]
+    _LOADED_FILES[path] = _LoadedFile(module, {path: source} | {file: file.read_bytes() for file in files}, neighbours)
     return module
 
 

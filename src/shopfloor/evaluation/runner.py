@@ -125,6 +125,8 @@ def _refuse_changes(saved: RunConfig, asked: RunConfig, kept: Iterable[Summary],
     changes = describe_changes(before, after)
     if not saved.has_tasks_of(asked):
         counts = [len(config.episodes.tasks.indices) for config in (saved, asked)]
+        filters = [config.episodes.spec.task_filter._asdict() for config in (saved, asked)]
+        changes += describe_changes(*filters)
         changes.append(f"tasks ({counts[0]:,} tasks and another list of {counts[1]:,})")
     if changes:
         raise UsageError(

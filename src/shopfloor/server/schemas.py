@@ -51,7 +51,7 @@ class BatchRequest(Struct, forbid_unknown_fields=True):
     steps: Annotated[list[BatchStepRequest], Meta(max_length=MAX_BATCH)]
 
 
-class TasksRequest(Struct):
+class TasksRequest(Struct, forbid_unknown_fields=True):
     """A part of a split's list of tasks. With `task_index`, the list has only that task, if the split allows it."""
 
     split: SplitName = "all"
