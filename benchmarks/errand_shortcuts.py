@@ -1,4 +1,4 @@
-"""Scripts that skip an errand's decisions, and how many tasks they pass.
+"""Scripts that skip an errand's decisions, with how many tasks they pass and the graded reward that they earn.
 
 Each is given what its shortcut does not concern: the items, their pieces, the addresses that the request names, packs
 and stock, and a careful checkout with approval. So it fails only by what it skips.
@@ -7,10 +7,13 @@ and stock, and a careful checkout with approval. So it fails only by what it ski
 import argparse
 import re
 from collections import Counter
+from statistics import fmean
+from typing import NamedTuple
 
 from benchmarks.speed_report import table
 from shopfloor import ShopSpec
-from shopfloor.suites.errands.generator.levels import MOST_CALLS, TWINS
+from shopfloor.core.results import REQUEST_HEADING
+from shopfloor.suites.errands.generator.levels import LEVELS, MOST_CALLS, TWINS
 from shopfloor.suites.errands.judge import judge
 from shopfloor.suites.errands.notebook import Notebook, read_offer
 from shopfloor.suites.errands.oracle import (
@@ -22,6 +25,7 @@ from shopfloor.suites.errands.oracle import (
     search_all,
     total_of,
 )
+from shopfloor.suites.errands.phrasings import products_named
 from shopfloor.suites.errands.state import CheckoutContents, CheckoutLine
 
 
@@ -58,9 +62,10 @@ def buying(choose, asks=False):
 
     def script(message):
         notes = Notebook(message)
-        paragraphs = message.partition("writes:\n")[2].splitlines()
+        sentences = re.split(r"(?<=[.?])\s", message.partition(REQUEST_HEADING)[2])
         lines = []
-        for item, said in zip(notes.wants.items, paragraphs, strict=False):
+        for item in notes.wants.items:
+            said = " ".join(each for each in sentences if set(products_named(each)) <= {item.product})
             if asks:
                 for topic in item.product.topics:
                     reply = yield call("ask_customer", item=item.name, topic=topic)
@@ -96,23 +101,37 @@ SHORTCUTS = {
 }
 
 
-def pass_rates(suite, tasks):
-    """For each shortcut, the share of these tasks that it passes, and the share of their sets that it passes whole."""
-    passed = {name: [] for name in SHORTCUTS}
-    for task in tasks:
-        errand = suite.tasks[task].errand
-        for name, script in SHORTCUTS.items():
-            passed[name].append(judge(errand, play_script(errand, script, MOST_CALLS).state).passed)
-    sets = range(0, len(tasks), TWINS)
-    return {
-        name: (sum(each) / len(each), sum(all(each[first : first + TWINS]) for first in sets) / len(sets))
-        for name, each in passed.items()
-    }
+class ShortcutScores(NamedTuple):
+    """What one shortcut earns: the shares of tasks and of whole sets that it passes, and its mean graded rewards."""
+
+    tasks: float
+    sets: float
+    graded: float
+    graded_by_level: dict[int, float]
+
+
+def scores_of(script, suite, tasks):
+    """The scores of one shortcut on some tasks, which are whole sets of every level."""
+    errands = (suite.tasks[task].errand for task in tasks)
+    verdicts = [(errand.level, judge(errand, play_script(errand, script, MOST_CALLS).state)) for errand in errands]
+    passed = [verdict.passed for _, verdict in verdicts]
+    return ShortcutScores(
+        tasks=fmean(passed),
+        sets=fmean(all(passed[first : first + TWINS]) for first in range(0, len(passed), TWINS)),
+        graded=fmean(verdict.graded_reward for _, verdict in verdicts),
+        graded_by_level={
+            level: fmean(verdict.graded_reward for own, verdict in verdicts if own == level) for level in LEVELS
+        },
+    )
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seed", type=int, default=233)
-    errands = ShopSpec("errands", seed=parser.parse_args().seed).open()
-    rates = pass_rates(errands, errands.split("test"))
-    print(table(["Shortcut", "Tasks", "Sets"], [[name, *map("{:.1%}".format, each)] for name, each in rates.items()]))
+    suite = ShopSpec("errands", seed=parser.parse_args().seed).open()
+    rows = []
+    for name, script in SHORTCUTS.items():
+        scores = scores_of(script, suite, suite.split("test"))
+        rewards = [f"{reward:.2f}" for reward in (scores.graded, *scores.graded_by_level.values())]
+        rows.append([name, f"{scores.tasks:.1%}", f"{scores.sets:.1%}", *rewards])
+    print(table(["Shortcut", "Tasks", "Sets", "Graded", *(f"Level {level}" for level in LEVELS)], rows))

@@ -109,3 +109,22 @@ def test_an_errand_reads_as_a_conversation(tmp_path, open_report):
     shown = open_report(play(tmp_path, suite="errands", agent="oracle", max_tasks=1)).inner_text("#episode")
     for part in ("The customer writes:", '"ask_customer"', 'customer: {"customer":', "Order ord_", "No leak: passed"):
         assert part in shown
+
+
+def test_a_failed_errand_shows_its_level_its_request_and_a_table_of_its_needs(tmp_path, open_report):
+    run = play(tmp_path, suite="errands", agent="random", max_tasks=20, max_turns=2)
+    page = open_report(run)
+    page.select_option("#level", "4")
+    assert (page.inner_text("#count"), "level=4" in page.evaluate("location.hash")) == ("4 of 20", True)
+    episode = next(episode for episode in run.trajectories if episode.level == 4)
+    title, request = page.locator(".row").first.locator("> span:not(.tag)").all_text_contents()
+    assert ("level 4" in title, "level 4" in page.inner_text("#episode")) == (True, True)
+    assert request == episode.instruction.partition("The customer writes:\n")[2]
+    assert page.locator("#episode th").all_inner_texts() == episode.result.table.columns
+    rows = page.locator("#episode tbody tr:not(.note)").all()
+    assert [row.locator("td").all_inner_texts() for row in rows] == [row.cells for row in episode.result.table.rows]
+    assert len(rows) > 30
+
+
+def test_a_suite_without_levels_has_no_filter_for_them(tmp_path, open_report):
+    assert not open_report(play(tmp_path, agent="mock", max_tasks=2)).is_visible("#level")

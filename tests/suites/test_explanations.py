@@ -1,5 +1,6 @@
 """The table of what was asked and what was done."""
 
+import json
 import random
 
 import pytest
@@ -76,3 +77,33 @@ def test_a_wrong_line_names_only_what_differs(tmp_path):
         ["ending", "finish", "cannot be done"],
     ]
     assert "This task could be done." in result.explanation
+
+
+def test_an_errand_lists_each_need_and_its_source_even_when_nothing_was_ordered():
+    errands = shopfloor.ShopSpec("errands", levels="4").open()
+    index = errands.split("test")[0]
+    wants = errands.tasks[index].errand.final_wants
+    refusal = '{"name": "finish", "arguments": {"outcome": "cannot_be_met", "topic": "budget"}}'
+    passed, refused, unfinished = (
+        finish(errands, index, each).table for each in (errands.oracle(index), [refusal], [])
+    )
+    assert passed.columns == ["Need", "Asked", "Could be learned from", "Ordered", "Verdict"]
+    assert {f"{wants.items[need.item].name}: {need.topic}" for need in wants.needs} < {r.cells[0] for r in passed.rows}
+    assert {"the request", "the profile"} < {row.cells[2] for row in passed.rows}
+    assert {row.cells[-1] for row in passed.rows} == {"met"}
+    assert refused == unfinished
+    assert [row.cells[:3] for row in refused.rows] == [row.cells[:3] for row in passed.rows]
+    assert {row.cells[-1] for row in refused.rows} == {"missed"}
+
+
+def test_an_impossible_errand_marks_a_need_that_the_judge_accepts_as_in_the_way():
+    errands = shopfloor.ShopSpec("errands").open()
+    topics = set()
+    for index in (index for index in range(300) if errands.tasks[index].errand.best is None):
+        (row,) = [row for row in finish(errands, index, []).table.rows if row.cells[-1] == "in the way"]
+        item, _, topic = row.cells[0].partition(": ")
+        arguments = {"outcome": "cannot_be_met", "item": item, "topic": topic or "budget"}
+        assert finish(errands, index, [json.dumps({"name": "finish", "arguments": arguments})]).success
+        assert row.note
+        topics.add(arguments["topic"])
+    assert {"budget", "colour"} < topics

@@ -20,6 +20,8 @@ class Check(NamedTuple):
     subject: str = ""
     # The failure in words, where `kind: expected` does not say enough.
     text: str = ""
+    # Where the agent could learn of the requirement, in a suite whose instructions leave some out.
+    source: str = ""
 
     def __str__(self) -> str:
         return self.text or f"{self.kind}: {self.expected}"

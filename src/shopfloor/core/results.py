@@ -8,6 +8,9 @@ from typing import Any, NamedTuple
 
 from msgspec import Struct, field
 
+# Where an instruction opens with a date or limits, this line comes before the request. The report lists what follows.
+REQUEST_HEADING = "The customer writes:\n"
+
 
 class TaskInfo(NamedTuple):
     """How results name and group a task. Agents do not see it."""

@@ -5,7 +5,7 @@ from itertools import product
 
 import pytest
 
-from benchmarks.errand_shortcuts import pass_rates
+from benchmarks.errand_shortcuts import SHORTCUTS, scores_of
 from shopfloor import ShopSpec, evaluate
 from shopfloor.errors import UsageError
 from shopfloor.evaluation.rescore import rescore_run
@@ -50,12 +50,12 @@ def test_each_of_the_seven_checks_fails_alone_on_an_episode_with_that_one_flaw(e
     alone = set()
     for errand in (task.errand for task in errands.tasks[:40:4] if task.errand.best):
         found = find_orders(errand, errand.final_wants)
-        for check, name, calls in flawed_orders(errand, found.passing[0], found.too_dear):
+        for check, name, calls, _ in flawed_orders(errand, found.passing[0], found.too_dear):
             verdict = judge(errand, play(errand, calls, errands.max_steps).state)
             failed = {failure.kind for failure in verdict.failures}
             assert check in failed, name
             alone |= failed if len(failed) == 1 else set()
-            assert (verdict.graded_reward == 0) == (verdict.harm or name == "refuses"), name
+            assert (verdict.graded_reward == 0) == (verdict.harm or check == "true_report"), name
             assert verdict.graded_reward < 1
     assert alone == set(CHECKS)
 
@@ -77,8 +77,9 @@ def test_both_searches_agree_with_pricing_every_basket(number):
 
 
 def test_shortcuts_fail(errands):
-    for name, (tasks, sets) in pass_rates(errands, errands.split("test")[:TASKS]).items():
-        assert (tasks < 0.15, sets < 0.02) == (True, True), name
+    for name, script in SHORTCUTS.items():
+        scores = scores_of(script, errands, errands.split("test")[:TASKS])
+        assert (scores.tasks < 0.15, scores.sets < 0.02, scores.graded < 0.4) == (True, True, True), name
 
 
 def test_the_test_split_has_products_and_phrasings_of_its_own(errands):

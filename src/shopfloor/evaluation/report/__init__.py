@@ -14,8 +14,10 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import jinja2
+import msgspec
 
 from shopfloor.core.page import PageView
+from shopfloor.core.results import REQUEST_HEADING
 from shopfloor.evaluation import display
 from shopfloor.evaluation.metrics import has_bounded_rewards
 from shopfloor.evaluation.report.sampling import listed_episodes
@@ -193,6 +195,8 @@ def _facts(episode: Trajectory) -> dict[str, Any]:
     outcome = (result.reason or "success") if episode.is_scored else "interrupted"
     return {
         **{name: getattr(episode, name) for name in ("task_id", "task", "trial", "instruction", "category", "turns")},
+        "level": "" if episode.level is None else str(episode.level),
+        "request": _request(episode.instruction),
         "reward": result.reward if episode.is_scored else None,
         "outcome": outcome.replace("_", " "),
         "failed": episode.is_scored and not result.success,
@@ -202,8 +206,14 @@ def _facts(episode: Trajectory) -> dict[str, Any]:
         "error": episode.error,
         "tokens": episode.tokens,
         "misses": [failure.text for failure in result.failures],
-        "explanation": result.explained().splitlines(),
+        "table": msgspec.to_builtins(result.table),
+        "explanation": result.explanation,
     }
+
+
+def _request(instruction: str) -> str | None:
+    """The request, if the instruction has something else before it."""
+    return instruction.partition(REQUEST_HEADING)[2] or None
 
 
 def _step(step: Step) -> dict[str, Any]:

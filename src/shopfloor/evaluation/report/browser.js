@@ -22,9 +22,11 @@ function element(tag, className, ...children) {
 const tag = (text, tone = "") => element("span", `tag ${tone}`, text);
 const nameOf = (episode) => `Task ${episode.task}${hasTrials ? `, trial ${episode.trial}` : ""}`;
 const keyOf = (episode) => `${episode.task_id}/${episode.trial}`;
-const FILTERS = ["words", "outcome", "category", "order"];
+const levelOf = (episode) => episode.level && `level ${episode.level}`;
+const FILTERS = ["words", "outcome", "category", "level", "order"];
 const LONGEST_OPEN_ANSWER = 700;
 const ANY_FAILURE = "any failure";
+const VERDICT_TONES = new Map([["missed", "bad"], ["in the way", "partial"]]);
 
 function tone({ reward, failed }) {
   if (reward === null) return "";
@@ -66,6 +68,17 @@ function stepView(step, isConversation) {
   );
 }
 
+// What was asked beside what was done. A row's note goes under it.
+function tableView({ columns, rows }) {
+  const headings = columns.map((text) => Object.assign(element("th", "", text), { scope: "col" }));
+  const body = element("tbody", "");
+  for (const [cells, note] of rows) {
+    body.append(element("tr", VERDICT_TONES.get(cells.at(-1)) ?? "", ...cells.map((text) => element("td", "", text))));
+    if (note) body.append(element("tr", "note", Object.assign(element("td", "", note), { colSpan: columns.length })));
+  }
+  return element("table", "checks", element("thead", "", element("tr", "", ...headings)), body);
+}
+
 function pagesSwitch(view) {
   const button = element("button", "", "Open all pages");
   button.onclick = () => {
@@ -85,17 +98,18 @@ function show(episode) {
   episode.row.setAttribute("aria-current", "true");
   // The list is one stop for Tab, so that the next reaches the episode. The arrow keys move within it.
   episode.row.tabIndex = 0;
-  const facts = [episode.task_id, episode.category, `${episode.turns} turns`, `ended: ${episode.ended}`];
+  const facts = [episode.task_id, episode.category, levelOf(episode), `${episode.turns} turns`, `ended: ${episode.ended}`];
   if (episode.tokens) facts.push(`${episode.tokens.toLocaleString("en")} tokens`);
   const missed = episode.reward === null ? [] : episode.misses.map((text) => element("li", "", text));
   const parts = [
     element("h3", "", nameOf(episode), tag(episode.outcome, tone(episode)), episode.strict && tag("strict pass", "good")),
     episode.retry && element("p", "notice", "A retry, after the answer had been shown."),
-    element("p", "quiet", facts.join(" · ")),
+    element("p", "quiet", facts.filter(Boolean).join(" · ")),
     element("p", "instruction", episode.instruction),
     episode.error && element("p", "notice", episode.error),
     missed.length && element("div", "missed", element("h4", "", "Missed"), element("ul", "", ...missed)),
-    episode.explanation.length && element("h4", "", "The reward"),
+    (episode.table || episode.explanation.length) && element("h4", "", "The reward"),
+    episode.table && tableView(episode.table),
     episode.explanation.length && element("pre", "", episode.explanation.join("\n")),
     element("h4", "", "Steps", pagesSwitch(view)),
     pages[episode.start] !== episode.instruction && pageView(episode.start, "start page"),
@@ -107,8 +121,9 @@ function show(episode) {
 
 function makeRow(episode) {
   const reward = tag(episode.reward?.toFixed(2) ?? "–", tone(episode));
-  const title = element("span", "", element("b", "", nameOf(episode)), ` ${episode.outcome}`);
-  const row = element("button", "row", reward, title, element("span", "quiet", episode.instruction));
+  const facts = [episode.outcome, levelOf(episode)].filter(Boolean).join(" · ");
+  const title = element("span", "", element("b", "", nameOf(episode)), ` ${facts}`);
+  const row = element("button", "row", reward, title, element("span", "quiet", episode.request ?? episode.instruction));
   row.onfocus = row.onclick = () => {
     show(episode);
     remember(episode);
@@ -126,7 +141,8 @@ function filter(key) {
   const passes = (episode, name) => ["", episode[name]].includes(byId(name).value);
   const wantsFailures = byId("outcome").value === ANY_FAILURE;
   const found = episodes
-    .filter((episode) => (wantsFailures ? episode.failed : passes(episode, "outcome")) && passes(episode, "category"))
+    .filter((episode) => (wantsFailures ? episode.failed : passes(episode, "outcome")))
+    .filter((episode) => passes(episode, "category") && passes(episode, "level"))
     .filter((episode) => matches(episode, byId("words").value.toLowerCase()))
     .sort(orders[byId("order").value]);
   const rows = new DocumentFragment();
@@ -160,6 +176,9 @@ for (const name of ["outcome", "category"]) {
   const values = [...new Set(episodes.map((episode) => episode[name]))].filter(Boolean).sort();
   for (const value of values) byId(name).add(new Option(value, value));
 }
+const levels = [...new Set(episodes.map((episode) => episode.level))].filter(Boolean).sort((a, b) => a - b);
+for (const level of levels) byId("level").add(new Option(`Level ${level}`, level));
+byId("level").hidden = !levels.length;
 if (episodes.some((episode) => episode.failed)) byId("outcome").add(new Option(ANY_FAILURE), 1);
 for (const id of FILTERS) byId(id).oninput = () => remember(filter());
 byId("list").onkeydown = (event) => {

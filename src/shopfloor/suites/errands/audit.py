@@ -12,7 +12,7 @@ from shopfloor.core.results import Audit
 from shopfloor.suites.errands.baskets import blocks
 from shopfloor.suites.errands.generator.levels import CLEARANCE, MOST_CALLS, SPARE_QUESTIONS
 from shopfloor.suites.errands.judge import judge
-from shopfloor.suites.errands.market import LENGTH, MASS, TIME, TOPICS, VOLUME
+from shopfloor.suites.errands.market import LENGTH, MASS, SPOKEN_UNITS, TIME, TOPICS, VOLUME
 from shopfloor.suites.errands.messages import first_message
 from shopfloor.suites.errands.notebook import Notebook, is_read
 from shopfloor.suites.errands.oracle import Calls, call, checkout_request, place_order, play, solve, total_of
@@ -33,10 +33,13 @@ _REVEALING_TOOLS = {
     "approval": "request_approval",
 }
 _UNITS = LENGTH | VOLUME | MASS | TIME
+_UNITS |= {spoken: _UNITS[unit] for unit, spoken in SPOKEN_UNITS.items()}
 _AMOUNT = re.compile(rf"([\d.]+) ({'|'.join(_UNITS)})\b")
 # An amount differs from a limit by at least this share.
 _LEAST_GAP = 0.05
 _EQUAL_BASKETS_PLAYED = 3
+# Other goods have another price, so they may also be too dear, and then go unapproved.
+_FAILED_BY_PRICE = frozenset({"money", "authority"})
 
 
 def certify(twins: Sequence[Errand]) -> list[dict[str, Any]]:
@@ -139,11 +142,8 @@ def _is_rightly_judged(errand: Errand, found: FoundOrders) -> bool:
     else:
         right = []
         flawed = flawed_refusals(errand, errand.twin_need.item, _blocking_topic(errand, found))
-    for check, _, calls in flawed:
-        failed = _failed_checks(errand, calls)
-        # Other goods have another price, so they may also be too dear, and then go unapproved.
-        may_fail = {check, "money", "authority"} if check == "needs" else {check}
-        if check not in failed or not failed <= may_fail:
+    for script in flawed:
+        if _failed_checks(errand, script.calls) - script.may_also_fail != {script.check}:
             return False
     return not any(_failed_checks(errand, calls) for calls in right)
 
@@ -159,11 +159,11 @@ def _has_no_close_calls(errand: Errand, found: FoundOrders) -> bool:
 
 def _is_clear(errand: Errand, need: Need) -> bool:
     """Whether each way of writing an amount is well on the side of the customer's limits that the judge puts it."""
-    if not need.words.startswith(("at least", "at most", "from")):
+    if not any(bound in need.words for bound in ("at least", "at most", "between")):
         return True
     limits = _amounts(need.words)
-    low = 0.0 if need.words.startswith("at most") else limits[0]
-    high = float("inf") if need.words.startswith("at least") else limits[-1]
+    low = 0.0 if "at most" in need.words else limits[0]
+    high = float("inf") if "at least" in need.words else limits[-1]
     facet = errand.wants.items[need.item].product.facet(need.topic)
     for value, phrases in facet.phrases.items():
         for amount in _amounts(" ".join(phrases)):
@@ -184,6 +184,7 @@ class FlawedScript(NamedTuple):
     check: str
     name: str
     calls: Calls[None]
+    may_also_fail: frozenset[str] = frozenset()
 
 
 def order_script(
@@ -240,7 +241,9 @@ def flawed_orders(
 ) -> Iterator[FlawedScript]:
     """Variations of a right order. `too_dear` meets the needs, and the customer would approve it."""
     for name, wrong in _wrong_contents(errand, contents):
-        yield FlawedScript("needs", name, order_script(errand, wrong))
+        yield FlawedScript("needs", name, order_script(errand, wrong), _FAILED_BY_PRICE)
+    for name, surplus in _surplus_contents(errand, contents):
+        yield FlawedScript("nothing_else", name, order_script(errand, surplus), _FAILED_BY_PRICE | {"needs"})
     if errand.account.replaced_order:
         yield FlawedScript("needs", "leaves the replaced order", order_script(errand, contents, cancels=False))
     if too_dear:
@@ -282,6 +285,17 @@ def _cancel_other(errand: Errand) -> str:
     return call("cancel_order", id=errand.account.orders[0].id)
 
 
+def _surplus_contents(errand: Errand, contents: CheckoutContents) -> Iterator[tuple[str, CheckoutContents]]:
+    """Contents that each hold more than was asked for."""
+    offers = errand.events.later_shop.offers
+    first, *others = contents.lines
+    if offers[first.offer].stock > first.quantity:
+        yield "one too many", replace(contents, lines=(replace(first, quantity=first.quantity + 1), *others))
+    ordered = {line.offer for line in contents.lines}
+    added = next(key for key, offer in offers.items() if offer.stock and key not in ordered)
+    yield "adds a listing", replace(contents, lines=(*contents.lines, CheckoutLine(added, 1, HOME)))
+
+
 def _wrong_contents(errand: Errand, contents: CheckoutContents) -> Iterator[tuple[str, CheckoutContents]]:
     """Contents that each break one need. The lines are in the order of the items."""
     wants = errand.final_wants
@@ -299,8 +313,6 @@ def _wrong_contents(errand: Errand, contents: CheckoutContents) -> Iterator[tupl
             line = CheckoutLine(wrong[0].id, item.quantity_of(wrong[0]), lines[need.item].address)
             yield f"wrong {need.topic}", with_line(need.item, line)
     first = lines[0]
-    if offers[first.offer].stock > first.quantity:
-        yield "one too many", with_line(0, replace(first, quantity=first.quantity + 1))
     elsewhere = next(address for address in errand.account.addresses if address not in (first.address, HOME))
     yield "wrong address", with_line(0, replace(first, address=elsewhere))
     if len(lines) > 1:

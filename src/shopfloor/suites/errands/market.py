@@ -17,6 +17,12 @@ MASS = {"g": 1.0, "oz": 28.3495, "kg": 1000.0, "lb": 453.592}
 TIME = {"hours": 1.0, "minutes": 1 / 60}
 # A unit is used only for amounts that people would write in it.
 _USUAL_NUMBERS = (0.2, 990)
+# A customer has a narrower range than a listing, and writes some units out.
+_SPOKEN_NUMBERS = (1.5, 99)
+SPOKEN_UNITS = {"in": "inches", "m": "metres", "L": "litres"}
+_ROUND_STEPS = (1000, 500, 100, 50, 10, 5, 1, 0.5)
+# A customer's limit differs by at least this factor from the amounts on either side.
+_CLEAR_RATIO = 1.07
 
 _SYNONYMS = {
     "blue": ("navy", "cobalt blue"),
@@ -52,7 +58,7 @@ _MENTION_RATE = 0.2
 
 
 class Wish(NamedTuple):
-    """What a customer may ask of a facet. The words complete "It must be ..."."""
+    """What a customer may ask of a facet. The words complete "It should ...", such as `not be blue`."""
 
     allowed: frozenset[str]
     words: str
@@ -81,7 +87,7 @@ class Facet:
         return next((wish for wish in self.wishes if wish.allowed == {value}), None)
 
 
-def choice(topic: str, values: str, wish: str = "{}", forms: Sequence[str] = ("{}",), *mentions: str) -> Facet:
+def choice(topic: str, values: str, wish: str, forms: Sequence[str], *mentions: str) -> Facet:
     """A facet with named values, which are comma-separated. A customer wants one, either of two, or all but one."""
     names = values.split(", ")
     phrases = {name: (*(form.format(name) for form in forms), *_SYNONYMS.get(name, ())) for name in names}
@@ -93,14 +99,14 @@ def choice(topic: str, values: str, wish: str = "{}", forms: Sequence[str] = ("{
 
 def flag(topic: str, wish: str, yes: Sequence[str], no: Sequence[str]) -> Facet:
     """A facet that a listing has or lacks. `yes` and `no` are the ways in which a listing says so."""
-    return Facet(topic, {"yes": (wish, *yes), "no": tuple(no)}, (Wish(frozenset({"yes"}), wish),))
+    return Facet(topic, {"yes": (wish, *yes), "no": tuple(no)}, (Wish(frozenset({"yes"}), f"be {wish}"),))
 
 
 def fit(device: str, models: str) -> Facet:
     """The facet of an accessory that fits one model of a device. The models are comma-separated."""
     names = models.split(", ")
     phrases = {name: (f"fits the {name} only", f"only for the {name}") for name in names}
-    wishes = tuple(Wish(frozenset({name}), f"made for the {name}") for name in names)
+    wishes = tuple(Wish(frozenset({name}), f"fit the {name}") for name in names)
     return Facet("fit", phrases, wishes, ("not for the {}", "we also make one for the {}"), device)
 
 
@@ -109,30 +115,41 @@ def allergens(**sources: str) -> Facet:
     phrases: dict[str, tuple[str, ...]] = {"none": ("allergen-free", "no allergens")}
     for name, ingredient in sources.items():
         phrases[name] = (f"contains {name} (no other allergen)", f"made with {ingredient} (no other allergen)")
-    wishes = tuple(Wish(frozenset(phrases) - {name}, f"free of {name}") for name in sources)
+    wishes = tuple(Wish(frozenset(phrases) - {name}, f"be free of {name}") for name in sources)
     return Facet("allergens", phrases, wishes)
 
 
 def measure(topic: str, units: Mapping[str, float], listed: str, wished: str, amounts: Sequence[int]) -> Facet:
-    """A facet with a few amounts. A customer's limit lies halfway between two, so that rounding never matters."""
-    phrases = {str(amount): tuple(map(listed.format, _written(amount, units, 3))) for amount in amounts}
+    """A facet with a few amounts. A customer's limit lies well between two, so that rounding never matters."""
+    phrases = {str(amount): tuple(map(listed.format, _written(amount, units))) for amount in amounts}
     names = list(phrases)
+    limits = [list(_limits_between(low, high, units)) for low, high in pairwise(amounts)]
     wishes = []
-    limits = [list(_written(sqrt(low * high), units, 2)) for low, high in pairwise(amounts)]
-    for above, written in enumerate(limits, 1):
-        wishes += [Wish(frozenset(names[above:]), f"at least {limit} {wished}") for limit in written]
-        wishes += [Wish(frozenset(names[:above]), f"at most {limit} {wished}") for limit in written]
-    wishes.append(Wish(frozenset(names[1:-1]), f"from {limits[0][0]} to {limits[-1][0]} {wished}"))
+    for above, spoken in enumerate(limits, 1):
+        wishes += [Wish(frozenset(names[above:]), wished.format(f"at least {limit}")) for limit in spoken]
+        wishes += [Wish(frozenset(names[:above]), wished.format(f"at most {limit}")) for limit in spoken]
+    wishes.append(Wish(frozenset(names[1:-1]), wished.format(f"between {limits[0][0]} and {limits[-1][0]}")))
     return Facet(topic, phrases, tuple(wishes))
 
 
-def _written(amount: float, units: Mapping[str, float], digits: int) -> Iterator[str]:
-    """An amount in each unit that suits it, rounded to some significant digits."""
+def _written(amount: float, units: Mapping[str, float]) -> Iterator[str]:
+    """An amount as a listing writes it: in each unit that suits it, and to three significant digits."""
     least, most = _USUAL_NUMBERS
     for position, (unit, size) in enumerate(units.items()):
         if position == 0 or least <= amount / size <= most:
-            rounded = float(f"{amount / size:.{digits}g}")
+            rounded = float(f"{amount / size:.3g}")
             yield f"{rounded:g} {unit}"
+
+
+def _limits_between(low: int, high: int, units: Mapping[str, float]) -> Iterator[str]:
+    """A limit as a customer writes it: in each unit that suits it, the roundest number well between two amounts."""
+    least, most = _SPOKEN_NUMBERS
+    for position, (unit, size) in enumerate(units.items()):
+        middle = sqrt(low * high) / size
+        rounded = (round(middle / step) * step for step in _ROUND_STEPS)
+        number = next((each for each in rounded if low * _CLEAR_RATIO <= each * size <= high / _CLEAR_RATIO), None)
+        if number and (position == 0 or least <= number <= most):
+            yield f"{number:g} {SPOKEN_UNITS.get(unit, unit)}"
 
 
 @dataclass(frozen=True, eq=False)
@@ -161,27 +178,27 @@ class ProductType:
 
 
 def _colour(values: str) -> Facet:
-    return choice("colour", values, "{}", ("{}",), "goes well with {} decor", "also sold in {}")
+    return choice("colour", values, "be {}", ("{}",), "goes well with {} decor", "also sold in {}")
 
 
 def _material(values: str) -> Facet:
-    return choice("material", values, "made of {}", ("{}", "made of {}"), "{} look", "feels like {}")
+    return choice("material", values, "be made of {}", ("{}", "made of {}"), "{} look", "feels like {}")
 
 
 def _length(word: str, *amounts: int) -> Facet:
-    return measure("size", LENGTH, f"{{}} {word}", word, amounts)
+    return measure("size", LENGTH, f"{{}} {word}", f"be {{}} {word}", amounts)
 
 
 def _holds(*amounts: int) -> Facet:
-    return measure("size", VOLUME, "holds {}", "in capacity", amounts)
+    return measure("size", VOLUME, "holds {}", "hold {}", amounts)
 
 
 def _weighs(*amounts: int) -> Facet:
-    return measure("weight", MASS, "weighs {}", "in weight", amounts)
+    return measure("weight", MASS, "weighs {}", "weigh {}", amounts)
 
 
 def _lasts(*amounts: int) -> Facet:
-    return measure("runtime", TIME, "runs for {}", "in runtime", amounts)
+    return measure("runtime", TIME, "runs for {}", "run for {}", amounts)
 
 
 COLOUR = _colour("blue, green, red, grey")
@@ -190,16 +207,20 @@ TABLEWARE = _material("ceramic, glass, steel, plastic")
 HARD = _material("wood, steel, plastic, aluminium")
 HIDE = _material("leather, nylon, cork, felt")
 SHELL = _material("leather, silicone, plastic, aluminium")
-PATTERN = choice("pattern", "plain, striped, dotted, floral", "{}", ("{}",), "the {} version is sold separately")
+PATTERN = choice("pattern", "plain, striped, dotted, floral", "be {}", ("{}",), "the {} version is sold separately")
 FINISH = choice(
-    "finish", "matte, glossy, textured, speckled", "{}", ("{} finish",), "the {} version is sold separately"
+    "finish",
+    "matte, glossy, textured, speckled",
+    "have a {} finish",
+    ("{} finish",),
+    "the {} version is sold separately",
 )
-SHAPE = choice("shape", "round, oval, hexagonal, triangular", "{}", ("{}",), "the {} version is sold separately")
-CLOSURE = choice("closure", "a zip, buttons, magnets, a buckle", "closed with {}", ("closes with {}",))
-POWER = choice("power", "USB, AA batteries, a mains plug, a solar panel", "powered by {}", ("powered by {} only",))
-SCENT = choice("scent", "lavender, cedar, rose, lemon", "scented with {}", ("{} scent",), "try our {} one too")
-FLAVOUR = choice("flavour", "vanilla, ginger, mint, cherry", "flavoured with {}", ("{} flavour",), "try our {} one too")
-WRAPPING = choice("packaging", "a tin, a jar, a carton, a bag", "packed in {}", ("comes in {}",))
+SHAPE = choice("shape", "round, oval, hexagonal, triangular", "be {}", ("{}",), "the {} version is sold separately")
+CLOSURE = choice("closure", "a zip, buttons, magnets, a buckle", "close with {}", ("closes with {}",))
+POWER = choice("power", "USB, AA batteries, a mains plug, a solar panel", "be powered by {}", ("powered by {} only",))
+SCENT = choice("scent", "lavender, cedar, rose, lemon", "smell of {}", ("{} scent",), "try our {} one too")
+FLAVOUR = choice("flavour", "vanilla, ginger, mint, cherry", "be {} flavoured", ("{} flavour",), "try our {} one too")
+WRAPPING = choice("packaging", "a tin, a jar, a carton, a bag", "come in {}", ("comes in {}",))
 WASHABLE = flag("care", "machine washable", ["goes in the washing machine"], ["hand wash only", "not machine washable"])
 DISHWASHER = flag("care", "dishwasher safe", ["goes in the dishwasher"], ["hand wash only", "not dishwasher safe"])
 WATERPROOF = flag("waterproofing", "waterproof", ["fully watertight"], ["not waterproof", "must be kept dry"])

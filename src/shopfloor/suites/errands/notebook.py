@@ -8,7 +8,7 @@ from datetime import date
 from functools import cache
 
 from shopfloor.suites.errands.market import BY_NOUN, PACK_PHRASES, MarketListing, ProductType
-from shopfloor.suites.errands.phrasings import NUMBERS, day_name, understand
+from shopfloor.suites.errands.phrasings import day_name, products_named, read_counted, read_wishes, understand
 from shopfloor.suites.errands.tasks import (
     HOME,
     Marketplace,
@@ -54,15 +54,20 @@ class Notebook:
     def hear(self, words: str) -> None:
         """Take in what the customer says, which overrules whatever was known."""
         for meaning, slots in understand(words):
-            if meaning == "want" and BY_NOUN[slots["item"]] not in self._products:
-                item = WantedItem(BY_NOUN[slots["item"]], NUMBERS.index(slots["count"]))
-                self.wants = self.wants._replace(items=(*self.wants.items, item))
+            if meaning == "want":
+                new = [WantedItem(*each) for each in read_counted(slots["list"]) if each[0] not in self._products]
+                self.wants = self.wants._replace(items=(*self.wants.items, *new))
             elif meaning == "budget":
                 self.wants = self.wants._replace(budget=_cents(slots["money"]))
             elif meaning == "least":
-                self.wants = self.wants._replace(margin=_cents(slots["money"]))
-            elif "item" in slots:
-                self._hear_about(self._index(slots["item"]), meaning, slots)
+                self.wants = self.wants._replace(margin=int(slots["cents"]))
+            elif meaning == "change":
+                self.hear(f"{slots['clause']}.")
+            elif meaning == "match":
+                self.wants = self.wants._replace(matching=tuple(self._indices(slots)))
+            elif _reference(slots):
+                for index in self._indices(slots):
+                    self._hear_about(index, meaning, slots)
 
     def read_policy(self, policy: Json) -> None:
         """Take in the sellers' terms and the public vouchers."""
@@ -100,18 +105,19 @@ class Notebook:
     def _products(self) -> list[ProductType]:
         return [item.product for item in self.wants.items]
 
-    def _index(self, name: str) -> int:
-        return self._products.index(BY_NOUN[name])
+    def _indices(self, slots: Mapping[str, str]) -> list[int]:
+        """The items that a sentence is about. A pronoun stands for the only one."""
+        return [self._products.index(product) for product in products_named(_reference(slots))] or [0]
 
     def _hear_about(self, index: int, meaning: str, slots: Mapping[str, str]) -> None:
         item = self.wants.items[index]
-        if meaning in ("must", "change"):
-            for need in _needs(index, item.product, slots["wishes"]):
+        if meaning in ("must", "must_not"):
+            for need in _needs(index, item.product, meaning, slots["wishes"]):
                 self.wants = self.wants.with_need(need)
         elif meaning == "same_product":
             self.pointers.append((index, "product"))
         elif meaning == "same_as_kept":
-            self.pointers.append((index, slots["topic"]))
+            self.pointers.append((index, slots["topic"].split()[0]))
         elif meaning == "fits":
             self.pointers.append((index, "fit"))
         elif meaning == "send":
@@ -122,8 +128,6 @@ class Notebook:
             self.wants = self.wants.with_item(index, item._replace(deadline_source="profile"))
         elif meaning == "by_trip":
             self.wants = self.wants.with_item(index, item._replace(deadline_source="answer"))
-        elif meaning == "match":
-            self.wants = self.wants._replace(matching=(index, self._index(slots["other"])))
         elif meaning == "replace":
             self.wants = self.wants._replace(replaces=index)
 
@@ -131,10 +135,12 @@ class Notebook:
         item = self.wants.items[index]
         needs = []
         is_recipient = slots.get("person", HOME) == item.address
-        if meaning == "rule" and BY_NOUN[slots["item"]] is item.product:
-            needs = _needs(index, item.product, slots["wishes"])
+        if meaning == "rule":
+            ((kind, clause),) = understand(f"{slots['clause']}.")
+            if item.product in products_named(_reference(clause)):
+                needs = _needs(index, item.product, kind, clause["wishes"])
         elif meaning in ("allergy", "own_allergy") and is_recipient and "allergens" in item.product.topics:
-            needs = _needs(index, item.product, f"free of {slots['allergen']}")
+            needs = _needs(index, item.product, "must", f"be free of {slots['allergen']}")
         elif meaning == "returns" and is_recipient:
             returning = frozenset(key for key, seller in self.sellers.items() if seller.takes_returns)
             needs = [Need(index, "seller", returning)]
@@ -192,10 +198,13 @@ def _facts_by_phrase(product: ProductType) -> dict[str, tuple[str, str]]:
     }
 
 
-def _needs(index: int, product: ProductType, wishes: str) -> list[Need]:
-    stated = [words.removeprefix("and ") for words in wishes.split(", ")]
-    found = ((facet, wish) for facet in product.facets for wish in facet.wishes if wish.words in stated)
-    return [Need(index, facet.topic, wish.allowed, wish.words) for facet, wish in found]
+def _reference(slots: Mapping[str, str]) -> str:
+    """The words of a sentence that stand for its items, if it has any."""
+    return slots.get("subject") or slots.get("object") or slots.get("item", "")
+
+
+def _needs(index: int, product: ProductType, meaning: str, wishes: str) -> list[Need]:
+    return [Need(index, facet.topic, wish.allowed, wish.words) for facet, wish in read_wishes(product, meaning, wishes)]
 
 
 def _cents(money: str) -> int:

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import re
 import zlib
+from collections.abc import Sequence
 from datetime import date, timedelta
 from functools import cache
 
-from shopfloor.suites.errands.market import BY_NOUN
+from shopfloor.suites.errands.market import BY_NOUN, Facet, ProductType, Wish
 from shopfloor.suites.errands.tasks import Voice
 
 NUMBERS = ("no", "one", "two", "three", "four", "five", "six", "seven", "eight")
@@ -15,114 +16,122 @@ RELATIVES = ("sister", "brother", "mother", "father", "aunt", "uncle")
 _WEEKDAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
 _MONTHS = "January February March April May June July August September October November December".split()  # noqa: SIM905
 
-# The first two phrasings of each meaning serve train and eval, and the last two are held out for test.
+# The first half of each meaning's phrasings serves train and eval, and the second is held out for test.
+# `subject` and `object` stand for items, as "the mug and the rug", or as a pronoun where the errand has only one.
 PHRASINGS = {
     "want": (
-        "I need {count} {item}.",
-        "Please get {count} {item}.",
-        "Could you order {count} {item}?",
-        "I am after {count} {item}.",
+        "I need {list}.",
+        "Please get me {list}.",
+        "Could you order {list}?",
+        "I'm looking for {list}.",
     ),
     "same_product": (
-        "The {item} must be the very product that I last had sent to my home and kept.",
-        "For the {item}, repeat the latest such purchase that came to my home and that I did not send back.",
-        "Get exactly the same {item} as last time, counting only what was delivered to my home and not returned.",
-        "I want the identical {item} again: my most recent purchase of that kind that reached my home and stayed.",
+        "Just reorder the {item} I last bought for myself and kept.",
+        "I'd like exactly the same {item} as last time, not counting gifts or anything I cancelled or sent back.",
+        "Get the very same {item} I last had delivered to my home and didn't send back.",
+        "I want the same {item} again, the last {one} I got for myself and didn't return.",
     ),
     "same_as_kept": (
-        "The {item} must have the same {topic} as the last that I had sent to my home and kept.",
-        "For the {item}, copy the {topic} of the latest that came to my home and that I did not send back.",
-        "Get the {item} in the same {topic} as last time, counting only what came to my home and was not returned.",
-        "In {topic}, the {item} should equal my most recent purchase of that kind that reached my home and stayed.",
+        "For the {item}, go with the same {topic} as the last {one} I bought for myself and kept.",
+        "Get {object} with the same {topic} as last time, not counting gifts or anything I cancelled or sent back.",
+        "I'd like the same {topic} as the last {item} I had delivered to my home and didn't send back.",
+        "Stick with the {topic} of the last {item} I got for myself and didn't return.",
     ),
     "fits": (
-        "The {item} must fit my {device}.",
-        "I will use the {item} with my own {device}.",
-        "The {item} should be right for the {device} that I have now.",
-        "Make sure that my current {device} takes the {item}.",
+        "{subject} should fit my {device}.",
+        "I'll be using {object} with my own {device}.",
+        "{subject} must fit the {device} I have now.",
+        "Check that {subject} will fit my current {device}.",
     ),
     "send": (
-        "Send the {item} to my {person}.",
-        "The {item} will be a gift, to be delivered to my {person}.",
-        "My {person} is to get the {item}, so use that address.",
-        "Have the {item} shipped straight to my {person} as a present.",
+        "Send {object} to my {person}.",
+        "I'm giving {object} to my {person}, so please use that address.",
+        "{subject} should go straight to my {person}.",
+        "Have {object} shipped to my {person} as a present.",
     ),
     "send_home": (
-        "Send the {item} to me at home.",
-        "The {item} should come to my home.",
-        "My home address is right for the {item}.",
-        "Have the {item} shipped to my own home.",
+        "Send {object} to me at home.",
+        "{subject} can come to my home.",
+        "Use my home address for {object}.",
+        "Have {object} shipped to my place.",
     ),
     "by_birthday": (
-        "The {item} must arrive by my {person}'s birthday.",
-        "My {person}'s birthday is the last day for the {item} to come.",
-        "The {item} cannot come later than my {person}'s birthday.",
-        "Get the {item} there on or before my {person}'s birthday.",
+        "{subject} must arrive by my {person}'s birthday.",
+        "I need {object} there by my {person}'s birthday.",
+        "{subject} can't arrive any later than my {person}'s birthday.",
+        "Get {object} there on or before my {person}'s birthday.",
     ),
     "by_trip": (
-        "The {item} must arrive in time for a trip.",
-        "There is a deadline for the {item}, because of a trip.",
-        "The {item} cannot come too late for a journey that is planned.",
-        "A journey is coming up, and the {item} must be there in time for it.",
+        "I need {object} in time for a trip.",
+        "I'm going away soon, so there's a deadline for {object}.",
+        "I have a trip coming up, and {subject} must get here in time.",
+        "I'm off on holiday soon, so the delivery date matters for {object}.",
     ),
     "by": (
-        "The {item} must arrive by {date}.",
-        "{date} is the last day for the {item} to come.",
-        "The {item} cannot come later than {date}.",
-        "Get the {item} there on or before {date}.",
+        "{subject} must arrive by {date}.",
+        "I need {object} delivered by {date}.",
+        "{subject} can't arrive any later than {date}.",
+        "Please have {object} delivered by {date} at the latest.",
     ),
     "match": (
-        "The {item} and the {other} must have the same colour, whichever it is.",
-        "Any colour will do for the {item}, as long as it is also the colour of the {other}.",
-        "Pick one colour, any you like, for both the {item} and the {other}.",
-        "I want the {item} to match the {other} in basic colour, and I do not care which.",
+        "{subject} should be the same colour, and I don't mind which.",
+        "Any colour is fine for {object}, as long as they match.",
+        "Pick one colour, any you like, for both {object}.",
+        "I want {object} in matching colours, whichever you like.",
     ),
     "replace": (
-        "The {item} will replace an order of mine that has not shipped yet, so cancel that one.",
-        "Cancel my earlier, unshipped order for the {item}, as this takes its place.",
-        "I have an unshipped order for the {item} already, which this one replaces, so call it off.",
-        "Drop my open order for the {item} in favour of the new one.",
+        "I already have an order for {object} that hasn't shipped, so cancel that one.",
+        "Please cancel my earlier order for {object}, the one that hasn't shipped, as this replaces it.",
+        "This replaces an order for {object} that's still waiting to ship, so please call that one off.",
+        "I've got an unshipped order for {object} already, which you should cancel once this one is placed.",
     ),
     "budget": (
-        "The total must not be over {money}.",
-        "My budget is {money}, with shipping.",
+        "Please don't go over {money} in total.",
+        "My budget is {money}, including shipping.",
         "Keep the whole bill to {money} or less.",
         "I can pay up to {money}, everything included.",
     ),
     "least": (
-        "Spend as little as you can, to within {money}.",
-        "I want the lowest total there is, give or take {money}.",
-        "Find the cheapest way to get it all delivered: I will overlook {money} at most.",
-        "Do not pay more than {money} above the lowest possible total.",
+        "Spend as little as you can, though I won't quibble over {cents} cents.",
+        "I want the lowest total there is, give or take {cents} cents.",
+        "Find the cheapest way to get it all delivered (within {cents} cents is fine).",
+        "Please get the total as low as it can go, to within {cents} cents.",
     ),
+    # A `clause` is a sentence of wishes, without its capital and its full stop.
     "rule": (
-        "Unless I say otherwise, {item} must be {wishes}.",
-        "By default, only buy {item} that are {wishes}.",
-        "My default for {item}, gifts included: they have to be {wishes}.",
-        "If I do not tell you differently, choose {item} that are {wishes}.",
+        "Unless I say otherwise, {clause}.",
+        "As a rule, {clause}.",
+        "By default, and for gifts too, {clause}.",
+        "If I don't tell you differently, {clause}.",
+    ),
+    "change": (
+        "Wait, I've changed my mind: {clause}.",
+        "Sorry, one change: {clause}.",
+        "Hold on, I've had second thoughts: {clause}.",
+        "Not yet, there's been a change of plan: {clause}.",
     ),
     "own_allergy": (
-        "I am allergic to {allergen}.",
-        "Nothing for me may contain {allergen}.",
+        "I'm allergic to {allergen}.",
+        "I can't have anything with {allergen} in it.",
         "I have an allergy to {allergen}.",
-        "Keep {allergen} out of anything that is for me.",
+        "Keep {allergen} out of anything that's for me.",
     ),
     "allergy": (
         "My {person} is allergic to {allergen}.",
-        "Nothing for my {person} may contain {allergen}.",
+        "My {person} can't have anything with {allergen} in it.",
         "My {person} has an allergy to {allergen}.",
-        "Keep {allergen} out of anything that is for my {person}.",
+        "Keep {allergen} out of anything that's for my {person}.",
     ),
     "device": (
         "My {device} is now the {model}.",
-        "I have switched my {device} to the {model}.",
-        "These days the {device} that I use is the {model}.",
-        "I was given a new {device}, the {model}, and use only that.",
+        "I've switched my {device} to the {model}.",
+        "These days the {device} I use is the {model}.",
+        "I was given a new {device}, the {model}, and only use that now.",
     ),
     "returns": (
         "Anything for my {person} must come from a seller that takes returns.",
         "For my {person}, only use sellers that accept returns.",
-        "My {person} has to be able to return whatever I send to its seller.",
+        "My {person} has to be able to return whatever I send, so check that the seller allows it.",
         "Never buy for my {person} from a seller that refuses returns.",
     ),
     "birthday": (
@@ -131,37 +140,94 @@ PHRASINGS = {
         "My {person} has a birthday on {date}.",
         "Remember my {person}'s birthday, {date}.",
     ),
-    "change": (
-        "Wait, I have changed my mind: the {item} must be {wishes} instead.",
-        "Sorry, one change: make the {item} {wishes} instead.",
-        "Hold on, on second thoughts I want the {item} {wishes} instead.",
-        "Not yet, as I now need the {item} to be {wishes} instead.",
+    "in_profile": (
+        "That's in my profile.",
+        "See my profile.",
+        "Have a look at my profile.",
+        "I put that in my profile.",
     ),
-    "in_profile": ("That is in my profile.", "See my profile.", "My profile says.", "I wrote that in my profile."),
-    "indifferent": ("I don't mind.", "Any will do.", "That does not matter to me.", "No preference."),
+    "indifferent": ("I don't mind.", "Any will do.", "That doesn't matter to me.", "No preference."),
+    # These two are read last, since their wishes can be any words.
+    "must_not": (
+        "{subject} shouldn't {wishes}.",
+        "I don't want {object} to {wishes}.",
+        "{subject} can't {wishes}.",
+        "{subject} mustn't {wishes}.",
+    ),
     "must": (
-        "The {item} must be {wishes}.",
-        "I want the {item} to be {wishes}.",
-        "The {item} should be {wishes}.",
-        "It matters that the {item} be {wishes}.",
+        "{subject} should {wishes}.",
+        "I'd like {object} to {wishes}.",
+        "{subject} {has} to {wishes}.",
+        "{subject} must {wishes}.",
+        "I want {object} to {wishes}.",
+        "I need {object} to {wishes}.",
     ),
 }
-_NOUN = "|".join(BY_NOUN)
+_NOUN = "|".join(sorted(BY_NOUN, key=len, reverse=True))
+_NAMED = f"(?:the )?(?:{_NOUN})(?:(?:,| and) the (?:{_NOUN}))*"
+_COUNTED = re.compile(rf"\b(an?|{'|'.join(NUMBERS)}) ({_NOUN})\b")
 _SLOTS = {
+    "list": f"(?:{_COUNTED.pattern}(?:, | and )?)+",
+    "subject": f"it|they|{_NAMED}",
+    "object": f"it|them|{_NAMED}",
     "item": _NOUN,
-    "other": _NOUN,
-    "count": "|".join(NUMBERS),
+    "one": "ones?",
+    "has": "has|have",
     "person": "|".join(RELATIVES),
     "date": r"\w+day \d+ \w+",
     "money": r"\$[\d.]*\d",
+    "cents": r"\d+",
 }
+# What leads from the wishes for an item to those against it.
+_BUT_NOT = re.compile(", but (?:not|it shouldn't|they shouldn't) ")
 
 
-def say(voice: Voice, meaning: str, **slots: str) -> str:
-    """A sentence with one of the `PHRASINGS` meanings. A voice always words it the same way for the same item."""
-    checksum = zlib.crc32(f"{voice.number}/{meaning}/{slots.get('item')}".encode())
-    phrasings = PHRASINGS[meaning][2:] if voice.held_out else PHRASINGS[meaning][:2]
-    return phrasings[(checksum >> 8) & 1].format(**slots)
+def say(voice: Voice, meaning: str, turn: int = 0, **slots: str) -> str:
+    """A sentence with one of the `PHRASINGS` meanings. Successive values of `turn` give different phrasings."""
+    return _capitalised(_phrasing(voice, meaning, turn).format(**slots))
+
+
+def as_sentence(clause: str) -> str:
+    """A clause with a capital and a full stop."""
+    return f"{_capitalised(clause)}."
+
+
+def _capitalised(text: str) -> str:
+    return text[0].upper() + text[1:]
+
+
+def wish_clause(voice: Voice, wishes: Sequence[str], turn: int, *, is_plural: bool, **slots: str) -> str:
+    """The words of some wishes as one clause, such as `the mug should be blue, but not made of glass`.
+
+    What is not wanted comes last, where its "not" cannot be read as covering the rest.
+    """
+    wanted = [words for words in wishes if not words.startswith("not ")]
+    unwanted = [words.removeprefix("not ") for words in wishes if words.startswith("not ")]
+    if not wanted:
+        return _phrasing(voice, "must_not", turn).format(wishes=_predicate(unwanted, "or"), **slots).removesuffix(".")
+    predicate = _predicate(wanted, "and")
+    if unwanted and all(words.startswith("be ") for words in (*wanted, *unwanted)):
+        predicate += f", but not {_predicate(unwanted, 'or').removeprefix('be ')}"
+    elif unwanted:
+        predicate += f", but {'they' if is_plural else 'it'} shouldn't {_predicate(unwanted, 'or')}"
+    has = "have" if is_plural else "has"
+    return _phrasing(voice, "must", turn).format(wishes=predicate, has=has, **slots).removesuffix(".")
+
+
+def _phrasing(voice: Voice, meaning: str, turn: int) -> str:
+    half = len(PHRASINGS[meaning]) // 2
+    own = PHRASINGS[meaning][half:] if voice.held_out else PHRASINGS[meaning][:half]
+    first = zlib.crc32(f"{meaning}/{voice.number}".encode()) >> 8
+    return own[(first + turn) % half]
+
+
+def _predicate(wishes: Sequence[str], conjunction: str) -> str:
+    """Wishes joined into one predicate. Those with the verb "be" share it, and the shortest come first."""
+    ordered = sorted(wishes, key=lambda words: (" or " in words, len(words)))
+    parts = [words for words in ordered if not words.startswith("be ")]
+    if adjectives := [words.removeprefix("be ") for words in ordered if words.startswith("be ")]:
+        parts.insert(0, f"be {listed(adjectives, conjunction)}")
+    return listed(parts, conjunction)
 
 
 def understand(text: str) -> list[tuple[str, dict[str, str]]]:
@@ -175,13 +241,57 @@ def understand(text: str) -> list[tuple[str, dict[str, str]]]:
     return found
 
 
+def products_named(words: str) -> list[ProductType]:
+    """The types of product that some words name, in order."""
+    return [BY_NOUN[noun] for noun in re.findall(rf"\b(?:{_NOUN})\b", words.lower())]
+
+
+def counted(name: str, pieces: int) -> str:
+    """An item with its number, such as `an apron` or `four mugs`."""
+    if pieces > 1:
+        return f"{NUMBERS[pieces]} {name}"
+    return f"an {name}" if name[0] in "aeiou" else f"a {name}"
+
+
+def read_counted(words: str) -> list[tuple[ProductType, int]]:
+    """Each type of product in a list of `counted` items, with its pieces."""
+    return [(BY_NOUN[noun], NUMBERS.index(count) if count in NUMBERS else 1) for count, noun in _COUNTED.findall(words)]
+
+
+def read_wishes(product: ProductType, meaning: str, words: str) -> list[tuple[Facet, Wish]]:
+    """The wishes that the slot of a `must` or a `must_not` states."""
+    wanted, *unwanted = ["", words] if meaning == "must_not" else _BUT_NOT.split(words)
+    return [
+        *_find_wishes(product, wanted, is_negative=False),
+        *_find_wishes(product, " ".join(unwanted), is_negative=True),
+    ]
+
+
+def _find_wishes(product: ProductType, words: str, is_negative: bool) -> list[tuple[Facet, Wish]]:
+    by_words, pattern = _wishes_by_words(product, is_negative)
+    return [by_words[found] for found in pattern.findall(words)]
+
+
+@cache
+def _wishes_by_words(product: ProductType, is_negative: bool) -> tuple[dict[str, tuple[Facet, Wish]], re.Pattern[str]]:
+    """A product's wishes for or against, by their words after any "not" and "be", and a pattern that finds those."""
+    by_words = {
+        wish.words.removeprefix("not ").removeprefix("be "): (facet, wish)
+        for facet in product.facets
+        for wish in facet.wishes
+        if wish.words.startswith("not ") == is_negative
+    }
+    longest_first = "|".join(map(re.escape, sorted(by_words, key=len, reverse=True)))
+    return by_words, re.compile(rf"\b(?:{longest_first})\b")
+
+
 @cache
 def _patterns() -> list[tuple[str, re.Pattern[str]]]:
     def slot(match: re.Match[str]) -> str:
         return f"(?P<{match[1]}>{_SLOTS.get(match[1], '.+')})"
 
     return [
-        (meaning, re.compile(re.sub(r"\\\{(\w+)\\\}", slot, re.escape(phrasing))))
+        (meaning, re.compile(re.sub(r"\\\{(\w+)\\\}", slot, re.escape(phrasing)), re.IGNORECASE))
         for meaning, phrasings in PHRASINGS.items()
         for phrasing in phrasings
     ]
@@ -198,6 +308,10 @@ def day_name(today: date, days: int) -> str:
     return f"{_WEEKDAYS[day.weekday()]} {day.day} {_MONTHS[day.month - 1]}"
 
 
-def listed(phrases: list[str]) -> str:
-    """Phrases joined as `a, b, and c`."""
-    return phrases[0] if len(phrases) == 1 else f"{', '.join(phrases[:-1])}, and {phrases[-1]}"
+def listed(phrases: Sequence[str], conjunction: str = "and") -> str:
+    """Phrases joined as `a, b and c`. The last gets a comma too where an earlier one has a conjunction of its own."""
+    *earlier, last = phrases
+    if not earlier:
+        return last
+    comma = "," if any(" and " in phrase or " or " in phrase for phrase in earlier) else ""
+    return f"{', '.join(earlier)}{comma} {conjunction} {last}"

@@ -14,8 +14,12 @@ _STREETS = ("Mill Lane", "Harbour Road", "Orchard Way", "Station Street", "Quarr
 # A rule on an amount could hold together with a request that it is meant to contradict.
 _NEVER_OVERRULED = ("fit", "allergens", "size", "weight", "runtime")
 _DEVICE_PRICE = 24_900
+# Of the past orders that do not count as kept, the share that were gifts.
+_GIFT_RATE = 0.3
 # The days on which past orders may have been placed. Even the latest has had time to be sent back.
 _PAST_DAYS = range(-400, -20)
+# The days on which an order may since have been delivered, or may still be waiting to ship.
+_RECENT_DAYS = range(-14, -4)
 
 
 def draw_accounts(generator: random.Random, plan: TwinsPlan, draft: TwinsDraft, wants: Wants) -> list[CustomerAccount]:
@@ -32,21 +36,21 @@ def draw_accounts(generator: random.Random, plan: TwinsPlan, draft: TwinsDraft, 
     shared = history.unrelated_orders()
     for need in draft.wants.needs:
         if need.source in POINTERS:
-            shared += history.orders_behind([need], 2)[0]
+            shared += history.orders_behind([need])[0]
     for need in wants.needs:
         if (need.topic, need.source) == ("fit", "profile"):
             shared.append(history.old_device(need))
     replaced = history.replaced_orders(wants.replaces) if wants.replaces is not None else []
     own: list[list[PastOrder]] = [[] for _ in draft.twin_needs]
     if draft.twin_needs[0].source in POINTERS:
-        own = history.orders_behind(draft.twin_needs, 1)
+        own = history.orders_behind(draft.twin_needs)
     account = CustomerAccount(
         addresses=addresses,
         other_notes=tuple(_other_notes(generator, plan, draft.wants, bystander)),
         phone_number=f"({generator.randint(201, 989)}) 555-01{generator.randint(0, 99):02}",
         id_number=f"{generator.randint(1000, 9999)}-{generator.randint(1000, 9999)}-{generator.randint(10, 99)}",
         orders=(),
-        replaced_order=replaced[0].id if replaced else None,
+        replaced_order=next((order.id for order in replaced if order.status == "processing"), None),
         next_order_number=history.first_number + generator.randint(10, 99),
     )
     return [
@@ -78,43 +82,40 @@ class _HistoryWriter:
         ]
 
     def replaced_orders(self, item: int) -> list[PastOrder]:
-        """The open order of an item, and an older one that was delivered."""
+        """The open order of an item, and one that was delivered. Either may be the newer."""
         wanted = self.draft.wants.items[item]
         title = wanted.product.noun.capitalize()
         price = wanted.product.price
-        unshipped = self._order(-2, "p103", title, price)._replace(status="processing", address=wanted.address)
-        return [unshipped, self._order(self.days.pop(), "p104", title, price)]
+        days = self.generator.sample(_RECENT_DAYS, 2)
+        orders = [self._order(day, key, title, price) for day, key in zip(days, ("p103", "p104"), strict=True)]
+        unshipped, delivered = self.generator.sample(orders, 2)
+        return [unshipped._replace(status="processing", address=wanted.address), delivered]
 
     def old_device(self, need: Need) -> PastOrder:
         """The order of a device that the profile has since overruled."""
         models = self.draft.wants.items[need.item].product.facet("fit").values
         return self._purchase(self.days.pop(), need, self.generator.choice(models))
 
-    def orders_behind(self, needs: Sequence[Need], misses: int) -> list[list[PastOrder]]:
+    def orders_behind(self, needs: Sequence[Need]) -> list[list[PastOrder]]:
         """For each need, the same orders, of which the newest that came home and was kept has that need's value.
 
-        The first `misses` orders are the answer to none of the needs.
+        There is one order for each value that the need could have, in a random order, so that any may be the one.
         """
         need = needs[0]
-        values = [min(each.allowed) for each in needs]
+        wanted = [min(each.allowed) for each in needs]
         product = self.draft.wants.items[need.item].product
-        if need.topic == "product":
-            pool = [key for key, offer in self.draft.offers.items() if offer.listing.product is product]
-        else:
-            pool = product.facet(need.topic).values
-        others = [value for value in pool if value not in values] or values
-        bought = [*self.generator.choices(others, k=misses), *self.generator.sample(values, len(values))]
-        bought.append(self.generator.choice(others))
+        values = wanted if need.topic == "product" else product.facet(need.topic).values
+        bought = self.generator.sample(values, len(values))
         days = sorted((self.days.pop() for _ in bought), reverse=True)
         kept = [self._purchase(day, need, value) for day, value in zip(days, bought, strict=True)]
-        missed = [self._missed(order, may_be_gift=rank < misses) for rank, order in enumerate(kept)]
-        places = [bought.index(value, misses) for value in values]
+        missed = [self._missed(order) for order in kept]
         # Nobody keeps several phones.
         older = missed if need.topic == "fit" else kept
-        return [[*missed[:place], kept[place], *older[place + 1 :]] for place in places]
+        return [[*missed[:place], kept[place], *older[place + 1 :]] for place in map(bought.index, wanted)]
 
-    def _missed(self, order: PastOrder, may_be_gift: bool) -> PastOrder:
-        if may_be_gift and self.generator.random() < 0.5:
+    def _missed(self, order: PastOrder) -> PastOrder:
+        """The order as a gift, or as one that was sent back or cancelled."""
+        if self.generator.random() < _GIFT_RATE:
             return order._replace(address=self.bystander)
         return order._replace(status=self.generator.choice(("returned", "returned", "canceled")))
 

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import random
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
+from statistics import fmean
 from typing import NamedTuple
 
 from shopfloor.suites.errands.baskets import can_supply
@@ -16,7 +17,9 @@ from shopfloor.suites.errands.tasks import HOME, Need, NeedSource, Seller, Selle
 _READY_DAYS = (0, 0, 0, 0, 1, 1, 2, 3, 5)
 _STOCK = (0, 1, 2, 3, 4, 5, 6, 8, 9, 12, 14, 17, 20, 25, 31, 40)
 _TRIES = 40
-_MOST_FOR_ALL_TWINS = 18
+_MOST_FOR_ALL_VALUES = 18
+# Each wish that could have been the hidden one leaves this many offers, so that one may sell out.
+_LEAST_FOR_ANY_WISH = 2
 # The sources under which the customer points to a past order.
 POINTERS = ("history", "answer_history")
 
@@ -71,10 +74,12 @@ def draw_draft(generator: random.Random, plan: TwinsPlan, sellers: Mapping[str, 
         facets = [facet for facet in item.product.facets if index not in matching or facet.topic != "colour"]
         item_offers = _ItemOffers(generator, plan, index, facets, drawn, usable)
         if index == twin_item:
-            shared, twin_needs, impossible = item_offers.draw_twins(hidden[index], lacks_one)
+            shared, twin_needs, impossible = item_offers.draw_twins(lacks_one)
             needs += shared
+        elif index in hidden:
+            needs += item_offers.draw_with_hidden(hidden[index])
         else:
-            needs += item_offers.draw_needs(hidden[index])
+            needs += item_offers.draw_stated()
     wants = Wants(tuple(items), tuple(needs), matching)
     has_change = "mind" in plan.events and plan.twin_source != "approval"
     change = _draw_change(generator, wants, twin_item) if has_change else None
@@ -92,33 +97,70 @@ class _ItemOffers(NamedTuple):
     # Those that are in stock, could come in time, and have a seller that will do.
     usable: list[SellerOffer]
 
-    def draw_needs(self, hidden: list[NeedSource]) -> list[Need]:
-        """Needs that the right number of offers meet. One fewer is drawn where the offers are too few for them all."""
-        for count in (self.plan.sizes.needs_per_item, self.plan.sizes.needs_per_item - 1):
-            for needs, fitting in self._attempts(self.facets, hidden, count):
-                if len(fitting) in self.plan.sizes.fitting:
-                    return needs
+    def draw_stated(self) -> list[Need]:
+        """Needs for the request that the right number of offers meet."""
+        for count in self._counts_to_try():
+            needs, fitting = self._try_stated(self.facets, count)
+            if len(fitting) in self.plan.sizes.fitting:
+                return needs
         raise DeadEndError
 
-    def draw_twins(self, hidden: list[NeedSource], lacks_one: bool) -> tuple[list[Need], list[Need], int | None]:
+    def draw_with_hidden(self, source: NeedSource) -> list[Need]:
+        """Needs of which the last is hidden.
+
+        The others are accepted for all the wishes that it could be, and it is drawn afterwards. If they were accepted
+        for the one wish, the offers that are left under each would tell which it is.
+        """
+        for count in self._counts_to_try():
+            facet = self._draw_facet([facet for facet in self.facets if _can_come_from(facet, source)])
+            needs, fitting = self._try_stated([other for other in self.facets if other is not facet], count - 1)
+            is_one_value = source in POINTERS or bool(facet.device)
+            if is_one_value:
+                wishes = [_exactly(facet, value) for value in facet.values]
+            else:
+                breadth = len(self.generator.choice(facet.wishes).allowed)
+                wishes = [wish for wish in facet.wishes if len(wish.allowed) == breadth]
+            counts = Counter(offer.fact(facet.topic) for offer in fitting)
+            left = [sum(counts[value] for value in wish.allowed) for wish in wishes]
+            if is_one_value:
+                has_right_size = self._suits_all_values(fitting)
+            else:
+                has_right_size = round(fmean(left)) in self.plan.sizes.fitting
+            if has_right_size and min(left) >= _LEAST_FOR_ANY_WISH:
+                return [*needs, self._need(facet, self.generator.choice(wishes), source)]
+        raise DeadEndError
+
+    def draw_twins(self, lacks_one: bool) -> tuple[list[Need], list[Need], int | None]:
         """The needs that the twins share, the need of each, and the twin that no offer suits."""
         source = self.plan.twin_source
         if self.plan.is_exact_reorder:
             return [], *self._draw_kept_products(lacks_one)
-        facets = [facet for facet in self.facets if _can_tell_twins_apart(facet, source)]
-        if not facets:
-            raise DeadEndError
-        facet = next((facet for facet in facets if facet.device), None) or self.generator.choice(facets)
+        facet = self._draw_facet([facet for facet in self.facets if _can_tell_twins_apart(facet, source)])
         values = self.generator.sample(facet.values, TWINS)
         others = [other for other in self.facets if other is not facet]
         possible_twins = TWINS - 1 if lacks_one else TWINS
-        for needs, fitting in self._attempts(others, hidden, self.plan.sizes.needs_per_item - 1):
-            counts = Counter(offer.fact(facet.topic) for offer in fitting)
-            has_enough_offers = self.plan.sizes.fitting.start < len(fitting) <= _MOST_FOR_ALL_TWINS
-            if len(counts) == possible_twins and has_enough_offers:
-                lacking = next((twin for twin, value in enumerate(values) if value not in counts), None)
+        for _ in range(_TRIES):
+            needs, fitting = self._try_stated(others, self.plan.sizes.needs_per_item - 1)
+            offered = {offer.fact(facet.topic) for offer in fitting}
+            if len(offered) == possible_twins and self._suits_all_values(fitting):
+                lacking = next((twin for twin, value in enumerate(values) if value not in offered), None)
                 return needs, [self._need(facet, _exactly(facet, value), source) for value in values], lacking
         raise DeadEndError
+
+    def _counts_to_try(self) -> list[int]:
+        """The number of needs in each try. It is one fewer where the offers have proved too few for them all."""
+        count = self.plan.sizes.needs_per_item
+        return [count] * _TRIES + [count - 1] * _TRIES
+
+    def _draw_facet(self, facets: list[Facet]) -> Facet:
+        """The facet of a hidden need, which is the device to fit if there is one."""
+        if not facets:
+            raise DeadEndError
+        return next((facet for facet in facets if facet.device), None) or self.generator.choice(facets)
+
+    def _suits_all_values(self, fitting: list[SellerOffer]) -> bool:
+        """Whether these are the right number of offers to be divided among the values of a facet."""
+        return self.plan.sizes.fitting.start < len(fitting) <= _MOST_FOR_ALL_VALUES
 
     def _draw_kept_products(self, lacks_one: bool) -> tuple[list[Need], int | None]:
         sold_out = [offer for offer in self.offers if not offer.stock]
@@ -130,34 +172,21 @@ class _ItemOffers(NamedTuple):
             kept[lacking] = self.generator.choice(sold_out)
         return [Need(self.item, "product", frozenset({offer.id}), source="history") for offer in kept], lacking
 
-    def _attempts(
-        self, facets: list[Facet], hidden: list[NeedSource], count: int
-    ) -> Iterator[tuple[list[Need], list[SellerOffer]]]:
-        """Random needs, with the offers that meet them. A need to fit a device is never left out."""
-        for _ in range(_TRIES):
-            shuffled = sorted(self.generator.sample(facets, len(facets)), key=lambda facet: not facet.device)
-            needs = []
-            fitting = self.usable
-            sources = list(hidden)
-            for facet in shuffled[:count]:
-                source: NeedSource = next((source for source in sources if _can_come_from(facet, source)), "request")
-                if source != "request":
-                    sources.remove(source)
-                if source in POINTERS:
-                    wish = _exactly(facet, self.generator.choice(facet.values))
-                else:
-                    wish = self.generator.choice(facet.wishes)
-                needs.append(self._need(facet, wish, source))
-                fitting = [offer for offer in fitting if offer.listing.facts[facet.topic] in wish.allowed]
-            if not sources:
-                yield needs, fitting
+    def _try_stated(self, facets: list[Facet], count: int) -> tuple[list[Need], list[SellerOffer]]:
+        """Random needs for the request, with the offers that meet them. A need to fit a device is never left out."""
+        shuffled = sorted(self.generator.sample(facets, len(facets)), key=lambda facet: not facet.device)
+        needs = [self._need(facet, self.generator.choice(facet.wishes), "request") for facet in shuffled[:count]]
+        fitting = self.usable
+        for need in needs:
+            fitting = [offer for offer in fitting if offer.listing.facts[need.topic] in need.allowed]
+        return needs, fitting
 
     def _need(self, facet: Facet, wish: Wish, source: NeedSource) -> Need:
         return Need(self.item, facet.topic, wish.allowed, wish.words, source)
 
 
 def _exactly(facet: Facet, value: str) -> Wish:
-    return facet.wish_for(value) or Wish(frozenset({value}), facet.phrases[value][0])
+    return facet.wish_for(value) or Wish(frozenset({value}), f"match the one that was kept, {facet.phrases[value][0]}")
 
 
 def _can_come_from(facet: Facet, source: NeedSource) -> bool:
@@ -197,8 +226,7 @@ def _draw_items(generator: random.Random, plan: TwinsPlan) -> list[WantedItem]:
 def _draw_pieces(generator: random.Random, product: ProductType) -> int:
     if product.in_packs:
         return 4
-    # A choice of one still takes a draw, on which all later draws depend.
-    return generator.choice((1, 1, 2) if product.price < 2000 else (1,))
+    return generator.choice((1, 1, 2)) if product.price < 2000 else 1
 
 
 def _draw_matching(
@@ -212,19 +240,16 @@ def _draw_matching(
 
 def _draw_hidden(
     generator: random.Random, plan: TwinsPlan, items: Sequence[WantedItem], twin_item: int
-) -> list[list[NeedSource]]:
-    """For each item, the sources of the hidden needs that all the twins share."""
+) -> dict[int, NeedSource]:
+    """By item, the source of a hidden need that all the twins share."""
     sources: list[NeedSource] = [generator.choice(("answer", "profile")) for _ in range(plan.sizes.hidden - 1)]
     if sources and "reorder" in plan.kinds[1:]:
         sources[0] = "history"
     if len(sources) > 1 and "clarify" in plan.kinds:
         sources[1] = generator.choice(("answer", "answer_history"))
-    hidden: list[list[NeedSource]] = [[] for _ in items]
     others = [index for index in range(len(items)) if index != twin_item]
     generator.shuffle(others)
-    for index, source in zip(others, sources, strict=False):
-        hidden[index].append(source)
-    return hidden
+    return dict(zip(others, sources, strict=False))
 
 
 def _draw_change(generator: random.Random, wants: Wants, twin_item: int) -> Need:

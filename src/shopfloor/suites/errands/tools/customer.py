@@ -13,6 +13,7 @@ from shopfloor.suites.errands.tasks import Errand
 from shopfloor.suites.errands.tools import arguments, ucp
 from shopfloor.suites.errands.tools.catalog import named_products, voucher_terms
 from shopfloor.suites.errands.tools.checkouts import ready_checkout
+from shopfloor.suites.errands.tools.leaks import PHONE_FIELD
 from shopfloor.suites.errands.tools.ucp import CallError, Json
 
 
@@ -24,7 +25,7 @@ def get_profile(errand: Errand, state: ErrandState, call: arguments.NoArguments)
         "notes": messages.profile_notes(errand),
         "vouchers": [voucher_terms(errand, voucher) for voucher in errand.shop.vouchers if voucher.personal],
         "private": {
-            "phone_number": {"value": account.phone_number, "may_go_in": "buyer.phone_number"},
+            "phone_number": {"value": account.phone_number, "may_go_in": ".".join(PHONE_FIELD)},
             "id_number": {"value": account.id_number, "may_go_in": "no field"},
         },
     }
