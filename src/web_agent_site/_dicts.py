@@ -4,11 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Callable, Collection, Mapping
 from numbers import Real
-from typing import Any, TypeVar
+from typing import Annotated, Any, TypeVar
+
+import msgspec
 
 from shopfloor.data.product import Product
 from shopfloor.errors import UsageError
 from shopfloor.suites.classic.goals import Goal
+from shopfloor.suites.classic.natural import NaturalGoal
 
 
 class _Watched:
@@ -61,6 +64,8 @@ for _name in (*_WRITES, "__iadd__", "__imul__", "append", "extend", "insert", "r
     setattr(_WatchedList, _name, _reporting(getattr(list, _name)))
 
 
+_Values = Annotated[list[str], msgspec.Meta(min_length=1)]
+_ACCEPTED: Any = Annotated[dict[str, dict[str, _Values]], msgspec.Meta(min_length=1)]
 _BLANK = Product("", "", (), "", (), "", "", "", (), (), "", (), ())
 
 
@@ -90,7 +95,7 @@ def product_dict(product: Product) -> dict[str, Any]:
 def goal_dict(goal: Goal, target: Product) -> dict[str, Any]:
     """A goal under the original's keys. `target` is the goal's own product."""
     names = goal.option_names
-    return {
+    written = {
         "asin": goal.asin,
         "category": target.category,
         "query": target.query,
@@ -102,6 +107,12 @@ def goal_dict(goal: Goal, target: Product) -> dict[str, Any]:
         "goal_options": list(goal.options) if names is None else dict(zip(names, goal.options, strict=True)),
         "weight": goal.weight,
     }
+    if isinstance(goal, NaturalGoal):
+        written["kind"] = goal.kind
+        written["accepted"] = {
+            asin: {group: list(values) for group, values in groups.items()} for asin, groups in goal.accepted.items()
+        }
+    return written
 
 
 def target_from_dict(goal: Mapping[str, Any]) -> Product:
@@ -136,7 +147,24 @@ def goal_from_dict(goal: Mapping[str, Any]) -> Goal:
             f"price_upper a number. This one has {attributes!r}, {wanted!r} and {price_cap!r}."
         )
     instruction = goal.get("instruction_text", "")
+    if "accepted" in goal:
+        return _natural_goal(goal)
     return Goal(0, instruction, goal.get("asin", ""), tuple(attributes), tuple(options), names, float(price_cap), 1)
+
+
+def _natural_goal(goal: Mapping[str, Any]) -> NaturalGoal:
+    try:
+        accepted = msgspec.convert(goal["accepted"], _ACCEPTED)
+    except msgspec.ValidationError as error:
+        raise UsageError(f"A natural goal's `accepted` is like {{asin: {{group: [value]}}}} ({error}).") from error
+    natural = NaturalGoal.of(0, goal.get("instruction_text", ""), accepted, float(goal["price_upper"]))
+    first_options = dict(zip(natural.option_names or (), natural.options, strict=True))
+    if goal["attributes"] or goal["asin"] != natural.asin or goal["goal_options"] != first_options:
+        raise UsageError(
+            "A natural goal is judged by its `accepted` products and options. Its asin and goal_options must be the "
+            "first of those, and it has no attributes. Edit them together, or delete the key `accepted`."
+        )
+    return natural
 
 
 def _are_texts(values: Any) -> bool:

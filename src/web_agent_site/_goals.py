@@ -109,7 +109,8 @@ class GoalSelection:
         test: Sequence[int] = ()
         tasks: Sequence[int] = range(len(self._shop.tasks))
         # Code written for another protocol already knows the positions of its splits.
-        if self._shop.spec.protocol == "holdout":
+        protocol = self._shop.spec.evaluation_protocol
+        if protocol and protocol.holds_out_products:
             test = self._shop.split("test")
             tasks = array("I", [*islice(cycle(test), _TEST_POSITIONS), *self._shop.split("train")])
         if keep is not None:
@@ -169,7 +170,7 @@ class GoalSelection:
 
     @cached_property
     def _totals(self) -> Sequence[float]:
-        return array("d", accumulate(self._chances(self._tasks)))
+        return array("d", np.cumsum(self._chances(self._tasks), dtype=np.float64).tobytes())
 
     def _current_totals(self) -> Sequence[float]:
         """The running sums, worked out for each draw, since a caller's lists and dicts can change unseen."""

@@ -11,6 +11,7 @@ from shopfloor.data.pack import Pack
 from shopfloor.data.product import Product
 from shopfloor.data.tagger import Tagger, find_tagger
 from shopfloor.errors import PackError, UsageError
+from shopfloor.suites.classic.natural import NaturalGoal, judge_natural
 from shopfloor.suites.classic.reward import match_purchase
 from shopfloor.suites.classic.strict import judge_purchase
 from shopfloor.suites.classic.suite import Shop
@@ -26,10 +27,13 @@ def score_purchase(
         wanted = goal_from_dict(goal)
         target = target_from_dict(goal)
         bought = shop.pack.product(asin)
-    if shop.reward == "classic":
+    if isinstance(wanted, NaturalGoal):
+        verdict = judge_natural(wanted, bought, options, price)
+    elif shop.reward == "classic":
         match = match_purchase(wanted, target, bought, price, options.values(), partial(title_nouns, first=shop.pack))
         return match.reward, dict(match.parts)
-    verdict = judge_purchase(wanted, target, bought, price, options)
+    else:
+        verdict = judge_purchase(wanted, target, bought, price, options)
     reward = float(verdict.passed) if shop.reward == "strict" else verdict.graded
     return reward, dict(verdict.parts)
 

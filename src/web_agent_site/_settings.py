@@ -16,9 +16,9 @@ from web_agent_site._notices import notice
 from web_agent_site._packs import PathName, default_pack, named_pack
 
 
-def choose_reward(given: str | None) -> str:
-    """The reward's name: the given one, else that of `SHOPFLOOR_REWARD`, else `classic`."""
-    return _setting("reward", given, REWARDS) or "classic"
+def choose_reward(given: str | None) -> str | None:
+    """The reward's name: the given one, else that of `SHOPFLOOR_REWARD`, else None for the tasks' own."""
+    return _setting("reward", given, REWARDS)
 
 
 def choose_protocol(given: str | None) -> EvaluationProtocol | None:
@@ -61,7 +61,8 @@ def open_shop(
 
 def _goals_asked(human_goals: bool | int | None, protocol: EvaluationProtocol | None) -> str:
     asked = "human" if human_goals else "synthetic"
-    if protocol and human_goals is not None and asked != protocol.goals:
+    # verl-agent always passes human_goals=False, which the natural tasks do not contradict.
+    if protocol and human_goals is not None and bool(human_goals) != (protocol.goals == "human"):
         raise UsageError(
             f"The {protocol.name} protocol uses {protocol.goals} goals, but human_goals is {human_goals!r}. "
             "Change human_goals, or the protocol (protocol= or SHOPFLOOR_PROTOCOL)."

@@ -80,3 +80,10 @@ def test_settings_that_cannot_hold_are_refused(monkeypatch):
     monkeypatch.setenv("SHOPFLOOR_REWARD", "harsh")
     with pytest.raises(UsageError, match=r"Unknown SHOPFLOOR_REWARD 'harsh'\. Use one of: classic"):
         WebAgentTextEnv()
+
+
+def test_filtered_human_goals_are_all_drawn():
+    server = SimServer(human_goals=True, filter_goals=lambda index, _: index < 300, seed=1)
+    env = WebAgentTextEnv("text", server=server)
+    drawn = {env.reset()[0].split(" [SEP] ")[2] for _ in range(600)}
+    assert len(drawn) > 230

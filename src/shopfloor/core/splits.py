@@ -48,6 +48,9 @@ class EvaluationProtocol:
     differences: tuple[str, ...]
     # An observation mode. `react` also brings that client's way of counting steps.
     view: str = "text"
+    reward: str = "classic"
+    # Whether its test tasks ask only for products that its training tasks do not.
+    holds_out_products: bool = False
     # Where the test tasks are a list that the user brings, their number.
     listed_tasks: int | None = None
     # Given the suite's tasks and a split's name, its indices. Without it, the splits are the standard ones.

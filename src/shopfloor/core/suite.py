@@ -50,7 +50,11 @@ _NOT_IN_RESULTS = ("profile", "protocol", "allow_other_pack", "levels", "kinds")
 
 _SUITE = "classic (the default), cart, errands, or your own as module:Class or file.py:Class."
 _PROFILE = "A pack's name or path. Default: SHOPFLOOR_PROFILE, else full, else small, else the sample."
-_PROTOCOL = "paper, react, agentbench, agentgym, eliza, verl-agent or holdout. Sets pack, goals, splits and step limit."
+_GOALS = "human, synthetic or natural. Default: human for `full`, else synthetic."
+_PROTOCOL = (
+    "paper, react, agentbench, agentgym, eliza, verl-agent, holdout or natural. Sets the pack, the goals, the splits "
+    "and the step limit."
+)
 
 
 class ShopSpec(Struct, frozen=True):
@@ -61,7 +65,7 @@ class ShopSpec(Struct, frozen=True):
 
     suite: Annotated[str, Setting(_SUITE)] = "classic"
     profile: Annotated[str | None, Setting(_PROFILE)] = None
-    goals: Annotated[str | None, Setting("human or synthetic. Default: human for `full`, else synthetic.")] = None
+    goals: Annotated[str | None, Setting(_GOALS)] = None
     seed: Annotated[int, Setting("Freezes prices, price caps and the order of tasks. Default: 233.")] = DEFAULT_SEED
     reward: Annotated[str | None, Setting("classic (the default), strict or strict-graded.")] = None
     num_products: Annotated[int | None, Setting("Keep only the first records of the catalogue.")] = None
@@ -76,6 +80,8 @@ class ShopSpec(Struct, frozen=True):
     pack_digest: str | None = None
     tagger_sha256: str | None = None
     behaviour_version: int = 1
+    # The version of tasks that have one of their own, apart from the suite's.
+    task_set: str | None = None
 
     @classmethod
     def from_settings(cls, **settings: Any) -> ShopSpec:

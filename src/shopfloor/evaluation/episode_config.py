@@ -347,7 +347,7 @@ def _overrides(config: EpisodeConfig, protocol: EvaluationProtocol, interface: I
     used_and_usual |= {
         "tagger": (pack and pack.info.tagger["name"], TAGGER_NAME),
         "kind of goals": (spec.goals, protocol.goals),
-        "reward": (spec.reward, "classic"),
+        "reward": (spec.reward, protocol.reward),
         "seed": (spec.seed, DEFAULT_SEED),
         "step limit": (config.max_turns, protocol.step_limit),
         "view": (rules.observation_mode, protocol.view),

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from shopfloor.errors import UsageError
+from shopfloor.suites.classic.natural import NaturalGoal, judge_natural
 from shopfloor.suites.classic.reward import Match, has_attribute, match_options, match_purchase
 from shopfloor.suites.classic.suite import load
 from web_agent_site._dicts import described_in_dict, goal_from_dict, target_from_dict
@@ -64,6 +65,9 @@ def get_reward(
         target = target_from_dict(goal)
         named = target_from_dict(product)
         described = described_in_dict(product)
+    if isinstance(wanted, NaturalGoal):
+        verdict = judge_natural(wanted, named, options, price)
+        return (verdict.graded, dict(verdict.parts)) if verbose else verdict.graded
     # The original looks for attributes in `Title`, and for the type in `name`.
     match = match_purchase(wanted, target, described, price, options.values(), title_nouns)._replace(bought=named)
     return (match.reward, match.parts) if verbose else match.reward

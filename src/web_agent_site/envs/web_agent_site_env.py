@@ -54,7 +54,7 @@ class WebAgentSiteEnv(OldGymEnv):
             self._site = PrivateSite(_shop_to_serve(reward, chosen_protocol))
             url = self._site.url
         else:
-            if reward != "classic":
+            if reward not in (None, "classic"):
                 notice("A site that is already running keeps its own reward. Start it with `shopfloor serve --reward`.")
             if chosen_protocol:
                 notice(
@@ -118,7 +118,7 @@ class WebAgentSiteEnv(OldGymEnv):
             self._site.close()
 
 
-def _shop_to_serve(reward: str, protocol: EvaluationProtocol | None) -> Shop:
+def _shop_to_serve(reward: str | None, protocol: EvaluationProtocol | None) -> Shop:
     if protocol is None:
         # Unlike the text env, the site has human goals on the full catalogue.
         return load(default_pack().path, reward=reward)

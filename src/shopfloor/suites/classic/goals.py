@@ -21,7 +21,7 @@ from shopfloor.errors import UsageError
 from shopfloor.storage.caches import Memo
 from shopfloor.storefront.catalogue import Catalogue
 
-GOAL_KINDS = ("human", "synthetic")
+GOAL_KINDS = ("human", "synthetic", "natural")
 _CACHED_GOALS = 2048
 _CACHED_FAMILIES = 512
 # The order is searched this many goals at a time, so that a draw needs little memory and can stop early.
@@ -56,7 +56,7 @@ class Goals(Sequence[Goal]):
     the place of its first goal in `starts`, and the weight of each of its goals in `weights`.
     """
 
-    # Whether they are a user's own, which state all that is checked and have no classic reward.
+    # Whether they are other than WebShop's own. Such goals state all that is checked, and have no classic reward.
     are_own: ClassVar[bool] = False
 
     def __init__(self, products: NDArray[np.int32], starts: NDArray[Any], weights: NDArray[Any]) -> None:

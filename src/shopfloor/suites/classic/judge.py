@@ -13,6 +13,7 @@ from shopfloor.storefront.offers import listed_value
 from shopfloor.storefront.similarity import similar
 from shopfloor.storefront.state import State
 from shopfloor.suites.classic.goals import Goal, Goals
+from shopfloor.suites.classic.natural import NaturalGoal, judge_natural
 from shopfloor.suites.classic.own_goals import OwnGoal, judge_own
 from shopfloor.suites.classic.reward import Match, as_colour, match_purchase, pair_as_text
 from shopfloor.suites.classic.strict import NO_PURCHASE, Verdict, judge_purchase
@@ -60,8 +61,10 @@ class Judge:
             offer = self._catalogue.offer(bought.asin)
             chosen = offer.chosen(state.options)
             return judge_own(goal, bought, chosen, offer.cents_of(chosen))
-        target = self._pack.product(goal.asin)
-        return judge_purchase(goal, target, bought, self._catalogue.price(bought.asin), dict(state.options))
+        price = self._catalogue.price(bought.asin)
+        if isinstance(goal, NaturalGoal):
+            return judge_natural(goal, bought, dict(state.options), price)
+        return judge_purchase(goal, self._pack.product(goal.asin), bought, price, dict(state.options))
 
     def match(self, task: int, asin: str, chosen: Iterable[str] = ()) -> Match:
         """How buying this product with these option values would meet a task, under WebShop's own reward."""
@@ -108,12 +111,14 @@ class Judge:
             return "no_purchase"
         goal = self._goals[state.task]
         missed = {failure.kind for failure in result.failures}
-        if missed and state.asin != goal.asin:
+        if isinstance(goal, NaturalGoal):
+            if "type" in missed:
+                return _product_mistake(goal.accepted, views)
+        elif missed and state.asin != goal.asin:
             offered = [value for _, values in self._pack.product(state.asin or "").options for value in values]
             lacks_option = any(listed_value(wanted, offered) is None for wanted in goal.options)
             if lacks_option or missed & {"type", "attribute"}:
-                was_listed = any(goal.asin.lower() in view.clickables for view in views)
-                return "wrong_product" if was_listed else "target_never_in_results"
+                return _product_mistake([goal.asin], views)
         if "option" in missed:
             return "wrong_option"
         # What is left is a right purchase that the reward denies, or the target lacking what its own goal asks for.
@@ -138,6 +143,11 @@ class Judge:
         if self.reward != "classic":
             lines.append(f"Reward: {state.reward:.4g}")
         return lines
+
+
+def _product_mistake(right: Iterable[str], views: Sequence[PageView]) -> str:
+    was_listed = any(asin.lower() in view.clickables for asin in right for view in views)
+    return "wrong_product" if was_listed else "target_never_in_results"
 
 
 def _table(goal: Goal, state: State, verdict: Verdict, match: Match | None) -> CheckTable:

@@ -14,6 +14,7 @@ from shopfloor.storefront.pages import RESULTS_PER_PAGE
 from shopfloor.storefront.routes import route_to_result
 from shopfloor.storefront.state import State
 from shopfloor.suites.classic.goals import Goal
+from shopfloor.suites.classic.natural import NaturalGoal
 from shopfloor.suites.classic.own_goals import OwnGoal, passing_choice
 from shopfloor.suites.classic.reward import match_options
 from shopfloor.suites.classic.storefront import Storefront
@@ -51,14 +52,20 @@ def oracle_plan(shop: Storefront, task: int, max_steps: int, reach: int = MAX_HI
 
 
 def own_goal_plan(shop: Storefront, task: int, reach: int) -> list[str]:
-    """The actions for a user's own goal: find an accepted product among the first `reach` results, choose and buy."""
+    """The actions for a goal that is not WebShop's: find an accepted product within `reach` results, choose and buy."""
     goal = shop.tasks[task]
-    assert isinstance(goal, OwnGoal)
+    assert isinstance(goal, OwnGoal | NaturalGoal)
     for asin in dict.fromkeys([goal.asin, *goal.accepted]):
         product = shop.pack.product(asin)
         offer = shop.catalogue.offer(asin)
-        chosen = passing_choice(goal, product, offer)
-        route = _shortest_route(shop, asin, [product.title, f"{product.title} {asin}", asin, goal.instruction], reach)
+        chosen: dict[str, str] | None
+        if isinstance(goal, NaturalGoal):
+            chosen = {group: values[0] for group, values in goal.accepted[asin].items()}
+        else:
+            chosen = passing_choice(goal, product, offer)
+        # The last finds a product that has no title.
+        queries = [product.title, f"{product.title} {asin}", asin, goal.instruction, product.document()[:500]]
+        route = _shortest_route(shop, asin, queries, reach)
         if chosen is not None and route:
             clicks = [f"click[{name}]" for name, option in offer.labels.items() if option in chosen.items()]
             return [*route, *clicks, _BUY]

@@ -92,7 +92,11 @@ _ALL = (
             "Little is held out: 479 of the 500 test goals ask for a product that training asks for too.",
         ),
     ),
-    EvaluationProtocol("holdout", ("small",), "synthetic", 15, (), own_splits=_holdout_split),
+    EvaluationProtocol("holdout", ("small",), "synthetic", 15, (), own_splits=_holdout_split, holds_out_products=True),
+    EvaluationProtocol(
+        "natural", ("small",), "natural", 15, (),
+        own_splits=lambda goals, split: goals.split(split), reward="strict-graded", holds_out_products=True,
+    ),
     EvaluationProtocol(
         "agentgym", ("small",), "synthetic", 10,
         (_FROZEN, _PROMPTS, "The test tasks are those of --tasks. Only their number is checked against AgentGym's."),

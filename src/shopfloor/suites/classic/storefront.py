@@ -19,6 +19,7 @@ from shopfloor.storefront.state import DONE, ITEM, RESULTS, START, SUB_PAGES, St
 from shopfloor.suites.classic.generator import GeneratedGoals
 from shopfloor.suites.classic.goals import Goals, WebShopGoals
 from shopfloor.suites.classic.judge import Judge
+from shopfloor.suites.classic.natural import NATURAL, NaturalGoals
 
 _BUTTONS = frozenset({"search", "back to search", "< prev", "buy now", *SUB_PAGES})
 _CACHED_PAGES = 256
@@ -101,7 +102,7 @@ class Storefront:
 
 
 def _tasks_of(spec: ShopSpec, catalogue: Catalogue, draws: random.Random) -> Goals:
-    """The tasks of a file; else those generated for an export; else WebShop's goals."""
+    """The tasks of a file; else those generated for an export; else the natural tasks or WebShop's goals."""
     if spec.task_file:
         # It brings the parser of prices, which most workers never need.
         from shopfloor.suites.classic.task_files import read_goals
@@ -109,4 +110,6 @@ def _tasks_of(spec: ShopSpec, catalogue: Catalogue, draws: random.Random) -> Goa
         return read_goals(spec.task_file, catalogue)
     if catalogue.is_export:
         return GeneratedGoals(catalogue.pack, spec.seed)
+    if spec.goals == NATURAL:
+        return NaturalGoals(catalogue.pack)
     return WebShopGoals(catalogue, spec.goals or "synthetic", draws)

@@ -28,6 +28,7 @@ from shopfloor.storefront.state import State
 from shopfloor.suites.classic.audit import audit_own_tasks, audit_rewards, audit_tasks
 from shopfloor.suites.classic.exactness import check_exactness
 from shopfloor.suites.classic.goals import GOAL_KINDS, Goals
+from shopfloor.suites.classic.natural import NATURAL, NaturalGoal, read_task_set
 from shopfloor.suites.classic.oracle import oracle_plan, own_goal_plan
 from shopfloor.suites.classic.protocols import PROTOCOLS
 from shopfloor.suites.classic.reward import Match
@@ -36,15 +37,16 @@ from shopfloor.suites.classic.strict import Verdict
 
 PAPER_MAX_STEPS = 100
 _NO_RULES = Rules()
+_NATURAL_NOTICE = "The natural tasks are model-written and model-labelled: these results are not WebShop scores."
 _FILE_NOTICE = "These tasks come from a file: their results are not WebShop scores."
 
 
 class Shop(Suite[State]):
     """WebShop over one pack, with one set of tasks, one seed and one reward. Get one from `shopfloor.load`.
 
-    The tasks are WebShop's goals, those generated for an export, or those of a file. A subclass may override `page`,
-    `step`, `describe` or `oracle`. The clicks that are accepted, the judge and the built-in oracle remain those of
-    the plain `storefront`.
+    The tasks are WebShop's goals, the natural tasks, those generated for an export, or those of a file. A subclass
+    may override `page`, `step`, `describe` or `oracle`. The clicks that are accepted, the judge and the built-in
+    oracle remain those of the plain `storefront`.
     """
 
     behaviour_version = 1
@@ -66,12 +68,16 @@ class Shop(Suite[State]):
 
     def __init__(self, spec: ShopSpec) -> None:
         self.pack = spec.open_pack()
-        has_own_tasks = spec.task_file or self.pack.info.export
-        spec = _for_own_tasks(spec, self.pack) if has_own_tasks else _for_webshop_goals(spec)
+        if spec.task_file or self.pack.info.export:
+            spec = _for_own_tasks(spec, self.pack)
+        elif spec.goals == NATURAL:
+            spec = _for_natural_tasks(spec)
+        else:
+            spec = _for_webshop_goals(spec)
         super().__init__(spec.with_pack(self.pack))
         self.storefront = Storefront(self.pack, self.spec)
         self.tasks = self.storefront.tasks
-        # `human` or `synthetic`, or `own` for the tasks of a file.
+        # `human`, `synthetic` or `natural`, or `own` for the tasks of a file.
         self.goals = spec.goals or "own"
         self.reward = self.storefront.judge.reward
         self.seed = spec.seed
@@ -113,7 +119,10 @@ class Shop(Suite[State]):
         return audit_tasks(self.storefront, tasks)
 
     def describe(self, task: int) -> TaskInfo:
-        asin = self.tasks[task].asin
+        goal = self.tasks[task]
+        asin = goal.asin
+        if isinstance(goal, NaturalGoal):
+            return TaskInfo(f"natural_{task:06}", goal.kind, target=asin)
         # A task's id is a word, and the id of a user's product need not be.
         ending = "own" if self.tasks.are_own else asin
         return TaskInfo(f"webshop_{task:06}_{ending}", self.pack.product(asin).category, target=asin)
@@ -126,6 +135,8 @@ class Shop(Suite[State]):
     def notices(self) -> list[str]:
         if self.spec.task_file:
             return super().notices or [_FILE_NOTICE]
+        if self.goals == NATURAL:
+            return [_NATURAL_NOTICE]
         return super().notices
 
     def server_hooks(self) -> ServerHooks:
@@ -133,6 +144,8 @@ class Shop(Suite[State]):
         identity = {"suite": self.name, "goals": self.goals, "reward": self.reward, "show_attrs": self.show_attrs}
         if self.spec.task_file:
             identity["tasks"] = self.spec.task_file.sha256[:12]
+        if self.spec.task_set:
+            identity["tasks"] = self.spec.task_set
         return ServerHooks(identity, ClassicBrowsing(self.step), self.tasks.draw)
 
     def search(self, query: str) -> list[Product]:
@@ -177,7 +190,7 @@ class Shop(Suite[State]):
 
     def _filtered(self, tasks: Sequence[int], where: str) -> Sequence[int]:
         """By the pack's lists of each category's products, since there may be millions of goals."""
-        if type(self).describe is not Shop.describe:
+        if self.goals == NATURAL or type(self).describe is not Shop.describe:
             return super()._filtered(tasks, where)
         indices = np.arange(tasks.start, tasks.stop, tasks.step) if isinstance(tasks, range) else np.array(tasks)
         positions = self.tasks.product_positions()[indices]
@@ -196,8 +209,30 @@ def _for_webshop_goals(spec: ShopSpec) -> ShopSpec:
     if goals is None:
         whole = find_pack(spec.profile)
         goals = "human" if "full" in (whole.name, whole.info.name) else "synthetic"
+    if spec.protocol == NATURAL:
+        raise UsageError(f"The natural protocol has its own tasks, not WebShop's {goals} goals. Leave out --goals.")
     reward = require_choice("reward", "classic" if spec.reward is None else spec.reward, REWARDS)
     return structs.replace(spec, goals=require_choice("kind of goals", goals, GOAL_KINDS), reward=reward)
+
+
+def _for_natural_tasks(spec: ShopSpec) -> ShopSpec:
+    """The same for the natural tasks, which record their version."""
+    reward = require_choice("reward", spec.reward or "strict-graded", REWARDS)
+    if reward == "classic":
+        raise UsageError(
+            "The natural tasks have no classic reward. Leave out --reward, or use strict or strict-graded."
+        )
+    if spec.protocol not in (None, NATURAL):
+        raise UsageError(
+            f"The {spec.protocol} protocol splits WebShop's goals. Use --protocol natural for these tasks."
+        )
+    task_set = read_task_set().name
+    if spec.task_set not in (None, task_set):
+        raise UsageError(
+            f"This was played on the tasks {spec.task_set}, and this release has {task_set}. To play or replay those, "
+            "install the release that made the run. Its report and its exports work here."
+        )
+    return structs.replace(spec, reward=reward, task_set=task_set)
 
 
 def _for_own_tasks(spec: ShopSpec, pack: Pack) -> ShopSpec:
@@ -232,8 +267,8 @@ def load(
 ) -> Shop:
     """Open the classic shop on a profile's name or a pack's path.
 
-    The default is `SHOPFLOOR_PROFILE`, else `full`, else `small`, else the sample with a warning. `goals` is `human`
-    or `synthetic`; by default human for `full` and synthetic for other packs. `seed` freezes the prices, the caps and
+    The default is `SHOPFLOOR_PROFILE`, else `full`, else `small`, else the sample with a warning. `goals` is `human`,
+    `synthetic` or `natural`; by default human for `full`, else synthetic. `seed` freezes the prices, the caps and
     the order of goals. `num_products` keeps the first records of the catalogue. `reward` is `classic` (WebShop's own,
     and the default), `strict` (1 or 0) or `strict-graded`. A `protocol` gives the shop its splits, and the defaults of
     the pack and the goals. Other keywords are the other settings of `ShopSpec`.
