@@ -50,7 +50,7 @@ def test_the_reported_lists_that_are_refused(name, cause):
     [
         # Plain text.
         "task\r\n17\r\n0\r\n42\r\n",
-        "17 0 # two\n\nwebshop_000042_B000000000",
+        "17 0 # two\n\nwebshop_000042",
         "# the hard ones, from Monday\n17,\n0,\n42,\n",
         "17,0,42".encode("utf-16"),
         "17;0;42".encode("utf-8-sig"),
@@ -107,6 +107,13 @@ def test_a_run_s_own_files_list_its_tasks(tmp_path, suite):
         assert sorted(listed(run.path / name, suite=suite)) == sorted(TASKS)
 
 
+@pytest.mark.parametrize("other", [{"seed": 5}, {"suite": "cart"}, {"suite": "errands"}, {"goals": "human"}])
+def test_ids_are_refused_where_they_would_name_other_tasks(tmp_path, other):
+    run = play(tmp_path / "run", agent="random", max_tasks=5)
+    with pytest.raises(DataError, match="of the run that gave this id"):
+        listed(run.path / "episodes.jsonl", **other)
+
+
 @pytest.mark.parametrize(
     ("content", "cause"),
     [
@@ -132,6 +139,9 @@ def test_a_run_s_own_files_list_its_tasks(tmp_path, suite):
         ('{"17": 1.0, "42": 0.0}', "either could be the tasks"),
         ("[[1 10]\n [2 20]]", "not valid JSON"),
         ("17,3\n42,5", "one on each line"),
+        ("17\nwebshop_000042_B000000000", "line 2, lists webshop_000042_B000000000, but task 42 is webshop_000042_"),
+        ("natural_000003", "lists natural_000003, but task 3 is .* --protocol"),
+        ("task,task_id\n3,errand_000003", "lists errand_000003"),
         ("task,goal\n17,3\n42,5", "'task' or 'goal'"),
         ("task,steps\n17,3\n4z,5", "line 3: '4z'"),
         ("task,steps\n17,3\n,5", "line 3: ''"),

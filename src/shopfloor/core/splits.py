@@ -51,6 +51,8 @@ class EvaluationProtocol:
     reward: str = "classic"
     # Whether its test tasks ask only for products that its training tasks do not.
     holds_out_products: bool = False
+    # Whether its tasks can be played on another pack at all.
+    fits_other_packs: bool = True
     # Where the test tasks are a list that the user brings, their number.
     listed_tasks: int | None = None
     # Given the suite's tasks and a split's name, its indices. Without it, the splits are the standard ones.

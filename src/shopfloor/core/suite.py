@@ -50,6 +50,7 @@ _NOT_IN_RESULTS = ("profile", "protocol", "allow_other_pack", "levels", "kinds")
 
 _SUITE = "classic (the default), cart, errands, or your own as module:Class or file.py:Class."
 _PROFILE = "A pack's name or path. Default: SHOPFLOOR_PROFILE, else full, else small, else the sample."
+_REWARD = "classic, strict or strict-graded. Default: strict-graded for the natural tasks, else classic."
 _GOALS = "human, synthetic or natural. Default: human for `full`, else synthetic."
 _PROTOCOL = (
     "paper, react, agentbench, agentgym, eliza, verl-agent, holdout or natural. Sets the pack, the goals, the splits "
@@ -67,7 +68,7 @@ class ShopSpec(Struct, frozen=True):
     profile: Annotated[str | None, Setting(_PROFILE)] = None
     goals: Annotated[str | None, Setting(_GOALS)] = None
     seed: Annotated[int, Setting("Freezes prices, price caps and the order of tasks. Default: 233.")] = DEFAULT_SEED
-    reward: Annotated[str | None, Setting("classic (the default), strict or strict-graded.")] = None
+    reward: Annotated[str | None, Setting(_REWARD)] = None
     num_products: Annotated[int | None, Setting("Keep only the first records of the catalogue.")] = None
     show_attrs: Annotated[bool, Setting("Offer the Attributes button.")] = False
     task_file: Annotated[TextFile | None, Setting("A file of your own tasks.")] = None
@@ -202,10 +203,14 @@ class ShopSpec(Struct, frozen=True):
         pack = spec.open_pack()
         if official_profile(pack) not in protocol.profiles and not self.allow_other_pack:
             wanted = protocol.profiles[0]
+            remedy = f"Run `shopfloor data fetch {wanted}` and use --profile {wanted}"
+            if self.num_products is not None:
+                remedy += " without --num-products"
+            if protocol.fits_other_packs:
+                remedy += ", or add --allow-other-pack (allow_other_pack=True) to get results that are not comparable"
             raise UsageError(
                 f"The {protocol.name} protocol is defined on WebShop's {' or '.join(protocol.profiles)} catalogue, "
-                f"which the pack {pack.name} is not. Run `shopfloor data fetch {wanted}` and use --profile {wanted}, "
-                "or add --allow-other-pack (allow_other_pack=True) to get results that are not comparable."
+                f"which the pack {pack.name} is not. {remedy}."
             )
         return spec
 

@@ -21,6 +21,8 @@ _NUMBER = re.compile(r"([0-9]{1,18})(?:\.0+)?")
 # The original's site takes the number after a session name's last underscore.
 _TASK_NAME = re.compile(r"(?:webshop|task)[_-]([0-9]{1,18})(?:_\w+)?|fixed(?:_\w+)?_([0-9]{1,18})", re.IGNORECASE)
 _SUITES_OWN_NAME = re.compile(r"[a-z]+[_-]([0-9]{1,18})(?:_\w+)?", re.IGNORECASE)
+# An id that a built-in suite gives. It says more than the index, so it must be the id of the task at that index.
+_TASK_ID = re.compile(r"webshop_([0-9]{6,18})_\w+|(?:natural|errand)_([0-9]{6,18})")
 
 _HEADING_SUFFIX = r"s?[ _-]?(?:ids?|idx|index|indices|number|num|no|name|#)?\.?"
 _TASK_HEADING = re.compile(rf"(?:task|goal){_HEADING_SUFFIX}", re.IGNORECASE)
@@ -83,9 +85,9 @@ def read_task_list(path: Path, count: int, task_id: Callable[[int], str]) -> Tas
     if not columns:
         raise _needs_heading(path)
     first, *others = columns
-    indices = _indices(path, first, parse, count)
+    indices = _indices(path, first, parse, count, task_id)
     for other in others:
-        if _indices(path, other, parse, count) != indices:
+        if _indices(path, other, parse, count, task_id) != indices:
             raise DataError(
                 f"{path} is a table whose tasks could be in the column of {first.heading!r} or {other.heading!r}, "
                 "and the two differ. Rename the one that does not hold the tasks."
@@ -112,7 +114,7 @@ def holds_own_tasks(path: Path, *, expected: bool) -> bool:
 
 
 def _parse_task(text: str) -> int | None:
-    found = _NUMBER.fullmatch(text) or _TASK_NAME.fullmatch(text)
+    found = _NUMBER.fullmatch(text) or _TASK_NAME.fullmatch(text) or _TASK_ID.fullmatch(text)
     return int(found[found.lastindex or 1]) if found else None
 
 
@@ -138,7 +140,7 @@ def _task_columns(columns: Sequence[_Column], parse: _TaskParser) -> list[_Colum
     return tasks[:1]
 
 
-def _indices(path: Path, column: _Column, parse: _TaskParser, count: int) -> list[int]:
+def _indices(path: Path, column: _Column, parse: _TaskParser, count: int, task_id: Callable[[int], str]) -> list[int]:
     indices = []
     for text, place in column.cells:
         task = parse(text)
@@ -148,6 +150,11 @@ def _indices(path: Path, column: _Column, parse: _TaskParser, count: int) -> lis
             raise TaskIndexError(
                 f"{path}, {place}, lists task {task}, but the tasks go from 0 to {count - 1}. "
                 "Check the file, --profile and --goals."
+            )
+        if _TASK_ID.fullmatch(text) and text != task_id(task):
+            raise DataError(
+                f"{path}, {place}, lists {text[:60]}, but task {task} is {task_id(task)} here. Use the --suite, "
+                "--protocol, --profile, --goals and --seed of the run that gave this id, or list only the indices."
             )
         indices.append(task)
     return indices

@@ -142,6 +142,7 @@ def test_a_run_on_another_version_is_not_replayed(shop):
         ({"protocol": "holdout", "goals": "natural"}, "Use --protocol natural"),
         ({"protocol": "natural", "profile": "sample", "allow_other_pack": True}, "labelled on WebShop's 1,000"),
         ({"goals": "natural", "num_products": 100}, "leave out --num-products"),
+        ({"protocol": "natural", "num_products": 100}, r"without --num-products\.$"),
     ],
 )
 def test_what_cannot_go_with_them_is_refused(small, settings, cause):

@@ -96,6 +96,7 @@ _ALL = (
     EvaluationProtocol(
         "natural", ("small",), "natural", 15, (),
         own_splits=lambda goals, split: goals.split(split), reward="strict-graded", holds_out_products=True,
+        fits_other_packs=False,
     ),
     EvaluationProtocol(
         "agentgym", ("small",), "synthetic", 10,

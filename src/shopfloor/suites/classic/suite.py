@@ -220,7 +220,8 @@ def _for_natural_tasks(spec: ShopSpec) -> ShopSpec:
     reward = require_choice("reward", spec.reward or "strict-graded", REWARDS)
     if reward == "classic":
         raise UsageError(
-            "The natural tasks have no classic reward. Leave out --reward, or use strict or strict-graded."
+            "The natural tasks have no classic reward. Use strict or strict-graded, or name no reward (--reward, "
+            "reward= or SHOPFLOOR_REWARD)."
         )
     if spec.protocol not in (None, NATURAL):
         raise UsageError(
