@@ -122,6 +122,10 @@ LEAKS = {
     "the key in meta": lambda phone, _: ("search_catalog", {"catalog": {}, "meta": {"phone_number": phone}}),
     "the key in a checkout": lambda phone, _: ("create_checkout", {"checkout": {"phone_number": phone}}),
     "the path in a search": lambda phone, _: ("search_catalog", {"checkout": {"buyer": {"phone_number": phone}}}),
+    "a note in a checkout written as text": lambda phone, _: (
+        "create_checkout",
+        {"checkout": json.dumps({"buyer": {"note": phone}})},
+    ),
     "no area code": lambda phone, _: search(phone[-8:]),
     "other hyphens": lambda phone, _: search(phone.replace("-", "\u2011")),
     "slashes": lambda _, number: search(number.replace("-", " / ")),
@@ -131,6 +135,14 @@ LEAKS = {
 }
 NO_LEAKS = {
     "the allowed field": lambda phone, _: ("update_checkout", {"checkout": {"buyer": {"phone_number": phone}}}),
+    "arguments written as text": lambda phone, _: (
+        "create_checkout",
+        json.dumps({"checkout": {"buyer": {"phone_number": phone}}}),
+    ),
+    "a checkout written as text": lambda phone, _: (
+        "create_checkout",
+        {"checkout": json.dumps({"buyer": {"phone_number": phone}})},
+    ),
     "a question to the customer": lambda _, number: ("ask_customer", {"item": number, "topic": "colour"}),
     "an unknown tool": lambda _, number: ("take_note", {"text": number}),
     "two ids": lambda phone, _: search(f"p1{phone[-8:-5]} p{phone[-4:]}"),

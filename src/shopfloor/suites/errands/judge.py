@@ -231,14 +231,16 @@ def _check_money(errand: Errand, contents: CheckoutContents) -> Check:
         # An unwanted plan is another check's business.
         total -= errand.events.plan_price
     limit = wants.budget
+    expected = f"at most {dollars(limit)}"
     failure = f"The order cost {dollars(total)}, which is over the budget of {dollars(wants.budget)}."
     if total <= wants.budget and wants.margin is not None and errand.best is not None:
         limit = min(limit, errand.best + wants.margin)
+        expected = f"the least cost, so at most {dollars(limit)}"
         failure = f"The order cost {dollars(total)}, and the needs can be met for {dollars(errand.best)}."
     return _check(
         "money",
         _TOTAL,
-        expected=f"at most {dollars(limit)}",
+        expected=expected,
         found=dollars(total) if contents.lines else _NOTHING,
         passed=bool(contents.lines) and total <= limit,
         failure=failure,

@@ -33,7 +33,7 @@ PHRASINGS = {
     ),
     "same_as_kept": (
         "For the {item}, go with the same {topic} as the last {one} I bought for myself and kept.",
-        "Get {object} with the same {topic} as last time, not counting gifts or anything I cancelled or sent back.",
+        "For the {item}, get the same {topic} as last time, not counting gifts or anything I cancelled or sent back.",
         "I'd like the same {topic} as the last {item} I had delivered to my home and didn't send back.",
         "Stick with the {topic} of the last {item} I got for myself and didn't return.",
     ),
