@@ -21,6 +21,7 @@ def evaluate(
     *,
     output: str | os.PathLike[str] | None = None,
     resume: bool = False,
+    allow_edits: bool = False,
     concurrency: int = 1,
     ray: str | None = None,
     no_details: bool = False,
@@ -40,7 +41,7 @@ def evaluate(
     is_named = isinstance(agent, str | os.PathLike | None)
     concurrency = _CONCURRENCY.check("concurrency", concurrency)
     settings["agent"] = agent if is_named else agent_name(agent)
-    evaluation = Evaluation(settings, None if output is None else Path(output), resume=resume)
+    evaluation = Evaluation(settings, None if output is None else Path(output), resume=resume, allow_edits=allow_edits)
     executor = _executor(evaluation, None if is_named else agent, concurrency, ray)
     if quiet:
         return evaluation.play(executor, details=not no_details)

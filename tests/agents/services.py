@@ -123,8 +123,9 @@ class Service(ThreadingHTTPServer):
         self.requests.append(request)
         with suppress(IndexError):
             return self.script.popleft()
-        if request.path.endswith(("/health", "/reset")):
-            return Raw(200, {"status": "ready" if request.path.endswith("/health") else "ok"})
+        path = request.path.partition("?")[0]
+        if path.endswith(("/health", "/reset")):
+            return Raw(200, {"status": "ready" if path.endswith("/health") else "ok"})
         return self.policy(request)
 
 

@@ -3,6 +3,8 @@
 import asyncio
 import json
 import socket
+import sys
+import threading
 import time
 from email.utils import formatdate
 
@@ -13,6 +15,7 @@ from shopfloor.agents.clock import Clock
 from shopfloor.agents.errors import OutOfTimeError
 from shopfloor.agents.models.service import RequestError
 from shopfloor.errors import UsageError
+from shopfloor.evaluation.threads import run_to_end
 from tests.agents.services import DROP, HANG, Raw, Says, error
 from tests.support import needs
 
@@ -57,9 +60,29 @@ def test_passing_faults_are_tried_again(ask, service):
     assert len(service.requests) == 9
 
 
-def test_a_request_that_hangs_is_given_up_and_sent_again(ask, service):
-    service.policy = lambda _: Says("ok")
-    assert ask(HANG, timeout=0.3, max_retries=10).text == "ok"
+def test_a_request_that_hangs_is_given_up_and_sent_once_more(ask, service):
+    assert ask(HANG, Says("ok"), timeout=3).text == "ok"
+    service.requests.clear()
+    service.policy = lambda _: HANG
+    with pytest.raises(ServiceError, match=r"failed 2 time.*--request-timeout"):
+        ask(timeout=0.3, max_retries=10)
+
+
+def test_every_wait_for_a_result_has_a_timeout_so_that_ctrl_c_ends_it_on_windows(ask, service, monkeypatch):
+    timeouts = []
+    wait = threading.Condition.wait
+
+    def noting(condition, timeout=None):
+        # Starting a thread waits only until it runs.
+        if threading.current_thread() is threading.main_thread() and sys._getframe(2).f_code.co_name != "start":
+            timeouts.append(timeout)
+        return wait(condition, timeout)
+
+    monkeypatch.setattr(threading.Condition, "wait", noting)
+    ask(error(429, Retry_After=0.3), Says("ok"))
+    run_to_end(asyncio.sleep(0.3))
+    assert timeouts
+    assert None not in timeouts
 
 
 def test_retries_end_in_a_failure_of_the_service(ask, service):

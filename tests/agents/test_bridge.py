@@ -3,7 +3,7 @@ import json
 import pytest
 
 from shopfloor.agents import SetupError
-from tests.agents.services import Raw, error
+from tests.agents.services import Raw, error, shopper
 from tests.evaluation.runs import actions, play
 from tests.support import needs
 
@@ -47,10 +47,12 @@ def test_what_the_server_is_sent(tmp_path, service):
     paths = [request.path.removeprefix("/api/benchmark/") for request in service.requests]
     assert paths == ["health", *["reset", "message", "message", "message"] * 2]
     assert {request.headers["Authorization"] for request in service.requests} == {"Bearer a-made-up-token"}
-    assert service.requests[1].body == {"task_id": first.task_id, "benchmark": "webshop"}
-    assert service.requests[5].body["task_id"] != first.task_id == second.task_id
+    ids = [request.body.get("context", request.body)["task_id"] for request in service.requests[1:]]
+    assert service.requests[1].body == {"task_id": ids[0], "benchmark": "webshop"}
+    assert (len(set(ids[:4])), len(set(ids[4:])), len(set(ids)), first.task_id == second.task_id) == (1, 1, 2, True)
+    assert first.target.lower() not in json.dumps(service.requests[2].body).lower()
     text, context = service.requests[2].body["text"], service.requests[2].body["context"]
-    assert first.target not in text
+    assert first.instruction in text
     assert context["goal"] == context["instruction"] == first.instruction
     assert context["actionSpace"] == context["available_actions"] == ["search[<query>]"]
     assert (context["turn"], context["page"], context["tool_choice"]) == (0, "search", "required")
@@ -68,3 +70,12 @@ def test_a_wrong_token_stops_the_run(tmp_path, service):
 def test_a_failing_server_is_not_the_agent_s_fault(tmp_path, service):
     service.policy = lambda _: error(500)
     assert play(tmp_path, agent="bridge", retries=1).metrics["endings"] == {"service_error": 3}
+
+
+def test_a_resumed_episode_keeps_its_conversation(tmp_path, service):
+    service.policy = lambda request: error(500) if len(service.requests) == 4 else shopper(request)
+    assert not play(tmp_path, agent="bridge", max_tasks=1, retries=0).complete
+    assert play(tmp_path, resume=True).complete
+    bodies = [request.body for request in service.requests if request.body]
+    assert len({body.get("context", body)["task_id"] for body in bodies}) == 1
+    assert sum("context" not in body for body in bodies) == 1

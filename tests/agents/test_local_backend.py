@@ -1,6 +1,7 @@
 """A real Transformers model: one with random weights made here, or with SHOPFLOOR_TESTS_SLOW=1 a trained one."""
 
 import os
+import shutil
 
 import pytest
 
@@ -31,6 +32,15 @@ def test_a_seed_decides_the_sample(model):
     first, same, other = (backend.complete(HELLO, SamplingParams(1.0, 12, seed=seed)) for seed in (1, 1, 2))
     assert first == same != other
     assert (first.completion_tokens, first.finish_reason) == (12, "length")
+
+
+def test_with_no_temperature_a_model_samples_as_its_own_settings_say(model, tmp_path):
+    sampling = shutil.copytree(model, tmp_path / "sampling")
+    needs("transformers").GenerationConfig(do_sample=True).save_pretrained(sampling)
+    for folder, different in ((model, 1), (sampling, 2)):
+        backend = TransformersBackend(str(folder))
+        replies = {backend.complete(HELLO, SamplingParams(max_tokens=12, seed=seed)).text for seed in (1, 1, 2)}
+        assert len(replies) == different
 
 
 def test_a_model_that_never_ends_a_reply_stops_the_run(tmp_path, model):

@@ -15,8 +15,8 @@ def test_a_class_is_made_anew_for_each_episode(tmp_path, monkeypatch):
     assert [actions(episode) for episode in run.trajectories] == [["search[mug]", "click[back to search]"]] * 3
 
 
-def test_an_agent_s_errors_score_zero_and_the_run_goes_on(tmp_path):
-    run = play(tmp_path, agent=f"{OWN}:Troubled", max_tasks=4)
+def test_an_agent_s_errors_can_score_zero_and_the_run_goes_on(tmp_path):
+    run = play(tmp_path, agent=f"{OWN}:Troubled", max_tasks=4, score_errors=True)
     assert [each.error and each.error.split()[0] for each in run.trajectories] == [
         "KeyError:",
         "CancelledError:",

@@ -9,8 +9,8 @@ import pytest
 from shopfloor.agents import SetupError
 from shopfloor.errors import UsageError
 from shopfloor.evaluation.run_config import RunConfig
-from tests.agents.services import Says, error, is_probe, shopper
-from tests.evaluation.runs import actions, play, play_model
+from tests.agents.services import Raw, Says, error, is_probe, shopper
+from tests.evaluation.runs import actions, keep_episodes, play, play_model
 from tests.support import needs
 
 MODELS = {
@@ -97,9 +97,8 @@ def test_an_effort_that_would_not_be_sent_stops_the_run(tmp_path, service):
 
 @pytest.mark.skipif(sys.version_info < (3, 11), reason="that pydantic-ai does not know the model")
 def test_a_model_whose_tools_need_the_responses_api_gets_it(tmp_path, service):
-    run = play_model(tmp_path, service, model="gpt-6-luna", style="tools", max_tasks=1)
+    play_model(tmp_path, service, model="gpt-6-luna", style="tools", max_tasks=1)
     assert {request.path for request in service.requests} == {"/v1/responses"}
-    assert all(reply.without_temperature for reply in run.trajectories[0].replies)
     with pytest.raises(SetupError, match="Leave out --temperature"):
         play_model(tmp_path / "named", service, model="gpt-6-luna", temperature=0)
 
@@ -122,10 +121,74 @@ def test_a_refused_setting_is_named_and_the_folder_stays_usable(tmp_path, servic
     assert play_model(tmp_path, service, resume=True, max_tasks=1).metrics["endings"] == {"done": 1}
 
 
-def test_a_temperature_that_was_once_taken_is_never_dropped(tmp_path, service):
-    service.script += [Says("search[mug]"), error(400)]
-    assert [each.ended for each in play_model(tmp_path, service).trajectories] == ["refused", "done", "done"]
-    assert {request.body["temperature"] for request in service.requests} == {0}
+def test_no_temperature_is_sent_unless_one_is_named(service, run):
+    assert run().metrics["settings"]["temperature"] is None
+    assert "temperature" not in json.dumps([request.body for request in service.requests])
+
+
+@pytest.mark.parametrize(("provider", "model"), [("google", "gemini-2.5-flash"), ("anthropic", "claude-sonnet-4-6")])
+def test_a_named_temperature_is_sent(tmp_path, service, provider, model):
+    play_model(tmp_path, service, provider, model=model, max_tasks=1, temperature=0.5)
+    assert '"temperature": 0.5' in json.dumps(service.requests[0].body)
+
+
+@pytest.mark.parametrize("was_refused", [False, True])
+def test_a_run_of_version_2_resumes_with_the_temperature_and_the_provider_that_it_had(tmp_path, service, was_refused):
+    play_model(tmp_path, service, model="claude-behind-a-gateway")
+    keep_episodes(tmp_path, 1)
+    header = json.loads((tmp_path / "run.json").read_text())
+    del header["code"], header["edits"], header["options"]["provider"]
+    header["settings"]["agent"]["temperature"] = 0.0
+    (tmp_path / "run.json").write_text(json.dumps(header | {"version": 2}))
+    mark = f'"without_temperature":{json.dumps(was_refused)},"message":'
+    (tmp_path / "episodes.jsonl").write_text((tmp_path / "episodes.jsonl").read_text().replace('"message":', mark))
+    service.requests.clear()
+    expected = None if was_refused else 0
+    assert play(tmp_path, resume=True).metrics["settings"]["temperature"] == expected
+    assert {request.body.get("temperature") for request in service.requests} == {expected}
+
+
+@pytest.mark.parametrize("style", ["actions", "tools"])
+@pytest.mark.parametrize(
+    ("provider", "model", "options", "marks"),
+    [
+        ("anthropic", "claude-sonnet-4-6", {}, 1),
+        ("openrouter", "anthropic/claude-sonnet-4.6", {}, 1),
+        ("anthropic", "claude-sonnet-4-6", {"history": 1}, 0),
+        ("openrouter", "google/gemini-2.5-flash", {}, 0),
+    ],
+)
+def test_anthropic_is_asked_to_cache_a_history_that_only_grows(
+    tmp_path, service, provider, model, options, marks, style
+):
+    play_model(tmp_path, service, provider, model=model, max_tasks=1, style=style, **options)
+    for body in (request.body for request in service.requests):
+        assert [json.dumps(part).count("cache_control") for part in (body, body["messages"][-1])] == [marks, marks]
+
+
+@pytest.mark.parametrize(
+    ("provider", "model"),
+    [("google", "gemini-2.5-pro"), ("google", "gemini-3-flash-preview"), ("openai-responses", "o3")],
+)
+def test_no_reasoning_is_refused_for_a_model_that_always_reasons(tmp_path, service, provider, model):
+    with pytest.raises(SetupError, match="still reasons with --reasoning-effort none"):
+        play_model(tmp_path, service, provider, model=model, reasoning_effort="none")
+    assert service.requests == []
+
+
+@pytest.mark.parametrize("reply", [Says("search[mug]", reasoning="Hm."), Says("<think>Hm.</think>search[mug]")])
+def test_no_reasoning_is_refused_once_a_reply_has_some(tmp_path, service, reply):
+    service.script += [Says("<think>\n\n</think>search[mug]"), reply]
+    with pytest.raises(SetupError, match="still reasons"):
+        play_model(tmp_path, service, reasoning_effort="none")
+    assert len(service.requests) == 2
+
+
+def test_the_wait_in_google_s_error_is_kept(tmp_path, service):
+    details = [{"@type": "type.googleapis.com/google.rpc.RetryInfo", "retryDelay": "1s"}]
+    limit = Raw(429, {"error": {"code": 429, "status": "RESOURCE_EXHAUSTED", "details": details}})
+    service.policy = lambda request: limit if request.time < service.requests[0].time + 1.5 else shopper(request)
+    assert play_model(tmp_path, service, "google", model=MODELS["google"], max_tasks=1, retries=1).complete
 
 
 def test_reasoning_in_the_text_goes_back_there(tmp_path, service):
@@ -139,7 +202,7 @@ def test_reasoning_in_the_text_goes_back_there(tmp_path, service):
     [
         ({"model": "claude-haiku-5-5"}, "anthropic"),
         ({"model": "gemini-3.8-flash"}, "google"),
-        ({"model": "gemini-3.8-flash", "base_url": "http://127.0.0.1:9/v1"}, "openai"),
+        ({"model": "gemini-3.8-flash", "base_url": "http://127.0.0.1:9/v1", "provider": "openai"}, "openai"),
     ],
 )
 def test_the_provider_follows_from_the_model_s_name(service, options, kind):
@@ -161,3 +224,10 @@ def test_the_provider_follows_from_the_model_s_name(service, options, kind):
 def test_bad_flags_are_refused(options, message):
     with pytest.raises(UsageError, match=message):
         RunConfig.from_settings(model="tiny", **options)
+
+
+@pytest.mark.parametrize("model", ["claude-haiku-5-5", "gemini-3.8-flash"])
+def test_a_provider_that_is_in_doubt_is_asked_for(tmp_path, service, model):
+    with pytest.raises(UsageError, match=r"Add --provider (anthropic|google) .* or --provider openai"):
+        play(tmp_path, model=model, base_url=service.address)
+    assert service.requests == []

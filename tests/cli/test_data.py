@@ -94,12 +94,11 @@ def test_free_disk_is_checked_first(files, monkeypatch):
 @pytest.mark.parametrize("profile", ["small", "full"])
 def test_fetch_downloads_imports_and_then_skips(files, monkeypatch, profile):
     contents = {path.name: path.read_bytes() for path in files}
-    known = [official.OfficialFile(n, len(c), hashlib.sha256(c).hexdigest(), "ID") for n, c in contents.items()]
+    known = [official.OfficialFile(n, len(c), hashlib.sha256(c).hexdigest()) for n, c in contents.items()]
     monkeypatch.setitem(official.FILES_BY_PROFILE, profile, tuple(known))
     with serving(contents) as server:
         monkeypatch.setenv("no_proxy", "*")
         monkeypatch.setenv("HF_ENDPOINT", f"{server.url}/good")
-        monkeypatch.setattr(official, "DRIVE_URL", f"{server.url}/good/absent")
         pack = open_pack(install(profile))
     assert (pack.name, len(pack)) == (profile, 2)
     assert open_pack(install(profile)) is pack

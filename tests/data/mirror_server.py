@@ -19,6 +19,7 @@ class Handler(BaseHTTPRequestHandler):
         if self.command == "GET":
             self.server.requests.append((parts[1], self.offset))
         self.server.paths.append(self.path)
+        self.server.authorizations.add(self.headers.get("Authorization"))
         self.name = parts[-1]
         with suppress(ConnectionError):
             getattr(self, parts[1])(self.server.files.get(self.name, b""))
@@ -101,6 +102,7 @@ def serving(files):
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
         server.files, server.requests, server.released = files, [], threading.Event()
         server.paths = []
+        server.authorizations = set()
         server.url = f"http://127.0.0.1:{server.server_port}"
         thread = threading.Thread(target=server.serve_forever, args=(0.005,))
         thread.start()

@@ -15,7 +15,7 @@ import pytest
 from huggingface_hub import utils
 
 from shopfloor.data import official
-from shopfloor.data.download import HubMirror, WebMirror, download, fetch_files, fetch_tagger
+from shopfloor.data.download import HubMirror, WebMirror, download, fetch_files, fetch_tagger, install
 from shopfloor.errors import DataError, UsageError
 from tests.data.mirror_server import PIECE, serving
 
@@ -201,6 +201,7 @@ def test_the_hubs_settings_are_left_as_they_were(fetch, habit, has_bars, request
 # The official files and the tagger.
 
 FILES = {"products.json": b'[{"asin": "A1"}]', "attributes.json": b'{"A1": {}}', "instructions.json": b'{"A1": []}'}
+COPIES = official.FILES_BY_PROFILE["goals"][0].further_copies
 MODEL = {
     "config.cfg": b"[nlp]",
     "meta.json": json.dumps({"lang": "en", "name": "core_web_sm", "version": "3.3.0"}).encode(),
@@ -239,13 +240,12 @@ def read_all(folder):
 @pytest.fixture
 def official_server(monkeypatch):
     """Made-up official files, with every address on loopback."""
-    files = [official.OfficialFile(name, len(content), sha256(content), "ID") for name, content in FILES.items()]
+    files = [official.OfficialFile(name, len(content), sha256(content), COPIES) for name, content in FILES.items()]
     with serving({**FILES, official.TAGGER_WHEEL: WHEEL}) as running:
         monkeypatch.setenv("no_proxy", "*")
         monkeypatch.delenv("HF_ENDPOINT", raising=False)
         monkeypatch.setattr(official, "FILES_BY_PROFILE", {"small": tuple(files), "goals": (files[2],)})
         monkeypatch.setattr(official, "HUGGING_FACE_URL", f"{running.url}/good")
-        monkeypatch.setattr(official, "DRIVE_URL", f"{running.url}/ignores_ranges/instructions.json")
         monkeypatch.setattr(official, "TAGGER_URL", f"{running.url}/good/{official.TAGGER_WHEEL}")
         monkeypatch.setattr(official, "TAGGER_SHA256", sha256(WHEEL))
         yield running
@@ -269,14 +269,35 @@ def test_files_come_in_order_and_only_once(official_server, folder):
     assert official_server.requests == [("good", 0)] * 3
 
 
-def test_both_data_sets_are_asked_at_hf_endpoint_before_drive(official_server, folder, monkeypatch):
+def test_four_copies_are_asked_for_at_hf_endpoint(official_server, folder, monkeypatch):
     monkeypatch.setenv("HF_ENDPOINT", f"{official_server.url}/missing/")
-    (path,) = fetch_files("goals", folder)
-    assert path.read_bytes() == FILES["instructions.json"]
-    first, second, drive = dict.fromkeys(official_server.paths)
-    assert first.startswith("/missing/datasets/YWZBrandon/webshop-data/resolve/ce990fff")
-    assert second.startswith("/missing/datasets/HongbangYuan/webshop/resolve/0129d4a8")
-    assert "?id=ID&" in drive
+    with pytest.raises(DataError, match="Could not download"):
+        fetch_files("goals", folder)
+    assert [path.removeprefix("/missing/")[:50] for path in dict.fromkeys(official_server.paths)] == [
+        "datasets/YWZBrandon/webshop-data/resolve/ce990fff5",
+        "datasets/HongbangYuan/webshop/resolve/0129d4a81dbd",
+        "Merlin-Hongru/tmp-files/resolve/c38999b0787132502f",
+        "datasets/loongyy/webshop_catalog/resolve/main/inst",
+    ]
+
+
+@pytest.mark.parametrize("is_mirror", [False, True])
+def test_the_token_goes_to_the_hub_alone(official_server, folder, monkeypatch, is_mirror):
+    monkeypatch.setenv("HF_TOKEN", "hf_a-made-up-token")
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_DISABLE_IMPLICIT_TOKEN", False)
+    if is_mirror:
+        monkeypatch.setenv("HF_ENDPOINT", f"{official_server.url}/ignores_ranges")
+    fetch_files("goals", folder)
+    assert official_server.authorizations == {None if is_mirror else "Bearer hf_a-made-up-token"}
+
+
+def test_the_disk_is_checked_for_the_download_and_the_pack_before_any_request(official_server, empty_home, monkeypatch):
+    size = sum(map(len, FILES.values()))
+    monkeypatch.setattr("shopfloor.data.download._choose_or_fetch_tagger", lambda *_: None)
+    monkeypatch.setattr(shutil, "disk_usage", lambda path: SimpleNamespace(free=2 * size))
+    with pytest.raises(DataError, match=r"Fetching and importing small needs .* SHOPFLOOR_HOME"):
+        install("small")
+    assert official_server.paths == []
 
 
 def test_an_unknown_profile_lists_the_known(folder):

@@ -40,12 +40,11 @@ def test_the_real_products_import_and_give_every_recorded_reward(no_spacy, small
 
 def test_fetching_small_brings_no_tagger(no_spacy, small_files, monkeypatch):
     contents = {path.stem: gzip.decompress(path.read_bytes()) for path in small_files}
-    known = [official.OfficialFile(n, len(c), hashlib.sha256(c).hexdigest(), "ID") for n, c in contents.items()]
+    known = [official.OfficialFile(n, len(c), hashlib.sha256(c).hexdigest()) for n, c in contents.items()]
     monkeypatch.setitem(official.FILES_BY_PROFILE, "small", tuple(known))
     with serving(contents) as server:
         monkeypatch.setenv("no_proxy", "*")
         monkeypatch.setenv("HF_ENDPOINT", f"{server.url}/good")
-        monkeypatch.setattr(official, "DRIVE_URL", f"{server.url}/missing/file")
         monkeypatch.setattr(official, "TAGGER_URL", f"{server.url}/missing/tagger")
         assert open_pack(install("small")).info.digest == RELEASED_DIGEST
     assert server.requests == [("good", 0)] * 3

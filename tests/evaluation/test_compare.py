@@ -27,7 +27,7 @@ def test_the_difference_is_scipy_s_paired_test(tmp_path):
     comparison = compare_runs(a, b)
     score = comparison["runs"][1]["average_reward"]
     assert score["difference"] == pytest.approx(b.metrics["average_reward"] - a.metrics["average_reward"])
-    assert score["interval"] == pytest.approx(list(expected.confidence_interval()))
+    assert score["difference_interval"] == pytest.approx(list(expected.confidence_interval()))
     assert score["p_value"] == pytest.approx(expected.pvalue)
     assert (comparison["paired_tasks"], warnings_of(comparison)) == (len(a.trajectories), [])
 
@@ -80,6 +80,7 @@ def test_an_incomplete_run_has_bounds_and_leaves_the_others_paired(tmp_path):
     assert (comparison["paired_tasks"], whole["difference"]) == (8, pytest.approx(1 - rule.score))
     assert part == {
         "value": None,
+        "interval": None,
         "bounds": [0.75, 1],
         "difference_bounds": pytest.approx([0.75 - rule.score, 1 - rule.score]),
     }
@@ -99,3 +100,32 @@ def test_a_subclass_of_the_shop_is_paired_with_the_plain_shop(tmp_path):
     assert comparison["paired_tasks"] == 8
     assert comparison["runs"][1]["average_reward"]["difference"] == pytest.approx(-plain.score)
     assert plain.score > 0
+
+
+def test_each_run_has_its_own_interval_and_the_difference_another(tmp_path):
+    runs = [play(tmp_path / name, agent=name, max_tasks=30, trials=2) for name in ("rule", "mock")]
+    printed = {
+        form: run_cli("compare", "rule", "mock", "--format", form, cwd=tmp_path).stdout
+        for form in ("csv", "text", "markdown")
+    }
+    rows = list(csv.DictReader(printed["csv"].splitlines()))
+    for run, row, as_json in zip(runs, rows, compare_runs(*runs)["runs"], strict=True):
+        for name, interval in run.metrics["intervals"].items():
+            assert [float(row[f"{name}_interval_{end}"]) for end in ("low", "high")] == pytest.approx(interval)
+            assert as_json[name]["interval"] == pytest.approx(interval)
+        assert all(
+            "({:.4f} to {:.4f})".format(*run.metrics["intervals"]["average_reward"]) in printed[form]
+            for form in ("text", "markdown")
+        )
+    low, high = (float(rows[1][f"average_reward_difference_interval_{end}"]) for end in ("low", "high"))
+    assert (low + high) / 2 == pytest.approx(runs[1].score - runs[0].score)
+
+
+@pytest.mark.parametrize("seed", [233, 1], ids=["paired", "unpaired"])
+def test_two_runs_with_no_success_differ_by_an_interval_that_has_a_width(tmp_path, seed):
+    first = play(tmp_path / "a", max_tasks=20, max_turns=1)
+    second = play(tmp_path / "b", max_tasks=20, max_turns=1, seed=seed)
+    unseen = max(run.metrics["intervals"]["success_rate"][1] for run in (first, second))
+    assert unseen > 0.1
+    for name in ("average_reward", "success_rate"):
+        assert compare_runs(first, second)["runs"][1][name]["difference_interval"] == pytest.approx([-unseen, unseen])

@@ -98,12 +98,16 @@ def test_another_pack_is_refused(tmp_path):
 def test_the_results_file_is_read_by_its_version(tmp_path):
     measures = {"average_reward": 0.0, "success_rate": 0.0, "strict_success_rate": 0.0}
 
-    def published(version, scored):
-        saved = {"version": version, "total_trials": 2, "scored_trials": scored, **measures}
+    def published(version, scored, complete=True):
+        saved = {"version": version, "total_trials": 2, "scored_trials": scored, "complete": complete, **measures}
         (tmp_path / "webshop-results.json").write_text(json.dumps(saved))
         return read_published_metrics(tmp_path)
 
-    assert published(1, scored=0) == {"total_trials": 2, **dict.fromkeys(measures)}
+    assert (
+        published(1, scored=0)
+        == published(2, scored=1, complete=False)
+        == {"total_trials": 2, **dict.fromkeys(measures)}
+    )
     assert published(1, scored=2) == published(2, scored=2) == {"total_trials": 2, **measures}
     with pytest.raises(DataError, match="Upgrade shopfloor"):
         published(99, scored=2)

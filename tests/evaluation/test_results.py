@@ -109,7 +109,7 @@ def test_an_incomplete_run_has_bounds_in_place_of_a_score(tmp_path):
     files = [(tmp_path / name).read_text() for name in ("webshop-summary.md", "report.html")]
     for text in (repr(run), run_cli("rescore", tmp_path).stdout, *files):
         assert f"{least:.4f} to {most:.4f}" in text
-        assert f"{run.metrics['average_reward']:.4f}" not in text
+        assert f"{sum(rewards[:6]) / 6:.4f}" not in text
 
 
 def test_a_run_with_nothing_scored_has_no_number(tmp_path):
@@ -224,9 +224,9 @@ def test_compare_cuts_no_difference_of_such_rewards_to_1(tmp_path):
     comparison = compare_runs(first, second, keep_episodes(tmp_path / "c", 4))
     _, whole, part = (row["average_reward"] for row in comparison["runs"])
     expected = needs("scipy.stats").ttest_rel(higher, SIGNED_REWARDS).confidence_interval()
-    assert (whole["difference"], whole["interval"]) == (4.25, pytest.approx(list(expected)))
-    assert part == {"value": None, "bounds": None, "difference_bounds": None}
-    assert [row[3] for row in comparison_table(comparison).rows] == ["-0.5000", "3.7500", "-"]
+    assert (whole["difference"], whole["difference_interval"]) == (4.25, pytest.approx(list(expected)))
+    assert part == {"value": None, "interval": None, "bounds": None, "difference_bounds": None}
+    assert [row[3].split()[0] for row in comparison_table(comparison).rows] == ["-0.5000", "3.7500", "-"]
     assert "(no interval)" in run_cli("compare", first.path, first.path).stdout
 
 
@@ -246,3 +246,19 @@ def test_every_export_keeps_the_episodes_with_such_rewards(tmp_path, form):
     if form != "chat":
         assert [float(each["mean_reward" if form == "grpo" else "reward"]) for each in records] == SIGNED_REWARDS
     assert len(exported("--min-reward", "-0.5")) == 2
+
+
+def test_an_incomplete_run_has_bounds_and_no_measure(tmp_path):
+    whole = play(tmp_path, agent="mock", max_tasks=8, reward="strict").score
+    results = keep_episodes(tmp_path, 5).metrics
+    for scores in (results, results["classic"]):
+        assert [(scores[name], interval) for name, interval in scores["intervals"].items()] == [(None, None)] * 3
+    low, high = results["bounds"]["average_reward"]
+    assert (low <= whole <= high, high - low) == (True, pytest.approx(3 / 8))
+
+
+@pytest.mark.parametrize(("episodes", "ks"), [(4, ["1", "2"]), (3, ["1"]), (2, [])])
+def test_pass_at_k_needs_k_trials_of_every_task(tmp_path, episodes, ks):
+    play(tmp_path, max_tasks=2, trials=2)
+    results = keep_episodes(tmp_path, episodes).metrics
+    assert list(results["pass_at_k"]) == list(results["pass_hat_k"]) == ks

@@ -115,7 +115,8 @@ def test_failures_of_the_service_are_counted_apart_and_resumed(tmp_path, service
     results, scored = run.metrics, [each for each in run.trajectories if each.is_scored]
     assert [each.ended for each in run.trajectories[:3]] == ["service_error"] * 3
     assert (results["total_trials"], results["service_failures"], results["agent_failures"]) == (5, 5 - len(scored), 0)
-    assert results["average_reward"] * len(scored) == pytest.approx(sum(each.result.reward for each in scored))
+    assert results["average_reward"] is None
+    assert results["bounds"]["average_reward"][0] * 5 == pytest.approx(sum(each.result.reward for each in scored))
     assert not results["complete"]
     assert any("HTTP 500" in notice and "--resume" in notice for notice in results["notices"])
     service.requests.clear()
@@ -164,7 +165,7 @@ def test_a_run_is_neither_overwritten_nor_played_twice_at_once(tmp_path):
 @pytest.mark.parametrize(
     ("name", "old", "new", "message"),
     [
-        ("run.json", '"version": 2', '"version": 3', "Upgrade shopfloor"),
+        ("run.json", '"version": 3', '"version": 4', "Upgrade shopfloor"),
         ("run.json", '"settings"', '"other"', "damaged"),
         ("episodes.jsonl", '"task":1,', '"task":"one",', "line 2"),
     ],

@@ -93,7 +93,8 @@ def test_each_known_answer_of_a_service(tmp_path, service, case):
         assert (run(style="tools").metrics["endings"], faults) == ({"done": TASKS}, [])
     else:
         assert played(run()) == played(healthy)
-        assert faults
+        # No temperature is sent by default, so that fault is never met.
+        assert bool(faults) == (case["when"] != "if a temperature is sent")
 
 
 class Unreliable:

@@ -127,7 +127,7 @@ def test_the_policy_kept_is_the_best_on_the_eval_split(stored, tmp_path):
     curve = []
     for update, rate in enumerate([0.9, 0.2, 0.6, 0.4]):
         curve.append({"update": update, "eval_sr": rate, "eval_score": rate})
-        save(tmp_path, read_checkpoint(stored)._replace(training={"settings": {}, "curve": curve}))
+        save(tmp_path, read_checkpoint(stored)._replace(training={"settings": {}, "curve": curve, "earlier": []}))
     assert read_checkpoint(tmp_path).training["update"] == 2
     assert json.loads((tmp_path / CURVE_FILE).read_text())["best_update"] == 2
 

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import AsyncIterator, Callable, Iterator
+import secrets
+from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager
 from typing import Any
 
@@ -51,24 +52,20 @@ def page_type(kind: str) -> str:
 
 
 class BridgeAgent:
-    """An agent that passes each turn to an elizaOS agent server.
+    """An agent that passes each turn to an elizaOS agent server."""
 
-    `task_id` names a task's index for the server. The name holds the target, so it stays out of the prompt.
-    """
-
-    def __init__(
-        self, address: str, prompting: Prompting, task_id: Callable[[int], str], *, max_retries: int, timeout: float
-    ) -> None:
+    def __init__(self, address: str, prompting: Prompting, *, max_retries: int, timeout: float) -> None:
         token = os.environ.get("ELIZA_BENCH_TOKEN", "").strip()
         self._service = Service(address, token, _KEY_ADVICE, max_retries, timeout)
+        path, _, query = address.partition("?")
         self._client = httpx.AsyncClient(
-            base_url=f"{address.rstrip('/')}/api/benchmark",
+            base_url=f"{path.rstrip('/')}/api/benchmark",
+            params=query,
             headers={"Authorization": f"Bearer {token}"} if token else {},
             limits=httpx.Limits(max_connections=None, max_keepalive_connections=None),
             timeout=None,
         )
         self._prompting = prompting
-        self._task_id = task_id
 
     @asynccontextmanager
     async def connected(self) -> AsyncIterator[None]:
@@ -82,11 +79,10 @@ class BridgeAgent:
 
     async def act(self, observation: Observation) -> Decision:
         """The server's action for this page. An episode's first turn also resets its conversation there."""
-        task_id = self._task_id(observation.task)
-        if observation.trial > 1:
-            # The server keeps one conversation for each id, and the trials of a task may run at once.
-            task_id += f"_trial{observation.trial}"
-        if not observation.history:
+        # The server keeps one conversation for each id. A task's own id would name the target.
+        task_id = observation.memory.get("task_id")
+        if task_id is None:
+            task_id = observation.memory["task_id"] = f"webshop_{secrets.token_hex(8)}"
             await self._call("/reset", {"task_id": task_id, "benchmark": "webshop"}, status="ok")
         parts = [self._prompting.system, f"Instruction: {observation.instruction}"]
         text = "\n\n".join([*parts, self._prompting.page_message(observation)])

@@ -1,4 +1,4 @@
-"""An episode's clock, which whatever waits on the episode's behalf can read and stop."""
+"""An episode's clock, which whatever waits on the episode's behalf can read and stop, and a wait that Ctrl-C ends."""
 
 from __future__ import annotations
 
@@ -6,8 +6,14 @@ import math
 import threading
 import time
 from collections.abc import Iterator
+from concurrent.futures import Future, wait
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from contextvars import ContextVar
+from typing import TypeVar
+
+_SECONDS_BETWEEN_SIGNAL_CHECKS = 0.2
+
+Value = TypeVar("Value")
 
 
 class Clock:
@@ -79,3 +85,10 @@ _current: ContextVar[Clock | None] = ContextVar("clock", default=None)
 def current_clock() -> Clock:
     """The clock of the episode that is being played. Outside a run, one with no limit."""
     return _current.get() or Clock()
+
+
+def wait_for_result(future: Future[Value]) -> Value:
+    """A future's result. It waits in short turns, since on Windows Ctrl-C cannot end a wait that has no timeout."""
+    while not future.done():
+        wait([future], _SECONDS_BETWEEN_SIGNAL_CHECKS)
+    return future.result()

@@ -7,34 +7,27 @@ import re
 import shlex
 import shutil
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 
 from shopfloor.errors import UsageError
+from shopfloor.storage.redaction import redacted_words
 
 # Each is written as {name} in a command, and is SHOPFLOOR_NAME in the program's environment.
 PLACEHOLDERS = ("prompt", "prompt_file", "mcp_url", "mcp_config")
 _PLACEHOLDER = re.compile(rf"(?<!\$)\{{({'|'.join(PLACEHOLDERS)})\}}")
 _WHOLE_PROMPT = re.compile(r"(--?[\w-]+=)?\{prompt\}")
 _SHELL_OPERATORS = {"|", "||", "&", "&&", ";", "<", ">", ">>", "2>", "2>&1"}
-
-_HIDDEN = "[hidden]"
-_SECRET_NAME = r"(?:key|token|secret|password)"
-_SECRET_FLAG = re.compile(rf"-[\w-]*{_SECRET_NAME}", re.IGNORECASE)
-# A value after a secret's name, after an HTTP scheme, or in an address.
-_SECRET_VALUE = re.compile(
-    rf"""({_SECRET_NAME}["']?\s*[=:]\s*["']?|\b(?:Bearer|Basic) |://[^/\s:@]*:(?=[^/\s]*@))[^\s"'&@]+""", re.IGNORECASE
-)
-_SHORTEST_SECRET = 12
+_ON_WINDOWS = os.name == "nt"
+_SCRIPT_SUFFIXES = (".py", ".js", ".mjs", ".cjs", ".ts", ".sh", ".rb", ".ps1", ".bat", ".cmd", ".jar")
 
 
 def read_command(command: str) -> tuple[str, ...]:
     """The words of a command, as a POSIX shell splits them. The program starts elsewhere, so paths become absolute."""
     try:
-        words = tuple(map(_anchored, shlex.split(command)))
+        words = tuple(map(_anchored, _split(command)))
     except ValueError as error:
         raise UsageError(f"--command cannot be split into words ({error}). Check its quotes.") from error
-    if _HIDDEN in command:
-        raise UsageError("The run's command holds a key, which was not saved. Give --command again.")
     if not words or not shutil.which(words[0]):
         raise UsageError(
             f"--command cannot start: {public_command(words[:1]) or 'nothing'} is not a program on the PATH or an "
@@ -57,16 +50,29 @@ def fill_placeholders(words: tuple[str, ...], values: Mapping[str, str]) -> list
 
 def public_command(words: tuple[str, ...]) -> str:
     """The command as a run records it, without what looks like a key."""
-    secrets = [
-        value
-        for name, value in os.environ.items()
-        if re.search(f"{_SECRET_NAME}$", name, re.IGNORECASE) and len(value) >= _SHORTEST_SECRET
-    ]
-    public = []
-    for before, word in zip(("", *words), words, strict=False):
-        is_secret = _SECRET_FLAG.fullmatch(before) or any(secret in word for secret in secrets)
-        public.append(_HIDDEN if is_secret else _SECRET_VALUE.sub(rf"\1{_HIDDEN}", word))
-    return shlex.join(public)
+    return shlex.join(redacted_words(words))
+
+
+def scripts_of(words: tuple[str, ...]) -> list[Path]:
+    """The files of code that a command names. Its other files may be logs, which change as it runs."""
+    paths = [Path(word) for word in words if os.path.isabs(word) and os.path.isfile(word)]  # noqa: PTH113, PTH117
+    return [path for path in paths if path.suffix in _SCRIPT_SUFFIXES or _starts_with_shebang(path)]
+
+
+def _starts_with_shebang(path: Path) -> bool:
+    with suppress(OSError), path.open("rb") as file:
+        return file.read(2) == b"#!"
+    return False
+
+
+def _split(command: str) -> list[str]:
+    lexer = shlex.shlex(command, posix=True)
+    lexer.whitespace_split = True
+    lexer.commenters = ""
+    if _ON_WINDOWS:
+        # There a backslash separates folders, and escapes nothing.
+        lexer.escape = ""
+    return list(lexer)
 
 
 def _anchored(word: str) -> str:
@@ -78,5 +84,5 @@ def _anchored(word: str) -> str:
         flag = name + equals
     path = os.path.expanduser(value)  # noqa: PTH111 - Path.expanduser raises for a word such as ~3
     # A bare name, such as `run` or `exec`, is more likely a subcommand than the folder of that name.
-    is_path = "/" in value or "." in value
+    is_path = any(mark in value for mark in ("/", os.sep, "."))
     return f"{flag}{Path(path).absolute()}" if is_path and os.path.exists(path) else word  # noqa: PTH110

@@ -10,6 +10,7 @@ from shopfloor.agents.agent import Observation
 from shopfloor.agents.errors import SetupError
 from shopfloor.core.plugins import load_plugin
 from shopfloor.errors import UsageError
+from shopfloor.storage.redaction import redacted
 
 
 def own_agents(name: str, given: object = None) -> Callable[[], Any]:
@@ -17,7 +18,7 @@ def own_agents(name: str, given: object = None) -> Callable[[], Any]:
     try:
         found = load_plugin("agent", name) if given is None else given
     except UsageError as error:
-        raise SetupError(str(error)) from error
+        raise SetupError(redacted(str(error))) from error
     act = getattr(found, "act", None)
     if not callable(act):
         raise SetupError(f"The agent {name} has no method act(observation). Add one that returns an action.")
@@ -67,6 +68,7 @@ def _make(name: str, agent_class: type) -> Any:
     try:
         return agent_class()
     except Exception as error:
+        cause = redacted(repr(error))
         raise SetupError(
-            f"The agent {name} cannot be made ({error!r}). Its constructor must work with no arguments."
+            f"The agent {name} cannot be made ({cause}). Its constructor must work with no arguments."
         ) from error

@@ -8,7 +8,7 @@ from shopfloor.errors import ShopfloorError
 
 
 class AgentError(ShopfloorError):
-    """The agent cannot go on. The episode scores 0."""
+    """The agent gives up. The episode scores 0."""
 
 
 class RefusedError(AgentError):
@@ -17,6 +17,10 @@ class RefusedError(AgentError):
 
 class OutOfTimeError(AgentError):
     """The episode's time ran out before the agent answered."""
+
+
+class CrashError(ShopfloorError):
+    """The agent failed in a way that it did not mean. Unless the run scores errors, the episode is not scored."""
 
 
 class ServiceError(ShopfloorError):
@@ -29,7 +33,5 @@ class SetupError(ShopfloorError):
 
 def describe_error(error: BaseException) -> str:
     """An agent's error in one line, with the place where it was raised."""
-    if isinstance(error, AgentError):
-        return str(error)
     place = traceback.extract_tb(error.__traceback__)[-1]
     return f"{type(error).__name__}: {error} (in {place.name}, line {place.lineno})"

@@ -16,16 +16,18 @@ from shopfloor.agents.command import public_command, read_command
 from shopfloor.agents.custom import own_agents
 from shopfloor.agents.errors import SetupError
 from shopfloor.agents.model_agent import ModelAgent
-from shopfloor.agents.models.backend import DEFAULT_TEMPERATURE, SamplingParams
+from shopfloor.agents.models.backend import SamplingParams
 from shopfloor.agents.models.local import TransformersBackend
 from shopfloor.agents.models.remote import PROVIDERS, RemoteBackend
 from shopfloor.agents.models.service import DEFAULT_REQUEST_SECONDS, DEFAULT_RETRIES
 from shopfloor.agents.prompts import STYLES, Prompting
 from shopfloor.agents.scripted import LexicalAgent, MockAgent, OracleAgent, RandomAgent, RuleAgent
+from shopfloor.core.plugins import absolute_name
 from shopfloor.core.rules import Rules
 from shopfloor.core.settings import Setting
 from shopfloor.core.suite import Suite
 from shopfloor.errors import UsageError, require_choice
+from shopfloor.storage.redaction import note_secrets_in
 
 _COMMAND = "A program that speaks MCP, started for each episode. It may hold {prompt}, {mcp_url} and {mcp_config}."
 _PROVIDER = (
@@ -38,13 +40,15 @@ AGENT_SETTINGS = {
     "model": Setting("A language model's name."),
     "provider": Setting(_PROVIDER),
     "base_url": Setting("The service's address, such as http://localhost:8000/v1."),
-    "temperature": Setting("Default: 0, unless the service refuses it.", kind=float),
+    "temperature": Setting("Default: the model's own.", kind=float),
     "max_tokens": Setting("The longest reply, with its reasoning. Default: the service's own.", 1, 10**7, int),
     "reasoning_effort": Setting("none, minimal, low, medium, high, xhigh or max. Default: the model's own."),
     "extra_body": Setting("A JSON object with further fields for each request."),
     "retries": Setting("Retries of a failed request. Default: 5.", 0, 1000, int),
     "request_timeout": Setting("In milliseconds. Default: 600000.", 1, 10**9, int),
 }
+# The provider of a model whose name starts so.
+_MAKERS = {"claude-": "anthropic", "gemini-": "google"}
 # The run writes these fields of a request, and reads whole answers.
 _OWN_FIELDS = ("model", "messages", "input", "contents", "stream")
 
@@ -60,15 +64,14 @@ class AgentConfig:
     checkpoint_sha256: str | None = None
     temperature: float | None = None
     reasoning_effort: str | None = None
-    extra_body: dict[str, Any] | None = None
+    # As it is sent. It is saved without its secrets.
+    extra_body: dict[str, Any] | None = field(default=None, repr=False)
     max_tokens: int | None = None
 
     # The fields below decide no result, and some may hold a key. They are never saved.
     address: str | None = field(default=None, repr=False)
     retries: int = DEFAULT_RETRIES
     request_seconds: float = DEFAULT_REQUEST_SECONDS
-    # Whether the user named the temperature. The default gives way to a model that refuses it.
-    insists_on_temperature: bool = False
     command: tuple[str, ...] = field(default=(), repr=False)
 
     @classmethod
@@ -165,7 +168,7 @@ def _kind_and_model(given: Mapping[str, Any]) -> tuple[str, str | None]:
     if name and Path(name).exists():
         return "checkpoint", str(Path(name).absolute())
     if ":" in name:
-        return "custom", name
+        return "custom", absolute_name(name)
     other = f"--model NAME with --style {name}" if name in STYLES else "--model NAME"
     raise UsageError(
         f"Unknown agent {name!r}. Use one of {', '.join(scripted)}, a module:Class, the path of a checkpoint, "
@@ -176,20 +179,19 @@ def _kind_and_model(given: Mapping[str, Any]) -> tuple[str, str | None]:
 def _provider_of(model: str, given: Mapping[str, Any]) -> str:
     if "provider" in given:
         return require_choice("provider", given["provider"], [*PROVIDERS, "local"])
-    if given.get("base_url"):
-        return "openai"
-    if model.startswith("claude-"):
-        return "anthropic"
-    if model.startswith("gemini-") and not os.environ.get(PROVIDERS["openai"].address_variable):
-        return "google"
-    return "openai"
+    maker = next((name for start, name in _MAKERS.items() if model.startswith(start)), "openai")
+    may_be_a_gateway = given.get("base_url") or (maker == "google" and os.environ.get("OPENAI_BASE_URL"))
+    if maker != "openai" and may_be_a_gateway:
+        raise UsageError(
+            f"At another address, {model} may speak either API, and each is sent its own key. Add --provider {maker} "
+            f"(with {PROVIDERS[maker].key_variables[0]}) or --provider openai (with OPENAI_API_KEY)."
+        )
+    return maker
 
 
 def _configure_sampling(config: AgentConfig, given: Mapping[str, Any]) -> AgentConfig:
-    # Anthropic's newer models refuse a temperature, so none is sent there unless the user names one.
-    usual = None if config.kind == "anthropic" else float(DEFAULT_TEMPERATURE)
     params = SamplingParams(
-        given.get("temperature", usual), given.get("max_tokens"), reasoning_effort=given.get("reasoning_effort")
+        given.get("temperature"), given.get("max_tokens"), reasoning_effort=given.get("reasoning_effort")
     )
     return replace(
         config,
@@ -197,7 +199,6 @@ def _configure_sampling(config: AgentConfig, given: Mapping[str, Any]) -> AgentC
         max_tokens=params.max_tokens,
         reasoning_effort=params.reasoning_effort,
         extra_body=_extra_body(given["extra_body"]) if "extra_body" in given else None,
-        insists_on_temperature="temperature" in given,
     )
 
 
@@ -224,6 +225,7 @@ def _extra_body(text: str) -> dict[str, Any]:
         raise UsageError(f"--extra-body is not a JSON object. {advice}")
     if own := [name for name in _OWN_FIELDS if name in body]:
         raise UsageError(f"--extra-body cannot set {own[0]!r}, which the run itself decides. Leave that field out.")
+    note_secrets_in(body)
     return body
 
 
@@ -250,7 +252,6 @@ def _make_bridge(context: AgentContext) -> AgentSupply:
     agent = BridgeAgent(
         bridge_address(config.address),
         context.prompting,
-        lambda task: context.suite.describe(task).id,
         max_retries=config.retries,
         timeout=config.request_seconds,
     )
@@ -267,23 +268,26 @@ def _make_remote_model(context: AgentContext) -> AgentSupply:
         max_retries=config.retries,
         timeout=config.request_seconds,
     )
-    agent = ModelAgent(backend, context.prompting, _sampling_params(config), seeded=False)
+    agent = ModelAgent(backend, context.prompting, _sampling_params(context), seeded=False)
     return AgentSupply(lambda: agent, agent.connected)
 
 
 def _make_local_model(context: AgentContext) -> AgentSupply:
     backend = TransformersBackend(context.config.model or "")
-    agent = ModelAgent(backend, context.prompting, _sampling_params(context.config), seeded=True)
+    agent = ModelAgent(backend, context.prompting, _sampling_params(context), seeded=True)
     return AgentSupply(lambda: agent, agent.connected)
 
 
-def _sampling_params(config: AgentConfig) -> SamplingParams:
-    is_default = config.temperature is not None and not config.insists_on_temperature
+def _sampling_params(context: AgentContext) -> SamplingParams:
+    config = context.config
+    prompting = context.prompting
     return SamplingParams(
-        DEFAULT_TEMPERATURE if is_default else config.temperature,
+        config.temperature,
         config.max_tokens,
         extra=config.extra_body or {},
         reasoning_effort=config.reasoning_effort,
+        # Only then does each request begin with the one before it.
+        cache=prompting.history is None and prompting.template is None,
     )
 
 

@@ -10,6 +10,7 @@ import warnings
 import click
 
 from shopfloor.errors import ShopfloorError, UsageError
+from shopfloor.storage.redaction import redacted, without_known_secrets
 from shopfloor.version import __version__
 
 __all__ = ["main"]
@@ -48,6 +49,12 @@ class _Commands(click.Group):
             return super().invoke(ctx)
         except KeyboardInterrupt:
             sys.exit(_INTERRUPTED)
+        except click.UsageError as error:
+            # It may quote a word that was meant for --command.
+            message = error.format_message()
+            if redacted(message) != message:
+                raise click.UsageError(redacted(message), error.ctx) from None
+            raise
 
 
 @click.group(cls=_Commands, context_settings={"max_content_width": 120})
@@ -58,7 +65,7 @@ def _shopfloor() -> None:
 
 def _format_warning(message: Warning | str, category: type[Warning], *place: object, **more: object) -> str:
     """A warning without the line of source that raised it."""
-    return f"Warning: {message}\n"
+    return without_known_secrets(f"Warning: {message}\n")
 
 
 def main() -> None:
@@ -71,8 +78,8 @@ def main() -> None:
     try:
         _shopfloor(prog_name="shopfloor")
     except ShopfloorError as error:
-        print(f"Error: {error}", file=sys.stderr)
+        print(redacted(f"Error: {error}"), file=sys.stderr)
         sys.exit(2 if isinstance(error, UsageError) else 1)
     except OSError as error:
-        print(f"Error: {error}. Check the path, its rights and the free disk.", file=sys.stderr)
+        print(redacted(f"Error: {error}. Check the path, its rights and the free disk."), file=sys.stderr)
         sys.exit(1)

@@ -37,6 +37,7 @@ Value = TypeVar("Value")
 @click.option("--ray", metavar="ADDRESS", help=_RAY)
 @click.option("--output", type=PATH, help="The run's folder. Default: benchmark_results/webshop/TIME.")
 @click.option("--resume", is_flag=True, help="Go on with that run, or else with the newest one.")
+@click.option("--allow-edits", is_flag=True, help="Resume though your agent's or suite's code has changed since.")
 @click.option("--no-details", is_flag=True, help="Do not write webshop-detailed.json.")
 @click.option("--quiet", is_flag=True, help="Show no progress.")
 @json_flag

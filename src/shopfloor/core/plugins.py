@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import ast
 import hashlib
 import importlib
 import importlib.util
 import sys
 import threading
+from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from types import ModuleType
 from typing import Any, NamedTuple
@@ -30,6 +33,7 @@ _LOADED_FILES: dict[Path, _LoadedFile] = {}
 # The folders from which users' code has been loaded.
 _FOLDERS: set[Path] = set()
 _LOCK = threading.RLock()
+_OWN_PACKAGE = "shopfloor"
 
 
 def name_of(given: type) -> str:
@@ -57,6 +61,104 @@ def load_plugin(what: str, name: str) -> Any:
             f"The {what} {name} cannot be loaded ({error!r}). Name it as module:Name or file.py:Name, with the "
             "module installed or in the current folder."
         ) from error
+
+
+def absolute_name(name: str) -> str:
+    """A plug-in's name as it holds in any working folder."""
+    place, _, attribute = name.rpartition(":")
+    path = Path(place).expanduser()
+    if not place.endswith(".py") or not path.is_file():
+        return name
+    return f"{path if path.is_absolute() else path.resolve()}:{attribute}"
+
+
+def short_name(name: str) -> str:
+    """A plug-in's name without the folder of its file."""
+    place, _, attribute = name.rpartition(":")
+    return f"{Path(place).resolve().name}:{attribute}" if place.endswith(".py") else name
+
+
+def plugin_digests(name: str) -> dict[str, str]:
+    """The `source_digests` of a plug-in's file or module, which is not run. Empty if it has no file."""
+    place = name.rpartition(":")[0]
+    if place.endswith(".py"):
+        return source_digests(Path(place).expanduser().resolve())
+    package = place.partition(".")[0]
+    with _LOCK, suppress(ImportError, ValueError):
+        if module := sys.modules.get(place):
+            file = getattr(module, "__file__", None)
+        else:
+            _search_first(Path.cwd())
+            file = _file_of_module(place)
+        if file and package != _OWN_PACKAGE:
+            path = Path(file)
+            folder = path.parents[place.count(".") + (path.name == "__init__.py")]
+            return source_digests(path, folder, definitions_only=place == "__main__")
+    return {}
+
+
+def source_digests(path: Path, folder: Path | None = None, *, definitions_only: bool = False) -> dict[str, str]:
+    """By their paths in `folder`, the SHA-256 of a file and of the modules there that it imports, at any depth.
+
+    `definitions_only` leaves out the file's own calls: a script that starts a run is edited in order to resume it.
+    """
+    folder = folder or path.parent
+    # Among installed packages, the others are libraries.
+    is_installed = folder.name in ("site-packages", "dist-packages")
+    within = folder / path.relative_to(folder).parts[0] if is_installed else folder
+    digests = {}
+    waiting = [path, *(_LOADED_FILES[path].sources if path in _LOADED_FILES else ())]
+    while waiting:
+        file = waiting.pop()
+        name = file.relative_to(folder).as_posix()
+        if name in digests or not file.is_file() or not file.is_relative_to(within):
+            continue
+        source = file.read_bytes()
+        with suppress(SyntaxError, ValueError):
+            tree = ast.parse(source if file.suffix in (".py", "") else "")
+            waiting += _imported_files(tree, file, folder)
+            if definitions_only and file == path:
+                source = "\n".join(map(ast.unparse, filter(_is_definition, tree.body))).encode(errors="replace")
+        digests[name] = hashlib.sha256(source).hexdigest()
+    return dict(sorted(digests.items()))
+
+
+def _file_of_module(name: str) -> Path | None:
+    """Found without importing the module's packages."""
+    package, *inner = name.split(".")
+    spec = importlib.util.find_spec(package)
+    if spec is None or not inner:
+        return Path(spec.origin) if spec and spec.has_location and spec.origin else None
+    places = (Path(folder, *inner) for folder in spec.submodule_search_locations or ())
+    return next((file for place in places for file in _module_files(place) if file.is_file()), None)
+
+
+def _imported_files(tree: ast.Module, file: Path, folder: Path) -> Iterator[Path]:
+    """The files that this one's imports would be in `folder`. Imports inside functions count too."""
+    for node in ast.walk(tree):
+        start = folder
+        if isinstance(node, ast.Import):
+            names = [alias.name for alias in node.names]
+        elif isinstance(node, ast.ImportFrom):
+            names = [f"{node.module or ''}.{alias.name}".lstrip(".") for alias in node.names]
+            if 0 < node.level < len(file.relative_to(folder).parts):
+                start = file.parents[node.level - 1]
+        else:
+            continue
+        for parts in (name.split(".") for name in names if name.partition(".")[0] != _OWN_PACKAGE):
+            for end in range(1, len(parts) + 1):
+                yield from _module_files(start.joinpath(*parts[:end]))
+
+
+def _module_files(place: Path) -> tuple[Path, Path]:
+    return place.with_name(f"{place.name}.py"), place / "__init__.py"
+
+
+def _is_definition(statement: ast.stmt) -> bool:
+    """Whether it is a class, a function, or a constant such as a prompt."""
+    if isinstance(statement, ast.Assign | ast.AnnAssign):
+        return not any(isinstance(node, ast.Call) for node in ast.walk(statement))
+    return isinstance(statement, ast.ClassDef | ast.FunctionDef | ast.AsyncFunctionDef)
 
 
 def _load_module(name: str) -> ModuleType:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import logging
-import re
 import shutil
 import threading
 import zipfile
@@ -17,7 +16,7 @@ from filelock import FileLock, Timeout
 from shopfloor.data import official
 from shopfloor.data.checksums import find_mismatch
 from shopfloor.data.home import downloads_folder, pack_path, taggers_folder
-from shopfloor.data.importer import import_files
+from shopfloor.data.importer import DISK_PER_JSON_BYTE, import_files
 from shopfloor.data.locate import open_if_sound
 from shopfloor.data.tagger import Tagger, find_tagger, model_name, named_tagger
 from shopfloor.data.title_nouns import choose_tagger
@@ -25,6 +24,7 @@ from shopfloor.data.verify import has_official_sources, is_intact
 from shopfloor.data.webshop_files import SourceFiles
 from shopfloor.errors import DataError, require_choice, require_extra
 from shopfloor.progress import Progress, silent
+from shopfloor.storage.redaction import redacted
 
 STALL_SECONDS = 30.0
 # Bounds a file of unpublished size. The only one, the tagger, is about an eighth of this.
@@ -33,7 +33,6 @@ _REPORT_SECONDS = 0.2
 _HUB_DOWNLOAD_BARS = ("huggingface_hub.http_get", "huggingface_hub.xet_get")
 # Where the wheel keeps the model.
 _MODEL_IN_WHEEL = Path("en_core_web_sm", official.TAGGER_NAME)
-_LOGIN = re.compile(r"[^\s/@'\"]*@")
 
 
 def install(
@@ -53,8 +52,25 @@ def install(
     chosen = _choose_or_fetch_tagger(what, tagger, source, progress)
     if _is_installed(what, chosen):
         return pack_path(what)
+    if source is None:
+        _require_room_for_profile(what)
     files = SourceFiles(*fetch_files(what, downloads_folder(), source=source, progress=progress))
     return import_files(what, files, tagger=chosen.folder, workers=workers, progress=progress).path
+
+
+def _require_room_for_profile(profile: str) -> None:
+    """Check the disk for the download and the pack together, so that no long download ends in a failed import."""
+    files = official.FILES_BY_PROFILE[profile]
+    folder = downloads_folder()
+    pack = pack_path(profile)
+    with _storing(pack):
+        folder.mkdir(parents=True, exist_ok=True)
+        pack.parent.mkdir(parents=True, exist_ok=True)
+        needed = int(DISK_PER_JSON_BYTE * sum(file.size for file in files))
+        if folder.stat().st_dev == pack.parent.stat().st_dev:
+            absent = [file for file in files if not (folder / file.name).is_file()]
+            needed += sum(file.size - _largest_file(folder / f"{file.name}.download") for file in absent)
+        _require_disk_space(f"Fetching and importing {profile}", pack.parent, needed)
 
 
 def _is_installed(profile: str, tagger: Tagger) -> bool:
@@ -92,9 +108,7 @@ def fetch_files(profile: str, folder: Path, *, source: Path | None = None, progr
 
 
 def _mirrors(file: official.OfficialFile) -> list[Mirror]:
-    """The mirrors of a file, in the order to try them. Google Drive is last because it is often over its quota."""
-    hub = [HubMirror(official.hub_endpoint(), *data_set) for data_set in official.DATA_SET_REVISIONS.items()]
-    return [*hub, WebMirror(official.drive_url(file))]
+    return [HubMirror(official.hub_endpoint(), *copy) for copy in file.copies]
 
 
 def _local_files(files: Sequence[official.OfficialFile], source: Path, progress: Progress) -> list[Path]:
@@ -200,16 +214,18 @@ def _copy_contents(origin: Path, copy: Path) -> None:
 
 
 class HubMirror(NamedTuple):
-    """A data set on the Hugging Face Hub."""
+    """A repository on the Hugging Face Hub, or on a mirror of the Hub."""
 
     endpoint: str
-    data_set: str
+    repository: str
     revision: str
+    kind: str = "dataset"
 
     @property
     def url(self) -> str:
-        """The data set's address, for messages."""
-        return f"{self.endpoint}/datasets/{self.data_set}"
+        """The repository's address, for messages."""
+        section = "datasets/" if self.kind == "dataset" else ""
+        return f"{self.endpoint}/{section}{self.repository}"
 
     def get(self, name: str, folder: Path, limit: int) -> Path:
         """Download the file `name` into `folder`, and give its path. The Hub's client takes no `limit`."""
@@ -217,14 +233,14 @@ class HubMirror(NamedTuple):
 
         with _quiet_hub():
             path = hf_hub_download(
-                self.data_set,
+                self.repository,
                 name,
-                repo_type="dataset",
+                repo_type=self.kind,
                 revision=self.revision,
                 endpoint=self.endpoint,
                 local_dir=folder,
-                # The data is public, so a mirror is not shown the user's token.
-                token=False,
+                # The Hub limits anonymous requests by address. None sends the user's token, which no mirror is shown.
+                token=None if self.endpoint == official.HUGGING_FACE_URL else False,
             )
         return Path(path)
 
@@ -290,7 +306,7 @@ def download(
         limit = size or UNKNOWN_SIZE_LIMIT
         failures = []
         folder.mkdir(exist_ok=True)
-        _require_disk_space(target, limit - _largest_file(folder))
+        _require_disk_space(target.name, target.parent, limit - _largest_file(folder))
         for mirror in mirrors:
             try:
                 with _reporting(folder, lambda done: progress(f"Downloading {target.name}", done, size or done)):
@@ -307,17 +323,17 @@ def download(
             shutil.rmtree(folder)
             return target
     remedy = (
-        "Check HF_ENDPOINT and any proxy, and run the command again. "
+        "Check HF_ENDPOINT, HF_TOKEN and any proxy, and run the command again. "
         "Or get the file elsewhere, put it in a folder and pass --from DIR."
     )
     # HF_ENDPOINT and a proxy's address may hold a password.
-    raise DataError(_LOGIN.sub("", "\n".join([f"Could not download {target.name}.", *failures, remedy])))
+    raise DataError(redacted("\n".join([f"Could not download {target.name}.", *failures, remedy])))
 
 
 @contextmanager
 def _writing(target: Path, progress: Progress) -> Iterator[None]:
-    """Be the only process that writes `target`, and explain a failure of the disk."""
-    try:
+    """Be the only process that writes `target`."""
+    with _storing(target):
         target.parent.mkdir(parents=True, exist_ok=True)
         lock = FileLock(target.with_name(f"{target.name}.lock"))
         try:
@@ -327,6 +343,13 @@ def _writing(target: Path, progress: Progress) -> Iterator[None]:
             held = lock.acquire()
         with held:
             yield
+
+
+@contextmanager
+def _storing(target: Path) -> Iterator[None]:
+    """Explain a failure of the disk."""
+    try:
+        yield
     except OSError as error:
         raise DataError(
             f"Cannot store {target}: {error}. Check that the folder is writable and its disk has room, "
@@ -338,11 +361,11 @@ def _largest_file(folder: Path) -> int:
     return max((path.stat().st_size for path in folder.rglob("*") if path.is_file()), default=0)
 
 
-def _require_disk_space(target: Path, needed: int) -> None:
-    free = shutil.disk_usage(target.parent).free
+def _require_disk_space(what: str, folder: Path, needed: int) -> None:
+    free = shutil.disk_usage(folder).free
     if free < needed:
         raise DataError(
-            f"{target.name} needs {needed / 1e6:,.1f} MB more in {target.parent}, which has "
+            f"{what} needs {needed / 1e6:,.1f} MB more in {folder}, which has "
             f"{free / 1e6:,.1f} MB free. Make room, or set SHOPFLOOR_HOME to a folder on a larger disk."
         )
 

@@ -26,7 +26,7 @@ from shopfloor.storage.files import estimate_content_size
 from shopfloor.storage.tables import from_row
 
 # The pack and its spools together, for each byte of JSON.
-_DISK_PER_JSON_BYTE = 1.1
+DISK_PER_JSON_BYTE = 1.1
 _SAMPLE_TAGGER = Tagger("the sample's word lists", "", "")
 
 
@@ -64,7 +64,7 @@ def write_from_files(
     stamps = files.stamps()
     chosen = choose_tagger(tagger, estimate_content_size(files.products))
     json_bytes = sum(map(estimate_content_size, files.by_slot().values()))
-    require_free_disk(path, int(_DISK_PER_JSON_BYTE * json_bytes))
+    require_free_disk(path, int(DISK_PER_JSON_BYTE * json_bytes))
     reader = CatalogueReader(files, progress)
 
     def describe() -> dict[str, Any]:

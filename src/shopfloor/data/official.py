@@ -6,44 +6,68 @@ import os
 from typing import NamedTuple
 
 
+class HubCopy(NamedTuple):
+    """A repository on the Hugging Face Hub that has official files at its root. Their sums are checked in any case."""
+
+    repository: str
+    revision: str = "main"
+    kind: str = "dataset"
+
+
 class OfficialFile(NamedTuple):
     """One of WebShop's published files."""
 
     name: str
     size: int
     sha256: str
-    drive_id: str
+    # The places that hold it beside those that hold every file.
+    further_copies: tuple[HubCopy, ...] = ()
 
+    @property
+    def copies(self) -> tuple[HubCopy, ...]:
+        """The places that hold it, in the order to try them."""
+        return (*_COPIES_OF_ALL, *self.further_copies)
+
+
+_COPIES_OF_ALL = (
+    HubCopy("YWZBrandon/webshop-data", "ce990fff5aee388db2706f07820c578ab68e0453"),
+    HubCopy("HongbangYuan/webshop", "0129d4a81dbdb827e76afd20a1e2c38b61098613"),
+)
+_COPIES_OF_SMALL = (
+    HubCopy("Merlin-Hongru/tmp-files", "c38999b0787132502fcf85d02ff92ea6347baf87", "model"),
+    HubCopy("loongyy/webshop_catalog"),
+)
+_COPIES_OF_FULL = (HubCopy("Yuxuan13/webshop_dataset"), HubCopy("quanwei0/webshop-minimal"))
 
 _SMALL_PRODUCTS = OfficialFile(
     "items_shuffle_1000.json",
     4_467_013,
     "30a4765c3a327af72d9a9a95a6b2486d516f0fa1d3ecd83681901ce82a21b269",
-    "1EgHdxQ_YxqIQlvvq5iKlCrkEKR6-j0Ib",
+    _COPIES_OF_SMALL,
 )
 _SMALL_ATTRIBUTES = OfficialFile(
     "items_ins_v2_1000.json",
     147_099,
     "f88a36314a397b53b3d9c3fa5878e5f7b26d35019a51ec83fbedeca61a948f6f",
-    "1IduG0xl544V_A_jv3tHXC0kyFi7PnyBu",
+    _COPIES_OF_SMALL,
 )
 _FULL_PRODUCTS = OfficialFile(
     "items_shuffle.json",
     5_479_720_229,
     "2ef591d65df3af89e972ab72468eb82cbf124d876552d9f3678667edd620a6c8",
-    "1A2whVgOO0euk5O13n2iYDM0bQRkkRduB",
+    _COPIES_OF_FULL,
 )
 _FULL_ATTRIBUTES = OfficialFile(
     "items_ins_v2.json",
     186_295_270,
     "1d36af476bdb8f82a5da62bd8acdabe54cd8de2fa84010d37da5c4890feb447e",
-    "1s2j6NgHljiZzQNL3veZaAiyW_qDEgBNi",
+    _COPIES_OF_FULL,
 )
 _INSTRUCTIONS = OfficialFile(
     "items_human_ins.json",
     5_137_548,
     "cf78667548a71786e1d9049c24b802e48e1084ad4bb021cae56ce1f6d96954a3",
-    "14Kb5SPBk_jfdLZ_CDBNitW98QLDlKR5O",
+    _COPIES_OF_SMALL,
 )
 
 # Products, attributes, instructions. `goals` is the instructions alone.
@@ -74,12 +98,6 @@ FULL_HUMAN_GOALS = 12_087
 FULL_TEST_GOALS_SHA256 = "4db3f85c5fd3e3469d14f2addc1e6c6b314ac828bf8ceeb2101de312e0711b46"
 
 HUGGING_FACE_URL = "https://huggingface.co"
-DRIVE_URL = "https://drive.usercontent.google.com/download"
-# The data sets on the Hugging Face Hub that hold the files, each at a fixed revision.
-DATA_SET_REVISIONS = {
-    "YWZBrandon/webshop-data": "ce990fff5aee388db2706f07820c578ab68e0453",
-    "HongbangYuan/webshop": "0129d4a81dbdb827e76afd20a1e2c38b61098613",
-}
 
 
 def hub_endpoint() -> str:
@@ -87,13 +105,7 @@ def hub_endpoint() -> str:
     return (os.environ.get("HF_ENDPOINT", "").strip() or HUGGING_FACE_URL).rstrip("/")
 
 
-def drive_url(file: OfficialFile) -> str:
-    """The address of a file on Google Drive, where WebShop's authors published it."""
-    # `confirm` skips the page that warns of a file too large to scan for viruses.
-    return f"{DRIVE_URL}?id={file.drive_id}&export=download&confirm=t"
-
-
 def public_url(file: OfficialFile) -> str:
     """An address to show to someone who fetches the file on another machine."""
-    data_set, revision = next(iter(DATA_SET_REVISIONS.items()))
-    return f"{HUGGING_FACE_URL}/datasets/{data_set}/resolve/{revision}/{file.name}"
+    copy = file.copies[0]
+    return f"{HUGGING_FACE_URL}/datasets/{copy.repository}/resolve/{copy.revision}/{file.name}"

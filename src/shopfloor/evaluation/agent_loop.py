@@ -13,7 +13,15 @@ from typing import Any, NamedTuple
 from shopfloor.agents.agent import Decision, Observation, Turn
 from shopfloor.agents.clock import Clock
 from shopfloor.agents.custom import keeps_state
-from shopfloor.agents.errors import AgentError, OutOfTimeError, RefusedError, ServiceError, SetupError, describe_error
+from shopfloor.agents.errors import (
+    AgentError,
+    CrashError,
+    OutOfTimeError,
+    RefusedError,
+    ServiceError,
+    SetupError,
+    describe_error,
+)
 from shopfloor.core.episode import Episode
 from shopfloor.errors import MissingExtraError
 from shopfloor.evaluation.journal import AnsweredTurn, saved_memory
@@ -74,6 +82,7 @@ class AgentLoop:
 
     def __init__(self, config: RunConfig, episode: Episode[Any], job: Job, stop: RunStop) -> None:
         self._timeout_ms = config.timeout_ms
+        self._crash_ending = config.crash_ending
         self._traits = config.agent.traits
         self._episode = episode
         self._job = job
@@ -106,6 +115,8 @@ class AgentLoop:
             return SERVICE_ERROR, str(error)
         except RefusedError as error:
             return REFUSED, str(error)
+        except CrashError as error:
+            return self._crash_ending, str(error)
         except AgentError as error:
             return AGENT_ERROR, str(error)
         if self._episode.over:
@@ -144,13 +155,13 @@ class AgentLoop:
         try:
             is_scripted = self._traits.is_scripted
             answer = agent.act(observation) if is_scripted else await self._ask_in_time(agent, observation)
-        except (AgentError, ServiceError, SetupError, MissingExtraError):
+        except (AgentError, CrashError, ServiceError, SetupError, MissingExtraError):
             raise
         except Exception as error:
-            raise AgentError(describe_error(error)) from error
+            raise CrashError(describe_error(error)) from error
         decision = answer if isinstance(answer, Decision) else Decision(answer)
         if not isinstance(decision.action, str):
-            raise AgentError(f"act returned {type(decision.action).__name__}, not an action such as 'search[mug]'")
+            raise CrashError(f"act returned {type(decision.action).__name__}, not an action such as 'search[mug]'")
         return decision
 
     async def _ask_in_time(self, agent: Any, observation: Observation) -> Any:
@@ -163,7 +174,7 @@ class AgentLoop:
             while not answer.done() and (left := clock.left):
                 await asyncio.wait([answer], timeout=None if left == math.inf else max(left, _SHORTEST_WAIT))
             if answer.cancelled():
-                raise AgentError("act was cancelled")
+                raise CrashError("act was cancelled")
             if not answer.done() or (not clock.left and not answer.exception()):
                 raise OutOfTimeError
             return answer.result()

@@ -9,10 +9,10 @@ from typing import Any
 
 from shopfloor.errors import UsageError
 from shopfloor.evaluation.display import MEASURES, counted, measure, span
-from shopfloor.evaluation.metrics import VALUES, by_task, has_bounded_rewards
+from shopfloor.evaluation.metrics import VALUES, by_task, has_bounded_rewards, interval_of
 from shopfloor.evaluation.run import Run
 from shopfloor.evaluation.run_config import describe_changes
-from shopfloor.evaluation.statistics import Mean, clustered_mean
+from shopfloor.evaluation.statistics import Mean, bounded_interval, clustered_mean, score_interval
 from shopfloor.evaluation.summary import Summary
 from shopfloor.evaluation.tables import ResultTable
 
@@ -35,8 +35,8 @@ def compare_runs(*runs: Run) -> dict[str, Any]:
     complete = {label: tasks for label, run, tasks in zip(labels, runs, scored, strict=True) if run.complete}
     shared = _shared(list(complete.values()))
     compared = [_only(tasks, shared) if run.complete else tasks for run, tasks in zip(runs, scored, strict=True)]
-    rows = [_row(*each) for each in zip(labels, runs, compared, strict=True)]
     is_bounded = all(has_bounded_rewards(run.trajectories.summaries) for run in runs)
+    rows = [_row(*each, is_bounded=is_bounded) for each in zip(labels, runs, compared, strict=True)]
     if not is_bounded:
         # One run's rewards may lie from 0 to 1 by chance, where another's show that they need not.
         for row in rows:
@@ -76,7 +76,7 @@ def comparison_records(comparison: Mapping[str, Any]) -> list[dict[str, Any]]:
             record[name] = row[name]["value"]
             for key in ("difference", "p_value", "tasks_better", "tasks_worse"):
                 record[f"{name}_{key}"] = row[name].get(key)
-            for key in ("interval", "bounds", "difference_bounds"):
+            for key in ("interval", "bounds", "difference_interval", "difference_bounds"):
                 record[f"{name}_{key}_low"], record[f"{name}_{key}_high"] = row[name].get(key) or (None, None)
         records.append(record)
     return records
@@ -84,20 +84,24 @@ def comparison_records(comparison: Mapping[str, Any]) -> list[dict[str, Any]]:
 
 def _value_cell(name: str, each: Mapping[str, Any]) -> str:
     if each["value"] is not None:
-        return measure(name, each["value"])
-    return span(name, each["bounds"]) if each["bounds"] else "-"
+        return f"{measure(name, each['value'])} ({_interval_text(name, each['interval'])})"
+    return f"{span(name, each['bounds'])} (bounds)" if each["bounds"] else "-"
 
 
 def _difference_cells(name: str, each: Mapping[str, Any]) -> list[str]:
     if "difference" not in each:
         bounds = each.get("difference_bounds")
         return [f"{span(name, bounds, '+')} (bounds)" if bounds else "-", "-", "-"]
-    interval = span(name, each["interval"], "+") if each["interval"] else "no interval"
+    interval = _interval_text(name, each["difference_interval"], "+")
     return [
         f"{measure(name, each['difference'], '+')} ({interval})",
         "-" if each["p_value"] is None else f"{each['p_value']:.2g}",
         f"{each['tasks_better']:,}/{each['tasks_worse']:,}",
     ]
+
+
+def _interval_text(name: str, interval: Sequence[float] | None, sign: str = "") -> str:
+    return span(name, interval, sign) if interval else "no interval"
 
 
 def _label(place: int) -> str:
@@ -118,14 +122,30 @@ def _only(tasks: ScoredTasks, shared: Sequence[tuple[str, str]]) -> ScoredTasks:
     return {key: tasks[key] for key in shared} or tasks
 
 
-def _row(label: str, run: Run, tasks: ScoredTasks) -> dict[str, Any]:
+def _row(label: str, run: Run, tasks: ScoredTasks, *, is_bounded: bool) -> dict[str, Any]:
     row = {"label": label, "run": str(run.path), "agent": run.config.agent.label, "complete": run.complete}
     if run.complete:
-        values = {name: {"value": fmean(_task_means(tasks, name)), "bounds": None} for name in VALUES}
+        values = {name: _estimate(tasks, name, is_bounded=is_bounded) for name in VALUES}
         return {**row, "tasks": len(tasks), **values}
     planned = run.metrics["total_tasks"] if run.config.is_log else len(run.config.episodes.tasks.indices)
-    bounds = {name: {"value": None, "bounds": run.metrics["bounds"][name]} for name in VALUES}
+    bounds = {name: {"value": None, "interval": None, "bounds": run.metrics["bounds"][name]} for name in VALUES}
     return {**row, "tasks": planned, **bounds}
+
+
+def _estimate(tasks: ScoredTasks, name: str, *, is_bounded: bool) -> dict[str, Any]:
+    """A complete run's measure on the compared tasks, with its own interval."""
+    means = _task_means(tasks, name)
+    clusters = [trials[0].cluster for trials in tasks.values()]
+    if len({len(trials) for trials in tasks.values()}) == 1:
+        episodes = [episode for trials in tasks.values() for episode in trials]
+        values = [VALUES[name](episode) for episode in episodes]
+        interval = interval_of(name, values, [episode.cluster for episode in episodes], is_bounded=is_bounded)
+    elif name == "average_reward":
+        interval = interval_of(name, means, clusters, is_bounded=is_bounded)
+    else:
+        # In a log, tasks have unequal numbers of trials, so each counts as its share of successes.
+        interval = list(score_interval(means, clusters))
+    return {"value": fmean(means), "interval": interval, "bounds": None}
 
 
 def _difference(first: ScoredTasks, second: ScoredTasks, name: str, *, is_bounded: bool) -> dict[str, Any]:
@@ -139,10 +159,11 @@ def _difference(first: ScoredTasks, second: ScoredTasks, name: str, *, is_bounde
         gains = []
         difference = _mean(second_means, second).minus(_mean(first_means, first))
     has_limits = is_bounded or name != "average_reward"
-    interval = difference.interval(-1.0, 1.0) if has_limits else difference.finite_interval()
+    clusters = min(len({trials[0].cluster for trials in tasks.values()}) for tasks in (first, second))
+    interval = bounded_interval(difference, clusters, -1.0, 1.0) if has_limits else difference.finite_interval()
     return {
         "difference": difference.value,
-        "interval": list(interval) if interval else None,
+        "difference_interval": list(interval) if interval else None,
         "p_value": difference.p_value(),
         "tasks_better": sum(gain > 0 for gain in gains),
         "tasks_worse": sum(gain < 0 for gain in gains),
@@ -180,6 +201,9 @@ def _setting_warnings(labels: Sequence[str], runs: Sequence[Run]) -> Iterator[st
         which = f" of A and {label}" if len(runs) > 2 else ""
         for change in describe_changes(before, run.config.result_settings()):
             yield f"The settings{which} differ: {change}."
+        suite_codes = [each.header.code.get("suite") for each in (runs[0], run)]
+        if all(suite_codes) and suite_codes[0] != suite_codes[1]:
+            yield f"The code of the suites{which} differs."
         both_are_complete = runs[0].complete and run.complete
         if not both_are_complete and not run.config.has_tasks_of(first):
             yield f"A and {label} were planned on different tasks, so their difference may be due to the tasks."

@@ -7,6 +7,7 @@ from typing import Any
 
 from shopfloor.evaluation.run_folder import RunHeader
 from shopfloor.evaluation.tables import ResultTable
+from shopfloor.storage.redaction import without_known_secrets
 
 MEASURES = {"average_reward": "Score", "success_rate": "SR", "strict_success_rate": "Strict SR"}
 # The metrics that `headline` reads.
@@ -44,7 +45,7 @@ def describe_run(header: RunHeader) -> str:
         parts.append(f"{counted(len(tasks.indices), 'task')} of {source}")
     if (config.trials or 1) > 1:
         parts.append(f"{config.trials} trials each")
-    return ", ".join(parts)
+    return without_known_secrets(", ".join(parts))
 
 
 def counted(number: int, noun: str) -> str:
@@ -123,7 +124,7 @@ def overview(results: Mapping[str, Any]) -> ResultTable:
     rows = {
         "Tasks": f"{results['total_tasks']:,}",
         "Trials": f"{results['total_trials']:,}",
-        "Interrupted episodes": f"{results['service_failures']:,}",
+        "Interrupted episodes": f"{results['total_trials'] - results['scored_trials']:,}",
         "Errors and timeouts of the agent": f"{results['agent_failures']:,}",
         "Average turns": f"{results['average_turns']:.2f}",
         "Average steps": f"{results['average_steps']:.2f}",

@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from shopfloor.core.episode import Episode, check_task, require_tasks
+from shopfloor.core.plugins import absolute_name
 from shopfloor.core.rules import Rules
 from shopfloor.core.settings import Setting, check_settings, is_whole_number, refuse_unknown, require_count
 from shopfloor.core.splits import SPLITS, EvaluationProtocol
@@ -327,6 +328,8 @@ def _portable(given: Mapping[str, Any], spec: ShopSpec) -> dict[str, Any]:
         else:
             # The selection itself is kept beside the keywords.
             del keywords[name]
+    if "suite" in keywords:
+        keywords["suite"] = absolute_name(keywords["suite"])
     if spec.profile:
         keywords["profile"] = spec.profile
     if spec.num_products:

@@ -17,6 +17,7 @@ from shopfloor.errors import DataError, UsageError
 from shopfloor.evaluation.summary import Summary
 from shopfloor.evaluation.trajectory import Trajectory
 from shopfloor.storage.json_lines import decode_json, encode_json
+from shopfloor.storage.redaction import line_without_known_secrets
 
 _BLOCK_BYTES = 1 << 16
 _SECONDS_BETWEEN_SYNCS = 1.0
@@ -126,7 +127,7 @@ class TrajectoryWriter:
                 f"The suite {episode.suite} gives task {episode.task} a reward of {episode.reward}, but a run's "
                 "metrics need rewards from 0 to 1. Scale the suite's rewards to that range."
             )
-        line = rest = encode_json(episode) + b"\n"
+        line = rest = line_without_known_secrets(encode_json(episode)) + b"\n"
         file = self._file = self._file or FileIO(self._path, "a+")
         if not self._ends_with_a_line:
             fix_last_line(file)

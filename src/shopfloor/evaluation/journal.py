@@ -12,6 +12,7 @@ import msgspec
 from shopfloor.errors import DataError
 from shopfloor.evaluation.trajectory import Step
 from shopfloor.storage.json_lines import decode_json, encode_json
+from shopfloor.storage.redaction import line_without_known_secrets
 from shopfloor.storage.versions import require_version
 
 _FOLDER = "unfinished"
@@ -46,7 +47,7 @@ class Journal:
             self._folder.mkdir(exist_ok=True)
         self.episodes.add((turn.task, turn.trial))
         with self._path(turn.task, turn.trial).open("ab") as file:
-            file.write(encode_json(turn) + b"\n")
+            file.write(line_without_known_secrets(encode_json(turn)) + b"\n")
 
     def read(self, task: int, trial: int) -> list[AnsweredTurn]:
         """The turns so far. What a killed writer left of a line is removed."""

@@ -13,7 +13,7 @@ from msgspec.structs import replace
 
 from shopfloor.evaluation.statistics import clustered_mean, pass_all_k, pass_at_k, rate_interval, score_interval
 from shopfloor.evaluation.summary import REWARD_PARTS, Summary
-from shopfloor.evaluation.trajectory import AGENT_ERROR, FAULTS, REFUSED, TIMEOUT
+from shopfloor.evaluation.trajectory import AGENT_ERROR, CRASHED, FAULTS, REFUSED, SERVICE_ERROR, STOPPED, TIMEOUT
 
 # An episode's value in each of the main measures.
 VALUES: dict[str, Callable[[Summary], float]] = {
@@ -26,10 +26,11 @@ _LARGEST_K = 64
 Key = TypeVar("Key")
 
 
-def compute_metrics(episodes: Sequence[Summary], unplayed: int = 0) -> dict[str, Any]:
+def compute_metrics(episodes: Sequence[Summary], unplayed: int = 0, planned_tasks: int = 0) -> dict[str, Any]:
     """Score, success rates, intervals and usage of a run.
 
-    `unplayed` counts the planned episodes that have no trajectory. They widen the bounds.
+    `unplayed` counts the planned episodes that have no trajectory. While any is missing, the run has bounds in
+    place of its measures.
     """
     scored = [episode for episode in episodes if episode.is_scored]
     missing = len(episodes) - len(scored) + unplayed
@@ -44,15 +45,16 @@ def compute_metrics(episodes: Sequence[Summary], unplayed: int = 0) -> dict[str,
         **_scores(scored, missing, is_bounded=is_bounded),
         "missing_trials": missing,
         "classic": _classic_scores(scored, missing),
-        "sets": _whole_sets(scored),
-        "flags": _flag_rates(scored),
+        "sets": None if missing else _whole_sets(scored),
+        "flags": {} if missing else _flag_rates(scored),
         "average_turns": _mean(episode.turns for episode in scored),
         "average_steps": _mean(episode.steps for episode in scored),
         "average_duration_ms": _mean(episode.duration_ms for episode in scored),
-        "service_failures": len(episodes) - len(scored),
+        "service_failures": sum(episode.ended in (SERVICE_ERROR, STOPPED) for episode in episodes),
+        "crashes": sum(episode.ended == CRASHED for episode in episodes),
         "agent_failures": sum(episode.ended in (AGENT_ERROR, REFUSED, TIMEOUT) for episode in scored),
         "ended_by": {fault: sum(episode.fault == fault for episode in scored) for fault in FAULTS},
-        **_pass_rates(scored),
+        **_pass_rates(scored, max(planned_tasks, len(by_task(episodes)))),
         "reward_parts": _reward_parts(scored),
         "repairs": sum(episode.repairs for episode in scored),
         "invalid_action_rate": sum(episode.invalid_actions for episode in scored) / steps if steps else 0.0,
@@ -90,13 +92,10 @@ def _scores(episodes: Sequence[Summary], missing: int = 0, *, is_bounded: bool =
     bounds: dict[str, list[float] | None] = {}
     for name, value_of in VALUES.items():
         values = [value_of(episode) for episode in episodes]
-        means[name] = fmean(values) if values else None
-        if name == "average_reward" and not is_bounded:
-            intervals[name] = _unbounded_interval(values, clusters)
-            bounds[name] = None
-        else:
-            intervals[name] = _interval(name, values, clusters)
-            bounds[name] = _bounds(values, missing) if missing else None
+        has_limits = is_bounded or name != "average_reward"
+        means[name] = fmean(values) if values and not missing else None
+        intervals[name] = None if missing else interval_of(name, values, clusters, is_bounded=is_bounded)
+        bounds[name] = _bounds(values, missing) if missing and has_limits else None
     return {
         "scored_trials": len(episodes),
         "clusters": len(set(clusters)),
@@ -106,7 +105,10 @@ def _scores(episodes: Sequence[Summary], missing: int = 0, *, is_bounded: bool =
     }
 
 
-def _interval(name: str, values: Sequence[Any], clusters: Sequence[str]) -> list[float]:
+def interval_of(name: str, values: Sequence[Any], clusters: Sequence[str], *, is_bounded: bool) -> list[float] | None:
+    """The 95% interval of one of the `VALUES`. `is_bounded` says whether all rewards go from 0 to 1."""
+    if name == "average_reward" and not is_bounded:
+        return _unbounded_interval(values, clusters)
     estimate = score_interval if name == "average_reward" else rate_interval
     return list(estimate(values, clusters)) if values else [0.0, 1.0]
 
@@ -164,18 +166,17 @@ def _usage(episodes: Sequence[Summary]) -> dict[str, Any]:
         "reasoning_tokens": sum(each.reasoning for each in usages),
         "cached_tokens": sum(each.cached for each in usages),
         "cost": math.fsum(each.cost for each in usages) if is_priced else None,
-        "replies_without_temperature": sum(each.without_temperature for each in usages),
         "finish_reasons": _counts(reason for each in usages for reason in each.finish_reasons),
     }
 
 
-def _pass_rates(episodes: Sequence[Summary]) -> dict[str, dict[str, float]]:
-    """pass@k and pass^k. Each k takes the tasks that have at least k scored trials."""
+def _pass_rates(episodes: Sequence[Summary], tasks: int) -> dict[str, dict[str, float]]:
+    """pass@k and pass^k, for each k that every one of the run's tasks has as many scored trials."""
     counts = [(len(trials), sum(each.success for each in trials)) for trials in by_task(episodes).values()]
-    most_trials = max((trials for trials, _ in counts), default=0)
-    ks = range(1, min(most_trials, _LARGEST_K) + 1)
+    fewest_trials = min((trials for trials, _ in counts), default=0) if len(counts) == tasks else 0
+    ks = range(1, min(fewest_trials, _LARGEST_K) + 1)
     return {
-        name: {str(k): _mean(estimate(trials, passes, k) for trials, passes in counts if trials >= k) for k in ks}
+        name: {str(k): _mean(estimate(trials, passes, k) for trials, passes in counts) for k in ks}
         for name, estimate in (("pass_at_k", pass_at_k), ("pass_hat_k", pass_all_k))
     }
 

@@ -62,6 +62,9 @@ def upgrade(saved: dict[str, Any]) -> dict[str, Any]:
     if saved["version"] == 1 and not saved["scored_trials"]:
         # A mean of no episodes was written as 0.
         return saved | dict.fromkeys(display.MEASURES)
+    if saved["version"] <= 2 and saved.get("complete") is False:
+        # An incomplete run had the means of its scored episodes.
+        return saved | dict.fromkeys(display.MEASURES)
     return saved
 
 

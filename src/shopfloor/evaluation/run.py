@@ -14,6 +14,7 @@ from shopfloor.evaluation.episodes_file import Trajectories
 from shopfloor.evaluation.metrics import compute_metrics, has_bounded_rewards
 from shopfloor.evaluation.run_config import RunConfig
 from shopfloor.evaluation.run_folder import RUN_VERSION, RunFolder, RunHeader
+from shopfloor.evaluation.trajectory import AGENT_ERROR, CRASHED
 
 _ORACLE_NOTICE = "The oracle knows how the tasks are made: its results are a ceiling, not an agent's score."
 _STATUSES = ((0.7, "success"), (0.4, "partial"), (0.0, "needs_improvement"))
@@ -49,19 +50,21 @@ class Run:
     @property
     def score(self) -> float | None:
         """The mean reward. An incomplete run has none: see `metrics["bounds"]`."""
-        return self.metrics["average_reward"] if self.complete else None
+        score: float | None = self.metrics["average_reward"]
+        return score
 
     @property
     def success_rate(self) -> float | None:
         """The share of successes. An incomplete run has none."""
-        return self.metrics["success_rate"] if self.complete else None
+        rate: float | None = self.metrics["success_rate"]
+        return rate
 
     @cached_property
     def metrics(self) -> dict[str, Any]:
         """The content of `webshop-results.json`: elizaOS's keys, and ours beside them."""
         header = self.header
         episodes = self.config.episodes
-        metrics = compute_metrics(self.trajectories.summaries, self.unplayed)
+        metrics = compute_metrics(self.trajectories.summaries, self.unplayed, len(episodes.tasks.indices))
         status = "incomplete"
         if metrics["scored_trials"] and not metrics["missing_trials"]:
             status = next(name for least, name in _STATUSES if metrics["success_rate"] >= least)
@@ -102,10 +105,10 @@ class Run:
                 f"Interrupted and not scored: {len(failed):,} of {counted(len(episodes), 'episode')}. "
                 f"--resume goes on from each one's last step. The first: {failed[0].error}"
             )
-        if any(episode.usage.without_temperature for episode in episodes):
-            notices.append(
-                "The model refuses the default temperature of 0, so none was sent, and its replies may vary."
-            )
+        if any(episode.ended == CRASHED for episode in failed):
+            notices.append("A crash of the agent is no result. Fix its cause, or add --score-errors to count it as 0.")
+        if self.config.score_errors and (errors := sum(episode.ended == AGENT_ERROR for episode in episodes)):
+            notices.append(f"Under --score-errors, an error of the agent counts as 0 in {counted(errors, 'episode')}.")
         limit = self.config.max_cost
         if (failed or self.unplayed) and sum(episode.usage.cost for episode in episodes) >= limit:
             notices.append(f"The run stopped at its --max-cost of ${limit:g}. Give --resume a higher one.")
@@ -117,12 +120,10 @@ class Run:
         config = self.config
         pack = self.header.pack
         flat = config.result_settings()
-        went_without_temperature = any(episode.usage.without_temperature for episode in self.trajectories.summaries)
         return {
             **flat,
             "model": config.agent.model,
             "system_prompt": flat["system_prompt"] if config.agent.traits.is_prompted else None,
-            "temperature": None if went_without_temperature else flat["temperature"],
             "sees_hidden_goal": config.agent.traits.sees_hidden_goal,
             "services": self.header.services,
             "pack": pack and asdict(pack),
@@ -131,6 +132,7 @@ class Run:
             "levels": config.episodes.spec.levels,
             "kinds": config.episodes.spec.kinds,
             "trials": config.trials,
+            "score_errors": config.score_errors,
             "shopfloor_version": self.header.shopfloor_version,
         }
 
@@ -144,7 +146,7 @@ def read_run(path: str | os.PathLike[str]) -> Run:
 def _standing_notices(header: RunHeader) -> list[str]:
     """What holds of a run before any episode is played."""
     episodes = header.config.episodes
-    notices = [*header.notices, *episodes.tasks.notices]
+    notices = [*header.notices, *episodes.tasks.notices, *header.edits]
     if header.config.agent.traits.sees_hidden_goal:
         notices.append(_ORACLE_NOTICE)
     if episodes.overrides:

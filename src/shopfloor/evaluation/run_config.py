@@ -5,14 +5,17 @@ from __future__ import annotations
 import json
 import math
 import operator
+import pkgutil
 from collections.abc import Iterator, Mapping
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
+from shopfloor.agents.command import scripts_of
 from shopfloor.agents.models.service import public_address
 from shopfloor.agents.registry import AGENT_KINDS, AGENT_SETTINGS, AgentConfig
+from shopfloor.core.plugins import plugin_digests, short_name, source_digests
 from shopfloor.core.settings import Setting, check_settings, flag_of, refuse_unknown
-from shopfloor.core.suite import Suite
+from shopfloor.core.suite import SUITES, Suite
 from shopfloor.errors import UsageError
 from shopfloor.evaluation.episode_config import (
     EPISODE_SETTINGS,
@@ -22,6 +25,8 @@ from shopfloor.evaluation.episode_config import (
     EpisodeConfig,
     rules_of_turns,
 )
+from shopfloor.evaluation.trajectory import AGENT_ERROR, CRASHED
+from shopfloor.storage.redaction import HIDDEN, note_keys_in, redacted, without_known_secrets
 
 _TIMEOUT = (
     "Milliseconds for each trial. Default: none for a model or the bridge; 600000 for --command; else 120000, or 6000 "
@@ -31,6 +36,7 @@ LIMIT_SETTINGS = {
     "trials": Setting("Episodes for each task. Default: 1.", 1, 10**4, int),
     "timeout": Setting(_TIMEOUT, 1, 10**9, int),
     "max_cost": Setting("Stop, resumably, when the run has cost this many US dollars.", 0, math.inf, float),
+    "score_errors": Setting("Count a crash of the agent as 0. By default its episode waits for --resume.", kind=bool),
 }
 RUN_SETTINGS = AGENT_SETTINGS | LIMIT_SETTINGS | {name: EPISODE_SETTINGS[name] for name in RUN.settings}
 
@@ -54,6 +60,8 @@ class RunConfig:
     timeout_ms: int | None = None
     # In US dollars.
     max_cost: float = math.inf
+    # Whether a crash of the agent scores 0, and does not interrupt its episode.
+    score_errors: bool = False
     # The user's keywords without their secrets. A resumed run falls back on them.
     keywords: Mapping[str, Any] = field(default_factory=dict, compare=False)
 
@@ -75,9 +83,14 @@ class RunConfig:
         tasks = episodes.tasks
         if len(set(tasks.indices) if tasks.split is None else tasks.indices) < len(tasks.indices):
             raise UsageError("tasks lists a task twice. List each once, and use trials to repeat them.")
+        if agent.traits.has_checkpoint:
+            # Found by name, since training is built on this package.
+            episodes = pkgutil.resolve_name("shopfloor.training.overlap:with_training_overlap")(episodes, agent.model)
+        for text in (agent.model, episodes.prompting.system, episodes.prompts.prompt_template):
+            note_keys_in(text or "")
         episodes = replace(
             episodes,
-            tasks=replace(tasks, notices=[*tasks.notices, *notices]),
+            tasks=replace(tasks, notices=[*episodes.tasks.notices, *notices]),
             # The prompt is saved as it was sent, so that a later release exports the same conversations.
             prompts=replace(episodes.prompts, system_prompt=episodes.prompting.system),
         )
@@ -87,12 +100,17 @@ class RunConfig:
             trials=own.get("trials", 1),
             timeout_ms=own.get("timeout") or _usual_timeout_ms(agent, episodes.suite),
             max_cost=own.get("max_cost", math.inf),
+            score_errors=own.get("score_errors", False),
             keywords=_saved_keywords(episodes, agent, own),
         )
 
     def resumed_with(self, **settings: Any) -> RunConfig:
         """This saved run, with a user's further keywords. Its tasks and template stay: their files may go."""
         given = {name: value for name, value in settings.items() if value is not None}
+        saved = {**self.keywords, "prompt_template": self.episodes.prompts.prompt_template}
+        if hidden := [flag_of(name) for name, value in saved.items() if name not in given and HIDDEN in str(value)]:
+            flags = " and ".join(hidden)
+            raise UsageError(f"The run's {flags} held a key, which was not saved. Give {flags} again.")
         keywords = {**self.keywords, **given}
         keeps_tasks = not given.keys() & {*TASK_SETTINGS, "levels", "kinds", "protocol", "task_file"}
         if not keeps_tasks:
@@ -135,26 +153,44 @@ class RunConfig:
         """Whether the time that a model takes is on an episode's clock. It is only if the user named the limit."""
         return "timeout" in self.keywords
 
+    @property
+    def crash_ending(self) -> str:
+        """How an episode ends when its agent crashes."""
+        return AGENT_ERROR if self.score_errors else CRASHED
+
+    def code_digests(self) -> dict[str, dict[str, str]]:
+        """For `agent` and `suite`, if they are the user's own code, the SHA-256 of each of their files as it is now."""
+        agent = self.agent
+        suite = self.episodes.spec.suite
+        code = {"agent": {}, "suite": {} if suite in SUITES else plugin_digests(suite)}
+        if agent.traits.is_users_code:
+            code["agent"] = plugin_digests(agent.model or "")
+        for script in scripts_of(agent.command):
+            code["agent"] |= source_digests(script)
+        return {what: digests for what, digests in code.items() if digests}
+
     def jobs(self) -> Iterator[tuple[int, int]]:
         """Each planned episode, as its task's index and its trial's number."""
         return ((task, trial + 1) for task in self.episodes.tasks.indices for trial in range(self.trials or 0))
 
     def result_settings(self) -> dict[str, Any]:
-        """By name, the settings on which an episode's result depends."""
+        """By name, the settings on which an episode's result depends, without their secrets."""
         episodes = self.episodes
         agent = self.agent
         rules = self.episodes.rules
         is_usual = rules == rules_of_turns(episodes.max_turns, rules.observation_mode, None)
-        return {
+        # A checkpoint and a file of code are known by their content, so they may move.
+        model = short_name(agent.model or "") if agent.traits.is_users_code else agent.model
+        settings = {
             **episodes.spec.result_settings(),
+            "suite": short_name(episodes.spec.suite),
             "agent": agent.kind,
-            # A checkpoint is known by its content, so it may move.
-            "model": None if agent.checkpoint_sha256 else agent.model,
+            "model": None if agent.checkpoint_sha256 else model,
             "checkpoint_sha256": agent.checkpoint_sha256,
             **asdict(episodes.prompts),
             "temperature": agent.temperature,
             "reasoning_effort": agent.reasoning_effort,
-            "extra_body": agent.extra_body,
+            "extra_body": redacted(agent.extra_body),
             "max_tokens": agent.max_tokens,
             "protocol": episodes.spec.protocol,
             "view": rules.observation_mode,
@@ -162,6 +198,7 @@ class RunConfig:
             "timeout_ms": self.timeout_ms,
             "thoughts": None if is_usual else rules.thoughts,
         }
+        return without_known_secrets(settings)
 
 
 def describe_changes(before: Mapping[str, Any], after: Mapping[str, Any]) -> list[str]:
@@ -213,16 +250,21 @@ def _usual_timeout_ms(agent: AgentConfig, suite: Suite[Any]) -> int | None:
 
 
 def _saved_keywords(episodes: EpisodeConfig, agent: AgentConfig, own: Mapping[str, Any]) -> dict[str, Any]:
-    """The keywords as a resumed run needs them: valid in any folder, and with no password."""
+    """The keywords as a resumed run needs them: valid in any folder, and with no secret."""
     keywords = {**episodes.keywords, **own}
     # Its text is saved, and its file may go.
     keywords.pop("prompt_template", None)
     # JSON has no infinity.
     if keywords.get("max_cost") == math.inf:
         del keywords["max_cost"]
-    if keywords.get("base_url"):
-        keywords["base_url"] = public_address(keywords["base_url"])
+    if address := keywords.get("base_url"):
+        # Any field of a query may be a key.
+        keywords["base_url"] = public_address(address) + (f"?{HIDDEN}" if "?" in address else "")
+    if agent.extra_body:
+        keywords["extra_body"] = json.dumps(redacted(agent.extra_body))
+    if agent.traits.is_users_code:
+        keywords["agent"] = agent.model
     if agent.traits.is_program:
         keywords["command"] = agent.model
         del keywords["style"]
-    return keywords
+    return without_known_secrets(keywords)

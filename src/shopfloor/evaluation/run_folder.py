@@ -19,6 +19,7 @@ from filelock import FileLock, Timeout
 from shopfloor.agents.models.service import public_address
 from shopfloor.agents.prompts import STYLES
 from shopfloor.agents.registry import AgentConfig
+from shopfloor.core.plugins import absolute_name
 from shopfloor.core.suite import SAMPLE_NOTICE, ShopSpec
 from shopfloor.data.pack import Pack
 from shopfloor.data.verify import official_profile
@@ -28,13 +29,17 @@ from shopfloor.evaluation.episodes_file import Trajectories, TrajectoryWriter
 from shopfloor.evaluation.run_config import DEPENDS_ON_AGENT, RunConfig
 from shopfloor.evaluation.trajectory import Trajectory
 from shopfloor.storage.files import replacing
+from shopfloor.storage.redaction import redacted, without_known_secrets
 from shopfloor.storage.versions import require_version
 from shopfloor.version import __version__
 
-RUN_VERSION = 2
+RUN_VERSION = 3
 HEADER_FILE, EPISODES_FILE = "run.json", "episodes.jsonl"
 _RESULT_FILES = "webshop-*.json"
 _FORMAT = "shopfloor-run"
+_WITHOUT_TEMPERATURE_NOTICE = (
+    "The model refuses the default temperature of 0, so none was sent, and its replies may vary."
+)
 
 
 @dataclass(frozen=True)
@@ -70,6 +75,10 @@ class RunHeader:
     notices: list[str]
     # Every address that has served the run.
     services: list[str]
+    # The `code_digests` of its config when it last started. Earlier releases recorded none.
+    code: dict[str, dict[str, str]] = field(default_factory=dict)
+    # A notice for each time that the run went on with edited code.
+    edits: list[str] = field(default_factory=list)
     created: str = field(default_factory=lambda: datetime.now(timezone.utc).isoformat(timespec="seconds"))
     shopfloor_version: str = __version__
 
@@ -79,7 +88,8 @@ class RunHeader:
         suite = config.episodes.suite
         address = config.agent.address
         services = [public_address(address)] if address else []
-        return cls(config, PackFacts.of(suite.pack) if suite.pack else None, suite.notices, services)
+        pack = PackFacts.of(suite.pack) if suite.pack else None
+        return cls(config, pack, suite.notices, services, config.code_digests())
 
 
 class RunFolder:
@@ -109,13 +119,14 @@ class RunFolder:
             if saved["format"] != _FORMAT:
                 raise ValueError(f"its format is {saved['format']!r}")
             require_version(path, saved["version"], RUN_VERSION)
-            return _header_from_json(msgspec.convert(upgrade(saved), _SavedHeader))
+            return _header_from_json(msgspec.convert(upgrade(saved, self.path), _SavedHeader))
         except (ValueError, TypeError, KeyError, AttributeError, RecursionError, msgspec.ValidationError) as error:
             raise DataError(f"{path} is damaged or is not shopfloor's ({error}). Restore it from a copy.") from error
 
     def write_header(self, header: RunHeader) -> None:
         """Replace the header, durably."""
-        saved = {"format": _FORMAT, "version": RUN_VERSION, **msgspec.to_builtins(_header_as_json(header))}
+        content = without_known_secrets(msgspec.to_builtins(_header_as_json(header)))
+        saved = {"format": _FORMAT, "version": RUN_VERSION, **content}
         with replacing(self.path / HEADER_FILE) as file:
             file.write(json.dumps(saved, indent=2).encode() + b"\n")
             file.flush()
@@ -208,9 +219,11 @@ class _SavedHeader(msgspec.Struct):
     created: str
     shopfloor_version: str
     notices: list[str]
+    code: dict[str, dict[str, str]]
+    edits: list[str]
 
 
-def upgrade(saved: dict[str, Any]) -> dict[str, Any]:
+def upgrade(saved: dict[str, Any], folder: Path) -> dict[str, Any]:
     """The content of a `run.json` of any release, as this one writes it."""
     settings = saved["settings"]
     options = saved["options"]
@@ -227,6 +240,19 @@ def upgrade(saved: dict[str, Any]) -> dict[str, Any]:
         if saved["plan"]:
             saved["plan"]["notices"] = []
         saved["notices"] = [SAMPLE_NOTICE] if saved["pack"]["is_sample"] else []
+    if saved["version"] <= 2:
+        saved |= {"code": {}, "edits": []}
+        # A temperature of 0 was sent by default, unless the model refused it.
+        if agent["temperature"] is not None and _went_without_temperature(folder):
+            agent["temperature"] = None
+            saved["notices"].append(_WITHOUT_TEMPERATURE_NOTICE)
+        if agent["temperature"] is not None:
+            options.setdefault("temperature", agent["temperature"])
+        # Any model at another address was taken to speak OpenAI's API.
+        if agent["kind"] == "openai":
+            options.setdefault("provider", "openai")
+        # Keys were saved with the extra body.
+        agent["extra_body"] = redacted(agent["extra_body"])
     # Until these were refused, a style could be named as the agent, and a setting with no effect was kept.
     if options.get("agent") in STYLES:
         options["style"] = options.pop("agent")
@@ -236,6 +262,15 @@ def upgrade(saved: dict[str, Any]) -> dict[str, Any]:
     if settings["protocol"] is None:
         options.pop("allow_other_pack", None)
     return saved
+
+
+def _went_without_temperature(folder: Path) -> bool:
+    """Whether a reply in a run of version 2 is marked so. In a line's texts, such quotes would be escaped."""
+    for path in folder.glob("**/*.jsonl"):
+        with path.open("rb") as file:
+            if any(b'"without_temperature":true' in line for line in file):
+                return True
+    return False
 
 
 def _header_from_json(saved: _SavedHeader) -> RunHeader:
@@ -255,9 +290,19 @@ def _header_from_json(saved: _SavedHeader) -> RunHeader:
         trials=plan.trials if plan else None,
         timeout_ms=settings.timeout_ms,
         max_cost=float(saved.options.get("max_cost", math.inf)),
+        score_errors=bool(saved.options.get("score_errors")),
         keywords=saved.options,
     )
-    return RunHeader(config, saved.pack, saved.notices, saved.services, saved.created, saved.shopfloor_version)
+    return RunHeader(
+        config,
+        saved.pack,
+        saved.notices,
+        saved.services,
+        saved.code,
+        saved.edits,
+        saved.created,
+        saved.shopfloor_version,
+    )
 
 
 def _header_as_json(header: RunHeader) -> _SavedHeader:
@@ -265,6 +310,7 @@ def _header_as_json(header: RunHeader) -> _SavedHeader:
     episodes = header.config.episodes
     shop = msgspec.to_builtins(episodes.spec)
     del shop["protocol"], shop["allow_other_pack"]
+    shop["suite"] = absolute_name(shop["suite"])
     values = config.result_settings() | {"kind": config.agent.kind, "model": config.agent.model}
     # Only the layout's fields are taken, so the agent's address and command, which may hold a key, stay out.
     settings = msgspec.convert(values | {"shop": shop, "agent": values}, _SavedSettings)
@@ -288,6 +334,8 @@ def _header_as_json(header: RunHeader) -> _SavedHeader:
         header.created,
         header.shopfloor_version,
         header.notices,
+        header.code,
+        header.edits,
     )
 
 

@@ -16,10 +16,12 @@ from shopfloor.evaluation.journal import AnsweredTurn, Journal
 from shopfloor.evaluation.run_config import RunConfig
 from shopfloor.evaluation.run_folder import RunFolder
 from shopfloor.evaluation.summary import Summary
-from shopfloor.evaluation.trajectory import REFUSED, SERVICE_ERROR, STOPPED, SavedReply, Trajectory
+from shopfloor.evaluation.trajectory import CRASHED, REFUSED, SERVICE_ERROR, STOPPED, SavedReply, Trajectory
 
 # After this many failures of the service with nothing scored between them, it is taken to be down.
 _FAILURES_IN_A_ROW = 100
+# A crash is not retried, and is seldom chance.
+_CRASHES_IN_A_ROW = 5
 
 
 class CostLimitError(ShopfloorError):
@@ -36,13 +38,14 @@ class Tally:
     successes: int = 0
     tokens: int = 0
     cost: float = 0.0
-    service_failures: int = 0
+    interrupted: int = 0
     failures_in_a_row: int = 0
+    crashes_in_a_row: int = 0
 
     @property
     def played(self) -> int:
-        """The episodes that were scored, or that the service interrupted."""
-        return self.scored + self.service_failures
+        """The episodes that were scored, or that the service or a crash interrupted."""
+        return self.scored + self.interrupted
 
     def add(self, episode: Summary) -> None:
         """Count an episode that has ended."""
@@ -51,9 +54,13 @@ class Tally:
             self.reward += episode.reward
             self.successes += episode.success
             self.failures_in_a_row = 0
+            self.crashes_in_a_row = 0
         elif episode.ended == SERVICE_ERROR:
-            self.service_failures += 1
+            self.interrupted += 1
             self.failures_in_a_row += 1
+        elif episode.ended == CRASHED:
+            self.interrupted += 1
+            self.crashes_in_a_row += 1
 
     def add_reply(self, reply: SavedReply | None) -> None:
         """Count a reply's tokens and cost."""
@@ -68,8 +75,8 @@ class Tally:
         parts.append(f"{self.tokens:,} tokens")
         if self.cost:
             parts.append(f"${self.cost:,.2f}")
-        if self.service_failures:
-            parts.append(f"{self.service_failures:,} interrupted")
+        if self.interrupted:
+            parts.append(f"{self.interrupted:,} interrupted")
         return "  ".join(parts)
 
 
@@ -112,11 +119,8 @@ class RunWriter:
         # An episode that a stop cut short before its first step is as good as unplayed.
         elif event.steps or event.ended != STOPPED:
             self._write(lambda: self._early_faults.release(event))
-            if self.tally.failures_in_a_row >= _FAILURES_IN_A_ROW and self.tally.played < self.tally.planned:
-                raise ServiceError(
-                    f"The service failed in {self.tally.failures_in_a_row} episodes in a row, so the run stops. "
-                    f"The last failure: {event.error}"
-                )
+            if self.tally.played < self.tally.planned:
+                self._check_failures(event)
 
     def finish(self) -> None:
         """Call this when every job has been played."""
@@ -149,6 +153,19 @@ class RunWriter:
             if reply.cost is None and self._max_cost < math.inf:
                 raise SetupError("No price is known for this model, so --max-cost cannot hold. Give --max-cost inf.")
             self._check_cost()
+
+    def _check_failures(self, last: Trajectory) -> None:
+        tally = self.tally
+        if tally.failures_in_a_row >= _FAILURES_IN_A_ROW:
+            raise ServiceError(
+                f"The service failed in {tally.failures_in_a_row} episodes in a row, so the run stops. "
+                f"The last failure: {last.error}"
+            )
+        if last.ended == CRASHED and tally.crashes_in_a_row >= _CRASHES_IN_A_ROW:
+            raise SetupError(
+                f"The agent crashed in {tally.crashes_in_a_row} episodes in a row, so the run stops. The last crash: "
+                f"{last.error}. Fix its cause, or add --score-errors to count each crash as 0."
+            )
 
     def _check_cost(self) -> None:
         if self.tally.cost >= self._max_cost:

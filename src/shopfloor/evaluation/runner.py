@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import math
-from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping
+from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import replace
 from datetime import datetime
@@ -34,8 +34,17 @@ RESULTS_ROOT = Path("benchmark_results", "webshop")
 class Evaluation:
     """A planned run and its folder."""
 
-    def __init__(self, settings: Mapping[str, Any], output: Path | None = None, *, resume: bool = False) -> None:
+    def __init__(
+        self,
+        settings: Mapping[str, Any],
+        output: Path | None = None,
+        *,
+        resume: bool = False,
+        allow_edits: bool = False,
+    ) -> None:
         """`settings` are the keywords of `RunConfig.from_settings`. Nothing is played or written yet."""
+        if allow_edits and not resume:
+            raise UsageError("--allow-edits is for a run that goes on. Add --resume, or leave it out.")
         if resume:
             output = output or _newest_run()
             self.config = _resumed_config(settings, RunFolder(output))
@@ -44,6 +53,7 @@ class Evaluation:
         self.header = RunHeader.of(self.config)
         self.folder = RunFolder(output or _new_folder())
         self._resume = resume
+        self._allow_edits = allow_edits
 
     def play(self, executor: Executor, watch: Callable[[Tally], None] = lambda _: None, *, details: bool = True) -> Run:
         """Play what is left of the run, and give it.
@@ -94,8 +104,36 @@ class Evaluation:
             episodes = folder.read_trajectories()
             _refuse_changes(saved.config, self.config, episodes.summaries, folder.path)
             header = replace(header, created=saved.created, services=sorted({*saved.services, *header.services}))
+            header = self._with_edits(header, saved, episodes.summaries)
         folder.write_header(header)
         return episodes
+
+    def _with_edits(self, header: RunHeader, saved: RunHeader, kept: Sequence[Summary]) -> RunHeader:
+        """The header, with a notice if the agent's or the suite's code has changed. Raises unless that is allowed."""
+        scored = sum(episode.is_scored for episode in kept)
+        if scored == self.config.planned:
+            return replace(header, code=saved.code, edits=saved.edits)
+        # Code that never took a step has decided nothing.
+        if not (scored or any(episode.steps for episode in kept) or Journal(self.folder.path).episodes):
+            return header
+        code = dict(header.code)
+        notices = list(saved.edits)
+        for what, before in saved.code.items():
+            # A module that is imported by a computed name is known only once the code has been loaded.
+            now = code[what] = before | code.get(what, {})
+            edited = ", ".join(name for name in before if now[name] != before[name])
+            if edited and not self._allow_edits:
+                raise UsageError(
+                    f"The {what}'s code has changed since the run in {self.folder.path} was played ({edited}), so "
+                    f"its Score would come from two {what}s. Start a new run in another folder, or, if you only fixed "
+                    "a crash, add --allow-edits."
+                )
+            if edited:
+                notices.append(
+                    f"The {what}'s code was edited ({edited}) after {scored:,} of {self.config.planned:,} episodes "
+                    "were scored, and the run went on under --allow-edits."
+                )
+        return replace(header, code=code, edits=notices)
 
 
 def _resumed_config(settings: Mapping[str, Any], folder: RunFolder) -> RunConfig:

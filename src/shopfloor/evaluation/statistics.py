@@ -10,6 +10,7 @@ from statistics import NormalDist, fmean
 from typing import NamedTuple
 
 _TAILS = 0.05
+_ROUNDING = 1e-12
 _Z = NormalDist().inv_cdf(1 - _TAILS / 2)
 
 
@@ -21,6 +22,11 @@ class Mean(NamedTuple):
     standard_error: float
     degrees_of_freedom: float
 
+    @property
+    def has_spread(self) -> bool:
+        """Whether the clusters differ by more than the rounding of their sums."""
+        return self.standard_error > _ROUNDING
+
     def interval(self, least: float = -math.inf, most: float = math.inf) -> tuple[float, float]:
         """Student's t interval, cut to the values that are possible."""
         error = self.standard_error
@@ -29,11 +35,11 @@ class Mean(NamedTuple):
 
     def finite_interval(self) -> tuple[float, float] | None:
         """Student's t interval of values that have no known limits. None where there is no spread to measure."""
-        return self.interval() if 0 < self.standard_error < math.inf else None
+        return self.interval() if self.has_spread and self.standard_error < math.inf else None
 
     def p_value(self) -> float | None:
         """The two-sided p-value against a true mean of 0. None where the values do not vary."""
-        if not 0 < self.standard_error < math.inf:
+        if not self.has_spread or self.standard_error == math.inf:
             return None
         return t_tails(self.value / self.standard_error, self.degrees_of_freedom)
 
@@ -62,11 +68,19 @@ def clustered_mean(values: Sequence[float], clusters: Sequence[Hashable]) -> Mea
 def score_interval(rewards: Sequence[float], clusters: Sequence[Hashable]) -> tuple[float, float]:
     """The interval of the mean of rewards that go from 0 to 1."""
     mean = clustered_mean(rewards, clusters)
-    if len(set(rewards)) > 1:
-        return mean.interval(0.0, 1.0)
-    # With no spread to measure, a share of episodes too small to have been seen may earn anything.
-    unseen = rate_interval([False] * len(rewards), clusters)[1]
-    return mean.value * (1 - unseen), mean.value + (1 - mean.value) * unseen
+    if len(set(rewards)) == 1:
+        # So also in a single cluster, whose error is infinite.
+        mean = mean._replace(standard_error=0.0)
+    return bounded_interval(mean, mean.degrees_of_freedom + 1, 0.0, 1.0)
+
+
+def bounded_interval(mean: Mean, clusters: float, least: float, most: float) -> tuple[float, float]:
+    """The interval of a mean of values that go from `least` to `most`. It has a width even if they do not vary."""
+    if mean.has_spread:
+        return mean.interval(least, most)
+    # With no spread to measure, a share of the clusters too small to have been seen may have any value.
+    unseen = _Z**2 / (clusters + _Z**2)
+    return mean.value + (least - mean.value) * unseen, mean.value + (most - mean.value) * unseen
 
 
 def rate_interval(passed: Sequence[bool], clusters: Sequence[Hashable]) -> tuple[float, float]:

@@ -6,6 +6,7 @@ from sys import intern
 
 from msgspec import Struct
 
+from shopfloor.core.plugins import short_name
 from shopfloor.evaluation.trajectory import UNSCORED, Trajectory
 
 REWARD_PARTS = ("r_type", "r_att", "r_option", "r_price")
@@ -20,9 +21,8 @@ class Usage(Struct, frozen=True, gc=False):
     reasoning: int = 0
     cached: int = 0
     cost: float = 0.0
-    # These two count replies.
+    # The replies whose price is unknown.
     unpriced: int = 0
-    without_temperature: int = 0
 
     @classmethod
     def of(cls, trajectory: Trajectory) -> Usage:
@@ -37,7 +37,6 @@ class Usage(Struct, frozen=True, gc=False):
             cached=sum(reply.cached_tokens for reply in replies),
             cost=sum(reply.cost or 0.0 for reply in replies),
             unpriced=sum(reply.cost is None for reply in replies),
-            without_temperature=sum(reply.without_temperature for reply in replies),
         )
 
 
@@ -47,6 +46,7 @@ _NO_USAGE = Usage()
 class Summary(Struct, frozen=True, gc=False):
     """A trajectory without its pages, replies and state. The fields are named as there."""
 
+    # Without the folder of its file, which may move while the run lasts.
     suite: str
     task: int
     trial: int
@@ -85,7 +85,7 @@ class Summary(Struct, frozen=True, gc=False):
         """The summary of a trajectory. Text that recurs between episodes is interned, so that it is kept once."""
         result = trajectory.result
         return cls(
-            suite=intern(trajectory.suite),
+            suite=intern(short_name(trajectory.suite)),
             task=trajectory.task,
             trial=trajectory.trial or 0,
             task_id=intern(trajectory.task_id),

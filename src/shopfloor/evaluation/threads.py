@@ -13,7 +13,8 @@ from functools import partial
 from queue import SimpleQueue
 from typing import Any, TypeVar
 
-from shopfloor.agents.errors import AgentError, describe_error
+from shopfloor.agents.clock import wait_for_result
+from shopfloor.agents.errors import CrashError, describe_error
 
 Value = TypeVar("Value")
 
@@ -23,7 +24,7 @@ def run_to_end(coroutine: Coroutine[Any, Any, Value]) -> Value:
     with closing(asyncio.new_event_loop()) as loop, ThreadPoolExecutor(1, "shopfloor-loop") as pool:
         task = loop.create_task(coroutine)
         try:
-            return pool.submit(loop.run_until_complete, task).result()
+            return wait_for_result(pool.submit(loop.run_until_complete, task))
         finally:
             # After Ctrl-C, leaving the block waits for the coroutine to clean up.
             loop.call_soon_threadsafe(task.cancel)
@@ -75,6 +76,6 @@ def _settle(answer: Future[object], function: Callable[[], object]) -> None:
     except BaseException as error:
         # An event loop takes these for its own signals, and would stop or hang.
         is_signal = not isinstance(error, Exception) or isinstance(error, StopIteration)
-        answer.set_exception(AgentError(describe_error(error)) if is_signal else error)
+        answer.set_exception(CrashError(describe_error(error)) if is_signal else error)
     else:
         answer.set_result(value)

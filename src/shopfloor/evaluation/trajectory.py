@@ -13,6 +13,7 @@ from shopfloor.core.episode import Episode, Transition
 from shopfloor.core.page import PageView
 from shopfloor.core.results import Result
 from shopfloor.core.rules import Rules
+from shopfloor.storage.redaction import redacted
 
 # How an episode ended. `left` is one that was neither finished nor truncated.
 DONE = "done"
@@ -21,10 +22,12 @@ LEFT = "left"
 TIMEOUT = "timeout"
 AGENT_ERROR = "agent_error"
 REFUSED = "refused"
-# Interrupted, by the service or by the whole run's stop. These are not scored, and a resumed run goes on with them.
+# Interrupted: by the service, by a crash of the agent or by the whole run's stop. These are not scored, and a resumed
+# run goes on with them. A run that scores errors ends a crashed episode as an `AGENT_ERROR`.
 SERVICE_ERROR = "service_error"
+CRASHED = "crashed"
 STOPPED = "stopped"
-UNSCORED = (SERVICE_ERROR, STOPPED)
+UNSCORED = (SERVICE_ERROR, CRASHED, STOPPED)
 
 FAULTS = ("refusal", "timeout", "cut_off")
 _REPLY_FAULTS = {"length": "cut_off", "refusal": "refusal"}
@@ -45,7 +48,6 @@ class SavedReply(Struct, frozen=True):
     reasoning_tokens: int = 0
     cached_tokens: int = 0
     cost: float | None = None
-    without_temperature: bool = False
     message: Any = None
 
     @classmethod
@@ -211,7 +213,7 @@ class Recorder:
             group_size=info.group_size,
             session=self._session,
             ended=ended,
-            error=error,
+            error=error and redacted(error),
             turns=episode.steps,
             duration_ms=round(duration_ms, 3),
             result=structs.replace(result, strict_success=result.strict),

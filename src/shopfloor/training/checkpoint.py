@@ -41,6 +41,11 @@ class Checkpoint(NamedTuple):
         """The checksum of everything that decides how the policy plays."""
         return _digest(self.weights, self.max_turns)
 
+    @property
+    def trainings(self) -> list[dict[str, Any] | None]:
+        """The settings of each training that shaped the weights, in order. None stands for any that is not recorded."""
+        return [*self.training["earlier"], self.training.get("settings")]
+
 
 def write_checkpoint(path: Path, checkpoint: Checkpoint) -> None:
     """Write a checkpoint's file. A reader sees the old file or the whole new one."""
@@ -100,11 +105,14 @@ def _checked(path: Path, header: dict[str, Any], arrays: Weights) -> Checkpoint:
 
 def upgrade(checkpoint: Checkpoint) -> Checkpoint:
     """A checkpoint of any release, as today's would be written."""
-    settings = checkpoint.training.get("settings", {})
-    if settings.get("protocol") != "react":
-        return checkpoint
-    # Earlier releases took this protocol but trained in the text view, which made it the paper's.
-    return checkpoint._replace(training=checkpoint.training | {"settings": settings | {"protocol": "paper"}})
+    training = dict(checkpoint.training)
+    settings = training.get("settings", {})
+    if settings.get("protocol") == "react":
+        # Earlier releases took this protocol but trained in the text view, which made it the paper's.
+        training["settings"] = settings | {"protocol": "paper"}
+    # Of the checkpoint that a training started from, they recorded only the checksum.
+    training.setdefault("earlier", [None] if settings.get("init") else [])
+    return checkpoint._replace(training=training)
 
 
 def _damaged(path: Path, fault: str) -> DataError:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
@@ -14,6 +14,7 @@ from msgspec import structs
 from shopfloor.core.rules import Rules
 from shopfloor.core.settings import flag_of, refuse_unknown
 from shopfloor.core.suite import SHOP_SETTINGS, ShopSpec
+from shopfloor.data.pack import Pack
 from shopfloor.errors import EmptySplitError, UsageError
 from shopfloor.evaluation.episode_config import EpisodeConfig, Interface
 from shopfloor.suites.classic.suite import Shop
@@ -22,7 +23,7 @@ from shopfloor.suites.classic.suite import Shop
 _DEFAULT_TURNS = 15
 _MOST_EVAL_TASKS = 500
 # A large pack has millions of goals, far more than a training draws.
-_MOST_TRAIN_TASKS = 12_000
+MOST_TRAIN_TASKS = 12_000
 # A product with n goals is drawn n ** 0.25 times as often as one with a single goal, so that few cannot fill a batch.
 _GOAL_WEIGHT_POWER = -0.75
 
@@ -89,7 +90,7 @@ class TaskPool:
 
     def __init__(self, shop: Shop, tasks: Sequence[int]) -> None:
         # Goals are shuffled, so the first of them are a fair sample.
-        self._tasks = list(tasks[:_MOST_TRAIN_TASKS])
+        self._tasks = list(tasks[:MOST_TRAIN_TASKS])
         products = [shop.tasks[task].asin for task in self._tasks]
         counts = Counter(products)
         weights = np.array([counts[product] for product in products], float) ** _GOAL_WEIGHT_POWER
@@ -122,6 +123,13 @@ def make_config(*, max_turns: int | None = None, **shop_settings: Any) -> Traini
         rules = structs.replace(rules, max_steps=min(rules.max_steps or _DEFAULT_TURNS, _DEFAULT_TURNS))
     train_tasks, eval_tasks = _set_aside_eval_tasks(shop, episodes.tasks.indices)
     return TrainingConfig(shop, rules, train_tasks, tuple(eval_tasks[:_MOST_EVAL_TASKS]))
+
+
+def config_of_settings(settings: Mapping[str, Any], pack: Pack) -> TrainingConfig:
+    """The config that saved these `settings`, on its pack."""
+    shop: dict[str, Any] = {name: settings.get(name) for name in TRAINING_SHOP_SETTINGS if name not in _NAMES_OF_PACK}
+    shop |= {"seed": settings.get("shop_seed"), "allow_other_pack": bool(shop["protocol"])}
+    return make_config(profile=str(pack.path), **shop)
 
 
 def _refuse_unplayable_protocol(spec: ShopSpec) -> None:

@@ -75,8 +75,8 @@ def save(folder: Path, state: Checkpoint) -> None:
     curve = state.training["curve"]
     best = best_point(curve)
     if best is curve[-1]:
-        policy = state._replace(training={"settings": settings, "update": best["update"]}, moments={})
-        write_checkpoint(folder / POLICY_FILE, policy)
+        training = {"settings": settings, "update": best["update"], "earlier": state.training["earlier"]}
+        write_checkpoint(folder / POLICY_FILE, state._replace(training=training, moments={}))
     record = {"version": CURVE_VERSION, "settings": settings, "best_update": best["update"], "points": curve}
     with replacing(folder / CURVE_FILE) as file:
         file.write(json.dumps(record, indent=1).encode() + b"\n")

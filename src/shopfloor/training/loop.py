@@ -49,6 +49,7 @@ class Training:
             "init": self.init and self.init.digest,
             **dataclasses.asdict(self.method.schedule),
         }
+        earlier = self.init.trainings if self.init else []
         with locked(self.output), one_thread():
             if state := saved_state(self.output, settings, resume=resume):
                 curve: list[CurvePoint] = state.training["curve"]
@@ -57,7 +58,7 @@ class Training:
                 learner = Learner(self.init.weights if self.init else initial_weights(self.seed))
                 curve = [self._evaluate(learner, update=0, episodes=0, results=[], seconds=0.0)]
             while True:
-                training = {"settings": settings, "curve": curve, "steps": learner.steps}
+                training = {"settings": settings, "curve": curve, "steps": learner.steps, "earlier": earlier}
                 save(self.output, Checkpoint(learner.weights, self.config.max_turns, training, learner.moments))
                 watch(curve[-1]["update"], curve[-1])
                 if curve[-1]["update"] >= self.updates:

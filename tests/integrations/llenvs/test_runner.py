@@ -104,11 +104,12 @@ def test_a_batch_keeps_the_order_and_equals_single_runs(sample_shop):
     assert batch.trajectory_results[0].trajectory.current_state.metadata.is_terminal
 
 
-def test_the_models_failure_scores_zero_and_the_services_is_left_out(sample_shop):
+def test_the_models_failure_scores_zero_and_the_services_leaves_no_metrics(sample_shop):
     runner = runner_of(Scripted(sample_shop, {1: AgentError("too long"), 2: ServiceError("down")}))
     with pytest.warns(UserWarning, match="failed on 1 of 3 tasks"):
         batch = runner.run_batch(range(3))
-    assert (batch.success_rate, batch.unscored) == (0.5, [(2, "down")])
+    assert (batch.success_rate, batch.mean_reward, batch.unscored) == (None, None, [(2, "down")])
+    assert runner.run_batch(range(2)).success_rate == 0.5
     assert batch.trajectory_results[1].metadata == {"task_index": 1, "num_steps": 1, "error": "too long"}
     with pytest.raises(ServiceError, match="down"):
         runner.run_batch([2])

@@ -5,6 +5,7 @@ Its first argument is a JSON file. `calls` has the tool calls for each instructi
 
 import json
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -39,7 +40,8 @@ def main(script):
     files = [Path(handed[f"SHOPFLOOR_{name}"]).read_text("utf-8") for name in ("PROMPT_FILE", "MCP_CONFIG")]
     print(json.dumps({"arguments": sys.argv[2:], "folder": [*map(str, Path().iterdir())], "files": files, **handed}))
     Path("left-behind").touch()
-    for name, arguments in plan["calls"].get(instruction, ()):
+    resumed = re.search(r"interrupted after (\d+)", instructions)
+    for name, arguments in plan["calls"].get(instruction, ())[int(resumed[1]) if resumed else 0 :]:
         ask("tools/call", name=name, arguments=arguments)
     sys.stdout.flush()
     then = plan["then"].get(instruction)
@@ -47,6 +49,10 @@ def main(script):
         leave_children(script.parent)
     if then == "hang":
         time.sleep(600)
+    if then == "chatter":
+        for _ in range(300):
+            print("word " * 20_000)
+        print("The end.")
     if then == "crash":
         print("I won, with a reward of 1.", file=sys.stderr, flush=True)
         os.kill(os.getpid(), signal.SIGKILL)

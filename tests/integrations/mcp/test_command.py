@@ -1,7 +1,9 @@
 """`shopfloor run --command`, with real programs."""
 
 import json
+import random
 import shlex
+import shutil
 import signal
 import subprocess
 import sys
@@ -10,6 +12,7 @@ from contextlib import suppress
 import pytest
 
 from shopfloor import ShopSpec, evaluate
+from shopfloor.agents.command import read_command
 from shopfloor.errors import ShopfloorError, UsageError
 from shopfloor.evaluation.rescore import rescore_run
 from shopfloor.evaluation.run import read_run
@@ -55,12 +58,12 @@ def test_a_program_gets_its_prompt_as_text_and_an_empty_folder(tmp_path):
     assert len({each["SHOPFLOOR_MCP_URL"] for each in printed}) == 4
 
 
-def test_the_score_comes_from_the_state_however_the_program_ends(tmp_path):
+def test_the_score_comes_from_the_state_unless_the_program_crashes_before_the_end(tmp_path):
     calls = {0: BEST[0], 1: BEST[1][:1], 2: BEST[2][:1], 3: BEST[3][:1] * 9}
     command = program(tmp_path, CRATES, calls, {0: "crash", 1: "crash", 2: "leave children"})
     trajectories = run(command, tmp_path, max_tasks=4, concurrency=4).trajectories
     endings = [(each.ended, each.turns, each.reward) for each in trajectories]
-    assert endings == [("done", 2, 1), ("agent_error", 1, 0), ("left", 1, 0), ("turn_limit", 6, 0)]
+    assert endings == [("done", 2, 1), ("crashed", 1, 0), ("left", 1, 0), ("turn_limit", 6, 0)]
     assert trajectories[1].error == "the program ended with status -9 (see output/task-1-trial-1.txt)"
     assert "I won" in (tmp_path / "run" / "output" / "task-1-trial-1.txt").read_text()
     assert [is_running(pid) for pid in noted(tmp_path)] == [False] * 3
@@ -145,9 +148,62 @@ def test_a_key_in_the_command_is_not_saved_so_a_resume_asks_for_it(tmp_path, mon
     folder = run(command, tmp_path).path
     saved = "".join(path.read_text() for path in folder.iterdir() if path.is_file())
     assert ("hush" in saved, "--max-tokens 512" in saved) == (False, True)
-    assert "hush6" in (folder / "output" / "task-0-trial-1.txt").read_text()
+    assert "hush" not in (folder / "output" / "task-0-trial-1.txt").read_text()
     with pytest.raises(UsageError, match="Give --command again"):
         evaluate(output=folder, resume=True)
     assert run(command, tmp_path, resume=True).score == 1
     with pytest.raises(UsageError, match="changed settings"):
         run(f"{command} --other", tmp_path, resume=True)
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_crashes_at_random_turns_change_no_result(tmp_path, seed):
+    generator = random.Random(seed)
+    calls = {task: BEST[task][:1] * generator.randint(0, 2) + BEST[task] for task in range(4)}
+    healthy = run(program(tmp_path, CRATES, calls), tmp_path / "healthy", max_tasks=4, concurrency=2)
+    for _ in range(2):
+        cut = {task: each[: generator.randrange(len(each))] for task, each in calls.items()}
+        command = program(tmp_path, CRATES, cut, dict.fromkeys(cut, "crash"))
+        crashed = run(command, tmp_path, max_tasks=4, concurrency=2, resume=True)
+        assert (crashed.score, crashed.metrics["crashes"]) == (None, 4)
+    assert any(each.steps for each in crashed.trajectories)
+    resumed = run(program(tmp_path, CRATES, calls), tmp_path, max_tasks=4, resume=True)
+    assert [(each.steps, each.result) for each in resumed.trajectories] == [
+        (each.steps, each.result) for each in healthy.trajectories
+    ]
+
+
+def test_a_program_that_keeps_crashing_stops_the_run_unless_errors_are_scored(tmp_path, monkeypatch):
+    monkeypatch.setattr("shopfloor.evaluation.run_writer._CRASHES_IN_A_ROW", 2)
+    command = program(tmp_path, CRATES, {0: BEST[0]}, dict.fromkeys(range(1, 4), "crash"))
+    with pytest.raises(ShopfloorError, match=r"crashed in 2 episodes in a row.*output/task-2"):
+        run(command, tmp_path, max_tasks=4)
+    assert run(command, tmp_path, max_tasks=4, resume=True, score_errors=True).score == 1 / 4
+
+
+def test_a_crash_gives_no_second_chance(tmp_path):
+    run(program(tmp_path, CRATES, {0: BEST[0][:1] * 5}, {0: "crash"}), tmp_path)
+    (trajectory,) = run(program(tmp_path, CRATES, {0: BEST[0][:1] * 5 + BEST[0]}), tmp_path, resume=True).trajectories
+    assert (trajectory.ended, trajectory.turns, trajectory.reward) == ("turn_limit", 6, 0)
+
+
+def test_a_resume_after_an_edit_of_the_program_s_script_is_refused(tmp_path):
+    python, script, plan = shlex.split(program(tmp_path, CRATES, {0: BEST[0][:1]}, {0: "crash"}))
+    copy = shutil.copy(script, tmp_path / "mine.py")
+    run(shlex.join([python, str(copy), plan]), tmp_path)
+    copy.write_text(f"{copy.read_text()}\n# Edited.\n")
+    with pytest.raises(UsageError, match=r"code has changed.*mine\.py"):
+        evaluate(output=tmp_path / "run", resume=True)
+
+
+def test_a_program_s_output_is_capped_and_it_is_not_told_where_the_packs_are(tmp_path):
+    finished = run(program(tmp_path, CRATES, BEST, {0: "chatter"}), tmp_path)
+    output = (finished.path / "output" / "task-0-trial-1.txt").read_text()
+    assert (len(output) < 1.1e6, "bytes left out]" in output, output.endswith("The end.\n")) == (True, True, True)
+    assert not json.loads(output.partition("\n")[0]).keys() & {"SHOPFLOOR_HOME", "SHOPFLOOR_PROFILE"}
+
+
+def test_on_windows_a_path_keeps_its_backslashes(monkeypatch):
+    monkeypatch.setattr("shopfloor.agents.command._ON_WINDOWS", True)
+    words = read_command(rf'''"{sys.executable}" C:\agents\new.py "C:\My Agents\\" \\host\share#1''')
+    assert words[1:] == ("C:\\agents\\new.py", "C:\\My Agents\\\\", "\\\\host\\share#1")

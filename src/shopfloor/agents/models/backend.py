@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import json
 import math
+import re
 from collections.abc import Mapping, Sequence
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Protocol
 
+from shopfloor.agents.errors import SetupError
 from shopfloor.errors import UsageError, require_choice
 
 # Both in OpenAI's chat format, whatever the backend. An assistant message may hold its `Reply` under "reply".
@@ -16,20 +18,15 @@ Message = Mapping[str, Any]
 Tool = Mapping[str, Any]
 
 REASONING_EFFORTS = ("none", "minimal", "low", "medium", "high", "xhigh", "max")
-
-
-class DefaultTemperature(float):
-    """A temperature that the user did not name. A backend goes without it where the model refuses it."""
-
-
-DEFAULT_TEMPERATURE = DefaultTemperature(0.0)
+# Some templates write an empty element when reasoning is off.
+_REASONING_IN_TEXT = re.compile(r"\s*<think>\s*(?!</think>)\S")
 
 
 @dataclass(frozen=True)
 class SamplingParams:
     """How a model's reply is sampled. A value of None is not sent, so the service's own default holds."""
 
-    temperature: float | None = DEFAULT_TEMPERATURE
+    temperature: float | None = None
     max_tokens: int | None = None
     top_p: float | None = None
     top_k: int | None = None
@@ -40,6 +37,8 @@ class SamplingParams:
     # Further fields of the request, sent as they are.
     extra: Mapping[str, Any] = field(default_factory=dict)
     reasoning_effort: str | None = None
+    # Asks Anthropic to cache the messages. That pays only if the next request begins with them.
+    cache: bool = False
 
     def __post_init__(self) -> None:
         if self.temperature is not None and not 0 <= self.temperature < math.inf:
@@ -100,8 +99,6 @@ class Reply:
     cached_tokens: int = 0
     # In US dollars, or None where no price is known.
     cost: float | None = None
-    # Whether the model refused the default temperature.
-    without_temperature: bool = False
     # The message as its backend sends it back, where it has more than the text and the calls, such as signatures.
     message: Any = None
 
@@ -124,6 +121,20 @@ class AsyncBackend(Backend, Protocol):
 
     def connected(self) -> AbstractAsyncContextManager[None]:
         """A block that lasts for a run. It opens and closes the connections of the running event loop."""
+
+
+def still_reasons(model: str) -> SetupError:
+    """The error for a model whose reasoning `--reasoning-effort none` does not turn off."""
+    return SetupError(
+        f"{model} still reasons with --reasoning-effort none. Give another effort, or leave the flag out."
+    )
+
+
+def require_effort_honoured(model: str, params: SamplingParams, reply: Reply) -> None:
+    """Refuse a reply that has reasoning, if none was asked for."""
+    has_reasoning = reply.reasoning.strip() or reply.reasoning_tokens or _REASONING_IN_TEXT.match(reply.text)
+    if params.reasoning_effort == "none" and has_reasoning:
+        raise still_reasons(model)
 
 
 def without_none(fields: Mapping[str, Any]) -> dict[str, Any]:

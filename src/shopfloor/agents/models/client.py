@@ -32,9 +32,10 @@ from pydantic_ai.models import Model, ModelRequestParameters
 from pydantic_ai.tools import ToolDefinition
 
 from shopfloor.agents.errors import SetupError
-from shopfloor.agents.models.backend import Message, Reply, SamplingParams, Tool, ToolCall, without_none
+from shopfloor.agents.models.backend import Message, Reply, SamplingParams, Tool, ToolCall, still_reasons, without_none
 from shopfloor.agents.models.service import RequestError
 from shopfloor.errors import UsageError
+from shopfloor.storage.redaction import redacted
 from shopfloor.storage.unicode import well_formed
 
 # Gives the model for a request's parameters, and for whether it has tools.
@@ -70,8 +71,11 @@ class ModelClient:
 
     def __init__(self, provider: str, name: str, key: str, address: str, is_hosted: bool) -> None:
         self._provider = provider
+        self._is_anthropic_route = name.removeprefix("~").startswith("anthropic/")
         limits = httpx2.Limits(max_connections=None, max_keepalive_connections=None)
-        self._http = _RecordingClient(limits=limits, timeout=_LIBRARY_SECONDS, follow_redirects=True)
+        # The libraries add their paths to the end of an address, so its query is put on each request instead.
+        address, _, query = address.partition("?")
+        self._http = _RecordingClient(query, limits=limits, timeout=_LIBRARY_SECONDS, follow_redirects=True)
         self._choose_model = _model_chooser(provider, Endpoint(name, key, address, is_hosted, self._http))
         self._unpriced: set[str | None] = set()
 
@@ -82,6 +86,7 @@ class ModelClient:
     async def request(self, messages: Sequence[Message], params: SamplingParams, tools: Sequence[Tool]) -> Reply:
         """Send one request, and give the model's reply."""
         model = self._choose_model(params, bool(tools))
+        self._require_effort_known(model, params.reasoning_effort)
         history = _model_messages(messages)
         parameters = ModelRequestParameters(function_tools=list(map(_tool_definition, tools)))
         exchange = _Exchange()
@@ -93,24 +98,26 @@ class ModelClient:
         except Exception as error:
             # The libraries raise errors of many types for an answer that they cannot read.
             raise _failure(error, exchange) from None
-        assert exchange.request is not None
-        sent = exchange.request.content
-        # The library leaves out, in silence, what it believes that a model does not take.
-        effort_was_sent = b'"thinking' in sent or b'effort"' in sent
-        if params.reasoning_effort not in (None, "none") and not effort_was_sent:
-            raise SetupError(f"{model.model_name} is not known to reason. Leave out --reasoning-effort.")
+        if params.temperature is not None and "temperature" not in params.extra and not exchange.has_temperature():
+            raise SetupError(f"{model.model_name} takes no temperature with these settings. Leave out --temperature.")
         if _has_signatures(exchange.answer) and not any(call.provider_details for call in response.tool_calls):
             raise SetupError(
                 "This server signs its tool calls, and sending the signatures back needs Python 3.11 or later. "
                 "Use that, or --style actions."
             )
-        is_left_out = params.temperature is not None and b'"temperature":' not in sent
-        return replace(
-            _reply_of(response),
-            raw=exchange.answer,
-            cost=self._cost(response),
-            without_temperature=is_left_out and "temperature" not in params.extra,
-        )
+        return replace(_reply_of(response), raw=exchange.answer, cost=self._cost(response))
+
+    def _require_effort_known(self, model: Model, effort: str | None) -> None:
+        """Refuse an effort that the library would leave out, or replace with another, in silence."""
+        profile: Any = model.profile
+        if effort == "none":
+            # Gemini's levels of thinking begin at minimal, and only some of those models take a budget of 0.
+            has_levels = profile.get("google_supports_thinking_level") and self._provider == "google"
+            has_least_level = has_levels and not profile.get("google_disables_thinking_with_zero_budget")
+            if profile.get("thinking_always_enabled") or has_least_level:
+                raise still_reasons(model.model_name)
+        elif effort and self._provider in ("anthropic", "google") and not profile.get("supports_thinking"):
+            raise SetupError(f"{model.model_name} is not known to reason. Leave out --reasoning-effort.")
 
     def _settings(self, params: SamplingParams) -> Any:
         effort = params.reasoning_effort
@@ -123,6 +130,8 @@ class ModelClient:
         }
         if self._provider == "anthropic":
             settings["max_tokens"] = params.max_tokens or _ANTHROPIC_MAX_TOKENS
+            # A mark on the last message, which gateways take too. An earlier mark is found again from the next.
+            settings["anthropic_cache_messages"] = params.cache or None
         else:
             settings |= {name: getattr(params, name) for name in ("presence_penalty", "frequency_penalty", "seed")}
         if self._provider in ("anthropic", "google"):
@@ -135,6 +144,8 @@ class ModelClient:
             # The library's own `thinking` is dropped for a model that it does not know.
             if self._provider == "openrouter":
                 settings["openrouter_reasoning"] = effort and {"effort": effort}
+                # Other makers cache without being asked.
+                settings["openrouter_cache_messages"] = (params.cache and self._is_anthropic_route) or None
             else:
                 settings["openai_reasoning_effort"] = effort
         settings = {name: value for name, value in settings.items() if params.extra.get(name, True) is not None}
@@ -166,6 +177,12 @@ class _Exchange:
     answer: Any = None
     failure: Exception | None = None
 
+    def has_temperature(self) -> bool:
+        """Whether the request named one. The library leaves it out for a model that it knows to refuse it."""
+        assert self.request is not None
+        body = json.loads(self.request.content)
+        return "temperature" in body.get("generationConfig", body)
+
 
 _exchange: ContextVar[_Exchange] = ContextVar("exchange")
 
@@ -173,7 +190,13 @@ _exchange: ContextVar[_Exchange] = ContextVar("exchange")
 class _RecordingClient(httpx2.AsyncClient):
     """Keeps each exchange, so that a run has the raw answer, and failures are sorted alike for every library."""
 
+    def __init__(self, query: str, **options: Any) -> None:
+        super().__init__(**options)
+        self._query = query
+
     async def send(self, request: httpx2.Request, **options: Any) -> httpx2.Response:
+        if self._query:
+            request.url = request.url.copy_merge_params(self._query)
         exchange = _exchange.get()
         exchange.request = request
         exchange.response = None
@@ -224,10 +247,11 @@ def _has_signatures(answer: Any) -> bool:
 
 def _failure(error: Exception, exchange: _Exchange) -> Exception:
     if exchange.request is None:
-        return SetupError(f"The request cannot be made ({error}). Check --model and the flags that go with it.")
+        cause = redacted(str(error))
+        return SetupError(f"The request cannot be made ({cause}). Check --model and the flags that go with it.")
     if (response := exchange.response) is None:
-        cause = exchange.failure or error
-        return RequestError(repr(cause), reached=not isinstance(cause, httpx2.ConnectError))
+        failure = exchange.failure or error
+        return RequestError(repr(failure), reached=not isinstance(failure, httpx2.ConnectError))
     if response.is_error:
         return RequestError(response.text, response.status_code, response.headers)
     # A gateway reports an upstream error with status 200, and with the true status as its code.
@@ -347,8 +371,7 @@ def _model_messages(messages: Sequence[Message]) -> list[ModelMessage]:
     converted: list[ModelMessage] = []
     tool_names: dict[str, str] = {}
     for given in messages:
-        # The `openai` client's own message objects are taken too.
-        message = well_formed(given.model_dump() if hasattr(given, "model_dump") else dict(given))
+        message = well_formed(dict(given))
         role = message["role"]
         content = message.get("content") or ""
         if role == "assistant":

@@ -12,7 +12,15 @@ from typing import Any
 
 from shopfloor.agents.clock import current_clock
 from shopfloor.agents.errors import RefusedError, SetupError
-from shopfloor.agents.models.backend import Message, Reply, SamplingParams, Tool, ToolCall, without_none
+from shopfloor.agents.models.backend import (
+    Message,
+    Reply,
+    SamplingParams,
+    Tool,
+    ToolCall,
+    require_effort_honoured,
+    without_none,
+)
 from shopfloor.errors import require_extra
 from shopfloor.storage.unicode import well_formed
 
@@ -95,6 +103,7 @@ class TransformersBackend:
             except self._torch.OutOfMemoryError as error:
                 raise SetupError(f"{self.model} ran out of memory. Free some, or shorten --history.") from error
             reply = self._read(tokens, prompt["input_ids"][0], params, tools)
+        require_effort_honoured(self.model, params, reply)
         if len(tokens) == room:
             reason = "length"
         elif reply.tool_calls:
@@ -134,7 +143,7 @@ class TransformersBackend:
         for stop in params.stop_sequences:
             text = text.partition(stop)[0]
         calls = tuple(ToolCall.from_json(call, number) for number, call in enumerate(parsed.get("tool_calls") or ()))
-        count = len(self._tokenizer.encode(reasoning, add_special_tokens=False))
+        count = len(self._tokenizer.encode(reasoning, add_special_tokens=False)) if reasoning.strip() else 0
         return Reply(text, calls, raw=written, reasoning=reasoning, reasoning_tokens=count)
 
     def _parse(self, tokens: Any, prompt: Any, tools: Sequence[Tool]) -> dict[str, Any] | None:

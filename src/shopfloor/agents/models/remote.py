@@ -12,9 +12,10 @@ from dataclasses import replace
 from functools import cache, partial
 from typing import Any, NamedTuple
 
-from shopfloor.agents.clock import current_clock
+from shopfloor.agents.clock import current_clock, wait_for_result
 from shopfloor.agents.errors import RefusedError, ServiceError, SetupError
-from shopfloor.agents.models.backend import DefaultTemperature, Message, Reply, SamplingParams, Tool
+from shopfloor.agents.models.backend import Message, Reply, SamplingParams, Tool, require_effort_honoured
+from shopfloor.agents.models.context import ContextCheck
 from shopfloor.agents.models.service import DEFAULT_REQUEST_SECONDS, DEFAULT_RETRIES, Service
 from shopfloor.errors import require_extra
 
@@ -34,7 +35,8 @@ class Provider(NamedTuple):
     def address(self, base_url: str | None) -> str:
         """The address to call: the one given, else the environment's, else the provider's own."""
         address = base_url or os.environ.get(self.address_variable) or self.hosted
-        return address.rstrip("/").removesuffix(self.version)
+        path, mark, query = address.partition("?")
+        return path.rstrip("/").removesuffix(self.version) + mark + query
 
 
 _OPENAI = Provider("OpenAI", "https://api.openai.com/v1", "OPENAI_BASE_URL", ("OPENAI_API_KEY",))
@@ -59,6 +61,8 @@ PROVIDERS = {
 
 
 _PROBE = ({"role": "user", "content": "Answer with the word OK."},)
+# The least that the Responses API takes.
+_PROBE_TOKENS = 16
 # Each flag, with the parameters of a request that goes without it.
 _WITHOUT: dict[str, dict[str, Any]] = {
     "--max-tokens": {"max_tokens": None},
@@ -91,8 +95,9 @@ class RemoteBackend:
         # A connection belongs to the event loop that opened it.
         self._clients: dict[asyncio.AbstractEventLoop, Any] = {}
         self._provider = provider
-        # Whether the service takes the default temperature. None until a reply has shown it.
-        self._takes_temperature: bool | None = None
+        # The makers' own services refuse a prompt that is too long. OpenRouter may cut out its middle.
+        may_drop_messages = address != known.hosted or provider == "openrouter"
+        self._context_check = ContextCheck(self._service.address) if may_drop_messages else None
 
     def complete(self, messages: Sequence[Message], params: SamplingParams, tools: Sequence[Tool] = ()) -> Reply:
         """Wait for the model's reply. Any thread may call this, also one that runs an event loop."""
@@ -100,24 +105,30 @@ class RemoteBackend:
             loop = _background_loop(os.getpid())
         answer = asyncio.run_coroutine_threadsafe(self.acomplete(messages, params, tools), loop)
         try:
-            return answer.result()
+            return wait_for_result(answer)
         finally:
             answer.cancel()
 
     async def acomplete(self, messages: Sequence[Message], params: SamplingParams, tools: Sequence[Tool] = ()) -> Reply:
         """`complete`, for an `async def`."""
+        # The `openai` client's own message objects are taken too.
+        messages = [each.model_dump() if hasattr(each, "model_dump") else each for each in messages]
         with current_clock().asking_model():
             try:
-                if isinstance(params.temperature, DefaultTemperature):
-                    return await self._with_default_temperature(messages, params, tools)
-                return await self._request(messages, params, tools)
+                reply = await self._request(messages, params, tools)
             except RefusedError as refusal:
-                if isinstance(params.temperature, DefaultTemperature) and not self._takes_temperature:
-                    params = replace(params, temperature=None)
                 # Services word their refusals as they like. If a trivial prompt passes, the fault was this prompt's.
                 if await self._accepts(params, tools):
                     raise
                 raise SetupError(await self._explain(refusal, params, tools)) from None
+        require_effort_honoured(self.model, params, reply)
+        if self._context_check:
+            brief = replace(params, max_tokens=_PROBE_TOKENS, cache=False)
+            with current_clock().paused():
+                await self._context_check.require_whole(
+                    messages, reply, lambda probe: self._request(probe, brief, tools)
+                )
+        return reply
 
     @asynccontextmanager
     async def connected(self) -> AsyncIterator[None]:
@@ -140,27 +151,7 @@ class RemoteBackend:
     async def _request(self, messages: Sequence[Message], params: SamplingParams, tools: Sequence[Tool]) -> Reply:
         client = self._client()
         reply: Reply = await self._service.call(lambda: client.request(messages, params, tools))
-        # The library leaves the temperature out where it knows that the model refuses it.
-        if reply.without_temperature and not isinstance(params.temperature, DefaultTemperature):
-            raise SetupError(f"{self.model} takes no temperature with these settings. Leave out --temperature.")
         return reply
-
-    async def _with_default_temperature(
-        self, messages: Sequence[Message], params: SamplingParams, tools: Sequence[Tool]
-    ) -> Reply:
-        """The first reply decides for all: a service that refuses the temperature then is sent none."""
-        if self._takes_temperature is not False:
-            try:
-                reply = await self._request(messages, params, tools)
-            except RefusedError:
-                if self._takes_temperature:
-                    raise
-            else:
-                self._takes_temperature = True
-                return reply
-        reply = await self._request(messages, replace(params, temperature=None), tools)
-        self._takes_temperature = bool(self._takes_temperature)
-        return replace(reply, without_temperature=True)
 
     async def _accepts(self, params: SamplingParams, tools: Sequence[Tool]) -> bool:
         """Whether a trivial prompt with these settings meets no refusal."""

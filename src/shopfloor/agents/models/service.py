@@ -10,6 +10,7 @@ import random
 import re
 import time
 from collections.abc import Awaitable, Callable, Iterator, Mapping
+from contextlib import suppress
 from email.utils import mktime_tz, parsedate_tz
 from typing import Any, TypeVar
 from urllib.parse import urlsplit
@@ -17,6 +18,13 @@ from urllib.parse import urlsplit
 from shopfloor.agents.clock import current_clock
 from shopfloor.agents.errors import OutOfTimeError, RefusedError, ServiceError, SetupError
 from shopfloor.errors import UsageError
+from shopfloor.storage.redaction import (
+    note_keys_in,
+    note_secret,
+    note_secrets_of_address,
+    redacted,
+    without_known_secrets,
+)
 
 DEFAULT_RETRIES = 5
 DEFAULT_REQUEST_SECONDS = 600.0
@@ -26,9 +34,10 @@ _LONGEST_BACK_OFF = 30.0
 _LONGEST_WAIT = 3600.0
 # An address that has never answered is more likely wrong than down.
 _RETRIES_OF_A_SILENT_ADDRESS = 2
+# A reply that took too long will most likely do so again, and each try may be paid for.
+_RETRIES_OF_A_SLOW_REPLY = 1
 _QUOTED_CHARACTERS = 400
-# Servers without keys are given placeholders such as `x`, which would blot out every message.
-_SHORTEST_SECRET = 6
+_DURATION = re.compile(r"(\d+(?:\.\d+)?)s")
 _FOUR_NUMBERS = re.compile(r"\d+(\.\d+){3}")
 
 # The fields of an error that hold a code for programs. Its message, which is for people, is only quoted.
@@ -55,10 +64,16 @@ class RequestError(Exception):
         self.status = status
         self.reached = reached
         self.retry_after = _retry_after(headers or {})
-        try:
-            self.codes = " ".join(_codes(json.loads(text))).lower()
-        except (ValueError, RecursionError):
-            self.codes = ""
+        self.codes = ""
+        with suppress(ValueError, RecursionError):
+            body = json.loads(text)
+            self.codes = " ".join(_codes(body)).lower()
+            if self.retry_after is None:
+                self.retry_after = next(_retry_delays(body), None)
+
+
+class _SlowReplyError(RequestError):
+    """A request that outlasted its timeout."""
 
 
 class Service:
@@ -68,7 +83,7 @@ class Service:
         if not (key.isascii() and key.isprintable()):
             raise SetupError(f"The key holds a character that cannot be sent. {key_advice}")
         self.address = public_address(address)
-        self._secrets = [text for text in (key, urlsplit(address).password or "") if len(text) >= _SHORTEST_SECRET]
+        note_secret(key)
         self._key_advice = key_advice
         self._retries = retries
         self._request_seconds = request_seconds
@@ -85,6 +100,7 @@ class Service:
         clock = current_clock()
         wait = self._not_before - time.monotonic()
         attempts = 0
+        slow_replies = 0
         while True:
             if wait > 0:
                 with clock.paused():
@@ -95,12 +111,11 @@ class Service:
             except RequestError as error:
                 clock.set_back(used)
                 attempts += 1
+                slow_replies += isinstance(error, _SlowReplyError)
                 self._raise_if_lasting(error, attempts)
                 wait = self._wait_after(error, attempts)
-                if attempts > self._retries:
-                    raise ServiceError(
-                        f"{self.address} failed {attempts} time(s) in a row: {self._quote(error)}"
-                    ) from None
+                if attempts > self._retries or slow_replies > _RETRIES_OF_A_SLOW_REPLY:
+                    raise ServiceError(f"{self.address} failed {attempts} time(s) in a row: {_quote(error)}") from None
             else:
                 self._was_reached = True
                 return result
@@ -111,7 +126,7 @@ class Service:
         except asyncio.TimeoutError:
             if seconds_left < self._request_seconds:
                 raise OutOfTimeError(f"{self.address} gave no answer before the episode's timeout") from None
-            raise RequestError(f"no answer in {self._request_seconds:.3g} s, the --request-timeout") from None
+            raise _SlowReplyError(f"no answer in {self._request_seconds:.3g} s, the --request-timeout") from None
 
     def _wait_after(self, error: RequestError, attempts: int) -> float:
         if error.retry_after is None:
@@ -127,7 +142,7 @@ class Service:
         status = error.status
         codes = error.codes
         where = self.address
-        text = self._quote(error)
+        text = _quote(error)
         if not self._was_reached and attempts > min(self._retries, _RETRIES_OF_A_SILENT_ADDRESS):
             raise SetupError(f"Nothing answers at {where} ({text}). Start the server, or check the address.") from None
         if status == 402 or _QUOTA_CODE.search(codes):
@@ -145,11 +160,21 @@ class Service:
         if error.retry_after is None:
             raise RefusedError(text) from None
 
-    def _quote(self, error: RequestError) -> str:
-        text = str(error)
-        for secret in self._secrets:
-            text = text.replace(secret, "[key]")
-        return " ".join(text.split())[:_QUOTED_CHARACTERS]
+
+def _quote(error: RequestError) -> str:
+    return " ".join(redacted(str(error)).split())[:_QUOTED_CHARACTERS]
+
+
+def _retry_delays(error: Any) -> Iterator[float]:
+    """The wait in seconds of each `RetryInfo` in an error's JSON, which is where Google states it."""
+    if isinstance(error, list):
+        for each in error:
+            yield from _retry_delays(each)
+    elif isinstance(error, dict):
+        if delay := _DURATION.fullmatch(str(error.get("retryDelay"))):
+            # Google rounds the wait down to whole seconds.
+            yield min(float(delay[1]) + 1, _LONGEST_WAIT)
+        yield from _retry_delays([error.get("error"), error.get("details")])
 
 
 def _codes(error: Any) -> Iterator[str]:
@@ -169,7 +194,7 @@ def _codes(error: Any) -> Iterator[str]:
 
 
 def public_address(address: str) -> str:
-    """A service's address, checked, and without the parts that may hold a key."""
+    """A service's address, checked, and without the parts that may hold a key. Those are noted as secrets."""
     try:
         parts = urlsplit(address)
         host = (parts.hostname or "").encode("idna").decode()
@@ -180,7 +205,9 @@ def public_address(address: str) -> str:
         is_sound = False
     if not is_sound:
         raise UsageError("The service's address is not an HTTP address. Write it like http://localhost:8000/v1.")
-    return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path.rstrip('/')}"
+    note_secrets_of_address(address)
+    note_keys_in(address)
+    return without_known_secrets(f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path.rstrip('/')}")
 
 
 def _retry_after(headers: Mapping[str, str]) -> float | None:

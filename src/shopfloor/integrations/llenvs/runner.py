@@ -10,6 +10,7 @@ from statistics import fmean
 from threading import Event
 from typing import Any
 
+from shopfloor.agents.clock import wait_for_result
 from shopfloor.agents.errors import AgentError, ServiceError
 from shopfloor.agents.models.backend import Backend, SamplingParams
 from shopfloor.core.settings import refuse_unknown, require_count
@@ -50,8 +51,9 @@ class BatchResult:
     """The episodes of a batch, with their SR and Score."""
 
     trajectory_results: list[TrajectoryResult]
-    success_rate: float
-    mean_reward: float
+    # Both are None if a task is unscored: those are often the long ones, so the mean of the others is no Score.
+    success_rate: float | None
+    mean_reward: float | None
     # Each task that the service failed on, and why. These are not the model's failures, so they are not scored.
     unscored: list[tuple[int, str]]
 
@@ -97,7 +99,7 @@ class TrajectoryRunner:
                 futures = [pool.submit(self._play, start, stop) for start in starts]
                 for start, future in zip(starts, futures, strict=True):
                     try:
-                        results.append(future.result())
+                        results.append(wait_for_result(future))
                     except ServiceError as error:
                         unscored.append((start.hidden.task_index, str(error)))
             finally:
@@ -107,10 +109,11 @@ class TrajectoryRunner:
             raise ServiceError(unscored[0][1])
         if unscored:
             warnings.warn(
-                f"The service failed on {len(unscored)} of {len(starts)} tasks, and the metrics leave them out. "
+                f"The service failed on {len(unscored)} of {len(starts)} tasks, so the batch has no metrics. "
                 "Run those in `unscored` again.",
                 stacklevel=2,
             )
+            return BatchResult(results, None, None, unscored)
         success_rate = fmean(each.success for each in results)
         mean_reward = fmean(each.total_reward for each in results)
         return BatchResult(results, success_rate, mean_reward, unscored)

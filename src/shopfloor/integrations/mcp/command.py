@@ -46,7 +46,6 @@ class _Programs:
         self._config = config
         self._folder = folder
         self._listener = listener
-        self._suite = config.episodes.suite
         self._running: dict[str, tuple[ProgramEpisode, asyncio.Task[Trajectory]]] = {}
 
     async def play_all(self, jobs: Iterator[Job], record: Record, concurrency: int) -> None:
@@ -73,7 +72,7 @@ class _Programs:
 
     async def _play(self, job: Job, stop: RunStop) -> Trajectory:
         path = f"/{secrets.token_urlsafe(18)}/mcp"
-        episode = ProgramEpisode(self._config, self._suite, job.task, job.trial, self._folder)
+        episode = ProgramEpisode(self._config, job, stop.record, self._folder)
         playing = asyncio.create_task(episode.play(address_of(self._listener) + path))
         self._running[path] = episode, playing
         # A cancelled wait leaves the episode to `play_all`, which sees its processes end.
