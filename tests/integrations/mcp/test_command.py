@@ -175,7 +175,7 @@ def test_crashes_at_random_turns_change_no_result(tmp_path, seed):
 
 def test_a_program_that_keeps_crashing_stops_the_run_unless_errors_are_scored(tmp_path, monkeypatch):
     monkeypatch.setattr("shopfloor.evaluation.run_writer._CRASHES_IN_A_ROW", 2)
-    command = program(tmp_path, CRATES, {0: BEST[0]}, dict.fromkeys(range(1, 4), "crash"))
+    command = program(tmp_path, CRATES, {0: BEST[0], 1: [], 2: [], 3: []}, dict.fromkeys(range(1, 4), "crash"))
     with pytest.raises(ShopfloorError, match=r"crashed in 2 episodes in a row.*output/task-2"):
         run(command, tmp_path, max_tasks=4)
     assert run(command, tmp_path, max_tasks=4, resume=True, score_errors=True).score == 1 / 4

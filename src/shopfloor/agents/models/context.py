@@ -70,14 +70,14 @@ class ContextCheck:
 
 
 def _grew_too_little(messages: Sequence[Message], reply: Reply) -> bool:
-    """Whether the count has risen by less than the text that came after the last known reply."""
+    """Whether the count has risen by less than the text from the last known reply on."""
     earlier = Reply()
-    added = list(messages)
+    added = messages
     for place, message in enumerate(messages):
         if (known := message.get("reply")) and known.prompt_tokens:
             earlier = known
-            added = list(messages[place + 1 :])
-    return _rise(earlier, reply) < _pieces([message for message in added if message["role"] != "assistant"])
+            added = messages[place:]
+    return _rise(earlier, reply) < _pieces(added)
 
 
 def _rise(before: Reply, after: Reply) -> int:
@@ -89,8 +89,10 @@ def _rise(before: Reply, after: Reply) -> int:
 
 
 def _pieces(messages: Sequence[Message]) -> int:
+    """The length of the messages' text, without the reasoning in it, which many chat templates leave out."""
     contents = (message.get("content") for message in messages)
-    return sum(len(_PIECE.findall(content)) for content in contents if isinstance(content, str))
+    texts = (content.rpartition("</think>")[2] for content in contents if isinstance(content, str))
+    return sum(len(_PIECE.findall(text)) for text in texts)
 
 
 def _can_be_padded(message: Message) -> bool:
