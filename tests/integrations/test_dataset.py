@@ -57,7 +57,11 @@ def test_a_row_of_another_shop_is_refused(tmp_path):
 
 
 @pytest.mark.parametrize("row", json.loads(Path(__file__).with_name("rows_version1.json").read_text()))
-def test_a_row_of_an_earlier_release_plays_as_it_did(row):
+def test_a_row_of_an_earlier_release_plays_as_it_did_unless_its_suite_has_changed(row):
+    if json.loads(row["extra_info"]["setup"])["shop"]["suite"] == "errands":
+        with pytest.raises(UsageError, match=r"behaviour version \(1 and 2\).*write the tasks again"):
+            start_episode(row["extra_info"])
+        return
     episode = start_episode(row["extra_info"])
     assert row["instruction"] in episode.opening[-1]["content"]
     for action in row["actions"]:

@@ -4,7 +4,6 @@ What a setting must do is worked out here from a plain shop and a plain `Episode
 """
 
 import json
-import re
 from contextlib import ExitStack, closing
 from functools import cache
 from typing import NamedTuple
@@ -153,7 +152,9 @@ def script(suite, settings, task):
     if "protocol" in settings:
         return ["search[mug]"] * 15 + [*actions, last]
     if suite == "errands":
-        return [*actions, re.sub(r'(total\w*": )\d+', r"\g<1>1", last)]
+        errand = shop.tasks[task].errand
+        (elsewhere,) = errand.account.addresses.keys() - {"home", *(item.address for item in errand.wants.items)}
+        return [action.replace('_id": "home"', f'_id": "{elsewhere}"') for action in [*actions, last]]
     return [*actions[:-1], last] if suite == "classic" and len(actions) > 2 else [*actions, last]
 
 

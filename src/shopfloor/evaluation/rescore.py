@@ -4,19 +4,21 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 from typing import Any
 
 from msgspec import structs
 
 from shopfloor.core.episode import Episode
 from shopfloor.core.results import Result
-from shopfloor.core.suite import Suite
+from shopfloor.core.suite import SUITES, Suite
 from shopfloor.errors import UsageError
 from shopfloor.evaluation.display import HEADLINE_KEYS
 from shopfloor.evaluation.episode_config import EpisodeConfig
 from shopfloor.evaluation.metrics import compute_metrics
 from shopfloor.evaluation.result_files import RESULTS_FILE, read_published_metrics
 from shopfloor.evaluation.run import Run
+from shopfloor.evaluation.run_folder import RunHeader
 from shopfloor.evaluation.summary import REWARD_PARTS, Summary
 from shopfloor.evaluation.trajectory import Recorder, Trajectory
 from shopfloor.progress import Progress
@@ -24,6 +26,8 @@ from shopfloor.progress import Progress
 _TASK_FACTS = ("task_id", "instruction", "target", "category")
 _STEP_FACTS = ("reward", "done")
 _ENDING_FACTS = ("turns", "ended")
+# The last release that has each earlier behaviour version of the built-in suites.
+_RELEASES = {1: "0.1.0 (commit 8b4f7ec)"}
 
 
 def rescore_run(run: Run, progress: Progress, profile: str | None = None, reward: str | None = None) -> dict[str, Any]:
@@ -32,6 +36,7 @@ def rescore_run(run: Run, progress: Progress, profile: str | None = None, reward
     No file is changed. The metrics are under `reward` if one is named.
     """
     config = run.config.episodes
+    require_same_behaviour(run.header, run.folder.path)
     if not run.trajectories:
         raise UsageError(f"The run in {run.folder.path} has no episode to check. Play some first, or resume it.")
     spec = structs.replace(config.spec, profile=profile) if profile else config.spec
@@ -60,7 +65,7 @@ def rescore_run(run: Run, progress: Progress, profile: str | None = None, reward
         **{name: metrics[name] for name in HEADLINE_KEYS},
         "mismatches": mismatches,
         "results_file": stale,
-        "notices": [*_version_notice(config, suite), *run.notices],
+        "notices": list(run.notices),
     }
 
 
@@ -129,6 +134,19 @@ def _stale_metrics(run: Run) -> Iterator[str]:
             yield f"{name} is {published!r} in {RESULTS_FILE}, but the episodes give {computed!r}"
 
 
-def _version_notice(config: EpisodeConfig, suite: Suite[Any]) -> Iterator[str]:
-    if (version := config.spec.behaviour_version) != suite.behaviour_version:
-        yield f"The run has behaviour version {version} and the suite {suite.behaviour_version}, so pages may differ."
+def require_same_behaviour(header: RunHeader, path: Path) -> None:
+    """Refuse to replay or resume a run whose suite has since changed, and say which release can."""
+    spec = header.config.episodes.spec
+    saved = spec.behaviour_version
+    current = spec.suite_class.behaviour_version
+    if saved == current:
+        return
+    if spec.suite in SUITES:
+        replayer = f"shopfloor {_RELEASES.get(saved, header.shopfloor_version)}"
+    else:
+        replayer = f"version {saved} of the suite"
+    raise UsageError(
+        f"The run in {path} has behaviour version {saved} of the {spec.suite} suite, which now has version {current}, "
+        f"with other tasks, pages or rewards. To rescore or resume it, use {replayer}. "
+        "report, export and compare still read it here."
+    )

@@ -19,6 +19,7 @@ from shopfloor.errors import DataError, UsageError
 from shopfloor.evaluation.agent_loop import AgentLoop, Job, Record, RunStop
 from shopfloor.evaluation.episodes_file import Trajectories
 from shopfloor.evaluation.journal import Journal
+from shopfloor.evaluation.rescore import require_same_behaviour
 from shopfloor.evaluation.result_files import RESULTS_FILE, write_result_files
 from shopfloor.evaluation.run import Run
 from shopfloor.evaluation.run_config import RUN_SETTINGS, RunConfig, describe_changes
@@ -101,6 +102,7 @@ class Evaluation:
                     f"{folder.path} already holds a run. Add --resume to go on with it, or use another folder."
                 )
             saved = folder.read_header()
+            require_same_behaviour(saved, folder.path)
             episodes = folder.read_trajectories()
             _refuse_changes(saved.config, self.config, episodes.summaries, folder.path)
             header = replace(header, created=saved.created, services=sorted({*saved.services, *header.services}))
