@@ -2,12 +2,15 @@
 
 import json
 import random
+from collections import defaultdict
+from itertools import permutations
 
 import pytest
 
 import shopfloor
 from shopfloor.checks import load_cart
 from shopfloor.storefront.state import ITEM, State
+from shopfloor.suites.classic.strict import judge_purchase
 from tests.carts import OPEN_MUG, clicks, mug, shop_with, task, tiny_pack
 
 
@@ -107,3 +110,36 @@ def test_an_impossible_errand_marks_a_need_that_the_judge_accepts_as_in_the_way(
         assert row.note
         topics.add(arguments["topic"])
     assert {"budget", "colour"} < topics
+
+
+@pytest.mark.parametrize(
+    ("target", "bought", "cells"),
+    [
+        (("Men › Shirts › Tees", "a"), ("Men › Shoes › Boots", "a"), ["Shirts › Tees", "Shoes › Boots"]),
+        (("Men › Shirts › Tees", "a"), ("Boys › Shirts › Tees", "b"), ["Men › Shirts › Tees", "Boys › Shirts › Tees"]),
+        (("Men › Shirts › Tees", "a"), ("Shirts › Tees", "b"), ["Men › Shirts › Tees", "Shirts › Tees"]),
+        (("Home", "mugs"), ("Home", "rugs"), ['Home, under the search "mugs"', 'Home, under the search "rugs"']),
+        (("Home", "mugs"), ("Home", ""), ['Home, under the search "mugs"', "Home, under no search"]),
+        (("", ""), ("", ""), ["no category, as TARGET", "no category, as BOUGHT"]),
+    ],
+)
+def test_a_missed_type_says_what_differs(sample_shop, target, bought, cells):
+    goal = sample_shop.tasks[0]
+    product = sample_shop.pack.product(goal.asin)
+    target = product._replace(asin="TARGET", category_path=target[0], query=target[1])
+    bought = product._replace(asin="BOUGHT", category_path=bought[0], query=bought[1])
+    check = judge_purchase(goal, target, bought, 1.0, {}).checks[0]
+    assert ([check.expected, check.found], check.passed) == (cells, False)
+
+
+def test_no_missed_type_reads_the_same_twice_among_the_real_products(small):
+    shop = shopfloor.load(small)
+    by_ending = defaultdict(list)
+    for goal in {goal.asin: goal for goal in shop.tasks}.values():
+        path = shop.pack.product(goal.asin).category_path.split("›")
+        by_ending[tuple(part.strip() for part in path[-2:])].append(goal)
+    pairs = [pair for goals in by_ending.values() for pair in permutations(goals[:6], 2)]
+    rows = [buy(shop, goal.index, {}, other.asin).table.rows[0].cells for goal, other in pairs]
+    missed = [(asked, found) for _, asked, found, _, strict in rows if strict == "missed"]
+    assert any(asked.endswith("Shirts › T-Shirts") for asked, _ in missed)
+    assert [asked for asked, found in missed if asked == found] == []

@@ -19,8 +19,8 @@ from shopfloor.suites.classic.reward import Match, as_colour, match_purchase, pa
 from shopfloor.suites.classic.strict import NO_PURCHASE, Verdict, judge_purchase
 
 _TYPE_REASONS = {
-    1.0: "WebShop goes by the title's nouns. The strict check goes by the category, which differs.",
-    0.5: "WebShop halves the reward: the title shares few nouns with the target's, and the category differs.",
+    1.0: "WebShop goes by the title's nouns. The strict check goes by how the two are filed, which differs.",
+    0.5: "WebShop halves the reward: the title shares few nouns with the target's, and the two are filed apart.",
     0.1: "WebShop pays a tenth: the title shares almost no noun with the target's.",
     0.0: "WebShop pays nothing: the title shares no noun with the target's.",
 }

@@ -57,7 +57,7 @@ NO_PURCHASE = Verdict((Check("purchase", "nothing was bought", "", passed=False)
 
 def judge_purchase(goal: Goal, target: Product, bought: Product, price: float, chosen: Mapping[str, str]) -> Verdict:
     """The verdict on a purchase with a `chosen` value in each option group. `target` is the goal's own product."""
-    checks = [Check("type", _kind(target), _kind(bought), is_same_type(bought, target, goal.instruction))]
+    checks = [_judge_type(goal, target, bought)]
     for wanted in goal.attributes:
         is_stated = states_attribute(bought, wanted)
         checks.append(Check("attribute", wanted, "stated" if is_stated else "not stated", is_stated))
@@ -65,6 +65,15 @@ def judge_purchase(goal: Goal, target: Product, bought: Product, price: float, c
     limit = f"lower than ${goal.price_cap:.2f}" if goal.has_price_cap else "no limit"
     checks.append(Check("price", limit, f"${price:.2f}", price < goal.price_cap or not goal.has_price_cap))
     return Verdict(tuple(checks))
+
+
+def _judge_type(goal: Goal, target: Product, bought: Product) -> Check:
+    """The check of the type. If it fails, it names both products in the shortest way that tells them apart."""
+    passed = is_same_type(bought, target, goal.instruction)
+    for name in (_kind, _category, _category_and_search):
+        if passed or name(target) != name(bought):
+            return Check("type", name(target), name(bought), passed)
+    return Check("type", f"{_category(target)}, as {target.asin}", f"{_category(bought)}, as {bought.asin}", passed)
 
 
 def is_same_type(bought: Product, target: Product, instruction: str) -> bool:
@@ -125,6 +134,15 @@ def _words(text: str) -> str:
 
 def _kind(product: Product) -> str:
     return " › ".join(_path(product)[-2:]) or product.query
+
+
+def _category(product: Product) -> str:
+    return " › ".join(_path(product)) or "no category"
+
+
+def _category_and_search(product: Product) -> str:
+    search = f'the search "{product.query}"' if product.query else "no search"
+    return f"{_category(product)}, under {search}"
 
 
 def _path(product: Product) -> list[str]:
