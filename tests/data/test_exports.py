@@ -23,7 +23,16 @@ TABLES = [
     "magento/products_gear_bags.csv",
     "made-up/shopify_like.csv",
 ]
-PRICE_COLUMNS = ("variant price", "regular price", "sale price", "price", "special_price")
+CASES = [
+    "woocommerce_styled_description",
+    "woocommerce_spanish",
+    "wix",
+    "squarespace",
+    "scraped_table",
+    "private_columns",
+]
+PRICE_COLUMNS = {"variant price", "regular price", "sale price", "price", "special_price"}
+PRICE_COLUMNS |= {"precio normal", "precio rebajado", "surcharge"}
 
 
 def with_prices(rows, form):
@@ -55,9 +64,11 @@ RESAVED = {
 }
 
 
-@pytest.mark.parametrize("name", TABLES)
+@pytest.mark.parametrize(
+    "name", [*(f"catalogues/{name}" for name in TABLES), *(f"cases/exports/{name}.csv" for name in CASES)]
+)
 def test_resaved_tables_give_the_same_digest(tmp_path, name):
-    file = shared(f"catalogues/{name}")
+    file = shared(name)
     rows = list(csv.reader(io.StringIO(file.read_text("utf-8-sig"))))
     rows = [(row + [""] * len(rows[0]))[: len(rows[0])] for row in rows]
     digests = {form: imported(tmp_path, resave(rows))[0].info.digest for form, resave in RESAVED.items()}
@@ -136,6 +147,13 @@ def test_a_doubtful_price_stops_the_import(tmp_path, prices, message):
         ("title,price\nA,1", {"columns": {"colour": "title"}}, "cannot set 'colour'"),
         ("title,price\nA,1", {"currency": "money"}, "three-letter code"),
         ("title,price\nA,", {}, "no product to sell.*no price: 1"),
+        ("title:price\nA:1", {}, "'title:price'.*--separator"),
+        ("title,price\nA,1", {"separator": ";;"}, "--separator takes one mark"),
+        ('{"title": "A", "price": 1}', {"separator": ";"}, "Leave out --separator"),
+        ("title,price\nA,1", {"show": ["Roast"]}, "no column 'Roast'"),
+        ("title,price,Price\nA,5,600", {}, "two columns 'price'"),
+        ("title,price,status\nA,1,Entwurf", {}, "line 2: 'Entwurf'.*Write `active` or `draft`"),
+        ("title,price,availability\nA,1,agotado", {}, "line 2: 'agotado'.*is unclear"),
         ("title,price", {}, "only a header"),
         ("\n", {}, "is empty"),
         ("<html><body>Log in</body></html>", {}, "not a web page"),
@@ -161,6 +179,28 @@ def test_columns_can_be_named_and_other_encodings_too(tmp_path):
     columns = {"id": "nr", "title": "Artykuł", "price": "Cena", "option1": "Smak"}
     (tea,) = imported(tmp_path, table, columns=columns, encoding="cp1250")[0]
     assert (tea.asin, tea.title, sold(tea)) == ("7", "Herbata Łódź", {("mięta",): (450, None), ("róża",): (500, None)})
+
+
+@pytest.mark.parametrize(
+    ("table", "reading"),
+    [
+        ("title,price\na;b;c|d|e|f,1", {}),
+        ("Our list, spring\nMade by Ann, Bo, Cy\n\ntitle\tprice\na;b;c|d|e|f\t1", {}),
+        ('List,for,you\n"title";"price";Size (x,y,z,w)\n"a;b;c|d|e|f";1;', {}),
+        ('title, price, "a;\nb;c;d"\na;b;c|d|e|f, 1', {}),
+        ("sep=:\ntitle:price:a,b,c,d\na;b;c|d|e|f:1", {}),
+        ("title:price\na;b;c|d|e|f:1", {"separator": ":"}),
+        ("title\tprice\tx,y,z,w\na;b;c|d|e|f\t1", {"separator": "tab"}),
+    ],
+)
+def test_the_header_alone_shows_the_separator(tmp_path, table, reading):
+    assert [(each.title, each.prices) for each in imported(tmp_path, table, **reading)[0]] == [("a;b;c|d|e|f", (1,))]
+
+
+def test_any_format_can_show_a_further_column(tmp_path):
+    table = "Handle,Title,Variant Price,Care,Cost per item\nmug,Mug,5,Wash by hand,2"
+    assert imported(tmp_path, table)[0].product("mug").bullets == ()
+    assert imported(tmp_path, table, show=["care"])[0].product("mug").bullets == ("Care: Wash by hand",)
 
 
 def test_every_row_is_kept_or_counted(tmp_path):
@@ -234,5 +274,5 @@ def test_a_number_in_a_field_of_text_is_text(tmp_path):
 
 def test_a_lone_surrogate_in_an_export_becomes_a_question_mark(tmp_path):
     record = {"title": "Mug \ud83d", "price": 1, "finish": "matt \ud83d", "color": "red \ud83d, blue"}
-    (mug,), _ = imported(tmp_path, json.dumps([record]))
+    (mug,), _ = imported(tmp_path, json.dumps([record]), show=["finish"])
     assert (mug.title, mug.facts, mug.options) == ("Mug ?", [("finish", "matt ?")], (("color", ("red ?", "blue")),))

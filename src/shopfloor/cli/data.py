@@ -65,9 +65,11 @@ def fetch(what: str, source: Path | None, tagger: str | None, no_tag: bool, work
 @click.argument("name")
 @click.option("--products", type=PATH, required=True, help="Your shop's export, or WebShop's items_shuffle.json.")
 @click.option("--column", "columns", multiple=True, metavar="FIELD=NAME", help="Such as title=Name. May be repeated.")
+@click.option("--show", multiple=True, metavar="COLUMN", help="A further column that agents may see. May be repeated.")
 @click.option("--currency", help="A code such as EUR, where the export names none.")
 @click.option("--decimal", type=click.Choice(list(DECIMAL_MARKS)), help="How to read a price such as 1,036.")
 @click.option("--encoding", help="Needed only for one other than Unicode and Windows-1252.")
+@click.option("--separator", help="The mark between cells, or tab. Default: the header row's.")
 @click.option("--format", type=click.Choice(list(SOURCES)), help="Default: recognised by the columns.")
 @click.option("--dry-run", is_flag=True, help="Show what an export gives, with three products, and store nothing.")
 @click.option("--attributes", type=PATH, help="With WebShop's files: the attribute file, such as items_ins_v2.json.")
@@ -91,7 +93,7 @@ def import_(
     if attributes is None:
         reason = "Without --attributes the file is a shop's export"
         _refuse_flags(reason, instructions=instructions, tagger=tagger, no_tag=no_tag)
-        import_own(name, products, workers=workers or 1, as_json=as_json, **reading)
+        import_own(name, products, workers=workers or 1, as_json=as_json, needs_tasks=True, **reading)
         return
     reading["column"] = reading.pop("columns")
     _refuse_flags("With --attributes the files are in WebShop's format", **reading)

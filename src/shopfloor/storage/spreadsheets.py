@@ -7,10 +7,11 @@ import importlib.util
 import io
 import json
 import math
-from collections import Counter
-from collections.abc import Iterable, Iterator
+import re
+from collections.abc import Callable, Iterable, Iterator
 from decimal import Decimal
 from functools import cache
+from itertools import islice
 from pathlib import Path
 from typing import IO, Any, NamedTuple
 
@@ -18,8 +19,17 @@ from shopfloor.errors import DataError, require_extra
 from shopfloor.storage.files import open_bytes, open_text
 
 MAX_CELL_CHARACTERS = 4_000_000
-_DELIMITERS = ",;\t|"
-_SAMPLE_CHARACTERS = 200_000
+# A title or notes may stand above a header, which is among this many rows.
+OPENING_ROWS = 50
+_OPENING_CHARACTERS = 200_000
+# The less likely one is to be part of a column's name, the earlier it stands.
+_SEPARATORS = "\t;|,"
+_EXCEL_HINT = re.compile(r'"?sep=([^"\n])"?\1*$', re.IGNORECASE | re.MULTILINE)
+_QUOTED_CELL = r'(?<![^\n\t;|, ])(?:"[^"]*")+'
+_ROW = re.compile(rf"(?:{_QUOTED_CELL}|[^\n])+")
+# A separator in here is part of a name, as in `Categories (x,y,z)`.
+_ENCLOSED = re.compile(rf"{_QUOTED_CELL}|\([^()]*\)")
+_NOT_IN_A_NAME = re.compile(r"[\d.:!?]")
 _PARQUET_MAGIC = b"PAR1"
 # The zip of .xlsx and .ods, and the container of .xls.
 _WORKBOOK_MAGICS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
@@ -40,7 +50,7 @@ class Row(NamedTuple):
     cells: list[str]
 
 
-def read_rows(path: Path, encoding: str | None = None) -> Iterator[Row]:
+def read_rows(path: Path, encoding: str | None = None, separator: str | None = None) -> Iterator[Row]:
     """Every row, empty ones and any title above the header included. Parquet's column names are its first row."""
     magic = _magic(path)
     if magic == _PARQUET_MAGIC:
@@ -49,7 +59,7 @@ def read_rows(path: Path, encoding: str | None = None) -> Iterator[Row]:
         yield from _numbered(_workbook_values(path))
     else:
         with open_text(path, encoding) as file:
-            yield from delimited_rows(file, str(path))
+            yield from delimited_rows(file, str(path), separator)
 
 
 def is_binary_table(path: Path) -> bool:
@@ -57,19 +67,50 @@ def is_binary_table(path: Path) -> bool:
     return _magic(path) in (_PARQUET_MAGIC, *_WORKBOOK_MAGICS)
 
 
-def delimited_rows(file: IO[str], name: str) -> Iterator[Row]:
+def _has_only_names(cells: list[str]) -> bool:
+    return not any(map(_NOT_IN_A_NAME.search, cells))
+
+
+def separator_of(file: IO[str], is_header: Callable[[list[str]], bool] = _has_only_names) -> str:
+    """The separator of CSV text: the one that a first line `sep=;` names, or else the header row's.
+
+    The header is the first row that `is_header` accepts, or else the first with several cells.
+    """
+    opening = file.read(_OPENING_CHARACTERS).replace("\0", "")
+    file.seek(0)
+    if hint := _EXCEL_HINT.match(opening):
+        return hint[1]
+    first = ""
+    for row in islice(_ROW.finditer(opening), OPENING_ROWS):
+        if separator := _separator_in(row[0]):
+            cells = next(_csv_parser().reader(io.StringIO(row[0]), delimiter=separator, skipinitialspace=True))
+            if is_header(cells):
+                return separator
+            first = first or separator
+    return first or ","
+
+
+def _separator_in(row: str) -> str:
+    """The separator that a row has most often, if it has any. A comma before a space counts only if it is alone."""
+    bare = _ENCLOSED.sub("x", row)
+    without_prose = bare.replace(", ", " ")
+    commonest = max(_SEPARATORS, key=without_prose.count)
+    if commonest in without_prose:
+        return commonest
+    return "," if "," in bare else ""
+
+
+def delimited_rows(file: IO[str], name: str, separator: str | None = None) -> Iterator[Row]:
     """The rows of CSV text. `name` is for messages."""
     parser = _csv_parser()
-    sample = file.read(_SAMPLE_CHARACTERS).replace("\0", "")
-    file.seek(0)
-    delimiter = max(_DELIMITERS, key=lambda each: _regularity(sample, each))
+    separator = separator or separator_of(file)
     # Python 3.10 refuses a NUL.
     lines = (line.replace("\0", "") for line in file)
-    reader = parser.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
+    reader = parser.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
     line = 1
     try:
         for cells in reader:
-            is_excel_hint = line == 1 and delimiter.join(cells).lower() == f"sep={delimiter}"
+            is_excel_hint = line == 1 and _EXCEL_HINT.fullmatch(separator.join(cells))
             yield Row(line, [] if is_excel_hint else [cell.strip() for cell in cells])
             line = reader.line_num + 1
     except parser.Error as error:
@@ -102,16 +143,6 @@ def cell_text(value: Any) -> str:
     if isinstance(value, list):
         return "\n".join(filter(None, map(cell_text, value)))
     return json.dumps(value, default=str) if isinstance(value, dict) else str(value)
-
-
-def _regularity(sample: str, delimiter: str) -> tuple[int, int]:
-    """How many rows this delimiter splits into the same number of cells, and that number.
-
-    `csv.Sniffer` fails on exports, whose cells hold HTML with quotes and line breaks.
-    """
-    rows = _csv_parser().reader(io.StringIO(sample), delimiter=delimiter, skipinitialspace=True)
-    widths = Counter(map(len, rows))
-    return max([(count, width) for width, count in widths.items() if width > 1], default=(0, 0))
 
 
 @cache

@@ -1,11 +1,14 @@
 """Each format's own rules, on its maker's sample and on small files."""
 
 import json
+import re
+from datetime import date
 
 import pyarrow
 import pyarrow.parquet
 import pytest
 
+from shopfloor.data.exports import sales
 from shopfloor.errors import DataError
 from tests.exports import as_csv, imported, skipped, sold
 from tests.support import shared
@@ -198,7 +201,7 @@ def test_a_merchant_feed_is_the_same_as_text_rss_and_atom(tmp_path):
     pack, _ = imported(tmp_path, as_csv(FEED, "\t"))
     assert [(each.title, each.price_label, sold(each)) for each in pack] == [
         ("Crème Tee", "€15.00 to €19.50", {("blue",): (1950, None), ("red",): (1500, None)}),
-        ("Tea", "€4.00", {("tea (mint)",): (400, None), ("tea (rose)",): (500, 0)}),
+        ("Tea", "€4.00", {("mint",): (400, None), ("rose",): (500, 0)}),
     ]
     shipping = "<g:shipping><g:price>3 USD</g:price></g:shipping>"
     declared = f'<?xml version="1.0" encoding="cp850"?>{as_xml("rss", "item")}'.encode("cp850")
@@ -235,24 +238,233 @@ def test_amazons_json_lines_and_parquet(tmp_path):
     assert imported(tmp_path, tmp_path / "meta.parquet")[0].info.digest == pack.info.digest
 
 
-def test_a_plain_table_groups_its_rows_and_keeps_private_columns_off_the_pages(tmp_path):
-    table = """SKU,Name,Price (EUR),Colour,Size,Stock,Roast,Supplier,Organic,Weight,Status
-    a1,Mug,8,Blue,,3,,Secret Ltd,no,1.5,active
-    b1,Beans,12,,"250 g, 1 kg",in stock,Dark,Secret Ltd,yes,,
-    a2,Mug,9,Red,,0,,,,,
-    a3,Mug,7,Red,,,,,,,
-    b1,Table,1,,,,,,,,
-    c1,Cap,1,,,,,,,,draft
-    d1,,1,,,,,,,,
-    e1,Rug,on request,,,,,,,,"""
-    pack, summary = imported(tmp_path, table)
-    assert {each.asin: sold(each) for each in pack} == {
-        "a1": {("blue",): (800, 3), ("red",): (900, 0)},
-        "b1": {(): (1200, None)},
-        "a3": {(): (700, None)},
-    }
-    beans = pack.product("b1")
-    assert (beans.title, beans.options) == ("Beans", (("size", ("250 g", "1 kg")),))
-    assert (beans.bullets, beans.price_label) == (("Features: organic", "Roast: Dark"), "€12.00")
-    assert summary.notices == ["These other columns are shown to agents as features: organic, roast."]
-    assert [first for _, first in sorted(skipped(summary).values())] == [6, 7, 8, 9]
+def case(name):
+    return shared(f"cases/exports/{name}")
+
+
+def shop_of(pack):
+    return {each.title: sold(each) for each in pack}
+
+
+@pytest.mark.parametrize(
+    ("name", "shop"),
+    [
+        ("woocommerce_styled_description.csv", {"Desk Lamp": {(): (2400, None)}, "Desk Fan": {(): (1900, None)}}),
+        ("woocommerce_spanish.csv", {"Manta de lana": {("rojo",): (3000, 3), ("azul",): (4000, 0)}}),
+        ("wix.csv", {"Wool Rug": {("small",): (8000, None), ("large",): (12800, 0)}}),
+        ("squarespace.csv", {"Rain Coat": {("s",): (8000, 0), ("m",): (8500, 6)}}),
+        (
+            "merchant_structured.xml",
+            {"Cloud Down Quilt for Cold Nights - Single": {("9 tog",): (7000, None), ("13 tog",): (8500, None)}},
+        ),
+    ],
+)
+def test_exports_that_were_misread(tmp_path, name, shop):
+    assert shop_of(imported(tmp_path, case(name))[0]) == shop
+
+
+def test_xml_without_items_names_the_elements_expected(tmp_path):
+    with pytest.raises(DataError, match="no <item> or <entry> element"):
+        imported(tmp_path, case("products_not_items.xml"))
+
+
+@pytest.mark.parametrize(
+    ("proof", "cents"), [("12/28/26", 1500), ("28/12/26", 2000), ("2026-12-28", None), ("12/12/26", None)]
+)
+def test_a_column_decides_the_order_of_day_and_month(tmp_path, monkeypatch, proof, cents):
+    class MidJanuary(date):
+        @classmethod
+        def today(cls):
+            return cls(2027, 1, 15)
+
+    monkeypatch.setattr(sales, "date", MidJanuary)
+    header, tray, bowl = case("magento_short_dates.csv").read_text().replace("12/28/26", proof).splitlines()
+    for table in (f"{header}\n{tray}\n{bowl}", f"{header}\n{bowl}\n{tray}"):
+        if cents is None:
+            with pytest.raises(DataError, match=r"unclear dates.*1/2/27"):
+                imported(tmp_path, table)
+        else:
+            assert shop_of(imported(tmp_path, table)[0]) == {
+                "Oak Tray": {(): (2400, None)},
+                "Ash Bowl": {(): (cents, None)},
+            }
+
+
+WOOCOMMERCE_HEADERS = {
+    "en": "Type,SKU,Name,Published,Visibility in catalog,Description,Date sale price ends,In stock?,Stock,"
+    "Backorders allowed?,Sale price,Regular price,Categories,Tags,Parent,Attribute 1 name,Attribute 1 value(s)",
+    "de": 'Typ,Artikelnummer,Name,Veröffentlicht,Sichtbarkeit im Katalog,Beschreibung,"Datum, an dem Angebotspreis '
+    'endet",Vorrätig?,Bestand,Lieferrückstande erlaubt?,Angebotspreis,Regulärer Preis,Kategorien,Schlagwörter,'
+    "Übergeordnetes Produkt,Attribut 1 Name,Attribut 1 Wert(e)",
+    "fr": "Type,UGS,Nom,Publié,Visibilité dans le catalogue,Description,Date de fin de promo,En stock\xa0?,Stock,"
+    "Autoriser les commandes de produits en rupture\xa0?,Tarif promo,Tarif régulier,Catégories,Étiquettes,Parent,"
+    "Nom de l’attribut 1,Valeur(s) de l’attribut 1 ",
+    "es": "Tipo,SKU,Nombre,Publicado,Visibilidad en el catálogo,Descripción,Día en que termina el precio rebajado,"
+    "¿En inventario?,Inventario,¿Permitir reservas de productos agotados?,Precio rebajado,Precio normal,Categorías,"
+    "Etiquetas,Superior,Nombre del atributo 1,Valor(es) del atributo 1",
+    "it": "Tipo,COD,Nome,Pubblicato,Visibilità nel catalogo,Descrizione,Data in cui termina l'offerta,In stock?,"
+    "Magazzino,Abilita gli ordini arretrati?,Prezzo in offerta,Prezzo di listino,Categorie,Tag,Genitore,"
+    "Attributo 1 nome,Attributo 1 valuta(e)",
+    "nl": "Type,Artikelnummer,Naam,Gepubliceerd,Zichtbaarheid in catalogus,Beschrijving,Einddatum actieprijs,"
+    "Op voorraad?,Voorraad,Nabestellingen toestaan?,Actieprijs,Reguliere prijs,Categorieën,Tags,Hoofd,"
+    "Naam eigenschap 1,Waarde eigenschap 1",
+    "pt": "Tipo,REF,Nome,Publicado,Visibilidade no catálogo,Descrição,Data de término do preço promocional,Em stock?,"
+    "Stock,Permitir encomendas pendentes?,Preço promocional,Preço normal,Categorias,Etiquetas,Pai,Atributo 1 nome,"
+    "Atributo 1 valor(es)",
+    "br": "Tipo,SKU,Nome,Publicado,Visibilidade no catálogo,Descrição,Data de preço promocional termina em,"
+    "Em estoque?,Estoque,São permitidas encomendas?,Preço promocional,Preço,Categorias,Tags,Ascendente,"
+    "Nome do atributo 1,Valores do atributo 1",
+}
+WOOCOMMERCE_ROWS = """
+1,variable,T,Tee,1,visible,Soft,,1,,0,,,Tops,cotton,,Size,"S, M, L"
+2,variation,,,1,visible,,,1,3,0,"7,5",10,,,T,Size,S
+3,variation,,,1,visible,,2013-01-01,1,0,1,5,10,,,T,Size,M
+4,variation,,,1,visible,,,0,,0,,10,,,T,Size,L
+5,simple,C,Cap,-1,visible,,,1,,0,,4,,,,,
+6,simple,H,Hat,1,hidden,,,1,,0,,4,,,,,"""
+
+
+@pytest.mark.parametrize("language", WOOCOMMERCE_HEADERS)
+def test_woocommerce_in_its_main_languages(tmp_path, language):
+    (tee,), _ = imported(tmp_path, f"ID,{WOOCOMMERCE_HEADERS[language]}{WOOCOMMERCE_ROWS}")
+    assert sold(tee) == {("s",): (750, 3), ("m",): (1000, None), ("l",): (1000, 0)}
+    assert (tee.asin, tee.title, tee.description, tee.bullets) == (
+        "T",
+        "Tee",
+        "Soft",
+        ("Category: Tops", "Tags: cotton"),
+    )
+
+
+@pytest.mark.parametrize("reading", [{}, {"columns": {"title": "Nazwa", "price": "Cena"}}])
+def test_woocommerce_in_another_language_is_not_taken_for_a_plain_table(tmp_path, reading):
+    with pytest.raises(DataError, match=r"WooCommerce.*English"):
+        imported(tmp_path, "ID,Rodzaj,Nazwa,Opublikowano,Cena\n1,simple,Kubek,-1,5", **reading)
+
+
+def test_a_reworded_header_of_a_whole_export_is_asked_for(tmp_path):
+    header = f"ID,{WOOCOMMERCE_HEADERS['es']},Día en que empieza el precio rebajado" + ",Meta: x" * 20
+    table = header.replace("Publicado", "Al aire") + WOOCOMMERCE_ROWS
+    with pytest.raises(DataError, match="Or add --column published=NAME"):
+        imported(tmp_path, table)
+    assert list(shop_of(imported(tmp_path, table, columns={"published": "Al aire"})[0])) == ["Tee"]
+
+
+def test_variations_without_their_attributes_are_refused(tmp_path):
+    header = WOOCOMMERCE_HEADERS["en"].replace("Attribute", "Trait")
+    with pytest.raises(DataError, match=r"line 3.*export all columns"):
+        imported(tmp_path, f"ID,{header}{WOOCOMMERCE_ROWS}")
+
+
+OLDER_WIX = """\
+handleId,fieldType,name,productImageUrl,price,surcharge,visible,discountMode,discountValue,inventory,cost,\
+productOptionName1,productOptionDescription1,additionalInfoTitle1,additionalInfoDescription1
+a,Variant,,,,-2.5,true,,,4,1,,"rgb(255,0,0):Red",,
+a,Product,Tee,t.png;u.png,20.0,,true,AMOUNT,5.0,0,1,Color,"#00f:Blue;rgb(255,0,0):Red;#0f0:Green",Care,<p>Wash</p>
+a,Variant,,,,,true,,,0,1,,#00f:Blue,,
+a,Variant,,,,,false,,,9,1,,#0f0:Green,,
+b,Product,Cap,,9.99,,true,PERCENT,10.0,OutOfStock,1,Ratio,4:3;16:9,,
+c,Product,Hat,,5.0,,false,PERCENT,0.0,InStock,1,Size,S,,
+c,Variant,,,,,true,,,InStock,1,,S,,
+"""
+NEWER_WIX = """\
+handle,fieldType,name,visible,categorySlugs,media,price,strikethroughPrice,inventory,preOrderEnabled,\
+productOptionName1,productOptionChoices1
+a,PRODUCT,Tee,TRUE,summer-tops,,,,,,Color,#00F:Blue;#F00:Red
+a,VARIANT,,TRUE,,,15,25,OUT_OF_STOCK,false,Color,Blue
+a,VARIANT,,TRUE,,,12.5,25,0,true,Color,Red
+a,MEDIA,,,,t.png,,,,,,
+"""
+
+
+def test_wixs_two_catalogues(tmp_path):
+    (tee, cap), summary = imported(tmp_path, OLDER_WIX)
+    assert (sold(tee), sold(cap)) == ({("red",): (1250, 4), ("blue",): (1500, 0)}, {(): (899, 0)})
+    assert (tee.options, cap.options) == ((("color", ("blue", "red")),), (("ratio", ("4:3", "16:9")),))
+    assert (tee.description, tee.bullets, skipped(summary)) == ("Care Wash", (), {"hidden": (3, 5)})
+    (newer,), _ = imported(tmp_path, NEWER_WIX)
+    assert (sold(newer), newer.category) == ({("blue",): (1500, 0), ("red",): (1250, None)}, "summer tops")
+    assert newer.image == tee.image == "https://static.wixstatic.com/media/t.png"
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ("AMOUNT,5.0", "AMOUNT,19", "line 2.*price is -1.50"),
+        ("AMOUNT", "", "PERCENT or"),
+        ("b,Product", "b,", "line 6"),
+    ],
+)
+def test_a_doubtful_wix_row_is_refused(tmp_path, old, new, message):
+    with pytest.raises(DataError, match=message):
+        imported(tmp_path, OLDER_WIX.replace(old, new))
+
+
+def test_wixs_headers_may_be_written_as_words(tmp_path):
+    header, rows = OLDER_WIX.split("\n", 1)
+    spaced = re.sub(r"(?=[A-Z\d])", " ", header)
+    assert list(imported(tmp_path, f"{spaced}\n{rows}")[0]) == list(imported(tmp_path, OLDER_WIX)[0])
+
+
+def test_an_id_is_the_same_however_its_accents_are_stored(tmp_path):
+    table = "Handle,Title,Option1 Value,Variant Price\ncaf\u00e9,Mug,S,5\ncafe\u0301,,M,6"
+    assert shop_of(imported(tmp_path, table)[0]) == {"Mug": {("s",): (500, None), ("m",): (600, None)}}
+
+
+def test_squarespaces_rules(tmp_path):
+    table = case("squarespace.csv").read_text().replace("/coats", '"/women/rain-coats, /new"')
+    (coat,), _ = imported(tmp_path, table.replace("85.00,50.00,No,6", "85.00,50.00,Yes,Unlimited"))
+    assert (sold(coat), coat.category_path) == ({("s",): (8000, 0), ("m",): (5000, None)}, "women › rain coats")
+    header, first, second, hat = table.splitlines()
+    with pytest.raises(DataError, match=r"line 4.*do not sort"):
+        imported(tmp_path, "\n".join([header, first, hat, second]))
+
+
+def feed_of(*items):
+    filled = (
+        f"<item><g:id>{n}</g:id><g:item_group_id>q</g:item_group_id><g:price>5</g:price>{item}</item>"
+        for n, item in enumerate(items)
+    )
+    return f'<rss xmlns:g="http://base.google.com/ns/1.0">{"".join(filled)}</rss>'
+
+
+STRUCTURED = (
+    "<g:structured_title><g:content>Quilt: warm</g:content><g:digital_source_type>trained_algorithmic_media"
+    "</g:digital_source_type></g:structured_title>"
+)
+
+
+@pytest.mark.parametrize(
+    "feed",
+    [
+        feed_of(STRUCTURED),
+        feed_of(f"<g:title/>{STRUCTURED}"),
+        feed_of(f"<title>Quilt: warm</title>{STRUCTURED.replace('warm', 'cold')}"),
+        feed_of("<title>Buy now</title><g:title>Quilt: warm</g:title><dc:title>Other</dc:title>"),
+        feed_of("<g:title>Quilt: warm</g:title><title>Buy now</title>").replace("g:", "n:").replace(":g=", ":n="),
+        'id\tstructured_title\tprice\n1\ttrained_algorithmic_media:"Quilt: warm"\t5',
+        'id\ttitle\tstructured_title\tprice\n1\t\t:"Quilt: warm"\t5',
+    ],
+)
+def test_a_feeds_item_has_one_title(tmp_path, feed):
+    assert [each.title for each in imported(tmp_path, feed)[0]] == ["Quilt: warm"]
+
+
+def test_a_structured_description_is_its_content(tmp_path):
+    (quilt,), _ = imported(tmp_path, case("merchant_structured.xml"))
+    assert quilt.description == "Boxed stitching keeps the filling even."
+
+
+@pytest.mark.parametrize(
+    ("titles", "title", "values"),
+    [
+        (["Tea 0.5 kg Tin", "Tea 1.5 kg Tin"], "Tea Tin", ("0.5 kg", "1.5 kg")),
+        (["Boot - Size 8", "Boot - Size 9"], "Boot", ("size 8", "size 9")),
+        (["Phone 14 Case", "Phone 15 Case"], "Phone Case", ("14", "15")),
+        (["Mug", "Mug (Gift Box)"], "Mug", ("standard", "gift box")),
+        (["Red on Blue", "Blue on Red"], "Red on Blue", ("red on blue", "blue on red")),
+    ],
+)
+def test_variants_that_differ_in_their_titles_alone(tmp_path, titles, title, values):
+    (product,), _ = imported(tmp_path, feed_of(*(f"<title>{each}</title>" for each in titles)))
+    assert (product.title, product.options) == (title, (("variant", values),))

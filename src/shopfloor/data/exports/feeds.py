@@ -16,12 +16,18 @@ _BLOCK_CHARACTERS = 1 << 20
 _DECLARED_ENCODING = re.compile(rb"<\?xml[^>]*encoding=[\"'](?!utf)([\w-]+)", re.IGNORECASE)
 # The parts of this element are joined as a text feed joins them.
 _DETAIL = "product_detail"
+# The part of a structured title or description that says who wrote it.
+_AUTHORSHIP = "digital_source_type"
+_GOOGLE_NAMESPACE = "://base.google.com/ns/"
 
 FeedItem = tuple[int, dict[str, list[str]]]
 
 
 def feed_items(path: Path, encoding: str | None) -> Iterator[FeedItem]:
-    """Each item's line, and the texts of its children by their names without a prefix."""
+    """Each item's line, and the texts of its children by their names without a prefix.
+
+    Of children that differ in their prefix, such as `title` and `g:title`, only Google's are given.
+    """
     with open_bytes(path) as raw:
         declared = _DECLARED_ENCODING.match(raw.read(200))
     if declared and not encoding:
@@ -47,7 +53,13 @@ class _FeedParser:
     def __init__(self, path: Path) -> None:
         self.finished: list[FeedItem] = []
         self._path = path
-        self._item: FeedItem = (0, {})
+        self._line = 0
+        # The texts of the item's children, by name and then by prefix.
+        self._children: dict[str, dict[str, list[str]]] = {}
+        # The best first.
+        self._prefixes = ["g", ""]
+        # Where the text of the innermost element starts.
+        self._text_start = 0
         # The open elements, from the item down.
         self._open: list[str] = []
         self._text: list[str] = []
@@ -62,8 +74,13 @@ class _FeedParser:
         name = tag.rpartition(":")[2].lower()
         if len(self._open) < 2:
             self._text.clear()
+        self._text_start = len(self._text)
+        for attribute, value in attributes.items():
+            if attribute.startswith("xmlns:") and _GOOGLE_NAMESPACE in value:
+                self._prefixes[0] = attribute.removeprefix("xmlns:")
         if not self._open and name in _ITEMS:
-            self._item = (self.parser.CurrentLineNumber, {})
+            self._line = self.parser.CurrentLineNumber
+            self._children = {}
         if self._open or name in _ITEMS:
             self._open.append(name)
 
@@ -72,13 +89,21 @@ class _FeedParser:
             return
         name = self._open.pop()
         if not self._open:
-            self.finished.append(self._item)
+            self.finished.append((self._line, {name: self._best(texts) for name, texts in self._children.items()}))
         elif len(self._open) == 1:
-            _, children = self._item
-            text = " ".join("".join(self._text).split())
-            children.setdefault(name, []).append(text.removesuffix(":"))
+            by_prefix = self._children.setdefault(name, {})
+            if text := " ".join("".join(self._text).split()).removesuffix(":"):
+                by_prefix.setdefault(tag.rpartition(":")[0], []).append(text)
+        elif name == _AUTHORSHIP:
+            del self._text[self._text_start :]
         else:
             self._text.append(":" if self._open[-1] == _DETAIL else " ")
+
+    def _best(self, by_prefix: dict[str, list[str]]) -> list[str]:
+        for prefix in (*self._prefixes, *by_prefix):
+            if prefix in by_prefix:
+                return by_prefix[prefix]
+        return []
 
     def _refuse_entity(self, name: str, *_: object) -> NoReturn:
         raise DataError(

@@ -2,17 +2,31 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from itertools import islice
 
 from shopfloor.data.exports.items import Source
 from shopfloor.data.exports.records import JSON, TABLE, XML, ExportFile, ExportTable, plain_name
-from shopfloor.data.exports.sources import amazon, magento, merchant, plain, shopify, shopify_json, woocommerce
+from shopfloor.data.exports.sources import (
+    amazon,
+    magento,
+    merchant,
+    plain,
+    shopify,
+    shopify_json,
+    squarespace,
+    wix,
+    woocommerce,
+)
 from shopfloor.errors import DataError, UsageError, require_choice
-from shopfloor.storage.spreadsheets import Row, read_rows
+from shopfloor.storage.files import open_text
+from shopfloor.storage.spreadsheets import OPENING_ROWS, Row, is_binary_table, separator_of
 
 # In the order in which they are tried.
 SOURCES = {
+    "wix": wix.SOURCE,
+    "squarespace": squarespace.SOURCE,
     "shopify-json": shopify_json.SOURCE,
     "shopify": shopify.SOURCE,
     "woocommerce": woocommerce.SOURCE,
@@ -21,37 +35,67 @@ SOURCES = {
     "merchant": merchant.SOURCE,
     "table": plain.SOURCE,
 }
-_ROWS_ABOVE_HEADER = 50
 _SHOWN_COLUMNS = 40
 
 
-def recognise(file: ExportFile, columns: Mapping[str, str], format: str | None) -> tuple[Source, ExportTable]:
-    """The format of a file, and its records. `columns` gives the user's own column for any field."""
-    syntax = file.syntax()
+def recognise(
+    file: ExportFile, columns: Mapping[str, str], format: str | None, show: Sequence[str] = ()
+) -> tuple[Source, ExportTable]:
+    """The format of a file, and its records.
+
+    `columns` gives the user's own column for any field, and `show` the further columns that agents may see.
+    """
     if format:
         require_choice("format", format, SOURCES)
-    elif syntax == XML:
-        format = "merchant"
-    if syntax == TABLE:
-        headers = list(islice(read_rows(file.path, file.encoding), _ROWS_ABOVE_HEADER))
-    else:
-        headers = [_keys(file, syntax)]
-    tables = [ExportTable(file, syntax, header) for header in headers]
-    for table in tables:
+    syntax = file.syntax()
+
+    def under(header: Row) -> tuple[Source, ExportTable]:
+        table = ExportTable(file, syntax, header, named=set(columns), shown=list(dict.fromkeys(map(plain_name, show))))
         source = _source_of(table, format)
         table.fields = _fields(source, table, columns)
-        if not _lacking(source, table):
-            _check_named(source, table, columns)
-            return source, table
-    # No row is a whole header, so the error speaks of the likeliest.
-    table = max(tables, key=lambda each: (len(each.fields), sum(map(bool, each.columns))))
-    source = _source_of(table, format)
-    _check_named(source, table, columns)
-    lacking = _lacking(source, table)
-    raise DataError(
-        f"{file.path} has no column that is clearly the {' or the '.join(lacking)}. Name yours with "
+        return source, table
+
+    def is_header(cells: list[str]) -> bool:
+        return not _lacking(*under(Row(0, cells)))
+
+    if syntax != TABLE or is_binary_table(file.path):
+        if file.separator is not None:
+            raise UsageError(f"{file.path} is not CSV, so it has no separator. Leave out --separator.")
+    elif file.separator is None:
+        with open_text(file.path, file.encoding) as text:
+            file = replace(file, separator=separator_of(text, is_header))
+    else:
+        file = replace(file, separator=_checked_separator(file.separator))
+    rows = list(islice(file.rows(), OPENING_ROWS)) if syntax == TABLE else [_keys(file, syntax)]
+    header = next((row for row in rows if is_header(row.cells)), None)
+    # Where no row is a whole header, the error speaks of the likeliest.
+    source, table = under(header or max(rows, key=lambda row: (len(under(row)[1].fields), sum(map(bool, row.cells)))))
+    if source is plain.SOURCE and not format:
+        woocommerce.refuse_other_language(table, rows)
+    _check_named(source, table, columns, show)
+    if lacking := _lacking(source, table):
+        raise DataError(_lacking_message(source, table, lacking))
+    return source, table
+
+
+def _checked_separator(text: str) -> str:
+    separator = "\t" if text.lower() in ("tab", "\\t") else text
+    if len(separator) != 1 or separator.isalnum() or separator in ' "\r\n':
+        raise UsageError(f"--separator takes one mark, such as ';', or the word tab, not {text!r}.")
+    return separator
+
+
+def _lacking_message(source: Source, table: ExportTable, lacking: list[str]) -> str:
+    message = (
+        f"{table.file.path} has no column that is clearly the {' or the '.join(lacking)}. Name yours with "
         f"{' '.join(f'--column {field}=NAME' for field in lacking)}. Its columns are: {_listed(table)}."
     )
+    if table.file.separator and len(table.columns) == 1:
+        return f"{message} If those are several, name the mark between them with --separator."
+    others = [field for field in ("status", "stock", "group", "option1") if field not in table.fields]
+    if source is plain.SOURCE and others:
+        return f"{message} So that drafts, stock and variants are right, name any column for {', '.join(others)} too."
+    return message
 
 
 def _keys(file: ExportFile, syntax: str) -> Row:
@@ -60,8 +104,13 @@ def _keys(file: ExportFile, syntax: str) -> Row:
         if syntax == JSON and "asin" in record and "pricing" in record:
             raise UsageError(f"{file.path} is in WebShop's own format. Add its attribute file with --attributes.")
         keys.update(record)
+    if not keys and syntax == XML:
+        raise DataError(
+            f"{file.path} has no <item> or <entry> element with a product's fields in it. Export a Google Merchant "
+            "feed or a CSV file, and check that the file is the export, and not a web page."
+        )
     if not keys:
-        raise DataError(f"{file.path} holds no product. Check that it is the export, and not a web page.")
+        raise DataError(f"{file.path} holds no product. Export the products again.")
     return Row(0, list(keys))
 
 
@@ -89,11 +138,12 @@ def _lacking(source: Source, table: ExportTable) -> list[str]:
     return [field for field in ("title", "price") if field in source.fields and field not in table.fields]
 
 
-def _check_named(source: Source, table: ExportTable, named: Mapping[str, str]) -> None:
-    for field, column in named.items():
+def _check_named(source: Source, table: ExportTable, named: Mapping[str, str], show: Sequence[str]) -> None:
+    for field in named:
         if field not in source.fields:
             raise UsageError(f"--column cannot set {field!r} for {source.label}. Use: {', '.join(source.fields)}.")
-        if field not in table.fields:
+    for column in (*named.values(), *show):
+        if not plain_name(column) or plain_name(column) not in table.columns:
             raise UsageError(f"{table.file.path} has no column {column!r}. Its columns are: {_listed(table)}.")
 
 

@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
-import re
+import math
 from collections.abc import Iterable
 from functools import lru_cache
+from itertools import product as combinations
 from typing import NamedTuple
 
-from shopfloor.data.exports.items import ExportItem, Pairs
+from shopfloor.data.exports.items import NO_PRODUCT, NO_TITLE, REPEAT, ExportItem, Pairs
 from shopfloor.data.exports.prices import PriceReader
 from shopfloor.data.exports.records import plain_name
 from shopfloor.data.exports.summary import ImportSummary
 from shopfloor.data.exports.texts import MAX_TAGS, html_as_text, one_line, option_text
+from shopfloor.data.exports.titles import own_words, shared_title
 from shopfloor.data.product import CATEGORY, Product, typeable
 from shopfloor.data.variants import Variant
 from shopfloor.errors import DataError
@@ -21,9 +23,10 @@ MAX_VARIANTS = 10_000
 MAX_ID_LENGTH = 255
 # The value of a variant that has none in a group where others have one.
 _NO_VALUE = "standard"
-_NO_CATEGORY = ("uncategorized", "uncategorised")
-_WORD_OR_GAP = re.compile(r"(\W+)")
-_LOOSE_PUNCTUATION = re.compile(r"\(\W*\)|^[\s,/|–-]+|[\s,/|(–-]+$")
+_NO_CATEGORY = {
+    *("uncategorized", "uncategorised", "unkategorisiert", "non classé", "sin categorizar", "sin categoría"),
+    *("senza categoria", "geen categorie", "sem categoria"),
+}
 # A click on one of these would not open a product. Browsers drop the dots from an address.
 _BUTTONS = {
     *("search", "back to search", "< prev", "next >", "buy now", "description", "features", "reviews", "attributes"),
@@ -54,7 +57,7 @@ class Grouper:
         """The product of these items, unless it is left out. Each item that is not used is counted in the summary."""
         heads = [item for item in items if item.describes_product]
         if not heads:
-            self._skip_all(items, "a variant whose product is not in the file")
+            self._skip_all(items, NO_PRODUCT)
             return None
         head = next((item for item in heads if not item.skip), heads[0])
         if reason := self._fault(head):
@@ -62,7 +65,11 @@ class Grouper:
             return None
         self._check_size(head, items)
         choices = {_option_text(name): _distinct(map(_option_text, each)) for name, each in head.choices.items()}
-        sold = self._distinguished(self._sold(head, items), choices)
+        sold = self._sold(head, items)
+        if head.is_variant and any(each.item.choices != head.choices for each in sold):
+            sold = [variant for each in sold for variant in self._spelled_out(each)]
+            choices = {}
+        sold = self._distinguished(sold, choices)
         if not sold:
             if not head.is_variant:
                 self._summary.skip(head.line, "a product with no variant to sell")
@@ -77,7 +84,7 @@ class Grouper:
         if head.skip:
             return head.skip
         if not one_line(head.title):
-            return "no title"
+            return NO_TITLE
         return "" if head.product else "no id"
 
     def _check_size(self, head: ExportItem, items: list[ExportItem]) -> None:
@@ -106,9 +113,22 @@ class Grouper:
                 if cents is None:
                     self._summary.skip(item.line, "no price")
                     continue
+                if item.surcharge or item.discount:
+                    cents = self._prices.adjusted(item, cents)
                 pairs = [(_option_text(head.group_names.get(name, name)), _option_text(v)) for name, v in item.options]
                 sold.append(_Sold(item, {name: value for name, value in pairs if name and value}, cents))
         return sold
+
+    def _spelled_out(self, sold: _Sold) -> list[_Sold]:
+        """A variant for each combination of the values that a row lists, where the product's other rows list others."""
+        choices = sold.item.choices
+        if math.prod(map(len, choices.values())) > MAX_VARIANTS:
+            raise DataError(
+                f"{self._summary.place(sold.item.line)}: the row lists more than {MAX_VARIANTS:,} combinations of "
+                "options. Check that --column names the right columns."
+            )
+        groups = [[(_option_text(name), _option_text(value)) for value in each] for name, each in choices.items()]
+        return [sold._replace(options=sold.options | dict(pairs)) for pairs in combinations(*groups)]
 
     def _distinguished(self, sold: list[_Sold], choices: dict[str, list[str]]) -> list[_Sold]:
         """The variants, each with a value in every group that is not open, and no two alike."""
@@ -121,12 +141,14 @@ class Grouper:
         some_differ_only_in_title = len({options for options, _ in titles}) < len(titles)
         has_enough_skus = len(titles) <= len({each.item.sku for each in sold})
         if some_differ_only_in_title and has_enough_skus:
-            for each in sold:
-                each.options["variant"] = option_text(each.item.title)
+            for each, name in zip(sold, _variant_names(sold, len(titles)), strict=True):
+                each.options["variant"] = name
         distinct: dict[frozenset[tuple[str, str]], _Sold] = {}
         for each in sold:
-            if distinct.setdefault(frozenset(each.options.items()), each) is not each:
-                self._summary.skip(each.item.line, "repeats an earlier product or variant")
+            earlier = distinct.setdefault(frozenset(each.options.items()), each)
+            if earlier.item is not each.item:
+                self._summary.skip(each.item.line, REPEAT)
+                self._summary.alike = self._summary.alike or (earlier.item.line, each.item.line)
         return list(distinct.values())
 
     def _assemble(self, head: ExportItem, sold: list[_Sold], choices: dict[str, list[str]]) -> Product:
@@ -144,7 +166,7 @@ class Grouper:
         variants.sort(key=lambda variant: -len(variant.options))
         cents = [variant.cents for variant in variants if variant.in_stock] or [variant.cents for variant in variants]
         titles = [one_line(each.item.title) for each in sold if each.item.describes_product]
-        title = _shared_title(titles or [head.title])
+        title = shared_title(titles or [head.title])
         description = html_as_text(head.description)
         paths = [path for each in head.categories if (path := _category_path(each))]
         path = _main_path(paths, title, description)
@@ -202,17 +224,16 @@ def _values(name: str, sold: list[_Sold], choices: dict[str, list[str]]) -> tupl
     return tuple(_distinct([*listed, *used]))
 
 
-def _shared_title(titles: list[str]) -> str:
-    """The words that all the titles share. Feeds put each variant's colour and size in its title."""
-    title = one_line(titles[0])
-    if len(set(titles)) == 1:
-        return title
-    shared = set.intersection(*(set(_WORD_OR_GAP.split(each)) for each in titles))
-    pieces = _WORD_OR_GAP.split(title)
-    words = pieces[::2]
-    gaps = [*pieces[1::2], ""]
-    kept = "".join(word + gap for word, gap in zip(words, gaps, strict=True) if word in shared)
-    return one_line(_LOOSE_PUNCTUATION.sub("", kept)) or title
+def _variant_names(sold: list[_Sold], wanted: int) -> list[str]:
+    """What each variant's title says beyond its options, or all of it if that leaves fewer than `wanted` variants."""
+    titles = [one_line(each.item.title) for each in sold]
+    names = []
+    for each, words in zip(sold, own_words(titles), strict=True):
+        stated = " ".join(each.options.values()).split()
+        new = [word for word in words if not set(_option_text(word).split()).issubset(stated)]
+        names.append(option_text(" ".join(new)) or _NO_VALUE)
+    told_apart = {(frozenset(each.options.items()), name) for each, name in zip(sold, names, strict=True)}
+    return names if len(told_apart) == wanted else list(map(option_text, titles))
 
 
 def _category_path(parts: list[str]) -> list[str]:

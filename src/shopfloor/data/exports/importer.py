@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import tempfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import IO, Any, NamedTuple
 
@@ -14,9 +15,10 @@ from shopfloor.data.build import building, require_free_disk, write_pack
 from shopfloor.data.checksums import checksum
 from shopfloor.data.exports.formats import recognise
 from shopfloor.data.exports.grouper import Grouper
-from shopfloor.data.exports.items import ExportItem
+from shopfloor.data.exports.items import ExportItem, Source, shown_facts
 from shopfloor.data.exports.prices import PriceReader, check_currency
-from shopfloor.data.exports.records import ExportFile, plain_name
+from shopfloor.data.exports.records import ExportFile, ExportTable
+from shopfloor.data.exports.sources import plain
 from shopfloor.data.exports.summary import ImportSummary
 from shopfloor.data.importer import origin
 from shopfloor.data.product import Entry
@@ -44,6 +46,11 @@ class Export:
     currency: str | None = None
     decimal: str | None = None
     encoding: str | None = None
+    separator: str | None = None
+    # The further columns that agents may see.
+    show: Sequence[str] = ()
+    # Whether a plain table that gives no task is refused.
+    needs_tasks: bool = False
 
 
 def import_export(path: Path, export: Export, *, workers: int = 1, progress: Progress = silent) -> ImportSummary:
@@ -51,9 +58,9 @@ def import_export(path: Path, export: Export, *, workers: int = 1, progress: Pro
     if not export.path.is_file():
         raise DataError(f"There is no file at {export.path}. Check the path.")
     currency = None if export.currency is None else check_currency(export.currency)
-    source, table = recognise(ExportFile(export.path, export.encoding), export.columns, export.format)
-    written = {plain_name(name): " ".join(name.split()) for name in table.header.cells}
-    columns = {name: written[column] for name, column in table.fields.items()}
+    export_file = ExportFile(export.path, export.encoding, export.separator)
+    source, table = recognise(export_file, export.columns, export.format, export.show)
+    columns = {name: table.heading(column) for name, column in table.fields.items()}
     summary = ImportSummary(source.label, table.unit, table.place, columns)
     prices = PriceReader(table.place, export.decimal)
 
@@ -73,6 +80,8 @@ def import_export(path: Path, export: Export, *, workers: int = 1, progress: Pro
             if item.skip and not item.describes_product:
                 summary.skip(item.line, item.skip)
                 continue
+            if table.shown and item.describes_product:
+                item.facts = [*item.facts, *shown_facts(table.current)]
             spool.add(item)
             if not item.skip:
                 prices.note(item.line, item.price, item.currency)
@@ -80,7 +89,8 @@ def import_export(path: Path, export: Export, *, workers: int = 1, progress: Pro
         progress("Reading rows", summary.rows, summary.rows)
         summary.currency, notice = prices.currency(currency)
         summary.notices += filter(None, [notice, *table.notices])
-        batches = _batches(export, spool, Grouper(prices, summary), summary, progress)
+        check = partial(_check, export, source, table, summary)
+        batches = _batches(export, spool, Grouper(prices, summary), summary, check, progress)
         write_pack(path, batches, None, lambda: _origin(path, export, summary), workers=workers, progress=progress)
     if prices.rounded:
         summary.notices.append(f"Prices with more than two decimals were rounded: {prices.rounded:,}.")
@@ -90,6 +100,14 @@ def import_export(path: Path, export: Export, *, workers: int = 1, progress: Pro
             f"Ids that no click could name were changed: {len(summary.renamed):,}. {old!r} is {new!r}."
         )
     return summary
+
+
+def _check(export: Export, source: Source, table: ExportTable, summary: ImportSummary) -> None:
+    if source.check:
+        source.check(table, summary)
+    gives_no_task = summary.products and not summary.suits_tasks
+    if export.needs_tasks and source is plain.SOURCE and gives_no_task:
+        plain.refuse_without_tasks(table, summary)
 
 
 class _Spool:
@@ -138,8 +156,14 @@ class _GroupedBatch(NamedTuple):
 
 
 def _batches(
-    export: Export, spool: _Spool, grouper: Grouper, summary: ImportSummary, progress: Progress
+    export: Export,
+    spool: _Spool,
+    grouper: Grouper,
+    summary: ImportSummary,
+    check: Callable[[], None],
+    progress: Progress,
 ) -> Iterator[_GroupedBatch]:
+    """The products in batches. `check` is called once all are grouped, and before the pack is complete."""
     entries: list[Entry] = []
     total = len(spool)
     for done, items in enumerate(spool.groups()):
@@ -150,6 +174,7 @@ def _batches(
                 entries = []
             summary.keep(product)
             entries.append(Entry(summary.products, product))
+    check()
     if not entries:
         skipped = "; ".join(summary.skipped_lines()) or "none, for it has only a header"
         raise DataError(f"{export.path}, read as {summary.format}, holds no product to sell. Rows skipped: {skipped}.")

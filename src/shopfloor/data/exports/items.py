@@ -6,12 +6,13 @@ import json
 import re
 from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import suppress
-from datetime import date
 from typing import Any, NamedTuple
 
 from msgspec import Struct
 
-from shopfloor.data.exports.records import ExportTable, Record
+from shopfloor.data.exports.records import ExportTable, Record, truth
+from shopfloor.data.exports.summary import ImportSummary
+from shopfloor.data.product import FEATURES
 from shopfloor.storage.spreadsheets import cell_text
 
 # Reasons for leaving a row out, as the summary of an import words them.
@@ -19,9 +20,15 @@ DRAFT = "a draft or unpublished"
 HIDDEN = "hidden"
 GROUPED = "a grouped product"
 EXTERNAL = "an external product"
+NO_TITLE = "no title"
+NO_PRODUCT = "a variant whose product is not in the file"
+REPEAT = "repeats an earlier product or variant"
 SOLD_OUT = 0.0
 
-_DATE = re.compile(r"(\d{1,4})[-/.](\d{1,2})[-/.](\d{1,4})")
+# A comma between digits is a decimal comma.
+_LIST = r"[|;\n]|,(?!\d)|(?<!\d),"
+_PHRASE = re.compile(r",[^,]* (?:and|&|with|und|et|y|e|en) [^,]*$", re.IGNORECASE)
+_LONGEST_LIST = 200
 
 Pairs = list[tuple[str, str]]
 
@@ -55,6 +62,10 @@ class ExportItem(Struct, array_like=True):
     options: Pairs = []
     price: str | float = ""
     sale_price: str | float = ""
+    # What is added to the price, and what is then taken off it.
+    surcharge: str | float = ""
+    discount: str | float = ""
+    is_discount_percent: bool = False
     currency: str = ""
     # Empty where stock is not tracked.
     stock: str | float = ""
@@ -69,11 +80,24 @@ class Source(NamedTuple):
     # Whether these plain column names are the format's.
     recognises: Callable[[Collection[str]], bool]
     read: Callable[[ExportTable], Iterator[ExportItem]]
+    # Raises a `DataError` if rows were left out that the format cannot do without.
+    check: Callable[[ExportTable, ImportSummary], None] | None = None
 
 
 def split(text: str, separators: str = r"[,\n]") -> list[str]:
     """The parts of a text between matches of the pattern `separators`, stripped and without empty ones."""
     return [part.strip() for part in re.split(separators, text) if part.strip()] if text else []
+
+
+def listed(text: str) -> list[str]:
+    """The values that a cell lists, by any common mark."""
+    return split(text, _LIST)
+
+
+def values_of(text: str) -> list[str]:
+    """The values in a cell that may hold one or several. A phrase such as `Black, White and Red` is one."""
+    parts = split(text, r"[|;\n]")
+    return [value for part in parts for value in ([part] if _PHRASE.search(part) else listed(part))]
 
 
 def first(values: list[str]) -> str:
@@ -84,6 +108,11 @@ def first(values: list[str]) -> str:
 def path_of(text: str) -> list[str]:
     """The categories of a path such as `Home > Kitchen`, from the widest to the narrowest."""
     return split(text, "[>›»]")
+
+
+def slug_as_text(slug: str) -> str:
+    """The words of a category that is given as a part of an address, such as `rain-coats`."""
+    return slug if " " in slug else slug.replace("-", " ")
 
 
 def named(name: str, values: list[str]) -> Pairs:
@@ -118,30 +147,15 @@ def details_of(record: Record, name: str) -> Pairs:
     return facts
 
 
-def sale_price(record: Record, starts: str = "", ends: str = "") -> str | float:
-    """The field `sale_price`, unless its dates say that the sale is not on today."""
-    if not record["sale_price"]:
-        return ""
-    today = date.today()
-    begun = {day <= today for day in _readings(starts)} if starts else {True}
-    going = {day >= today for day in _readings(ends)} if ends else {True}
-    answers = {one and other for one in begun for other in going}
-    if len(answers) != 1:
-        record.refuse("sale_price", f"has unclear dates ({starts[:30]!r} to {ends[:30]!r}). Write them as 2025-12-31.")
-    return record.number("sale_price") if answers.pop() else ""
-
-
-def _readings(text: str) -> list[date]:
-    """The days that a date may mean, with either the day or the month first."""
-    found = _DATE.match(text)
-    if not found:
-        return []
-    one, two, three = map(int, found.groups())
-    year = three + 2000 if three < 100 else three
-    starts_with_year = len(found[1]) == 4
-    orders = [(one, two, three)] if starts_with_year else [(year, one, two), (year, two, one)]
-    days = []
-    for parts in orders:
-        with suppress(ValueError):
-            days.append(date(*parts))
-    return days
+def shown_facts(record: Record) -> Pairs:
+    """The facts in the columns that the user shows to agents. A column of yes and no names a feature."""
+    facts = []
+    for column in record.table.shown:
+        text = record.cells.get(column, "")
+        if text.startswith(('{"', '[{"')):
+            facts += details_of(record, column)
+        elif text.isalpha() and truth(text) is not None:
+            facts += [(FEATURES, column)] if truth(text) else []
+        else:
+            facts += named(column, values_of(text) if len(text) <= _LONGEST_LIST else [text])
+    return facts

@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 from price_parser import Price
 
+from shopfloor.data.exports.items import ExportItem
 from shopfloor.data.exports.records import truth
 from shopfloor.data.money import DOLLARS
 from shopfloor.errors import DataError, UsageError
@@ -177,6 +178,17 @@ class PriceReader:
         if cents != amount * 100:
             self.rounded += 1
         return cents
+
+    def adjusted(self, item: ExportItem, cents: int) -> int:
+        """A price in cents with the item's surcharge, which may be negative, and then its discount."""
+        total = cents + 100 * self._amount(item.line, item.surcharge or 0.0, "surcharge")
+        discount = self._amount(item.line, item.discount or 0.0, "discount")
+        total -= total * discount / 100 if item.is_discount_percent else 100 * discount
+        if not 0 <= total <= 100 * MAX_PRICE:
+            raise DataError(
+                f"{self._place(item.line)}: with its surcharge and discount, the price is {total / 100:.2f}. Fix them."
+            )
+        return int(total.to_integral_value(ROUND_HALF_UP))
 
     def stock(self, line: int, count: str | float) -> int | None:
         """The number in stock, or None where it is not tracked. A shop that has oversold has none."""

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+import shlex
+import unicodedata
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
@@ -33,7 +35,7 @@ Cells = dict[str, str]
 @lru_cache(maxsize=4096)
 def plain_name(name: str) -> str:
     """A column's name without its case and punctuation: `Body (HTML)` is `body html`."""
-    return " ".join(_NOT_A_WORD.sub(" ", name.casefold()).split())
+    return " ".join(_NOT_A_WORD.sub(" ", unicodedata.normalize("NFC", name).casefold()).split())
 
 
 def whole(text: str) -> str:
@@ -53,10 +55,11 @@ def truth(text: str) -> bool | None:
 
 @dataclass(frozen=True)
 class ExportFile:
-    """The file of an export, and its encoding if the user names one."""
+    """The file of an export, with its encoding and its separator where they are known."""
 
     path: Path
     encoding: str | None = None
+    separator: str | None = None
 
     def syntax(self) -> str:
         """Whether the file is a `TABLE`, `JSON` or `XML`, by its first bytes."""
@@ -71,6 +74,10 @@ class ExportFile:
         if start[0] == "<":
             return XML
         return JSON if _JSON_START.match(start) else TABLE
+
+    def rows(self) -> Iterator[Row]:
+        """The rows of a table."""
+        return read_rows(self.path, self.encoding, self.separator)
 
     def objects(self, syntax: str) -> Iterator[tuple[int, Mapping[str, object]]]:
         """The records of JSON or XML, each with its number or its line."""
@@ -97,6 +104,12 @@ class ExportTable:
     header: Row
     # By the name that a source gives it, the plain name of each column that the source reads.
     fields: dict[str, str] = field(default_factory=dict)
+    # The fields whose column the user has named.
+    named: Collection[str] = ()
+    # The plain names of the further columns that the user shows to agents.
+    shown: Sequence[str] = ()
+    # The record that was read last.
+    current: Record = field(init=False)
     # Told the line of each row as it is read and, if the row holds no record, why not.
     on_row: Callable[[int, str], None] = lambda line, reason: None
     # What the source has to tell the user, once it has read the records.
@@ -112,6 +125,15 @@ class ExportTable:
         """What a record's number counts: `record` or `line`."""
         return "record" if self.syntax == JSON else "line"
 
+    def heading(self, column: str) -> str:
+        """The name that the file gives to the column with this plain name."""
+        written = next((name for name in self.header.cells if plain_name(name) == column), column)
+        return " ".join(written.split())
+
+    def column_flag(self, field: str, column: str) -> str:
+        """The flag that reads a column as a field, ready for a shell."""
+        return f"--column {field}={shlex.quote(self.heading(column))}"
+
     def place(self, line: int) -> str:
         """A record's place in the file, as a message words it."""
         return f"{self.file.path}, {self.unit} {line}"
@@ -120,7 +142,8 @@ class ExportTable:
         for line, cells, reason in self._rows():
             self.on_row(line, reason)
             if not reason:
-                yield Record(self, line, cells)
+                self.current = Record(self, line, cells)
+                yield self.current
 
     def look_ahead(self) -> Iterator[Record]:
         """The same records, for a source that must know of later rows. These are not counted."""
@@ -133,7 +156,7 @@ class ExportTable:
                 yield line, cells, "" if cells else "empty"
             return
         columns = self.columns
-        for line, row in read_rows(self.file.path, self.file.encoding):
+        for line, row in self.file.rows():
             if line == self.header.line:
                 continue
             if not any(row):
@@ -149,7 +172,8 @@ class ExportTable:
         if any(row[len(columns) :]):
             raise DataError(
                 f"{self.place(line)}: the row has {len(row)} cells, and the header {len(columns)}. Put quotation "
-                "marks around each cell that holds the separator, such as a price with a decimal comma."
+                "marks around each cell that holds the separator, such as a price with a decimal comma. If the "
+                "separator is another, name it with --separator."
             )
         cells: Cells = {}
         for name, text in zip(columns, row, strict=False):
@@ -179,7 +203,7 @@ class Record:
         """Raise a `DataError` that names the place, the column and the text of a field. `fault` ends it."""
         column = self.column(name)
         text = self.cells.get(column, "")[:60]
-        raise DataError(f"{self.table.place(self.line)}: {text!r} in the column {column!r} {fault}")
+        raise DataError(f"{self.table.place(self.line)}: {text!r} in the column {self.table.heading(column)!r} {fault}")
 
     def id(self, name: str) -> str:
         """A field as an id. One that a spreadsheet has rounded is refused."""
@@ -190,7 +214,7 @@ class Record:
                 "is an id that a spreadsheet has rounded. Export the file again and do not save it from a "
                 f"spreadsheet, or name another column with --column {name}=NAME.",
             )
-        return " ".join(text.split())
+        return " ".join(unicodedata.normalize("NFC", text).split())
 
     def flag(self, name: str, *, default: bool) -> bool:
         """A field as a truth value, or `default` if it is empty."""

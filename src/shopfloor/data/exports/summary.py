@@ -8,6 +8,7 @@ from typing import Any
 
 from shopfloor.data.money import DOLLARS, money
 from shopfloor.data.product import Product
+from shopfloor.data.variants import suits_tasks
 
 
 @dataclass
@@ -37,6 +38,10 @@ class ImportSummary:
     highest_cents: int = 0
     # By reason.
     skipped: dict[str, Skipped] = field(default_factory=dict)
+    # The lines of the first two rows that differ, and yet make the same variant.
+    alike: tuple[int, int] | None = None
+    # Whether something is in stock and is not free.
+    suits_tasks: bool = False
     # The new id, by the file's.
     renamed: dict[str, str] = field(default_factory=dict)
     notices: list[str] = field(default_factory=list)
@@ -52,6 +57,7 @@ class ImportSummary:
         cents = [variant.cents for variant in product.variants]
         self.lowest_cents = min(*cents, self.lowest_cents) if self.products else min(cents)
         self.highest_cents = max(*cents, self.highest_cents)
+        self.suits_tasks = self.suits_tasks or suits_tasks(product.options, product.variants)
         self.products += 1
         self.variants += len(cents)
         self.sold_out += sum(not variant.in_stock for variant in product.variants)

@@ -17,10 +17,10 @@ from shopfloor.data.exports.items import (
     Pairs,
     Source,
     description_of,
-    sale_price,
     split,
 )
 from shopfloor.data.exports.records import ExportTable, Record, truth, whole
+from shopfloor.data.exports.sales import Sales
 from shopfloor.data.product import BRAND, FEATURES
 
 # A comma starts a new pair only where a name and `=` follow.
@@ -66,11 +66,12 @@ def _read(table: ExportTable) -> Iterator[ExportItem]:
             listings.setdefault(sku, []).append((record.id("id"), variant))
     # A row for a store view translates the row without one. A file may also hold one store view alone.
     has_default_view = any(not record["store_view"] for record in table.look_ahead())
+    sales = Sales(table)
     for record in table:
         if record["store_view"] and has_default_view:
             yield ExportItem(record.line, "", "for another store view", describes_product=False)
             continue
-        item = _sold(record)
+        item = _sold(record, sales)
         parents = listings.get(item.product, []) if not item.skip else []
         for parent, variant in parents:
             options = [(name, value) for name, value in _pairs(variant) if name not in _NOT_OPTIONS]
@@ -82,7 +83,7 @@ def _read(table: ExportTable) -> Iterator[ExportItem]:
             yield _described(item, record)
 
 
-def _sold(record: Record) -> ExportItem:
+def _sold(record: Record, sales: Sales) -> ExportItem:
     kind = record["kind"].lower()
     # An export writes 2 for a disabled product.
     is_enabled = whole(record["published"]) != "2" and record.flag("published", default=True)
@@ -97,7 +98,7 @@ def _sold(record: Record) -> ExportItem:
         skip=skip,
         is_variant=kind != "configurable",
         price=record.number("price"),
-        sale_price=sale_price(record, record["sale_starts"], record["sale_ends"]),
+        sale_price=sales.price(record),
         stock=_stock(record),
     )
 

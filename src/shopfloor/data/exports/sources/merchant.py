@@ -5,18 +5,23 @@ from __future__ import annotations
 import re
 from collections.abc import Collection, Iterator
 
-from shopfloor.data.exports.items import HIDDEN, ExportItem, Pairs, Source, path_of, sale_price, split
+from shopfloor.data.exports.items import HIDDEN, ExportItem, Pairs, Source, path_of, split
 from shopfloor.data.exports.records import ExportTable, Record
+from shopfloor.data.exports.sales import Sales
 from shopfloor.data.product import BRAND
 
 # The attributes by which variants may differ.
 _OPTIONS = ("color", "size", "material", "pattern", "gender", "age_group")
 _QUOTED = re.compile(r'"([^"]+)"')
+# What a text feed puts before the content of a structured title or description.
+_AUTHORSHIP = re.compile(r"^(?:default|trained_algorithmic_media)?\s*:\s*", re.IGNORECASE)
 _NAMES = {
     "id": ("id",),
     "group": ("item group id",),
-    "title": ("title",),
+    "title": ("title", "structured title"),
+    "structured_title": ("structured title",),
     "description": ("description", "summary"),
+    "structured_description": ("structured description",),
     "brand": ("brand",),
     "type": ("product type",),
     "category": ("google product category",),
@@ -32,26 +37,26 @@ _NAMES = {
     **{name: (name.replace("_", " "),) for name in _OPTIONS},
     "color": ("color", "colour"),
 }
-_FIELDS = {field: (*names, *(f"g {name}" for name in names)) for field, names in _NAMES.items()}
+_FIELDS = {field: tuple(prefix + name for name in names for prefix in ("g ", "")) for field, names in _NAMES.items()}
 
 
 def _recognises(columns: Collection[str]) -> bool:
     names = {column.removeprefix("g ") for column in columns}
-    marks = {"item group id", "image link", "google product category"}
+    marks = {"item group id", "image link", "google product category", "structured title", "structured description"}
     is_marked = bool(marks & names) or {"link", "availability"} <= names
-    return is_marked and {"id", "title"} <= names
+    return is_marked and "id" in names and not names.isdisjoint(_NAMES["title"])
 
 
 def _read(table: ExportTable) -> Iterator[ExportItem]:
+    sales = Sales(table, _sale_dates)
     for record in table:
-        starts, _, ends = record["sale_dates"].partition("/")
         condition = [("condition", record["condition"])] if record["condition"].lower() != "new" else []
         yield ExportItem(
             record.line,
             record.id("group") or record.id("id"),
             skip=HIDDEN if record["paused"].lower() == "all" else "",
-            title=record["title"],
-            description=record["description"],
+            title=_text(record, "title"),
+            description=_text(record, "description"),
             bullets=_QUOTED.findall(record["features"]) or split(record["features"], "\n"),
             categories=[*map(path_of, split(record["type"], "\n")), path_of(record["category"])],
             facts=[(BRAND, record["brand"]), *condition, *_details(record)],
@@ -59,9 +64,24 @@ def _read(table: ExportTable) -> Iterator[ExportItem]:
             sku=record["id"],
             options=[(name.replace("_", " "), str(record[name])) for name in _OPTIONS],
             price=record.number("price"),
-            sale_price=sale_price(record, starts.strip(), ends.strip()),
+            sale_price=sales.price(record),
             stock=record.number("stock"),
         )
+
+
+def _text(record: Record, name: str) -> str:
+    """The title or the description. As at Google, the structured one counts only where the plain one is absent."""
+    structured = f"structured_{name}"
+    if record[name] and record.column(name) != record.column(structured):
+        return record[name]
+    content = _AUTHORSHIP.sub("", record[structured])
+    is_quoted = content != record[structured] and content.startswith('"') and content.endswith('"')
+    return content[1:-1].replace('""', '"') if is_quoted else content
+
+
+def _sale_dates(record: Record) -> tuple[str, str]:
+    starts, _, ends = record["sale_dates"].partition("/")
+    return starts.strip(), ends.strip()
 
 
 def _details(record: Record) -> Pairs:

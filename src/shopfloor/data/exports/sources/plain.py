@@ -1,31 +1,42 @@
-"""Any table with a title and a price in each row. Its other columns of words become the product's facts."""
+"""Any table with a title and a price in each row.
+
+Nothing says what such a table means, so only the columns with known names are read, and whatever is in doubt stops the
+import.
+"""
 
 from __future__ import annotations
 
 import re
 from collections.abc import Iterator
-from itertools import chain
+from typing import NoReturn
 
 from shopfloor.data.exports.items import (
     DRAFT,
     HIDDEN,
+    NO_PRODUCT,
+    NO_TITLE,
+    REPEAT,
     SOLD_OUT,
     ExportItem,
     Pairs,
     Source,
-    details_of,
     first,
+    listed,
     named,
     path_of,
-    sale_price,
     split,
+    values_of,
 )
 from shopfloor.data.exports.prices import currency_of
-from shopfloor.data.exports.records import ExportTable, Record, truth
+from shopfloor.data.exports.records import ExportTable, Record, truth, whole
+from shopfloor.data.exports.sales import Sales
+from shopfloor.data.exports.summary import ImportSummary
 from shopfloor.data.exports.texts import one_line
-from shopfloor.data.product import BRAND, FEATURES, TAGS
+from shopfloor.data.product import BRAND, TAGS
+from shopfloor.errors import DataError
 
-_OPTIONS = ("color", "size", "option1", "option2", "option3")
+_FREE_OPTIONS = ("option1", "option2", "option3")
+_OPTIONS = ("color", "size", *_FREE_OPTIONS)
 _FIELDS = {
     "id": ("sku", "id", "product id", "item id", "asin", "product code", "item number", "article number", "code"),
     "group": ("parent sku", "parent id", "parent", "group id", "handle"),
@@ -37,26 +48,57 @@ _FIELDS = {
     "tags": ("tags", "keywords"),
     "features": ("features", "bullets", "highlights"),
     "status": ("status", "published", "active", "enabled"),
+    # A second column like `status`, and one in which yes hides the row.
+    "visibility": (),
+    "hidden": (),
     "price": ("price", "regular price", "unit price", "retail price", "selling price", "list price"),
     "sale_price": ("sale price", "special price", "discounted price", "discount price"),
+    "sale_starts": ("sale starts", "sale start date", "special price from date"),
+    "sale_ends": ("sale ends", "sale end date", "special price to date"),
     "currency": ("currency", "currency code"),
     "stock": ("stock", "qty", "quantity", "inventory", "stock quantity", "inventory quantity"),
     "in_stock": ("in stock", "availability", "available", "stock status"),
     "image": ("image", "image url", "images", "picture", "photo"),
     "color": ("color", "colour"),
     "size": ("size",),
-    **dict.fromkeys(_OPTIONS[2:], ()),
+    **dict.fromkeys(_FREE_OPTIONS, ()),
 }
-_STATUSES = {"hidden": HIDDEN, **dict.fromkeys(["draft", "archived", "inactive", "disabled", "unpublished"], DRAFT)}
-# Columns that are for the shop's staff, or for machines.
-_PRIVATE = re.compile(
-    r"\b(?:cost|margin|supplier|internal|notes?|remarks?|comments?|id|sku|url|link|date|created|updated|price|unnamed)\b"
+# How programs write a missing value. The case counts, since NAN is a brand.
+_MISSING = frozenset(["null", "NULL", "None", "NaN", "nan", "N/A", "n/a", "#N/A", "\\N", "undefined"])
+# These hide a row in a column of any name.
+_SURE_STATUSES = {
+    "hidden": HIDDEN,
+    **dict.fromkeys(["draft", "archived", "inactive", "disabled", "unpublished"], DRAFT),
+}
+# By status, why it leaves a row out, if it does.
+_STATUSES = {
+    **_SURE_STATUSES,
+    **dict.fromkeys(["none", "nowhere", "invisible", "not visible", "unlisted"], HIDDEN),
+    **dict.fromkeys(
+        ["private", "pending", "proposed", "rejected", "offline", "discontinued", "deleted", "trash"], DRAFT
+    ),
+    **dict.fromkeys(["active", "enabled", "published", "publish", "public", "live", "online", "visible"], ""),
+    **dict.fromkeys(["-1", "nein", "non", "nee", "não"], DRAFT),
+    **dict.fromkeys(["ja", "oui", "sí", "si", "sì", "sim"], ""),
+    **dict.fromkeys(["both", "everywhere", "catalog", "search", "catalog, search"], ""),
+    **dict.fromkeys(["available", "in stock", "out of stock", "sold out"], ""),
+}
+# The names of columns in which no hides a row, and of those in which yes does.
+_SHOWING_NAME = re.compile(
+    r"status|statut|\b(?:e?stat[eo]|estado|live|listed|for sale)\b|publi[sécq]h?(?!er|at)|pubblicato|veröffentlicht|"
+    r"(?:\b|is)a[ck]?t+i(?:v[eoa]?|e?f)\b|enabled|online|visib|visível|sichtbar|zichtbaar|\bdisplay(?:ed)?$"
 )
-_ADDRESS_OR_DATA = re.compile(r"://|^[\[{]|^\d+[-/.]\d+[-/.]\d+|^[\d.,]+e\+\d+$", re.IGNORECASE)
-_LETTER = re.compile(r"[^\W\d_]")
-_LONGEST_FACT = 200
-# A comma between digits is a decimal comma.
-_LIST = r"[|;\n]|,(?!\d)|(?<!\d),"
+_HIDING_NAME = re.compile(r"hidden|\bhide|draft|archived|disabled|inactive|deleted|discontinued|unpublished|\bprivate$")
+# As in `Tax status` and `Track stock enabled`.
+_OTHER_SUBJECT = re.compile(r"tax|\bvat\b|track|review|comment|shipping|ingredient")
+# As in `Cost price` and `Compare at price`.
+_NOT_CHARGED = re.compile(
+    r"cost|purchase|buy|supplier|wholesale|compare|\b(?:was|old|original|previous|per|msrp|rrp)\b"
+)
+_SOLD_OUT = re.compile(r"outofstock|soldout|unavailable|notavailable|notinstock|nostock|discontinued")
+_IN_STOCK = re.compile(r"instock|available|order|limited|lowstock")
+_DIGIT = re.compile(r"\d")
+_NOT_A_LETTER = re.compile(r"[\W_]")
 
 
 def without_currency(column: str) -> str:
@@ -66,56 +108,134 @@ def without_currency(column: str) -> str:
 
 
 def _read(table: ExportTable) -> Iterator[ExportItem]:
-    unread = set(table.columns) - {"", *table.fields.values()}
-    others = sorted(name for name in unread if not _PRIVATE.search(name))
-    shown: set[str] = set()
+    read = {"", *table.fields.values(), *_option_columns(table).values()}
+    unread = [name for name in dict.fromkeys(table.columns) if name not in read]
+    doubts = _Doubts(table, unread)
+    products = _Products(table)
+    sales = Sales(table)
     price_column = table.fields["price"]
     currency = price_column.rpartition(" ")[2] if without_currency(price_column) != price_column else ""
-    ids = _Ids()
     for record in table:
-        values = {table.fields[name]: split(str(record[name]), _LIST) for name in _OPTIONS if record[name]}
-        options = [(name, each[0]) for name, each in values.items() if len(each) == 1]
-        features = split(record["features"], r"[|;\n]")
-        if len(features) == 1 and "." not in features[0]:
-            features = split(features[0], _LIST)
-        facts = {name: found for name in others if (found := _facts(record, name))}
-        shown.update(facts)
-        yield ExportItem(
-            record.line,
-            ids.of(record, options),
-            skip=_reason(record),
-            title=record["title"],
-            description=record["description"],
-            bullets=features,
-            categories=[[record["type"]], *map(path_of, split(record["category"], r"[|;\n]"))],
-            facts=[(BRAND, record["brand"]), *named(TAGS, split(record["tags"], _LIST)), *chain(*facts.values())],
-            image=first(split(record["image"], r"[|\s]|,(?=\s|http)")),
-            # A cell with several values offers each at the row's price.
-            choices={name: each for name, each in values.items() if len(each) > 1},
-            sku=record["id"],
-            options=options,
-            price=record.number("price"),
-            sale_price=sale_price(record),
-            currency=record["currency"] or currency,
-            stock=SOLD_OUT if _is_sold_out(record) else record.number("stock"),
-        )
-    if shown:
-        table.notices.append(f"These other columns are shown to agents as features: {', '.join(sorted(shown))}.")
+        _drop_missing(record)
+        if products.repeats(record):
+            yield ExportItem(record.line, "", REPEAT, describes_product=False)
+            continue
+        item = products.item(record)
+        if not item.skip:
+            doubts.check(record)
+            item.price = record.number("price")
+            item.sale_price = sales.price(record)
+            item.currency = record["currency"] or currency
+            item.stock = SOLD_OUT if _is_sold_out(record) else record.number("stock")
+            _describe(item, record)
+        yield item
+    if unseen := [repr(table.heading(name)) for name in unread if name not in table.shown]:
+        table.notices.append(f"Agents do not see these columns: {', '.join(unseen)}. --show COLUMN adds one.")
 
 
-class _Ids:
-    """Which product a row belongs to. Without a `group` column, rows of one title that differ in options are one."""
+def _option_columns(table: ExportTable) -> dict[str, str | None]:
+    """Each option's column, and the one that may name its group: `Option 1 Name` for `Option 1 Value`."""
+    columns = [table.fields[name] for name in _OPTIONS if name in table.fields]
+    return {name: f"{name.removesuffix(' value')} name" if name.endswith(" value") else None for name in columns}
 
-    def __init__(self) -> None:
+
+def _drop_missing(record: Record) -> None:
+    if _MISSING.isdisjoint(record.cells.values()):
+        return
+    # `None` is a choice of engraving, and a kind of visibility.
+    may_be_none = {record.column(name) for name in (*_FREE_OPTIONS, "status", "visibility")}
+    for column, text in list(record.cells.items()):
+        is_a_word = text == "None" and (column in may_be_none or "visib" in column)
+        if text in _MISSING and not is_a_word:
+            del record.cells[column]
+
+
+def _describe(item: ExportItem, record: Record) -> None:
+    features = split(record["features"], r"[|;\n]")
+    if len(features) == 1 and "." not in features[0]:
+        features = listed(features[0])
+    item.description = record["description"]
+    item.bullets = features
+    item.categories = [[record["type"]], *map(path_of, split(record["category"], r"[|;\n]"))]
+    item.facts = [(BRAND, record["brand"]), *named(TAGS, listed(record["tags"]))]
+    item.image = first(split(record["image"], r"[|\s]|,(?=\s|http)"))
+
+
+class _Products:
+    """Which product each row belongs to. Without a `group` column, rows of one title that differ in options are one."""
+
+    def __init__(self, table: ExportTable) -> None:
+        self._options = _option_columns(table)
+        self._parents = self._parents_in(table) if "group" in table.fields else set()
+        self._rows: set[int] = set()
         self._by_title: dict[tuple[str, str], str] = {}
         self._variants: set[tuple[str, str]] = set()
+        # By product, why its first row is left out, if it is.
+        self._reasons: dict[str, str] = {}
 
-    def of(self, record: Record, options: Pairs) -> str:
-        """The id of the product that a row with these options belongs to."""
-        title = one_line(record["title"]).lower()
+    def repeats(self, record: Record) -> bool:
+        """Whether an earlier row has the same cells. A column without a name, such as an index, does not count."""
+        record.cells.pop("", None)
+        row = hash(frozenset(record.cells.items()))
+        is_repeat = row in self._rows
+        self._rows.add(row)
+        return is_repeat
+
+    def item(self, record: Record) -> ExportItem:
+        """A row's item, with its product, its options, and why it is left out, if it is."""
+        values = self._values(record)
+        options = [(name, each[0]) for name, each in values.items() if len(each) == 1]
+        title = one_line(record["title"])
+        product = self._id(record, title.lower(), options)
+        has_parent = product in self._parents
+        is_parent = has_parent and record.id("id") == product and not values
+        reason = _reason(record)
+        # Many tables give a product's status in its first row alone.
+        first_reason = self._reasons.setdefault(product, reason)
+        if not (record["status"] or record["visibility"] or record["hidden"]):
+            reason = first_reason
+        if not (title or reason or _DIGIT.search(record["price"])):
+            reason = NO_TITLE
+        return ExportItem(
+            record.line,
+            product,
+            skip=reason,
+            describes_product=is_parent if has_parent else bool(title),
+            title=record["title"],
+            # A cell with several values offers each at the row's price.
+            choices={name: each for name, each in values.items() if len(each) > 1},
+            is_variant=not is_parent,
+            sku=record["id"],
+            options=options,
+        )
+
+    def _values(self, record: Record) -> dict[str, list[str]]:
+        """By the name of each option that the row has, its values."""
+        cells = record.cells
+        return {
+            str(cells.get(naming, column) if naming else column): values_of(str(cells[column]))
+            for column, naming in self._options.items()
+            if column in cells
+        }
+
+    def _parents_in(self, table: ExportTable) -> set[str]:
+        """The ids of the rows that only describe a product, whose options and prices are in rows that name them."""
+        without_options = set()
+        groups = set()
+        for record in table.look_ahead():
+            _drop_missing(record)
+            if self._values(record):
+                groups.add(record.id("group") if record["price"] else "")
+            elif record["title"] and record.id("group") in ("", record.id("id")):
+                without_options.add(record.id("id"))
+        return (without_options & groups) - {""}
+
+    def _id(self, record: Record, title: str, options: Pairs) -> str:
         own = record.id("id")
         if group := record.id("group"):
             return group
+        if not title:
+            return own
         if not own:
             return re.sub(r"\W+", "-", f"{record['brand'].lower()} {title}").strip("-")[:200] or title
         if not options or "group" in record.table.fields:
@@ -128,26 +248,130 @@ class _Ids:
         return product
 
 
+def _status(text: str) -> str | None:
+    """Why a status leaves a row out: nothing if it does not, and None if the status is not known."""
+    is_shown = truth(text)
+    if is_shown is None:
+        return _STATUSES.get(whole(text).lower())
+    return "" if is_shown else DRAFT
+
+
 def _reason(record: Record) -> str:
-    if truth(record["status"]) is False:
-        return DRAFT
-    return _STATUSES.get(record["status"].lower(), "")
+    for name in ("status", "visibility"):
+        reason = _status(record[name]) if record[name] else ""
+        if reason is None:
+            record.refuse(
+                name, "does not say whether the row is on sale. Write `active` or `draft`, or rename the column."
+            )
+        if reason:
+            return reason
+    return HIDDEN if record.flag("hidden", default=False) else ""
 
 
 def _is_sold_out(record: Record) -> bool:
-    word = re.sub(r"[\W_]", "", record["in_stock"].lower())
-    return truth(record["in_stock"]) is False or word in ("outofstock", "soldout", "unavailable")
+    if record["status"].lower() in ("out of stock", "sold out"):
+        return True
+    text = whole(record["in_stock"])
+    if not text:
+        return False
+    word = _NOT_A_LETTER.sub("", text.lower())
+    if truth(text) is False or _SOLD_OUT.search(word):
+        return True
+    if not (truth(text) or text.isdigit() or _IN_STOCK.search(word)):
+        record.refuse("in_stock", "is unclear. Write `in stock` or `out of stock`, or rename the column.")
+    return False
 
 
-def _facts(record: Record, column: str) -> Pairs:
-    text = record.cells.get(column, "")
-    if column in ("attributes", "details", "specs") and text.startswith("{"):
-        return details_of(record, column)
-    if not _LETTER.search(text) or len(text) > _LONGEST_FACT or _ADDRESS_OR_DATA.search(text):
-        return []
-    if truth(text) is not None:
-        return [(FEATURES, column)] if truth(text) else []
-    return named(column, split(text, _LIST))
+class _Doubts:
+    """The columns that are not read, and yet may hold the price or say that a row is hidden."""
+
+    def __init__(self, table: ExportTable, unread: list[str]) -> None:
+        self._table = table
+        price = table.fields["price"]
+        if table.columns.count(price) > 1:
+            raise DataError(
+                f"{table.file.path} has two columns {table.heading(price)!r}. Rename the one that is not charged."
+            )
+        self._prices = [name for name in unread if "price" in name and not _NOT_CHARGED.search(name)]
+        if "price" in table.named:
+            self._prices = []
+        self._others = [name for name in unread if not _OTHER_SUBJECT.search(name)]
+        self._hiding = {name for name in self._others if _HIDING_NAME.search(name)}
+        self._showing = {name for name in self._others if _SHOWING_NAME.search(name)} - self._hiding
+
+    def check(self, record: Record) -> None:
+        """Refuse a row that is about to go on sale, if one of these columns puts that or its price in doubt."""
+        cells = record.cells
+        for column in self._prices:
+            text = cells.get(column, "")
+            if text != record["price"] and _DIGIT.search(text):
+                self._refuse_price(record, column)
+        for column in self._others:
+            if column in cells and self._hides(column, cells[column]):
+                self._refuse_hidden(record, column)
+
+    def _hides(self, column: str, text: str) -> bool:
+        if column in self._hiding and truth(text):
+            return True
+        if column in self._showing:
+            return bool(_status(text))
+        return text.lower() in _SURE_STATUSES
+
+    def _refuse_price(self, record: Record, other: str) -> NoReturn:
+        table = self._table
+        price = table.fields["price"]
+        raise DataError(
+            f"{table.place(record.line)}: two columns could be the price. {table.heading(price)!r} has "
+            f"{record['price'][:20]!r}, and {table.heading(other)!r} has {record.cells[other][:20]!r}. Name the one "
+            f"that shoppers pay: {table.column_flag('price', price)} or {table.column_flag('price', other)}. "
+            "--column sale_price=NAME names a reduced price."
+        )
+
+    def _refuse_hidden(self, record: Record, column: str) -> NoReturn:
+        table = self._table
+        is_hiding = column in self._hiding and truth(record.cells[column])
+        fields = ["hidden"] if is_hiding else ["status", "visibility"]
+        free = [name for name in fields if name not in table.fields]
+        remedy = f"add {table.column_flag(free[0], column)}" if free else "delete them"
+        record.refuse(
+            column,
+            f"says that the row is not on sale. To leave out such rows, {remedy}. If it means something else, "
+            "rename or delete the column.",
+        )
 
 
-SOURCE = Source("a plain table", _FIELDS, lambda columns: True, _read)
+def _check(table: ExportTable, summary: ImportSummary) -> None:
+    if untitled := summary.skipped.get(NO_PRODUCT):
+        raise DataError(
+            f"{table.place(untitled.first)}: the row has a price and no title (rows like it: {untitled.rows:,}). If it "
+            "is a variant, name the column that it shares with its product, with --column group=NAME. Otherwise give "
+            "it a title, name another column with --column title=NAME, or delete the row."
+        )
+    if summary.alike:
+        _refuse_alike(table, *summary.alike)
+
+
+def _refuse_alike(table: ExportTable, line: int, other_line: int) -> NoReturn:
+    one, other = (record.cells for record in table.look_ahead() if record.line in (line, other_line))
+    differing = [name for name in dict.fromkeys(table.columns) if name and one.get(name) != other.get(name)]
+    option = next((name for name in _FREE_OPTIONS if name not in table.fields), _FREE_OPTIONS[-1])
+    own_id = "group" if "group" in table.fields else "id"
+    raise DataError(
+        f"{table.file.path}, {table.unit}s {line} and {other_line}: these rows are one product, and no option tells "
+        f"them apart. They differ in {', '.join(repr(table.heading(name)) for name in differing)}. If they are "
+        f"variants, name the column of their option with --column {option}=NAME. If they are two products, name a "
+        f"column of ids with --column {own_id}=NAME. Otherwise delete one."
+    )
+
+
+def refuse_without_tasks(table: ExportTable, summary: ImportSummary) -> NoReturn:
+    """Refuse a table in which everything is free or sold out, since a wrong column is the likely cause."""
+    read = [f"{name} from {summary.columns[name]!r}" for name in ("price", "stock", "in_stock") if name in table.fields]
+    raise DataError(
+        f"{table.file.path} gives no task: of its {summary.variants:,} variants, {summary.sold_out:,} are sold out and "
+        f"any others are free. It takes {', '.join(read)}. Fix those cells, or name other columns with "
+        "--column price=NAME or --column stock=NAME."
+    )
+
+
+SOURCE = Source("a plain table", _FIELDS, lambda columns: True, _read, _check)

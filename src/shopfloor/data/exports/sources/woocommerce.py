@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from html import unescape
+from typing import NamedTuple
 
 from shopfloor.data.exports.items import (
     DRAFT,
@@ -18,44 +19,157 @@ from shopfloor.data.exports.items import (
     first,
     named,
     path_of,
-    sale_price,
     split,
 )
-from shopfloor.data.exports.records import ExportTable, Record, truth, whole
+from shopfloor.data.exports.records import ExportTable, Record, plain_name, truth, whole
+from shopfloor.data.exports.sales import Sales
 from shopfloor.data.product import BRAND, TAGS
+from shopfloor.errors import DataError
+from shopfloor.storage.spreadsheets import Row
 
-_ATTRIBUTE = re.compile(r"(attribute \d+) name")
-_FIELDS = {
-    "id": ("sku",),
-    "number": ("id",),
-    "kind": ("type",),
-    "parent": ("parent",),
-    "title": ("name",),
-    "description": ("description",),
-    "summary": ("short description",),
-    "brand": ("brands",),
-    "category": ("categories",),
-    "tags": ("tags",),
-    "published": ("published",),
-    "visibility": ("visibility in catalog", "visibility in catalogue"),
-    "price": ("regular price",),
-    "sale_price": ("sale price",),
-    "sale_starts": ("date sale price starts",),
-    "sale_ends": ("date sale price ends",),
-    "in_stock": ("in stock",),
-    "stock": ("stock",),
-    "backorders": ("backorders allowed",),
-    "image": ("images",),
+# The exporter writes its headers in its user's language, and its values in English. These are the headers in English,
+# German, French, Spanish, Italian, Dutch and Portuguese, under the wordings of several releases.
+_HEADERS = {
+    "id": "SKU | Artikelnummer | UGS | COD | REF",
+    "number": "ID",
+    "kind": "Type | Typ | Tipo",
+    "parent": "Parent | Übergeordnetes Produkt | Superior | Genitore | Hoofd | Pai | Ascendente | Produto ascendente",
+    "title": "Name | Nom | Nombre | Nome | Naam",
+    "description": "Description | Beschreibung | Descripción | Descrizione | Beschrijving | Descrição",
+    "summary": (
+        "Short description | Kurzbeschreibung | Description courte | Descripción corta | Breve descrizione | "
+        "Korte beschrijving | Korte omschrijving | Descrição breve | Descrição curta"
+    ),
+    "brand": "Brands | Marken | Marques | Marcas | Marchi | Merken",
+    "category": "Categories | Kategorien | Catégories | Categorías | Categorie | Categorieën | Categorias",
+    "tags": "Tags | Schlagwörter | Étiquettes | Etiquetas | Etichette | Tag",
+    "published": "Published | Veröffentlicht | Publié | Publicado | Pubblicato | Gepubliceerd",
+    "visibility": (
+        "Visibility in catalog | Visibility in catalogue | Sichtbarkeit im Katalog | Visibilité dans le catalogue | "
+        "Visibilidad en el catálogo | Visibilità nel catalogo | Zichtbaarheid in catalogus | Visibilidade no catálogo"
+    ),
+    "price": (
+        "Regular price | Regulärer Preis | Tarif régulier | Precio normal | Prezzo di listino | Reguliere prijs | "
+        "Preço normal | Preço"
+    ),
+    "sale_price": (
+        "Sale price | Angebotspreis | Tarif promo | Precio rebajado | Prezzo in offerta | Actieprijs | "
+        "Precio de oferta | Preço promocional"
+    ),
+    "sale_starts": (
+        "Date sale price starts | Datum, an dem Angebotspreis beginnt | Datum, an dem der Angebotspreis beginnt | "
+        "Anfangsdatum des Verkaufspreises | Date de début de promo | Día en que empieza el precio rebajado | "
+        "Data di partenza del prezzo in saldo | Startdatum actieprijs | Data de início do preço promocional | "
+        "Data de preço promocional começa em | Fecha en que empieza el precio rebajado"
+    ),
+    "sale_ends": (
+        "Date sale price ends | Datum, an dem Angebotspreis endet | Datum, an dem der Angebotspreis endet | "
+        "Enddatum des Verkaufspreises | Date de fin de promo | Día en que termina el precio rebajado | "
+        "Data in cui termina l'offerta | Termine data del prezzo di vendita | Einddatum actieprijs | "
+        "Data de término do preço promocional | Data de preço promocional termina em | "
+        "Fecha en que termina el precio de oferta"
+    ),
+    "in_stock": (
+        "In stock? | Vorrätig? | En stock ? | En stock&nbsp;? | ¿En inventario? | ¿Existencias? | Op voorraad? | "
+        "¿En stock? | Em stock? | Em estoque?"
+    ),
+    "stock": "Stock | Bestand | Lager | Inventario | Magazzino | Voorraad | Estoque",
+    "backorders": (
+        "Backorders allowed? | Lieferrückstände erlaubt? | Lieferrückstande erlaubt? | Rückstände erlaubt? | "
+        "Autoriser les commandes de produits en rupture ? | Autoriser les commandes de produits en rupture&nbsp;? | "
+        "¿Permitir reservas de productos agotados? | Abilita gli ordini arretrati? | Nabestellingen toestaan? | "
+        "Permitir encomendas pendentes? | São permitidas encomendas?"
+    ),
+    "image": "Images | Bilder | Imágenes | Immagine | Afbeeldingen | Imagens",
 }
+# The headers of an attribute's name, values and visibility. 0 stands for its number.
+_ATTRIBUTE_HEADERS = (
+    (
+        "Attribute 0 name | Attribut 0 Name | Nom de l'attribut 0 | Nom de l&rsquo;attribut 0 | "
+        "Nombre del atributo 0 | Attributo 0 nome | Attribuut 0 naam | Naam eigenschap 0 | Atributo 0 nome | "
+        "Nome do atributo 0"
+    ),
+    (
+        "Attribute 0 value(s) | Attribut 0 Wert(e) | Valeur(s) de l'attribut 0 | Valeur(s) de l&rsquo;attribut 0 | "
+        "Valor(es) del atributo 0 | Attributo 0 valuta(e) | Attribuut 0 waarde(n) | Waarde eigenschap 0 | "
+        "Atributo 0 valor(es) | Valores do atributo 0"
+    ),
+    (
+        "Attribute 0 visible | Attribut 0 sichtbar | Attribut 0 visible | Atributo visible 0 | Attributo 0 visibile | "
+        "Attribuut 0 zichtbaar | Zichtbare eigenschap 0 | Atributo 0 visível | Visibilidade do atributo 0"
+    ),
+)
+_NUMBER = re.compile(r"\d+")
+_KIND = re.compile(r"(?:simple|variable|variation|grouped|external)(?:, \w+)*")
+# An export of all columns has more than this.
+_MANY_COLUMNS = 35
+# Without one of these, drafts could be on sale, or prices and stock be wrong.
+_DECISIVE = ("published", "visibility", "sale_price", "sale_starts", "sale_ends", "in_stock", "stock", "backorders")
+_IN_ENGLISH = "Set the language of your WordPress profile to English, and export all columns again."
+
+
+def _plain_names(headers: str) -> tuple[str, ...]:
+    return tuple(map(plain_name, headers.split("|")))
+
+
+_FIELDS = {field: _plain_names(headers) for field, headers in _HEADERS.items()}
+_ATTRIBUTE_PARTS = tuple(map(_plain_names, _ATTRIBUTE_HEADERS))
+
+
+class _Attribute(NamedTuple):
+    """The plain names of one attribute's columns."""
+
+    name: str
+    values: str
+    visible: str
 
 
 def _recognises(columns: Collection[str]) -> bool:
-    marks = ("parent", "published", "visibility in catalog", "attribute 1 name")
-    return "regular price" in columns and "type" in columns and any(name in columns for name in marks)
+    found = {field for field, names in _FIELDS.items() if any(name in columns for name in names)}
+    if not {"price", "kind"} <= found:
+        return False
+    return bool(found & {"parent", "published", "visibility"} or _attribute_columns(columns))
+
+
+def refuse_other_language(table: ExportTable, rows: Sequence[Row]) -> None:
+    """Refuse an export whose headers are not known, by its first rows. As a plain table it would sell its drafts."""
+    if table.columns[:1] != ["id"] or "type" in table.columns:
+        return
+    kinds = [row.cells[1] for row in rows if row.line > table.header.line and any(row.cells[1:2])]
+    if kinds and all(map(_KIND.fullmatch, kinds)):
+        raise DataError(
+            f"{table.file.path} looks like WooCommerce's export, with headers that are not known. {_IN_ENGLISH} "
+            "If it is a table of your own, add --format table."
+        )
+
+
+def _check_translation(table: ExportTable) -> None:
+    """Stop where a header must have a wording that is not known. A user may have chosen a few columns, though."""
+    lacking = [field for field in _DECISIVE if field not in table.fields]
+    if not lacking or table.fields["price"] == "regular price":
+        return
+    flags = " ".join(f"--column {field}=NAME" for field in lacking)
+    if len(table.columns) > _MANY_COLUMNS:
+        raise DataError(f"{table.file.path} has headers in a wording that is not known. {_IN_ENGLISH} Or add {flags}.")
+    table.notices.append(f"Some of WooCommerce's columns were not found. If the file has them, add {flags}.")
+
+
+def _attribute_columns(columns: Collection[str]) -> list[_Attribute]:
+    numbered: dict[str, dict[str, str]] = {}
+    for column in columns:
+        if number := _NUMBER.search(column):
+            numbered.setdefault(number[0], {})[_NUMBER.sub("0", column)] = column
+    attributes = [
+        _Attribute(*(first([found[name] for name in names if name in found]) for names in _ATTRIBUTE_PARTS))
+        for _, found in sorted(numbered.items())
+    ]
+    return [attribute for attribute in attributes if attribute.name and attribute.values]
 
 
 def _read(table: ExportTable) -> Iterator[ExportItem]:
-    attributes = sorted(found[1] for column in table.columns if (found := _ATTRIBUTE.fullmatch(column)))
+    attributes = _attribute_columns(table.columns)
+    sales = Sales(table)
+    _check_translation(table)
     # By each way to name a variable product: its id, and the stock that its variations may share.
     parents = {}
     for record in table.look_ahead():
@@ -66,12 +180,14 @@ def _read(table: ExportTable) -> Iterator[ExportItem]:
     for record in table:
         kinds = _kinds(record)
         if "variation" in kinds:
+            if "parent" not in table.fields or not attributes:
+                record.refuse("kind", f"needs the columns of its parent and its attributes. {_IN_ENGLISH}")
             parent, shared_stock = parents.get(record.id("parent"), ("", ""))
-            item = _sold(record, parent, shared_stock)
+            item = _sold(record, parent, shared_stock, sales)
             item.describes_product = False
             item.options = [(name, first(values)) for name, values, _ in _attributes(record, attributes)]
         else:
-            item = _sold(record, _id(record), "")
+            item = _sold(record, _id(record), "", sales)
             _describe(item, record, attributes, is_variable="variable" in kinds)
         item.skip = _reason(record, kinds)
         yield item
@@ -96,12 +212,12 @@ def _reason(record: Record, kinds: list[str]) -> str:
     return HIDDEN if record["visibility"].lower() == "hidden" and "variation" not in kinds else ""
 
 
-def _sold(record: Record, product: str, shared_stock: str | float) -> ExportItem:
+def _sold(record: Record, product: str, shared_stock: str | float, sales: Sales) -> ExportItem:
     return ExportItem(
         record.line,
         product,
         price=record.number("price"),
-        sale_price=sale_price(record, record["sale_starts"], record["sale_ends"]),
+        sale_price=sales.price(record),
         stock=_stock(record, shared_stock),
     )
 
@@ -116,7 +232,7 @@ def _stock(record: Record, shared: str | float) -> str | float:
     return shared if record["stock"].lower() == "parent" else record.number("stock")
 
 
-def _describe(item: ExportItem, record: Record, attributes: list[str], *, is_variable: bool) -> None:
+def _describe(item: ExportItem, record: Record, attributes: list[_Attribute], *, is_variable: bool) -> None:
     item.title = unescape(record["title"])
     item.image = first(split(record["image"]))
     # The exporter writes a line break as a backslash and an n.
@@ -131,14 +247,14 @@ def _describe(item: ExportItem, record: Record, attributes: list[str], *, is_var
     item.is_variant = not is_variable
 
 
-def _attributes(record: Record, attributes: list[str]) -> list[tuple[str, list[str], bool]]:
+def _attributes(record: Record, attributes: list[_Attribute]) -> list[tuple[str, list[str], bool]]:
     """The name and the values of each attribute that the row has, and whether shoppers see it."""
     cells = record.cells
     found = []
     for attribute in attributes:
-        if name := cells.get(f"{attribute} name"):
-            values = _listed(cells.get(f"{attribute} value s", ""))
-            is_visible = truth(cells.get(f"{attribute} visible", "")) is not False
+        if name := cells.get(attribute.name):
+            values = _listed(cells.get(attribute.values, ""))
+            is_visible = not attribute.visible or truth(cells.get(attribute.visible, "")) is not False
             found.append((unescape(name), values, is_visible))
     return found
 
