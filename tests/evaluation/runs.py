@@ -34,6 +34,10 @@ def actions(episode):
     return [step.action for step in episode.steps]
 
 
+def played(run):
+    return [(each.task, each.ended, each.actions, each.result) for each in run.trajectories]
+
+
 def untimed(path):
     """A JSON file without what depends on the clock."""
     return json.loads(path.read_text(), object_hook=lambda each: {k: v for k, v in each.items() if k not in _TIMINGS})

@@ -129,3 +129,10 @@ def test_two_runs_with_no_success_differ_by_an_interval_that_has_a_width(tmp_pat
     assert unseen > 0.1
     for name in ("average_reward", "success_rate"):
         assert compare_runs(first, second)["runs"][1][name]["difference_interval"] == pytest.approx([-unseen, unseen])
+
+
+def test_a_run_with_no_scored_episode_has_the_widest_bounds(tmp_path):
+    whole = play(tmp_path / "whole")
+    play(tmp_path / "empty")
+    row = compare_runs(whole, keep_episodes(tmp_path / "empty", 0))["runs"][1]
+    assert (row["average_reward"]["value"], row["average_reward"]["bounds"]) == (None, [0.0, 1.0])

@@ -10,7 +10,7 @@ from shopfloor.agents import AgentError, SetupError
 from shopfloor.agents.scripted import RuleAgent
 from shopfloor.errors import UsageError
 from shopfloor.evaluation.run import read_run
-from tests.evaluation.runs import keep_episodes, play
+from tests.evaluation.runs import keep_episodes, play, played
 from tests.support import ROOT, run_cli, run_python
 
 AGENT = """
@@ -23,10 +23,6 @@ class Mine(RuleAgent):
 
         return tidy(super().act(observation))
 """
-
-
-def played(run):
-    return [(each.task, each.ended, each.actions, each.result) for each in run.trajectories]
 
 
 class Paying(RuleAgent):
@@ -109,6 +105,7 @@ def project(tmp_path, monkeypatch):
     folder = tmp_path / "project"
     folder.mkdir()
     (folder / "mine.py").write_text(AGENT)
+    (folder / "late.py").write_text("import importlib\n\nMine = importlib.import_module('mine').Mine\n")
     (folder / "words.py").write_text("tidy = str.strip\n")
     (folder / "shop.py").write_text("import shopfloor\n\n\nclass Own(shopfloor.Shop):\n    pass\n")
     monkeypatch.chdir(folder)
@@ -125,6 +122,7 @@ def edit(path):
         ("mine.py:Mine", "mine.py", "agent"),
         ("mine.py:Mine", "words.py", "agent"),
         ("mine:Mine", "words.py", "agent"),
+        ("late.py:Mine", "words.py", "agent"),
         ("mine.py:Mine", "shop.py", "suite"),
     ],
 )
@@ -158,6 +156,8 @@ def test_files_are_known_by_their_content_from_any_folder(tmp_path, project, mon
     assert played(read_run(run)) == whole
     keep_episodes(run, 1)
     project.rename(tmp_path / "moved")
+    with pytest.raises(UsageError, match="Name it by its present path"):
+        play(run, resume=True)
     resumed = play(run, resume=True, agent="moved/mine.py:Mine", suite="other/../moved/shop.py:Own")
     assert (played(resumed), resumed.header.edits) == (whole, [])
 

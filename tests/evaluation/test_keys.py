@@ -1,15 +1,17 @@
 """A key reaches the service that it is for, and no file or output."""
 
+import base64
 import json
 import shlex
 import sys
 
 import pytest
 
+from shopfloor.agents.errors import SetupError
 from shopfloor.errors import UsageError
 from shopfloor.storage.redaction import redacted, redacted_words, without_known_secrets
 from tests.agents.services import Says, error, shopper
-from tests.evaluation.runs import keep_episodes, play, play_model
+from tests.evaluation.runs import keep_episodes, play, play_model, played
 from tests.support import ROOT, needs, run_cli
 
 ENVIRONMENT = {
@@ -59,6 +61,7 @@ def test_no_key_of_a_model_s_run_is_kept(tmp_path, service, answer, status):
     needs("pydantic_ai")
     (tmp_path / "prompt.j2").write_text("sk-hush-in-the-template {{ page }}")
     body = {"api_key": "hush-body-1", "headers": {"Authorization": "token hush-body-2"}, "note": "sk-hush-body-3"}
+    body["api_keys"] = ["hush-body-5"]
     keys = f"hush-query-1 {ENVIRONMENT['OPENAI_API_KEY']} sk-hush-in-the-prompt"
     service.policy = {
         "replies": lambda request: Says(f"{keys}\n{shopper(request).text}"),
@@ -68,7 +71,9 @@ def test_no_key_of_a_model_s_run_is_kept(tmp_path, service, answer, status):
     address = service.address.replace("//", "//me:hush-password-1@") + "/v1?code=hush-query-1"
     flags = ["--model", "tiny", "--base-url", address, "--extra-body", json.dumps(body), "--retries", 0]
     flags += ["--system-prompt", "Use sk-hush-in-the-prompt", "--prompt-template", tmp_path / "prompt.j2"]
-    assert "hush" not in everything_said(tmp_path / "run", *flags, status=status)
+    said = everything_said(tmp_path / "run", *flags, status=status)
+    assert "hush" not in said
+    assert base64.b64encode(b"me:hush-password-1").decode() not in said
     assert service.requests[0].path == "/v1/chat/completions?code=hush-query-1"
     assert body.items() <= service.requests[0].body.items()
 
@@ -131,3 +136,30 @@ def test_what_is_no_secret_stays(monkeypatch):
     assert redacted(setting) == setting
     page = "key=brass, model sk-12345678, item 123456"
     assert without_known_secrets(page) == page
+
+
+def test_a_variable_that_only_sounds_secret_changes_no_episode(tmp_path, monkeypatch):
+    settings = {"agent": "rule", "reward": "strict-graded"}
+    plain = play(tmp_path / "plain", **settings)
+    values = ["has_search_bar", "click[buy now]", "strict-graded", "Back to Search", plain.trajectories[0].task_id]
+    for number, value in enumerate(values):
+        monkeypatch.setenv(f"SORT_KEY_{number}", value)
+    assert played(play(tmp_path / "run", **settings)) == played(plain)
+    run_cli("rescore", tmp_path / "run")
+
+
+@pytest.mark.parametrize("value", ["hf_" + "aBc" * 11, "123e4567-e89b-12d3-a456-426614174000", "Zm9vYmFyYmF6cXV4"])
+def test_a_random_value_is_hidden_in_replies_under_any_secret_name(monkeypatch, value):
+    monkeypatch.setenv("VENDOR_TOKEN", value)
+    assert without_known_secrets({"text": f"It is {value}."}) == {"text": "It is [hidden]."}
+
+
+def test_an_episode_whose_action_lost_a_key_is_not_resumed_on_another_page(tmp_path, monkeypatch):
+    class Careless:
+        def act(self, observation):
+            return ["search[rust resistant lantern]"][observation.turn]
+
+    monkeypatch.setenv("DB_PASSWORD", "rust resistant lantern")
+    assert not play(tmp_path, agent=Careless, max_tasks=1).complete
+    with pytest.raises(SetupError, match="held a key"):
+        play(tmp_path, agent=Careless, resume=True, max_tasks=1)

@@ -12,7 +12,7 @@ import pytest
 from shopfloor.agents import SetupError
 from shopfloor.evaluation.run import read_run
 from tests.agents.services import DROP, HANG, Says, browser, error, first_page, is_probe, shopper, turn_of
-from tests.evaluation.runs import play, play_model, start_and_wait
+from tests.evaluation.runs import play, play_model, played, start_and_wait
 from tests.support import SHARED, needs, run_cli, shared
 
 CASES_FILE = SHARED / "cases" / "service-answers.json"
@@ -24,10 +24,6 @@ FAULTS = [error(429), error(413, code="rate_limit_exceeded"), error(503), DROP, 
 @pytest.fixture(autouse=True)
 def library():
     needs("pydantic_ai")
-
-
-def played(run):
-    return [(each.task, each.ended, each.actions, each.result) for each in run.trajectories]
 
 
 def healthy_run(folder, service, **options):

@@ -52,6 +52,8 @@ def load_plugin(what: str, name: str) -> Any:
     if name in _HANDED_OVER:
         return _HANDED_OVER[name]
     place, _, attribute = name.rpartition(":")
+    if place.endswith(".py") and not Path(place).expanduser().is_file():
+        raise UsageError(f"The {what} {name} cannot be loaded: there is no such file. Name it by its present path.")
     try:
         with _LOCK:
             module = _load_file(Path(place).expanduser().resolve()) if place.endswith(".py") else _load_module(place)
@@ -143,6 +145,9 @@ def _imported_files(tree: ast.Module, file: Path, folder: Path) -> Iterator[Path
             names = [f"{node.module or ''}.{alias.name}".lstrip(".") for alias in node.names]
             if 0 < node.level < len(file.relative_to(folder).parts):
                 start = file.parents[node.level - 1]
+        elif isinstance(node, ast.Call) and ast.unparse(node.func).endswith(("import_module", "__import__")):
+            names = [str(name.value) for name in node.args[:1] if isinstance(name, ast.Constant)]
+            names = [name for name in names if name.replace(".", "_").isidentifier() and not name.startswith(".")]
         else:
             continue
         for parts in (name.split(".") for name in names if name.partition(".")[0] != _OWN_PACKAGE):

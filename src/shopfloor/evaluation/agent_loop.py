@@ -128,6 +128,7 @@ class AgentLoop:
         taken = self._job.taken
         for turn in taken:
             self._step(self._observe(), turn.step.decision)
+            self._recorder.require_replayed(turn.step)
         if taken and taken[-1].memory is not None:
             self._memory |= taken[-1].memory
         elif self._traits.is_users_code and not self._episode.over:

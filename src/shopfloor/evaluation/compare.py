@@ -109,7 +109,8 @@ def _label(place: int) -> str:
 
 
 def _scored_tasks(run: Run) -> ScoredTasks:
-    if not (tasks := by_task(episode for episode in run.trajectories.summaries if episode.is_scored).values()):
+    tasks = by_task(episode for episode in run.trajectories.summaries if episode.is_scored).values()
+    if not tasks and not run.metrics["missing_trials"]:
         raise UsageError(f"The run in {run.path} has no scored episode. Play some first, or resume it.")
     return {(trials[0].task_id, trials[0].instruction): trials for trials in tasks}
 

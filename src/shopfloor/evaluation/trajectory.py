@@ -7,13 +7,14 @@ from typing import Any
 from msgspec import Struct, field, structs
 
 from shopfloor.agents.agent import Decision
+from shopfloor.agents.errors import SetupError
 from shopfloor.agents.models.backend import Reply, ToolCall
 from shopfloor.core.actions import MAX_ACTION_LENGTH, NO_ACTION
 from shopfloor.core.episode import Episode, Transition
 from shopfloor.core.page import PageView
 from shopfloor.core.results import Result
 from shopfloor.core.rules import Rules
-from shopfloor.storage.redaction import redacted
+from shopfloor.storage.redaction import HIDDEN, redacted
 
 # How an episode ended. `left` is one that was neither finished nor truncated.
 DONE = "done"
@@ -186,6 +187,14 @@ class Recorder:
             saved = SavedReply.of(reply) if reply else None
             self.steps.append(Step(action[: MAX_ACTION_LENGTH + 1], observation, reward, terminated, saved, repaired))
         return transition
+
+    def require_replayed(self, saved: Step) -> None:
+        """Stop if the last step, which took a saved one again, went elsewhere because its action had lost a key."""
+        if HIDDEN in saved.action and self.steps[-1].observation.text != saved.observation.text:
+            raise SetupError(
+                f"An action in task {self.episode.task} held a key, which was not saved, so that episode cannot go on. "
+                "Keep keys out of the agent's actions, and start a new run in another folder."
+            )
 
     def trajectory(
         self, trial: int | None = 1, ended: str = LEFT, duration_ms: float = 0.0, error: str | None = None

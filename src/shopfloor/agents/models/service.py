@@ -83,7 +83,7 @@ class Service:
         if not (key.isascii() and key.isprintable()):
             raise SetupError(f"The key holds a character that cannot be sent. {key_advice}")
         self.address = public_address(address)
-        note_secret(key)
+        note_secret(key, is_sure=True)
         self._key_advice = key_advice
         self._retries = retries
         self._request_seconds = request_seconds

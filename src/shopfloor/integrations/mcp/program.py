@@ -49,6 +49,7 @@ class ProgramEpisode:
         system = config.episodes.prompts.system_prompt
         for turn in job.taken:
             self._recorder.step(turn.step.action)
+            self._recorder.require_replayed(turn.step)
         if job.taken:
             system = f"{system}\n\n{_RESUMED.format(self._recorder.episode.steps)}"
         self._server = EpisodeServer(self._recorder.episode, self._step, system)
