@@ -36,11 +36,11 @@ def rescore_run(run: Run, progress: Progress, profile: str | None = None, reward
     No file is changed. The metrics are under `reward` if one is named.
     """
     config = run.config.episodes
-    require_same_behaviour(run.header, run.folder.path)
     if not run.trajectories:
         raise UsageError(f"The run in {run.folder.path} has no episode to check. Play some first, or resume it.")
     spec = structs.replace(config.spec, profile=profile) if profile else config.spec
     suite = spec.open()
+    require_same_behaviour(run.header, run.folder.path, suite)
     rescoring_suite = structs.replace(spec, reward=reward).open() if reward else suite
     mismatches = []
     replayed = []
@@ -134,12 +134,14 @@ def _stale_metrics(run: Run) -> Iterator[str]:
             yield f"{name} is {published!r} in {RESULTS_FILE}, but the episodes give {computed!r}"
 
 
-def require_same_behaviour(header: RunHeader, path: Path) -> None:
-    """Refuse to replay or resume a run whose suite has since changed, and say which release can."""
+def require_same_behaviour(header: RunHeader, path: Path, suite: Suite[Any]) -> None:
+    """Refuse to replay or resume a run if today's `suite` behaves otherwise, and say which release can."""
     spec = header.config.episodes.spec
     saved = spec.behaviour_version
-    current = spec.suite_class.behaviour_version
-    if saved == current:
+    current = suite.behaviour_version
+    # A resume that names another suite or pack is refused for that.
+    is_same_shop = (spec.suite, spec.pack_digest) == (suite.spec.suite, suite.spec.pack_digest)
+    if saved == current or not is_same_shop:
         return
     if spec.suite in SUITES:
         replayer = f"shopfloor {_RELEASES.get(saved, header.shopfloor_version)}"

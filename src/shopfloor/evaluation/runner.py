@@ -102,7 +102,7 @@ class Evaluation:
                     f"{folder.path} already holds a run. Add --resume to go on with it, or use another folder."
                 )
             saved = folder.read_header()
-            require_same_behaviour(saved, folder.path)
+            require_same_behaviour(saved, folder.path, self.config.episodes.suite)
             episodes = folder.read_trajectories()
             _refuse_changes(saved.config, self.config, episodes.summaries, folder.path)
             header = replace(header, created=saved.created, services=sorted({*saved.services, *header.services}))
