@@ -400,6 +400,16 @@ def test_a_doubtful_wix_row_is_refused(tmp_path, old, new, message):
         imported(tmp_path, OLDER_WIX.replace(old, new))
 
 
+@pytest.mark.parametrize(
+    ("price", "variants"), [("100.0", {("small",): (8000, None), ("large",): (12800, 0)}), ("0.0", {(): (4800, 0)})]
+)
+def test_a_wix_variant_without_a_row_has_its_products_price(tmp_path, price, variants):
+    rows = [row for row in case("wix.csv").read_text().splitlines() if "RUG-S" not in row]
+    (rug,), summary = imported(tmp_path, "\n".join(rows).replace("100.0", price))
+    assert sum("have no row" in notice for notice in summary.notices) == len(variants) - 1
+    assert sold(rug) == variants
+
+
 def test_wixs_headers_may_be_written_as_words(tmp_path):
     header, rows = OLDER_WIX.split("\n", 1)
     spaced = re.sub(r"(?=[A-Z\d])", " ", header)

@@ -73,9 +73,10 @@ def test_rows_without_a_title_become_variants(tmp_path):
     assert shop == {"Tee": {("s",): (500, None), ("m",): (600, None)}}
 
 
-def test_two_products_with_one_id_are_told_apart(tmp_path):
+@pytest.mark.parametrize("flag", ["id=EAN", "id=title"])
+def test_two_products_with_one_id_are_told_apart(tmp_path, flag):
     table = "code,EAN,title,price\nx,1,Mug,5\nx,2,Cap,6"
-    assert advised(tmp_path, table, ("lines 2 and 3", "id=EAN")) == {"Mug": {(): (500, None)}, "Cap": {(): (600, None)}}
+    assert advised(tmp_path, table, ("lines 2 and 3", flag)) == {"Mug": {(): (500, None)}, "Cap": {(): (600, None)}}
 
 
 def test_a_parents_row_describes_its_variants_and_is_none_of_them(tmp_path):

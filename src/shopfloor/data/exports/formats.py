@@ -124,8 +124,11 @@ def _source_of(table: ExportTable, format: str | None) -> Source:
 def _fields(source: Source, table: ExportTable, named: Mapping[str, str]) -> dict[str, str]:
     columns = table.columns
     chosen = {field: plain_name(column) for field, column in named.items() if plain_name(column) in columns}
+    # Titles may serve as ids too.
+    titles = source.fields["title"]
+    taken = [column for field, column in chosen.items() if not (field in ("id", "group") and column in titles)]
     # A unit may follow a name, as in `Price (EUR)`.
-    free = {plain.without_currency(column): column for column in reversed(columns) if column not in chosen.values()}
+    free = {plain.without_currency(column): column for column in reversed(columns) if column not in taken}
     found = {}
     for field, names in source.fields.items():
         present = [free[name] for name in names if name in free]

@@ -8,7 +8,7 @@ from functools import lru_cache
 from itertools import product as combinations
 from typing import NamedTuple
 
-from shopfloor.data.exports.items import NO_PRODUCT, NO_TITLE, REPEAT, ExportItem, Pairs
+from shopfloor.data.exports.items import MAX_VARIANTS, NO_PRODUCT, NO_TITLE, REPEAT, ExportItem, Pairs
 from shopfloor.data.exports.prices import PriceReader
 from shopfloor.data.exports.records import plain_name
 from shopfloor.data.exports.summary import ImportSummary
@@ -19,7 +19,6 @@ from shopfloor.data.variants import Variant
 from shopfloor.errors import DataError
 from shopfloor.search.analyzer import analyze
 
-MAX_VARIANTS = 10_000
 MAX_ID_LENGTH = 255
 # The value of a variant that has none in a group where others have one.
 _NO_VALUE = "standard"

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import suppress
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 from msgspec import Struct
@@ -24,6 +25,7 @@ NO_TITLE = "no title"
 NO_PRODUCT = "a variant whose product is not in the file"
 REPEAT = "repeats an earlier product or variant"
 SOLD_OUT = 0.0
+MAX_VARIANTS = 10_000
 
 # A comma between digits is a decimal comma.
 _LIST = r"[|;\n]|,(?!\d)|(?<!\d),"
@@ -94,10 +96,11 @@ def listed(text: str) -> list[str]:
     return split(text, _LIST)
 
 
-def values_of(text: str) -> list[str]:
+@lru_cache(maxsize=4096)
+def values_of(text: str) -> tuple[str, ...]:
     """The values in a cell that may hold one or several. A phrase such as `Black, White and Red` is one."""
     parts = split(text, r"[|;\n]")
-    return [value for part in parts for value in ([part] if _PHRASE.search(part) else listed(part))]
+    return tuple(value for part in parts for value in ([part] if _PHRASE.search(part) else listed(part)))
 
 
 def first(values: list[str]) -> str:
@@ -115,7 +118,7 @@ def slug_as_text(slug: str) -> str:
     return slug if " " in slug else slug.replace("-", " ")
 
 
-def named(name: str, values: list[str]) -> Pairs:
+def named(name: str, values: Iterable[str]) -> Pairs:
     """A fact of this name for each value."""
     return [(name, value) for value in values]
 

@@ -68,6 +68,8 @@ class _PriceText(NamedTuple):
     # By each decimal mark under which the text is a number, that number.
     readings: dict[str, Decimal]
     currency: str
+    # The number, where the readings agree.
+    certain: Decimal | None = None
 
 
 @lru_cache(maxsize=65536)
@@ -76,7 +78,7 @@ def _parse(text: str) -> _PriceText:
         return _PriceText({}, "")
     text = " ".join(unicodedata.normalize("NFKC", text).replace("’", "'").split())
     if _WITH_EXPONENT.fullmatch(text):
-        return _PriceText(dict.fromkeys(_SHAPES, Decimal(text)), "")
+        return _PriceText(dict.fromkeys(_SHAPES, Decimal(text)), "", Decimal(text))
     parts = _PARTS.fullmatch(text)
     if not parts:
         return _PriceText({}, "")
@@ -91,7 +93,9 @@ def _parse(text: str) -> _PriceText:
         if shape.fullmatch(parts["number"]):
             number = "0" + parts["number"].replace("'", "")
             readings[mark] = sign * (Price.fromstring(number, decimal_separator=mark).amount or Decimal())
-    return _PriceText(readings, currency)
+    amounts = list(readings.values())
+    is_certain = amounts and amounts[0] == amounts[-1]
+    return _PriceText(readings, currency, amounts[0] if is_certain else None)
 
 
 @lru_cache(maxsize=256)
@@ -210,13 +214,13 @@ class PriceReader:
     def _amount(self, line: int, written: str | float, field: str) -> Decimal:
         if isinstance(written, float):
             return Decimal(repr(min(max(written, -1e18), 1e18)))
-        readings = _parse(written).readings
+        readings, _, certain = _parse(written)
+        if certain is not None:
+            return certain
         if not readings:
             raise DataError(
                 f"{self._place(line)}: the {field} {written[:_LONGEST]!r} is not one number. {self._remedy(field)}"
             )
-        if len(set(readings.values())) == 1:
-            return next(iter(readings.values()))
         if not self._named_mark and len(self._marks) != 1:
             raise DataError(
                 f"{self._place(line)}: the {field} {written!r} could be {readings['.']} or {readings[',']}, and the "

@@ -207,6 +207,8 @@ class Record:
 
     def id(self, name: str) -> str:
         """A field as an id. One that a spreadsheet has rounded is refused."""
+        if not self[name]:
+            return ""
         text = whole(self[name])
         if _ROUNDED_ID.fullmatch(text):
             self.refuse(

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import NoReturn
 
 from shopfloor.data.exports.items import (
@@ -97,6 +98,7 @@ _NOT_CHARGED = re.compile(
 )
 _SOLD_OUT = re.compile(r"outofstock|soldout|unavailable|notavailable|notinstock|nostock|discontinued")
 _IN_STOCK = re.compile(r"instock|available|order|limited|lowstock")
+_VALUES = re.compile(r" values?$")
 _DIGIT = re.compile(r"\d")
 _NOT_A_LETTER = re.compile(r"[\W_]")
 
@@ -136,7 +138,7 @@ def _read(table: ExportTable) -> Iterator[ExportItem]:
 def _option_columns(table: ExportTable) -> dict[str, str | None]:
     """Each option's column, and the one that may name its group: `Option 1 Name` for `Option 1 Value`."""
     columns = [table.fields[name] for name in _OPTIONS if name in table.fields]
-    return {name: f"{name.removesuffix(' value')} name" if name.endswith(" value") else None for name in columns}
+    return {name: _VALUES.sub(" name", name) if _VALUES.search(name) else None for name in columns}
 
 
 def _drop_missing(record: Record) -> None:
@@ -203,13 +205,13 @@ class _Products:
             describes_product=is_parent if has_parent else bool(title),
             title=record["title"],
             # A cell with several values offers each at the row's price.
-            choices={name: each for name, each in values.items() if len(each) > 1},
+            choices={name: list(each) for name, each in values.items() if len(each) > 1},
             is_variant=not is_parent,
             sku=record["id"],
             options=options,
         )
 
-    def _values(self, record: Record) -> dict[str, list[str]]:
+    def _values(self, record: Record) -> dict[str, tuple[str, ...]]:
         """By the name of each option that the row has, its values."""
         cells = record.cells
         return {
@@ -248,6 +250,7 @@ class _Products:
         return product
 
 
+@lru_cache(maxsize=256)
 def _status(text: str) -> str | None:
     """Why a status leaves a row out: nothing if it does not, and None if the status is not known."""
     is_shown = truth(text)
@@ -360,7 +363,7 @@ def _refuse_alike(table: ExportTable, line: int, other_line: int) -> NoReturn:
         f"{table.file.path}, {table.unit}s {line} and {other_line}: these rows are one product, and no option tells "
         f"them apart. They differ in {', '.join(repr(table.heading(name)) for name in differing)}. If they are "
         f"variants, name the column of their option with --column {option}=NAME. If they are two products, name a "
-        f"column of ids with --column {own_id}=NAME. Otherwise delete one."
+        f"column of ids or titles with --column {own_id}=NAME. Otherwise delete one."
     )
 
 

@@ -6,14 +6,19 @@ and pictures have rows too.
 
 from __future__ import annotations
 
+import math
 import re
 from collections.abc import Collection, Iterator
 from html import escape
+from itertools import product as combinations
 from typing import NamedTuple
 
-from shopfloor.data.exports.items import HIDDEN, ExportItem, Source, first, slug_as_text, split
+from msgspec.structs import replace
+
+from shopfloor.data.exports.items import HIDDEN, MAX_VARIANTS, ExportItem, Source, first, slug_as_text, split
 from shopfloor.data.exports.records import Cells, ExportTable, Record
 from shopfloor.data.product import BRAND
+from shopfloor.errors import DataError
 
 _NUMBERS = "123456"
 _PICTURES = "https://static.wixstatic.com/media/"
@@ -64,6 +69,9 @@ def _read(table: ExportTable) -> Iterator[ExportItem]:
             with_variants.add(record.id("id"))
         if record["image"]:
             pictures.setdefault(record.id("id"), first(split(record["image"], ";")))
+    # By product, the values of each variant that has a row.
+    listed: dict[str, set[tuple[str, ...]]] = {product: set() for product in with_variants}
+    priced_heads = []
     for record in table:
         kind = _kind(record)
         product = record.id("id")
@@ -75,10 +83,29 @@ def _read(table: ExportTable) -> Iterator[ExportItem]:
         if kind == "product":
             _describe(item, record, cells, pictures.get(product, ""))
             item.is_variant = product not in with_variants
+            # Where all of the price is in surcharges, a variant without one is not meant to be free.
+            has_price = record["price"].strip("0.,")
+            if product in with_variants and "surcharge" in table.fields and has_price and not item.skip:
+                priced_heads.append(replace(item, description=""))
         else:
             item.describes_product = False
             item.options = [(number, first(_choices(cells, number))) for number in _NUMBERS]
+            listed[product].add(tuple(value.casefold() for _, value in item.options if value))
         yield item
+    unlisted = [item for head in priced_heads for item in _unlisted_variants(table, head, listed[head.product])]
+    if unlisted:
+        table.notices.append(f"Variants that have no row are sold at their product's price: {len(unlisted):,}.")
+    yield from unlisted
+
+
+def _unlisted_variants(table: ExportTable, head: ExportItem, listed: set[tuple[str, ...]]) -> Iterator[ExportItem]:
+    """The variants that have no row. The older catalogue leaves out those that differ in nothing from their product."""
+    if math.prod(map(len, head.choices.values())) > MAX_VARIANTS:
+        raise DataError(f"{table.place(head.line)}: the options make over {MAX_VARIANTS:,} variants. Remove some.")
+    for values in combinations(*head.choices.values()):
+        if values and tuple(value.casefold() for value in values) not in listed:
+            options = list(zip(head.choices, values, strict=True))
+            yield replace(head, describes_product=False, is_variant=True, options=options)
 
 
 def _kind(record: Record) -> str:
@@ -132,7 +159,7 @@ def _describe(item: ExportItem, record: Record, cells: Cells, picture: str) -> N
 
 def _choices(cells: Cells, number: str) -> list[str]:
     text = cells.get(f"productoptiondescription{number}") or cells.get(f"productoptionchoices{number}", "")
-    return [_SWATCH.sub("", choice) for choice in split(text, ";")]
+    return [_SWATCH.sub("", choice).strip() for choice in split(text, ";")]
 
 
 SOURCE = Source("Wix's product CSV", _FIELDS, _recognises, _read)
