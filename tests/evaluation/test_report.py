@@ -1,11 +1,20 @@
 """The report, in a real browser."""
 
+import shutil
+from itertools import count
+from pathlib import Path
+
 import pytest
 
+from shopfloor.evaluation.logged_run import RunLog
 from shopfloor.evaluation.report import write_report
+from shopfloor.evaluation.run import read_run
 from tests.agents.services import Says, error
 from tests.catalogues import make_pack, record
-from tests.evaluation.runs import play, play_model
+from tests.evaluation.runs import keep_episodes, play, play_model
+from tests.server import serving
+from tests.server.conftest import LOOPBACK_ONLY
+from tests.server.person import DESKTOP, PHONE, Person
 from tests.support import needs, needs_program
 
 MARKUP = "</script><!--<img src=x onerror=document.title=1><b>bold</b>&amp;"
@@ -13,7 +22,11 @@ MARKUP = "</script><!--<img src=x onerror=document.title=1><b>bold</b>&amp;"
 
 @pytest.fixture(scope="module")
 def browser():
-    launch = {"executable_path": needs_program("chromium"), "args": ["--host-resolver-rules=MAP * ~NOTFOUND"]}
+    launch = {
+        "executable_path": needs_program("chromium"),
+        "args": LOOPBACK_ONLY,
+        "ignore_default_args": ["--disable-back-forward-cache"],
+    }
     with needs("playwright.sync_api").sync_playwright() as driver, driver.chromium.launch(**launch) as launched:
         yield launched
 
@@ -64,7 +77,7 @@ def test_markup_shows_as_text(tmp_path, service, open_report):
     assert run.metrics["complete"]
     page = open_report(run)
     page.click("text=Open all pages")
-    for place in ("h1", "#metrics", ".reply", ".steps .page", "#episode > pre", "#setup pre"):
+    for place in ("h1", "#metrics", ".reply", ".steps .page", ".explanation", "#setup pre"):
         assert MARKUP in page.locator(place).first.inner_text(), place
     assert (page.locator("img").count(), page.locator("b", has_text="bold").count()) == (0, 0)
     assert page.title().startswith(MARKUP)
@@ -128,3 +141,152 @@ def test_a_failed_errand_shows_its_level_its_request_and_a_table_of_its_needs(tm
 
 def test_a_suite_without_levels_has_no_filter_for_them(tmp_path, open_report):
     assert not open_report(play(tmp_path, agent="mock", max_tasks=2)).is_visible("#level")
+
+
+def filters_of(page):
+    return [page.input_value(f"#{name}") for name in ("words", "outcome", "category", "order")]
+
+
+def is_in_sight(page, place):
+    return page.locator(place).evaluate("(e) => Math.abs(e.getBoundingClientRect().top) < innerHeight / 2")
+
+
+@pytest.mark.parametrize("viewport", [DESKTOP, PHONE])
+@pytest.mark.parametrize(("suite", "agent"), [("classic", "rule"), ("cart", "random"), ("errands", "random")])
+def test_the_reward_is_a_table_that_fits_the_screen(tmp_path, open_report, suite, agent, viewport):
+    run = play(tmp_path, suite=suite, agent=agent, max_tasks=10)
+    episode = next(episode for episode in run.trajectories if episode.result.table)
+    page = open_report(run, place=f"#{episode.task_id}/1")
+    page.set_viewport_size(viewport)
+    table = episode.result.table
+    assert page.locator(".checks th").all_text_contents() == table.columns
+    rows = page.locator(".checks tbody tr:not(.note)").all()
+    assert [row.locator("td").all_text_contents() for row in rows] == [row.cells for row in table.rows]
+    assert page.locator(".checks .note").all_inner_texts() == [row.note for row in table.rows if row.note]
+    assert page.locator(".explanation li").all_inner_texts() == [line.strip() for line in episode.result.explanation]
+    too_wide = "(all) => all.filter((each) => each.scrollWidth > each.clientWidth).map((each) => each.innerText)"
+    assert page.locator("html, .card").evaluate_all(too_wide) == []
+
+
+def test_a_run_that_was_stored_without_tables_shows_its_lines(tmp_path, open_report):
+    run = read_run(shutil.copytree(Path(__file__).parent / "version1", tmp_path / "run"))
+    page = open_report(run)
+    lines = [line.strip() for line in run.trajectories[0].result.explanation]
+    assert (page.locator(".explanation li").all_inner_texts(), page.locator(".checks").count()) == (lines, 0)
+    assert "missed  option: black" in page.locator(".explanation .padded").all_inner_texts()
+
+
+@pytest.mark.parametrize(("link", "section"), [("Metrics", "metrics"), ("Episodes", "episodes"), ("Set-up", "setup")])
+def test_a_link_keeps_the_filters_and_the_open_episode_in_the_address(tmp_path, open_report, link, section):
+    run = play(tmp_path, agent="mock", max_tasks=60)
+    page = open_report(run)
+    page.select_option("#outcome", "any failure")
+    page.select_option("#order", "worst")
+    page.fill("#words", "price")
+    page.locator(".row").nth(2).click()
+    view = (filters_of(page), page.inner_text("#episodes"))
+    page.click("text=Open all pages")
+    for _ in range(2):
+        page.click(f"nav >> text={link}")
+        page.wait_for_function("(id) => document.activeElement.id === id", arg=section)
+        assert is_in_sight(page, f"#{section}")
+        assert page.locator("#episode details:not([open])").count() == 0
+    place = page.evaluate("location.hash")
+    page.go_back()
+    page.wait_for_function("() => document.activeElement.id === 'episodes'")
+    assert filters_of(page) == view[0]
+
+    page.goto("about:blank")
+    open_report(run, place=place)
+    assert (filters_of(page), page.inner_text("#episodes")) == view
+    assert page.evaluate("document.activeElement.id") == section
+
+
+@pytest.mark.parametrize("key", ["webshop_999999_NONE/1", "nonsense", "cut%E2%8", "a+b&c/1?order=worst"])
+def test_an_address_that_names_no_episode_says_so(tmp_path, open_report, key):
+    page = open_report(play(tmp_path, agent="mock"), place=f"#{key}")
+    named = key.partition("?")[0].partition("%")[0]
+    assert page.inner_text("#episode").startswith(f"The address names {named}")
+    assert page.inner_text("#episode").endswith("which is not listed. This run has no such episode.")
+    assert (page.locator(".row").count(), page.locator("[aria-current]").count()) == (3, 0)
+    page.focus("#order")
+    page.keyboard.press("Tab")
+    assert page.inner_text("#episode h3").startswith("Task 0")
+
+
+def test_an_address_opens_no_other_episode_than_the_one_it_names(tmp_path, open_report):
+    run = play(tmp_path, agent="mock", max_tasks=8)
+    page = open_report(run, most=4)
+    listed = page.locator(".row b").all_inner_texts()
+    for episode in run.trajectories:
+        page.goto("about:blank")
+        shown = open_report(run, most=4, place=f"#{episode.task_id}/1?category=none").inner_text("#episode")
+        assert (page.input_value("#category"), page.inner_text("#count")) == ("none", "0 of 4")
+        if f"Task {episode.task}" in listed:
+            assert episode.instruction in shown
+        else:
+            assert shown.endswith("It may be among those left out, and --max-episodes lists more.")
+
+
+def test_a_log_tells_people_apart(tmp_path, browser, sample_shop, open_report):
+    with serving.served(sample_shop, tmp_path, log=RunLog(tmp_path / "log", sample_shop)) as http:
+        for tasks in ([0, 1], [0]):
+            with browser.new_context() as context:
+                for task in tasks:
+                    Person(context, http.url).start(task).play(serving.purchase(sample_shop, task))
+        serving.play(http, 2, serving.purchase(sample_shop, 2))
+    run = read_run(tmp_path / "log")
+    first, second, again, agent = (episode.session for episode in run.trajectories)
+    first_id, second_id = (session.split("-")[1] for session in (first, second))
+    page = open_report(run)
+    rows = page.locator(".card", has_text="By person").locator("tbody tr").all()
+    counts = dict(row.locator("td").all_inner_texts()[:2] for row in rows)
+    assert counts == {first_id: "2", second_id: "1", "(others)": "1"}
+    assert page.locator(".row code").all_inner_texts() == [first_id, second_id, first_id]
+    page.locator(".row").last.click()
+    assert f"session {agent}" in page.inner_text("#episode")
+    page.select_option("#person", second_id)
+    assert (page.inner_text("#count"), f"person {second_id}" in page.inner_text("#episode")) == ("1 of 4", True)
+    assert f"person={second_id}" in page.evaluate("location.hash")
+    assert not any(session.split(":")[1] in page.content() for session in (first, second, again))
+
+
+def test_a_run_of_an_agent_has_nothing_about_people(tmp_path, open_report):
+    page = open_report(play(tmp_path, agent="mock"))
+    assert (page.is_visible("#person"), "By person" in page.inner_text("#metrics")) == (False, False)
+
+
+def test_an_incomplete_run_shows_bounds(tmp_path, open_report):
+    play(tmp_path, agent="mock", max_tasks=10)
+    run = keep_episodes(tmp_path, 6)
+    page = open_report(run)
+    low, high = run.metrics["bounds"]["average_reward"]
+    assert page.locator(".headline strong").first.inner_text() == f"{low:.4f} to {high:.4f}"
+    assert all("scored episodes only" in caption for caption in page.locator("figcaption").all_inner_texts())
+    assert "None" not in page.inner_text("#metrics")
+
+
+@pytest.mark.parametrize("suite", ["classic", "errands"])
+def test_crashed_episodes_can_be_found_and_have_no_verdict(tmp_path, open_report, suite):
+    class CrashesTwice:
+        calls = count()
+
+        def act(self, observation):
+            if next(self.calls) in (0, 3):
+                raise RuntimeError("no credit")
+            return "search[mug]"
+
+    page = open_report(play(tmp_path, suite=suite, agent=CrashesTwice(), max_tasks=4, max_turns=2))
+    assert page.locator(".headline strong").first.inner_text() == "0.0000 to 0.5000"
+    page.select_option("#order", "worst")
+    assert page.locator(".row .tag").all_inner_texts() == ["0.00", "0.00", "–", "–"]
+    page.select_option("#outcome", "not scored: crashed")
+    assert (page.inner_text("#count"), "no credit" in page.inner_text("#episode")) == ("2 of 4", True)
+    assert page.locator(".missed, .checks, .explanation").count() == 0
+
+
+def test_a_run_without_episodes_has_a_report(tmp_path, open_report):
+    play(tmp_path, agent="mock")
+    page = open_report(keep_episodes(tmp_path, 0))
+    assert page.locator(".headline strong").all_inner_texts() == ["none"] * 3
+    assert page.inner_text("#count") == "0 of 0"

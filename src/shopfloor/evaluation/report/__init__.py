@@ -17,9 +17,10 @@ import jinja2
 import msgspec
 
 from shopfloor.core.page import PageView
-from shopfloor.core.results import REQUEST_HEADING
+from shopfloor.core.results import REQUEST_HEADING, Result
 from shopfloor.evaluation import display
 from shopfloor.evaluation.metrics import has_bounded_rewards
+from shopfloor.evaluation.report.people import people_table, person_behind
 from shopfloor.evaluation.report.sampling import listed_episodes
 from shopfloor.evaluation.run import Run
 from shopfloor.evaluation.trajectory import Step, Trajectory
@@ -45,7 +46,7 @@ def write_report(run: Run, path: Path | None, max_episodes: int | None = None) -
         headline=display.headline(results),
         charts=_charts(run),
         tables=[display.overview(results), display.pass_rates(results)],
-        groups=[display.categories(results), display.levels(results)],
+        groups=[display.categories(results), display.levels(results), people_table(run)],
         settings=display.settings_table(results),
         shown=len(shown),
         # With no `<` in it, no text can end the element that holds it.
@@ -94,23 +95,27 @@ def _charts(run: Run) -> list[BarChart]:
     if not scored:
         return []
     rewards = [episode.reward for episode in scored]
+    unit = "scored episodes only" if results["missing_trials"] else "episodes"
     if has_bounded_rewards(run.trajectories.summaries):
         by_category = f"Score {display.categories(results).title.lower()}"
-        charts = [_count_chart("Rewards", _reward_bins(rewards)), _score_chart(by_category, results["by_category"])]
+        charts = [
+            _count_chart("Rewards", unit, _reward_bins(rewards)),
+            _score_chart(by_category, results["by_category"]),
+        ]
     else:
         # A bar from 0 to 1 cannot show such a Score, so it is left to the table of categories.
-        charts = [_count_chart("Rewards", _unbounded_reward_bins(rewards))]
+        charts = [_count_chart("Rewards", unit, _unbounded_reward_bins(rewards))]
     charts += [
-        _count_chart("Turns used", _turn_bins([episode.turns for episode in scored])),
-        _count_chart(display.failures(results).title, results["failure_reasons"]),
-        _count_chart(display.strict_failures(results).title, results["strict_failures"]),
+        _count_chart("Turns used", unit, _turn_bins([episode.turns for episode in scored])),
+        _count_chart(display.failures(results).title, unit, results["failure_reasons"]),
+        _count_chart(display.strict_failures(results).title, unit, results["strict_failures"]),
     ]
     return [chart for chart in charts if chart.bars]
 
 
-def _count_chart(title: str, counts: Mapping[str, int]) -> BarChart:
+def _count_chart(title: str, unit: str, counts: Mapping[str, int]) -> BarChart:
     most = max(counts.values(), default=1)
-    return BarChart(title, "episodes", [Bar(name.replace("_", " "), f"{n:,}", n / most) for name, n in counts.items()])
+    return BarChart(title, unit, [Bar(name.replace("_", " "), f"{n:,}", n / most) for name, n in counts.items()])
 
 
 def _score_chart(title: str, groups: Mapping[str, Any]) -> BarChart:
@@ -191,8 +196,10 @@ def _browsable(episodes: Sequence[Trajectory]) -> dict[str, Any]:
 
 
 def _facts(episode: Trajectory) -> dict[str, Any]:
-    result = episode.result
-    outcome = (result.reason or "success") if episode.is_scored else "interrupted"
+    # An episode that is not scored has no verdict yet, whatever its last state would get.
+    result = episode.result if episode.is_scored else Result(0.0, success=False)
+    outcome = (result.reason or "success") if episode.is_scored else f"not scored: {episode.ended}"
+    person = person_behind(episode)
     return {
         **{name: getattr(episode, name) for name in ("task_id", "task", "trial", "instruction", "category", "turns")},
         "level": "" if episode.level is None else str(episode.level),
@@ -200,6 +207,9 @@ def _facts(episode: Trajectory) -> dict[str, Any]:
         "reward": result.reward if episode.is_scored else None,
         "outcome": outcome.replace("_", " "),
         "failed": episode.is_scored and not result.success,
+        "person": person,
+        # A person's session is the address of their task, which a report that is passed on must not give away.
+        "session": None if person else episode.session,
         "retry": episode.retry,
         "strict": result.strict,
         "ended": episode.ended.replace("_", " "),

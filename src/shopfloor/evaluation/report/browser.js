@@ -3,10 +3,11 @@
 
 const byId = (id) => document.getElementById(id);
 const { episodes, pages } = JSON.parse(byId("data").textContent);
+const unscoredLast = (a, b) => (a.reward === null) - (b.reward === null);
 const orders = {
   task: () => 0,
-  worst: (a, b) => a.reward - b.reward,
-  best: (a, b) => b.reward - a.reward,
+  worst: (a, b) => unscoredLast(a, b) || a.reward - b.reward,
+  best: (a, b) => unscoredLast(a, b) || b.reward - a.reward,
   longest: (a, b) => b.turns - a.turns,
 };
 const finishes = { length: "cut off", refusal: "refused" };
@@ -23,10 +24,19 @@ const tag = (text, tone = "") => element("span", `tag ${tone}`, text);
 const nameOf = (episode) => `Task ${episode.task}${hasTrials ? `, trial ${episode.trial}` : ""}`;
 const keyOf = (episode) => `${episode.task_id}/${episode.trial}`;
 const levelOf = (episode) => episode.level && `level ${episode.level}`;
-const FILTERS = ["words", "outcome", "category", "level", "order"];
+const personOf = (episode) => episode.person && `person ${episode.person}`;
+// The filters that are lists of the episodes' own values, each with the label of a value.
+const CHOICES = {
+  outcome: (value) => value,
+  category: (value) => value,
+  level: (value) => `Level ${value}`,
+  person: (value) => `Person ${value}`,
+};
+const FILTERS = ["words", ...Object.keys(CHOICES), "order"];
+const SECTION_LINKS = new Map([...document.querySelectorAll("nav a")].map((link) => [link.hash.slice(1), link]));
 const LONGEST_OPEN_ANSWER = 700;
 const ANY_FAILURE = "any failure";
-const VERDICT_TONES = new Map([["missed", "bad"], ["in the way", "partial"]]);
+const VERDICT_TONES = new Map([["met", "good"], ["missed", "bad"], ["in the way", "partial"]]);
 
 function tone({ reward, failed }) {
   if (reward === null) return "";
@@ -34,11 +44,33 @@ function tone({ reward, failed }) {
   return reward > 0 ? "partial" : "bad";
 }
 
-// The address holds the whole view: the open episode, and after it the filters that are set.
-function remember(episode) {
+// The address holds the whole view: the open episode's key, the filters that are set, and the section in sight.
+function addressOf(key, section) {
   const changed = FILTERS.filter((id) => byId(id).value !== (id === "order" ? "task" : ""));
-  const filters = new URLSearchParams(changed.map((id) => [id, byId(id).value])).toString();
-  history.replaceState(null, "", `#${episode ? encodeURI(keyOf(episode)) : ""}${filters && "?"}${filters}`);
+  const query = new URLSearchParams(changed.map((id) => [id, byId(id).value]));
+  if (!key && !changed.length) return `#${section ?? ""}`;
+  if (section) query.set("section", section);
+  const path = encodeURIComponent(key).replaceAll("%2F", "/");
+  return `${query}` ? `#${path}?${query}` : `#${path}`;
+}
+
+function readAddress() {
+  const [, path, query] = location.hash.match(/^#?([^?]*)\??(.*)$/);
+  const filters = new URLSearchParams(query);
+  if (SECTION_LINKS.has(path)) return { key: "", filters, section: path };
+  // Unlike decodeURIComponent, this takes an address that was cut off inside an escape.
+  const key = new URLSearchParams(`key=${path.replace(/[+&]/g, encodeURIComponent)}`).get("key");
+  const isView = Boolean(path || query);
+  return { key, filters, section: filters.get("section") ?? (isView && "episodes") };
+}
+
+function pointLinksAt(key) {
+  for (const [section, link] of SECTION_LINKS) link.href = addressOf(key, section);
+}
+
+function goTo(section) {
+  byId(section).focus({ preventScroll: true });
+  byId(section).scrollIntoView();
 }
 
 function pageView(number, label) {
@@ -68,15 +100,32 @@ function stepView(step, isConversation) {
   );
 }
 
+function cellView(text, column) {
+  const cell = element("td", "", VERDICT_TONES.has(text) ? tag(text, VERDICT_TONES.get(text)) : element("span", "", text));
+  cell.dataset.column = column;
+  return cell;
+}
+
 // What was asked beside what was done. A row's note goes under it.
 function tableView({ columns, rows }) {
   const headings = columns.map((text) => Object.assign(element("th", "", text), { scope: "col" }));
-  const body = element("tbody", "");
-  for (const [cells, note] of rows) {
-    body.append(element("tr", VERDICT_TONES.get(cells.at(-1)) ?? "", ...cells.map((text) => element("td", "", text))));
-    if (note) body.append(element("tr", "note", Object.assign(element("td", "", note), { colSpan: columns.length })));
-  }
-  return element("table", "checks", element("thead", "", element("tr", "", ...headings)), body);
+  const bodies = rows.map(([cells, note]) =>
+    element(
+      "tbody",
+      "",
+      element("tr", "", ...cells.map((text, number) => cellView(text, columns[number]))),
+      note && element("tr", "note", Object.assign(element("td", "", note), { colSpan: columns.length })),
+    ),
+  );
+  return element("table", "checks", element("thead", "", element("tr", "", ...headings)), ...bodies);
+}
+
+// A line that begins with a space belongs to the one above. If spaces also pad it, it needs a fixed width.
+function lineView(line) {
+  const item = element("li", "", line.trim());
+  item.classList.toggle("inset", line.startsWith(" "));
+  item.classList.toggle("padded", line.startsWith(" ") && line.trim().includes("  "));
+  return item;
 }
 
 function pagesSwitch(view) {
@@ -89,20 +138,40 @@ function pagesSwitch(view) {
   return button;
 }
 
+// The list is one stop for Tab, so that the next reaches the episode. The arrow keys move within it.
+function markRow(row) {
+  for (const before of byId("list").querySelectorAll("[tabindex='0'], [aria-current]")) {
+    before.removeAttribute("aria-current");
+    before.tabIndex = -1;
+  }
+  row?.setAttribute("aria-current", "true");
+  const stop = row?.isConnected ? row : byId("list").firstChild;
+  stop?.setAttribute("tabindex", "0");
+}
+
+function showUnlisted(key) {
+  const cause = byId("sampled")
+    ? "It may be among those left out, and --max-episodes lists more."
+    : "This run has no such episode.";
+  markRow();
+  byId("episode").replaceChildren(element("p", "notice", `The address names ${key}, which is not listed. ${cause}`));
+}
+
 function show(episode) {
   const view = byId("episode");
-  const before = byId("list").querySelector("[aria-current]");
-  before?.removeAttribute("aria-current");
-  before?.setAttribute("tabindex", "-1");
+  markRow(episode?.row);
+  // The pages that the reader has opened stay open.
+  if (episode?.heading?.isConnected) return;
   if (!episode) return view.replaceChildren(element("p", "quiet", "No episode matches."));
-  episode.row.setAttribute("aria-current", "true");
-  // The list is one stop for Tab, so that the next reaches the episode. The arrow keys move within it.
-  episode.row.tabIndex = 0;
-  const facts = [episode.task_id, episode.category, levelOf(episode), `${episode.turns} turns`, `ended: ${episode.ended}`];
+  const facts = [episode.task_id, episode.category, levelOf(episode), personOf(episode)];
+  if (episode.session) facts.push(`session ${episode.session}`);
+  facts.push(episode.turns === 1 ? "1 turn" : `${episode.turns} turns`, `ended: ${episode.ended}`);
   if (episode.tokens) facts.push(`${episode.tokens.toLocaleString("en")} tokens`);
-  const missed = episode.reward === null ? [] : episode.misses.map((text) => element("li", "", text));
+  const missed = episode.misses.map((text) => element("li", "", text));
+  const verdicts = [tag(episode.outcome, tone(episode)), episode.strict && tag("strict pass", "good")];
+  episode.heading = element("h3", "", nameOf(episode), ...verdicts);
   const parts = [
-    element("h3", "", nameOf(episode), tag(episode.outcome, tone(episode)), episode.strict && tag("strict pass", "good")),
+    episode.heading,
     episode.retry && element("p", "notice", "A retry, after the answer had been shown."),
     element("p", "quiet", facts.filter(Boolean).join(" · ")),
     element("p", "instruction", episode.instruction),
@@ -110,7 +179,7 @@ function show(episode) {
     missed.length && element("div", "missed", element("h4", "", "Missed"), element("ul", "", ...missed)),
     (episode.table || episode.explanation.length) && element("h4", "", "The reward"),
     episode.table && tableView(episode.table),
-    episode.explanation.length && element("pre", "", episode.explanation.join("\n")),
+    episode.explanation.length && element("ul", "explanation", ...episode.explanation.map(lineView)),
     element("h4", "", "Steps", pagesSwitch(view)),
     pages[episode.start] !== episode.instruction && pageView(episode.start, "start page"),
     element("ol", "steps", ...episode.steps.map((step) => stepView(step, episode.is_conversation))),
@@ -121,14 +190,20 @@ function show(episode) {
 
 function makeRow(episode) {
   const reward = tag(episode.reward?.toFixed(2) ?? "–", tone(episode));
-  const facts = [episode.outcome, levelOf(episode)].filter(Boolean).join(" · ");
+  const facts = [episode.outcome, levelOf(episode), episode.retry && "retry"].filter(Boolean).join(" · ");
   const title = element("span", "", element("b", "", nameOf(episode)), ` ${facts}`);
-  const row = element("button", "row", reward, title, element("span", "quiet", episode.request ?? episode.instruction));
-  row.onfocus = row.onclick = () => {
-    show(episode);
-    remember(episode);
-  };
+  const request = element("span", "quiet", episode.request ?? episode.instruction);
+  if (episode.person) request.prepend(element("code", "", episode.person), " ");
+  const row = element("button", "row", reward, title, request);
+  row.onfocus = row.onclick = () => choose(episode);
   return row;
+}
+
+function choose(episode) {
+  const key = episode ? keyOf(episode) : "";
+  show(episode);
+  history.replaceState(null, "", addressOf(key));
+  pointLinksAt(key);
 }
 
 function matches(episode, text) {
@@ -137,12 +212,13 @@ function matches(episode, text) {
   return (!task || episode.task === Number(task[1])) && words.every((word) => episode.words.includes(word));
 }
 
-function filter(key) {
+// Lists the episodes that pass the filters, and gives the first.
+function filter() {
   const passes = (episode, name) => ["", episode[name]].includes(byId(name).value);
   const wantsFailures = byId("outcome").value === ANY_FAILURE;
   const found = episodes
     .filter((episode) => (wantsFailures ? episode.failed : passes(episode, "outcome")))
-    .filter((episode) => passes(episode, "category") && passes(episode, "level"))
+    .filter((episode) => ["category", "level", "person"].every((name) => passes(episode, name)))
     .filter((episode) => matches(episode, byId("words").value.toLowerCase()))
     .sort(orders[byId("order").value]);
   const rows = new DocumentFragment();
@@ -153,34 +229,50 @@ function filter(key) {
   }
   byId("list").replaceChildren(rows);
   byId("count").value = `${found.length} of ${episodes.length}`;
-  const open = found.find((episode) => encodeURI(keyOf(episode)) === key) ?? found[0];
-  show(open);
-  return open;
+  return found[0];
+}
+
+// A value that no listed episode has is offered too, so that the filter shows and nothing passes it.
+function offer(name, value) {
+  const list = byId(name);
+  if ([...list.options].some((option) => option.value === value)) return;
+  list.add(new Option(CHOICES[name](value), value));
+  list.hidden = false;
 }
 
 function followAddress() {
-  const [key, query] = location.hash.slice(1).split("?");
-  if (!key.includes("/") && !query) return;
-  const filters = new URLSearchParams(query);
+  const { key, filters, section } = readAddress();
+  for (const name of Object.keys(CHOICES)) offer(name, filters.get(name) ?? "");
   for (const id of FILTERS) byId(id).value = filters.get(id) ?? "";
   byId("order").value ||= "task";
-  filter(key)?.row.scrollIntoView({ block: "center" });
-  byId("episodes").scrollIntoView();
+  const first = filter();
+  const open = key ? episodes.find((episode) => keyOf(episode) === key) : first;
+  if (key && !open) showUnlisted(key);
+  else show(open);
+  pointLinksAt(key);
+  if (key) open?.row.scrollIntoView({ block: "center" });
+  if (SECTION_LINKS.has(section)) goTo(section);
 }
 
 for (const episode of episodes) {
+  const actions = episode.steps.map((step) => step.action);
   episode.row = makeRow(episode);
-  episode.words = [episode.task_id, episode.instruction, ...episode.steps.map((s) => s.action)].join(" ").toLowerCase();
+  episode.words = [episode.task_id, episode.instruction, episode.person, episode.session, ...actions].join(" ").toLowerCase();
 }
-for (const name of ["outcome", "category"]) {
-  const values = [...new Set(episodes.map((episode) => episode[name]))].filter(Boolean).sort();
-  for (const value of values) byId(name).add(new Option(value, value));
+if (episodes.some((episode) => episode.failed)) offer("outcome", ANY_FAILURE);
+const { compare } = new Intl.Collator("en", { numeric: true });
+for (const name of Object.keys(CHOICES)) {
+  const values = [...new Set(episodes.map((episode) => episode[name]))].filter(Boolean).sort(compare);
+  byId(name).hidden = !values.length;
+  for (const value of values) offer(name, value);
 }
-const levels = [...new Set(episodes.map((episode) => episode.level))].filter(Boolean).sort((a, b) => a - b);
-for (const level of levels) byId("level").add(new Option(`Level ${level}`, level));
-byId("level").hidden = !levels.length;
-if (episodes.some((episode) => episode.failed)) byId("outcome").add(new Option(ANY_FAILURE), 1);
-for (const id of FILTERS) byId(id).oninput = () => remember(filter());
+for (const id of FILTERS) byId(id).oninput = () => choose(filter());
+for (const [section, link] of SECTION_LINKS) {
+  // A second click leaves the address as it is, and the browser itself finds no element by that name.
+  link.onclick = () => {
+    if (link.href === location.href) goTo(section);
+  };
+}
 byId("list").onkeydown = (event) => {
   const next = { ArrowDown: event.target.nextSibling, ArrowUp: event.target.previousSibling }[event.key];
   if (!next) return;
@@ -188,5 +280,4 @@ byId("list").onkeydown = (event) => {
   next.focus();
 };
 onhashchange = followAddress;
-filter();
 followAddress();
