@@ -11,7 +11,7 @@ from shopfloor.evaluation.report import write_report
 from shopfloor.evaluation.run import read_run
 from tests.agents.services import Says, error
 from tests.catalogues import make_pack, record
-from tests.evaluation.runs import keep_episodes, play, play_model
+from tests.evaluation.runs import edit_first_episode, keep_episodes, play, play_model
 from tests.server import serving
 from tests.server.conftest import LOOPBACK_ONLY
 from tests.server.person import DESKTOP, PHONE, Person
@@ -249,6 +249,10 @@ def test_a_log_tells_people_apart(tmp_path, browser, sample_shop, open_report):
     assert (page.inner_text("#count"), f"person {second_id}" in page.inner_text("#episode")) == ("1 of 4", True)
     assert f"person={second_id}" in page.evaluate("location.hash")
     assert not any(session.split(":")[1] in page.content() for session in (first, second, again))
+
+    edit_first_episode(tmp_path / "log", lambda episode: episode.update(ended="stopped"))
+    page.goto("about:blank")
+    assert "By person, of the ended episodes only" in open_report(read_run(tmp_path / "log")).inner_text("#metrics")
 
 
 def test_a_run_of_an_agent_has_nothing_about_people(tmp_path, open_report):

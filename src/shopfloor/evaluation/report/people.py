@@ -31,7 +31,8 @@ def people_table(run: Run) -> ResultTable:
     rows = [_row(person, played[person]) for person in sorted(played) if person]
     if rows and "" in played:
         rows.append(_row("(others)", played[""]))
-    return ResultTable("By person", ["Person", "Episodes", *display.MEASURES.values()], rows)
+    title = "By person, of the ended episodes only" if run.metrics["missing_trials"] else "By person"
+    return ResultTable(title, ["Person", "Episodes", *display.MEASURES.values()], rows)
 
 
 def _row(name: str, episodes: list[Summary]) -> list[str]:
