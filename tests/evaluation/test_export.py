@@ -5,7 +5,7 @@ import pytest
 
 from shopfloor.errors import UsageError
 from shopfloor.evaluation.export import export_run
-from shopfloor.evaluation.logged_run import RunLog
+from shopfloor.evaluation.logged_run import LoggedAction, RunLog
 from shopfloor.evaluation.run import read_run
 from shopfloor.suites.cart.suite import load_cart
 from tests.agents.services import error
@@ -101,6 +101,29 @@ def test_a_log_of_visits_gets_its_suite_s_prompt(tmp_path):
     system, *messages = exported(read_run(tmp_path), "chat")[0]["messages"]
     assert "click[finish]" in system["content"]
     assert [each["content"] for each in messages[1::2]] == actions(episode)
+
+
+@pytest.mark.parametrize("form", ["chat", "art", "grpo", "csv"])
+def test_a_retry_is_training_data_only_on_request_and_every_format_has_the_marks(tmp_path, sample_shop, form):
+    steps = [LoggedAction("search[mug]", typed="[Mug]"), LoggedAction("click[next >]", inferred=True)]
+    log = RunLog(tmp_path, sample_shop)
+    log.record(0, steps, retry=True)
+    if form != "csv":
+        with pytest.raises(UsageError, match="--include-retries"):
+            exported(read_run(tmp_path), form)
+    log.record(1, steps)
+
+    def marks(**options):
+        lines = exported(read_run(tmp_path), form, **options)
+        episodes = [line["trajectories"][0] if form == "grpo" else line for line in lines]
+        found = [each.get("metadata", each) for each in episodes]
+        return [(str(each["retry"]), each["inferred_at"], each["typed"]) for each in found]
+
+    both = [(retry, "[2]", '{"1": "[Mug]"}') for retry in ("True", "False")]
+    if form == "csv":
+        assert marks() == both
+    else:
+        assert (marks(), marks(retries=True)) == (both[1:], both)
 
 
 def test_an_export_never_replaces_the_run(tmp_path):

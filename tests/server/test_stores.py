@@ -109,7 +109,7 @@ def test_a_reward_that_the_log_refuses_stops_it_with_one_message(tmp_path):
     assert "need rewards from 0 to 1" in message
     assert not RunFolder(tmp_path / "log").read_trajectories()
     with closing(sqlite3.connect(tmp_path / "store.sqlite")) as store:
-        assert store.execute("SELECT count(*) FROM unlogged").fetchone() == (3,)
+        assert store.execute("SELECT count(*) FROM unlogged WHERE has_ended").fetchone() == (3,)
 
 
 def test_a_users_own_suite_is_served_stored_and_logged(tmp_path):

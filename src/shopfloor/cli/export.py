@@ -6,12 +6,13 @@ from pathlib import Path
 
 import click
 
-from shopfloor.cli.options import PATH, json_flag
+from shopfloor.cli.options import PATH, close_open_flag, json_flag
 from shopfloor.cli.output import print_json
 from shopfloor.evaluation.display import counted
 from shopfloor.evaluation.export import export_run
 from shopfloor.evaluation.run import read_run
 from shopfloor.progress import say
+from shopfloor.server.closing import close_open_episodes
 
 
 @click.command()
@@ -20,15 +21,26 @@ from shopfloor.progress import say
 @click.option("--output", type=PATH, help="The file to write. Default: one in the run's folder.")
 @click.option("--min-reward", type=float, help="Leave out the episodes that earned less.")
 @click.option("--per-turn", is_flag=True, help="A chat for each turn, cut to the run's --history.")
+@click.option("--include-retries", is_flag=True, help="Keep the episodes played after their answer was shown.")
+@close_open_flag
 @json_flag
 def export(
-    run: Path, form: str | None, output: Path | None, min_reward: float | None, per_turn: bool, as_json: bool
+    run: Path,
+    form: str | None,
+    output: Path | None,
+    min_reward: float | None,
+    per_turn: bool,
+    include_retries: bool,
+    close_open: bool,
+    as_json: bool,
 ) -> None:
     """Write a run's episodes as chat JSONL, ART trajectories, groups for GRPO, or CSV."""
     if not form:
         form = "csv" if output and output.suffix.lower() == ".csv" else "chat"
     saved = read_run(run)
-    exported = export_run(saved, form, output, min_reward=min_reward, per_turn=per_turn)
+    if close_open:
+        saved = close_open_episodes(saved)
+    exported = export_run(saved, form, output, min_reward=min_reward, per_turn=per_turn, retries=include_retries)
     if as_json:
         print_json({**exported._asdict(), "notices": saved.notices})
         return

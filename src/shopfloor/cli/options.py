@@ -15,6 +15,9 @@ Command = TypeVar("Command", bound=Callable[..., Any])
 
 PATH = click.Path(path_type=Path)
 json_flag = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
+close_open_flag = click.option(
+    "--close-open", is_flag=True, help="First end a log's open episodes, and score them as they stand."
+)
 
 
 def flags(settings: Mapping[str, Setting]) -> Callable[[Command], Command]:

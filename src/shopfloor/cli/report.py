@@ -6,23 +6,32 @@ from pathlib import Path
 
 import click
 
-from shopfloor.cli.options import PATH, json_flag
+from shopfloor.cli.options import PATH, close_open_flag, json_flag
 from shopfloor.cli.output import print_json
 from shopfloor.evaluation.report import write_report
+from shopfloor.evaluation.result_files import publish_log
 from shopfloor.evaluation.run import read_run
 from shopfloor.progress import say
+from shopfloor.server.closing import close_open_episodes
 
 
 @click.command()
 @click.argument("run", type=PATH)
 @click.option("--output", type=PATH, help="The file to write. Default: report.html in the run's folder.")
 @click.option("--max-episodes", type=click.IntRange(0), help="How many are listed. Default: 1,000 to 5,000, by size.")
+@close_open_flag
 @json_flag
-def report(run: Path, output: Path | None, max_episodes: int | None, as_json: bool) -> None:
+def report(run: Path, output: Path | None, max_episodes: int | None, close_open: bool, as_json: bool) -> None:
     """Write one self-contained HTML file, with the metrics, plots and episodes."""
     saved = read_run(run)
+    if close_open:
+        saved = close_open_episodes(saved)
     path = write_report(saved, output, max_episodes)
+    if saved.config.is_log:
+        publish_log(saved)
     if as_json:
         print_json({"path": str(path), "results": saved.metrics})
     else:
         say(f"The report is in {path}")
+        for notice in saved.log_notices:
+            say(notice)

@@ -21,6 +21,7 @@ HEADLINE_KEYS = (
     "sets",
     "flags",
     "ended_by",
+    "extra_purchases",
 )
 _FAULTS = {"refusal": "a refusal", "timeout": "a timeout", "cut_off": "a cut-off reply"}
 _PARTS = {"r_type": "type", "r_att": "attributes", "r_option": "options", "r_price": "price"}
@@ -64,12 +65,15 @@ def span(name: str, ends: Sequence[float], sign: str = "") -> str:
 
 
 def headline(results: Mapping[str, Any]) -> list[tuple[str, str, str]]:
-    """The main measures, and beside them the episodes that a fault ended: each a name, a value and a remark."""
+    """The main measures, and beside them the faults and the extra purchases: each a name, a value and a remark."""
     of_all = f"of {counted(results['scored_trials'], 'scored episode')}"
     faults = [
         (f"Ended by {_FAULTS[name]}", f"{count:,}", of_all) for name, count in results["ended_by"].items() if count
     ]
-    return _measures(results) + faults
+    rows = _measures(results) + faults
+    if extra := results["extra_purchases"]:
+        rows.append(("Extra purchases", f"{extra:,}", "shown with their rewards, and not in the Score"))
+    return rows
 
 
 def usage(results: Mapping[str, Any]) -> dict[str, str]:

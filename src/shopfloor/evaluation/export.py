@@ -34,20 +34,32 @@ class ExportResult(NamedTuple):
 
 
 def export_run(
-    run: Run, form: str, path: Path | None = None, *, min_reward: float | None = None, per_turn: bool = False
+    run: Run,
+    form: str,
+    path: Path | None = None,
+    *,
+    min_reward: float | None = None,
+    per_turn: bool = False,
+    retries: bool = False,
 ) -> ExportResult:
     """Write a run's episodes in one of the formats of `FILE_NAMES`.
 
-    Training data leaves out the episodes that the service failed, and those with no step. The table has them.
+    Training data leaves out the episodes that the service failed, those with no step, and unless `retries` is
+    set those that were played after their answer was shown. The table has them all.
     """
     require_choice("format", form, FILE_NAMES)
     path = path or run.folder.path / FILE_NAMES[form]
     if per_turn and form != "chat":
         raise UsageError("--per-turn is for --format chat. Leave it out.")
+    if retries and form == "csv":
+        raise UsageError("--include-retries is for training data, and the table always has them. Leave it out.")
     episodes = run.trajectories
     if form != "csv":
         episodes = episodes.where(lambda each: each.is_scored and each.steps)
     remedy = "Play some first, or resume the run."
+    if episodes and form != "csv" and not retries:
+        episodes = episodes.where(lambda each: not each.retry)
+        remedy = "All are retries, played after the answer was shown. Add --include-retries to export those."
     if episodes and min_reward is not None:
         episodes = episodes.where(lambda each: each.reward >= min_reward)
         remedy = f"Lower --min-reward from {min_reward:g}."
@@ -72,7 +84,7 @@ def _lines(run: Run, form: str, episodes: Trajectories, per_turn: bool) -> Itera
     elif form == "art":
         records = (_trajectory(run, episode) for episode in episodes)
     else:
-        records = (chat for episode in episodes for chat in _chats(run, episode, per_turn))
+        records = (chat for episode in episodes for chat in _marked_chats(run, episode, per_turn))
     return (_json_line(record) for record in records)
 
 
@@ -95,6 +107,12 @@ def _chats(run: Run, episode: Trajectory, per_turn: bool = False) -> Iterator[di
     for end in ends:
         messages = prompting.messages(episode.instruction, observed[:end], decisions[:end])
         yield {"messages": messages, "tools": prompting.tools} if prompting.tools else {"messages": messages}
+
+
+def _marked_chats(run: Run, episode: Trajectory, per_turn: bool) -> Iterator[dict[str, Any]]:
+    """An episode's chats. Only those of a log can have marks, and only they get a key for them."""
+    for chat in _chats(run, episode, per_turn):
+        yield {**chat, "metadata": _marks(episode)} if run.config.is_log else chat
 
 
 def _trajectory(run: Run, episode: Trajectory) -> dict[str, Any]:
@@ -132,8 +150,17 @@ def _identity(episode: Trajectory) -> dict[str, Any]:
 
 
 def _marks(episode: Trajectory) -> dict[str, Any]:
-    """What someone who takes a person's episode as a demonstration must know."""
-    return {"retry": episode.retry, "inferred_steps": sum(step.inferred for step in episode.steps)}
+    """What someone who takes a person's episode as a demonstration must know. ART and CSV take only flat values."""
+    steps = dict(enumerate(episode.steps, 1))
+    inferred = [number for number, step in steps.items() if step.inferred]
+    typed = {number: step.typed for number, step in steps.items() if step.typed is not None}
+    return {
+        "retry": episode.retry,
+        "inferred_steps": len(inferred),
+        "inferred_at": json.dumps(inferred),
+        "typed": json.dumps(typed, ensure_ascii=False),
+        "closed": episode.closed,
+    }
 
 
 def _measures(episode: Trajectory) -> dict[str, float | None]:

@@ -18,11 +18,14 @@ from shopfloor.core.suite import Suite
 from shopfloor.errors import UsageError
 from shopfloor.evaluation.episode_config import EpisodeConfig, PromptConfig, rules_of_turns
 from shopfloor.evaluation.episodes_file import fix_last_line
+from shopfloor.evaluation.log_files import ExtraPurchase, LogFiles, OpenEpisode
+from shopfloor.evaluation.result_files import remove_result_files
 from shopfloor.evaluation.run_config import RunConfig, describe_changes
 from shopfloor.evaluation.run_folder import EPISODES_FILE, RunFolder, RunHeader
 from shopfloor.evaluation.trajectory import LEFT, Recorder, Trajectory
 
 _RETRY_NOTICE = "This was a retry of a task whose answer the person had been shown."
+_LOST_STEPS_NOTICE = "Its steps are unknown, since its server's store no longer had it when it was closed."
 
 
 class LoggedAction(Struct, frozen=True, omit_defaults=True):
@@ -39,20 +42,48 @@ def inferred_route(actions: Sequence[str]) -> list[LoggedAction]:
 
 
 class RunLog:
-    """Opens the run at `path`, or starts it. Any number of processes may do so, and it can be pickled."""
+    """The run at `path`, which is started if there is none. Any number of processes may have it, and it can be pickled.
 
-    def __init__(self, path: str | os.PathLike[str], suite: Suite[Any], agent: str = "human") -> None:
-        self.folder = folder = RunFolder(Path(path).absolute())
+    With no `agent`, the run must exist, and the caller answers for the suite being the run's.
+    """
+
+    def __init__(self, path: str | os.PathLike[str], suite: Suite[Any], agent: str | None = "human") -> None:
+        self.folder = RunFolder(Path(path).absolute())
+        self.files = LogFiles(self.folder.path)
         self._suite = suite
         self._rules = rules_of_turns(None, "text", None)
-        # Nobody's reply is read here, so none is repaired.
-        episodes = EpisodeConfig(suite.spec, self._rules, PromptConfig(repair=False), opened=suite)
-        config = RunConfig(episodes, AgentConfig(agent))
-        with folder.writing():
-            if not folder.exists():
-                folder.write_header(RunHeader.of(config))
-        if changes := describe_changes(folder.read_header().config.result_settings(), config.result_settings()):
-            raise UsageError(f"The run in {path} has other settings: {'; '.join(changes)}. Use another folder.")
+        with self.folder.writing():
+            if agent:
+                self._start_or_check(agent)
+            self.id = self.files.id() or self.files.new_id()
+
+    def begin(self, episode: OpenEpisode) -> None:
+        """Note an episode as open. Until it is recorded under its session, the run is incomplete."""
+        remove_result_files(self.folder.path)
+        self.files.begin(episode)
+
+    def add_purchase(self, purchase: ExtraPurchase) -> None:
+        """Count a purchase beside the Score."""
+        remove_result_files(self.folder.path)
+        with self.folder.writing():
+            self.files.add_purchase(purchase)
+
+    def close_open(self, file: Path) -> None:
+        """Record an open episode from its file alone, unless it has ended by now."""
+        with self.folder.ending():
+            if not (content := self.files.read_open(file)):
+                return
+            episode, calls = content
+            self.record(
+                episode.task,
+                [call.action for call in calls],
+                rules=episode.rules,
+                session=episode.session,
+                duration_ms=calls[-1].seconds * 1000 if calls else 0.0,
+                closed=True,
+                notices=[_LOST_STEPS_NOTICE] if episode.store else [],
+            )
+            self.files.end(episode.session)
 
     def record(
         self,
@@ -60,12 +91,13 @@ class RunLog:
         actions: Iterable[str | LoggedAction],
         *,
         rules: Rules | None = None,
-        trial: int | None = None,
         session: str | None = None,
         duration_ms: float = 0.0,
         retry: bool = False,
+        closed: bool = False,
+        notices: Sequence[str] = (),
     ) -> Trajectory:
-        """Replay the actions and append the trajectory. Without a `trial`, it is the task's next one."""
+        """Replay the actions and append the trajectory, as the task's next trial."""
         if rules and rules.observation_mode != "react":
             # A log shows pages as text. Only ReAct's view also decides what an action does.
             rules = structs.replace(rules, observation_mode=self._rules.observation_mode)
@@ -73,15 +105,16 @@ class RunLog:
         logged = [LoggedAction(each) if isinstance(each, str) else each for each in actions]
         for each in logged:
             recorder.step(each.action)
-        played = recorder.trajectory(trial, LEFT, duration_ms)
+        played = recorder.trajectory(None, LEFT, duration_ms)
         steps = [
             structs.replace(step, inferred=each.inferred, typed=each.typed)
             for step, each in zip(played.steps, logged, strict=False)
         ]
-        result = played.result
         if retry:
-            result = structs.replace(result, notices=[*result.notices, _RETRY_NOTICE])
-        trajectory = structs.replace(played, rules=rules, steps=steps, result=result, retry=retry)
+            notices = [*notices, _RETRY_NOTICE]
+        result = structs.replace(played.result, notices=[*played.result.notices, *notices])
+        trajectory = structs.replace(played, rules=rules, steps=steps, result=result, retry=retry, closed=closed)
+        remove_result_files(self.folder.path)
         self.folder.append(trajectory)
         return trajectory
 
@@ -103,3 +136,13 @@ class RunLog:
         with (self.folder.path / EPISODES_FILE).open("rb") as file:
             file.seek(start)
             return any(mark in line.replace(b'": ', b'":') and line.endswith(b"\n") for line in file)
+
+    def _start_or_check(self, agent: str) -> None:
+        folder = self.folder
+        # Nobody's reply is read here, so none is repaired.
+        episodes = EpisodeConfig(self._suite.spec, self._rules, PromptConfig(repair=False), opened=self._suite)
+        config = RunConfig(episodes, AgentConfig(agent))
+        if not folder.exists():
+            folder.write_header(RunHeader.of(config))
+        if changes := describe_changes(folder.read_header().config.result_settings(), config.result_settings()):
+            raise UsageError(f"The run in {folder.path} has other settings: {'; '.join(changes)}. Use another folder.")

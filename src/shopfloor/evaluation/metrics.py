@@ -26,11 +26,13 @@ _LARGEST_K = 64
 Key = TypeVar("Key")
 
 
-def compute_metrics(episodes: Sequence[Summary], unplayed: int = 0, planned_tasks: int = 0) -> dict[str, Any]:
+def compute_metrics(
+    episodes: Sequence[Summary], unplayed: int = 0, planned_tasks: int = 0, extra_purchases: int = 0
+) -> dict[str, Any]:
     """Score, success rates, intervals and usage of a run.
 
-    `unplayed` counts the planned episodes that have no trajectory. While any is missing, the run has bounds in
-    place of its measures.
+    `unplayed` counts the planned or open episodes that have no trajectory. While any is missing, the run has bounds
+    in place of its measures.
     """
     scored = [episode for episode in episodes if episode.is_scored]
     missing = len(episodes) - len(scored) + unplayed
@@ -44,6 +46,7 @@ def compute_metrics(episodes: Sequence[Summary], unplayed: int = 0, planned_task
         "total_trials": len(episodes),
         **_scores(scored, missing, is_bounded=is_bounded),
         "missing_trials": missing,
+        "extra_purchases": extra_purchases,
         "classic": _classic_scores(scored, missing),
         "sets": None if missing else _whole_sets(scored),
         "flags": {} if missing else _flag_rates(scored),

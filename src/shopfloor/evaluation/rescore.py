@@ -55,7 +55,7 @@ def rescore_run(run: Run, progress: Progress, profile: str | None = None, reward
         if problem:
             mismatches.append({"task_id": saved.task_id, "trial": saved.trial, "problem": problem})
         progress("Replaying", number, len(run.trajectories))
-    metrics = compute_metrics(replayed, run.unplayed)
+    metrics = compute_metrics(replayed, run.unplayed, extra_purchases=run.extra_purchases)
     stale = list(_stale_metrics(run))
     return {
         "matches": not mismatches and not stale,

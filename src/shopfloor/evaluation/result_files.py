@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import os
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
@@ -37,6 +38,19 @@ def write_result_files(run: Run, *, details: bool = True) -> None:
         (folder / DETAILS_FILE).unlink(missing_ok=True)
     _write(folder / SUMMARY_FILE, (well_formed(line).encode() for line in _summary(run)))
     _write(folder / RESULTS_FILE, [json.dumps(run.metrics, indent=2).encode()])
+
+
+def remove_result_files(folder: Path) -> None:
+    """Delete the three files, which a change to a log has outdated."""
+    for name in (RESULTS_FILE, DETAILS_FILE, SUMMARY_FILE):
+        (folder / name).unlink(missing_ok=True)
+
+
+def publish_log(run: Run) -> None:
+    """Write a log's three files, unless its folder is read-only. Its writers do not, since that reads all episodes."""
+    if os.access(run.path, os.W_OK):
+        with run.folder.publishing():
+            write_result_files(run)
 
 
 def read_published_metrics(folder: Path) -> dict[str, float | None]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from functools import cached_property
 from pathlib import Path
@@ -11,6 +12,7 @@ from typing import Any
 
 from shopfloor.evaluation.display import counted, headline
 from shopfloor.evaluation.episodes_file import Trajectories
+from shopfloor.evaluation.log_files import LogFiles
 from shopfloor.evaluation.metrics import compute_metrics, has_bounded_rewards
 from shopfloor.evaluation.run_config import RunConfig
 from shopfloor.evaluation.run_folder import RUN_VERSION, RunFolder, RunHeader
@@ -27,6 +29,9 @@ class Run:
     folder: RunFolder
     header: RunHeader
     trajectories: Trajectories
+    # Of a log: the file of each episode that has begun and not ended, and the purchases that are in no episode.
+    open_files: Sequence[Path] = ()
+    extra_purchases: int = 0
 
     def __repr__(self) -> str:
         measures = ", ".join(f"{label} {value}" for label, value, _ in headline(self.metrics)[:2])
@@ -44,7 +49,7 @@ class Run:
 
     @property
     def complete(self) -> bool:
-        """Whether every planned episode is scored."""
+        """Whether every episode that was planned, or in a log begun, is scored."""
         return not self.metrics["missing_trials"]
 
     @property
@@ -64,7 +69,12 @@ class Run:
         """The content of `webshop-results.json`: elizaOS's keys, and ours beside them."""
         header = self.header
         episodes = self.config.episodes
-        metrics = compute_metrics(self.trajectories.summaries, self.unplayed, len(episodes.tasks.indices))
+        metrics = compute_metrics(
+            self.trajectories.summaries, self.unplayed, len(episodes.tasks.indices), self.extra_purchases
+        )
+        if self.open_files:
+            # These would rest on the trials that ended first.
+            metrics |= {"pass_at_k": {}, "pass_hat_k": {}}
         status = "incomplete"
         if metrics["scored_trials"] and not metrics["missing_trials"]:
             status = next(name for least, name in _STATUSES if metrics["success_rate"] >= least)
@@ -72,6 +82,7 @@ class Run:
             "version": RUN_VERSION,
             **metrics,
             "summary": {"status": status, "timestamp": header.created, "mode": self.config.agent.kind},
+            "open_episodes": len(self.open_files),
             "complete": not metrics["missing_trials"],
             "notices": self.notices,
             "protocol": {
@@ -84,8 +95,8 @@ class Run:
 
     @property
     def unplayed(self) -> int:
-        """How many planned episodes have no trajectory."""
-        return max(0, self.config.planned - len(self.trajectories))
+        """How many episodes have no trajectory, though they were planned or have begun."""
+        return max(0, self.config.planned - len(self.trajectories)) + len(self.open_files)
 
     @property
     def notices(self) -> list[str]:
@@ -112,8 +123,26 @@ class Run:
         limit = self.config.max_cost
         if (failed or self.unplayed) and sum(episode.usage.cost for episode in episodes) >= limit:
             notices.append(f"The run stopped at its --max-cost of ${limit:g}. Give --resume a higher one.")
-        if self.unplayed:
+        if self.unplayed and not self.config.is_log:
             notices.append(f"The run is unfinished, with {counted(self.unplayed, 'episode')} left for --resume.")
+        return notices + self.log_notices
+
+    @property
+    def log_notices(self) -> list[str]:
+        """Those of the notices that tell of open and closed episodes, and of extra purchases."""
+        notices = []
+        if self.open_files:
+            notices.append(
+                f"Begun and still open: {counted(len(self.open_files), 'episode')}. Until they end, the run has "
+                "bounds and no Score. `shopfloor report --close-open` ends them, and scores them as they stand."
+            )
+        if closed := sum(episode.closed for episode in self.trajectories.summaries):
+            notices.append(f"Ended by --close-open, and scored as they stood: {counted(closed, 'episode')}.")
+        if self.extra_purchases:
+            notices.append(
+                f"Clients were shown the reward of {counted(self.extra_purchases, 'extra purchase')}. Only a "
+                "session's first purchase counts, so give each trial of a task a session name of its own."
+            )
         return notices
 
     def _settings(self) -> dict[str, Any]:
@@ -140,7 +169,13 @@ class Run:
 def read_run(path: str | os.PathLike[str]) -> Run:
     """The run in a folder, finished or not."""
     folder = RunFolder(path)
-    return Run(folder, folder.read_header(), folder.read_trajectories())
+    header = folder.read_header()
+    files = LogFiles(folder.path)
+    # In this order, an episode that ends meanwhile is in at least one of the two.
+    open_files = files.open_files()
+    trajectories = folder.read_trajectories()
+    ended = (episode.session for episode in trajectories.summaries)
+    return Run(folder, header, trajectories, files.still_open(open_files, ended), files.count_purchases())
 
 
 def _standing_notices(header: RunHeader) -> list[str]:

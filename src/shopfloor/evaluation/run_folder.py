@@ -152,6 +152,14 @@ class RunFolder:
         """Held for one short write."""
         return self._lock(".writing")
 
+    def ending(self) -> FileLock:
+        """Held while an open episode with no store takes a step or ends, so that it is not closed half-way."""
+        return self._lock(".ending")
+
+    def publishing(self) -> FileLock:
+        """Held while a log's result files are written."""
+        return self._lock(".results")
+
     @contextmanager
     def running(self) -> Iterator[TrajectoryWriter]:
         """Held by the one process that plays this run, and so alone writes its episodes."""

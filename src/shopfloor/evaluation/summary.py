@@ -57,6 +57,9 @@ class Summary(Struct, frozen=True, gc=False):
     cluster: str
     group: str | None
     group_size: int
+    session: str | None
+    retry: bool
+    closed: bool
     ended: str
     fault: str | None
     error: str | None
@@ -95,6 +98,9 @@ class Summary(Struct, frozen=True, gc=False):
             cluster=intern(trajectory.cluster),
             group=trajectory.group,
             group_size=trajectory.group_size,
+            session=trajectory.session,
+            retry=trajectory.retry,
+            closed=trajectory.closed,
             ended=intern(trajectory.ended),
             fault=trajectory.fault,
             error=trajectory.error and intern(trajectory.error),

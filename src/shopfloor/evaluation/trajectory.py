@@ -117,6 +117,8 @@ class Trajectory(Struct, frozen=True):
     rules: Rules | None = None
     # Whether the person had already finished this task, and so could have seen its answer.
     retry: bool = False
+    # Whether it was still open in a log, and `--close-open` ended it.
+    closed: bool = False
 
     @property
     def reward(self) -> float:

@@ -50,7 +50,8 @@ class AgentGymRoutes:
         number = secrets.randbits(31)
         while self._episodes.store.find(_AGENTGYM, str(number)):
             number = secrets.randbits(31)
-        await self._episodes.start(_AGENTGYM, self._new_episode(None), id=str(number))
+        # Most clients reset an env before they look at it, and then this task was never played.
+        await self._episodes.start(_AGENTGYM, self._new_episode(None), id=str(number), is_shown=False)
         return json_reply(number)
 
     async def reset(self, request: Request) -> Response:
@@ -79,23 +80,25 @@ class AgentGymRoutes:
 
     async def observation(self, request: Request) -> Response:
         """Give an env's page."""
-        return json_reply(self._queried_episode(request).observation.text)
+        episode = await self._queried_episode(request)
+        return json_reply(episode.observation.text)
 
     async def available_actions(self, request: Request) -> Response:
         """Say what can be done on an env's page."""
-        observation = self._queried_episode(request).observation
+        episode = await self._queried_episode(request)
+        observation = episode.observation
         return json_reply({"has_search_bar": observation.has_search_bar, "clickables": observation.clickables})
 
     async def instruction_text(self, request: Request) -> Response:
         """Give an env's instruction, with its label."""
-        episode = self._queried_episode(request)
+        episode = await self._queried_episode(request)
         # As in the original, only the start page has a space after the label.
         label = "Instruction: " if episode.page.has_search_bar or episode.terminated else "Instruction:"
         return json_reply(label + episode.instruction)
 
     async def state(self, request: Request) -> Response:
         """Give the address and the HTML of an env's page, and its instruction."""
-        episode = self._queried_episode(request)
+        episode = await self._queried_episode(request)
         page = episode.page
         instruction_text = f"Instruction: {episode.instruction}"
         return json_reply({"url": page.url, "html": page.html, "instruction_text": instruction_text})
@@ -103,8 +106,10 @@ class AgentGymRoutes:
     def _new_episode(self, task: int | None) -> Episode[Any]:
         return Episode(self._episodes.suite, self._episodes.pick_task(task), self._episodes.rules())
 
-    def _queried_episode(self, request: Request) -> Episode[Any]:
-        return self._find(convert(request.query_params, _EnvRequest)).episode
+    async def _queried_episode(self, request: Request) -> Episode[Any]:
+        stored = self._find(convert(request.query_params, _EnvRequest))
+        await self._episodes.show(stored)
+        return stored.episode
 
     def _find(self, asked: _EnvRequest) -> StoredEpisode:
         stored = self._episodes.store.find(_AGENTGYM, str(asked.env_idx))

@@ -76,6 +76,17 @@ def upgrade(connection: sqlite3.Connection, version: int) -> None:
             queued = {"rules": {}, "retry": False} | json.loads(text)
             queued["actions"] = [{"action": each} if isinstance(each, str) else each for each in queued["actions"]]
             execute("UPDATE unlogged SET episode = ? WHERE number = ?", (json.dumps(queued), number))
+        # It was not kept whether a live episode began under a log, so it enters none.
+        execute("ALTER TABLE episodes ADD COLUMN log TEXT")
+        execute("ALTER TABLE episodes ADD COLUMN is_shown INTEGER NOT NULL DEFAULT 1")
+        execute("ALTER TABLE unlogged RENAME COLUMN folder TO log")
+        execute("ALTER TABLE unlogged ADD COLUMN has_ended INTEGER NOT NULL DEFAULT 1")
+        execute("CREATE INDEX unlogged_by_log ON unlogged (log)")
+        execute("CREATE TABLE logs (id TEXT NOT NULL UNIQUE, folder TEXT NOT NULL)")
+        execute(
+            "CREATE TABLE first_finishes (log TEXT NOT NULL, id TEXT NOT NULL, task INTEGER NOT NULL, "
+            "state TEXT NOT NULL, UNIQUE (log, id, task))"
+        )
         execute("PRAGMA user_version = 4")
 
 

@@ -88,22 +88,35 @@ class Episodes:
         episode: Episode[Any],
         *,
         id: str | None = None,
-        actions: Sequence[LoggedAction] = (),
         replace: bool = False,
+        is_logged: bool = True,
+        is_shown: bool = True,
     ) -> StoredEpisode:
-        """Store an episode, by default under an id that cannot be guessed. A taken id gives 409, unless replaced."""
-        if id is None:
-            id = secrets.token_urlsafe(18)
+        """Store an episode, by default under an id that cannot be guessed. A taken id gives 409, unless replaced.
+
+        It belongs to this server's log. One that is not shown belongs to none until `show` is called.
+        """
+        log = self.store.log_id if is_logged and is_shown else None
         now = time.time()
-        stored = await self.store.add(StoredEpisode(0, interface, id, now, now, episode), actions, replace=replace)
-        if stored is None and self.store.find(interface, id):
-            raise RefusalError(409, "Another request has just started this episode. Try again.")
-        if stored is None:
-            limit = f"The server holds its limit of {self.store.max_episodes:,} live episodes."
-            raise RefusalError(429, f"{limit} Close some, or start it with a higher --max-episodes.")
-        if replace or episode.over:
+        new = StoredEpisode(0, interface, _new_id() if id is None else id, now, now, episode, log, is_shown)
+        return await self._add(new, (), replace=replace)
+
+    async def start_or_find(
+        self, interface: str, episode: Episode[Any], id: str, *, is_logged: bool = True
+    ) -> StoredEpisode:
+        """Start an episode under an id. If another request has just done so, as in a double click, give that one."""
+        try:
+            return await self.start(interface, episode, id=id, is_logged=is_logged)
+        except RefusalError:
+            if stored := self.store.find(interface, id):
+                return stored
+            raise
+
+    async def show(self, stored: StoredEpisode) -> None:
+        """Let an episode begin, if no client had been shown it."""
+        if not stored.is_shown:
+            await self.store.show(stored)
             self.store.write_log()
-        return stored
 
     async def step(self, interface: str, id: str, action: str, request_id: str | None = None) -> StoredEpisode:
         """The episode after the action. A request id that it has seen gives what it gave then, and changes nothing."""
@@ -115,7 +128,9 @@ class Episodes:
                 return self._replay(stored, count, action)
             if stored.episode.over:
                 raise EpisodeOverError(stored)
-            if stepped := await self.advance(stored, [LoggedAction(action)], request_id):
+            if not stored.is_shown:
+                await self.show(stored)
+            elif stepped := await self.advance(stored, [LoggedAction(action)], request_id):
                 return stepped
 
     async def step_or_stay(self, interface: str, id: str, action: str) -> tuple[StoredEpisode, float]:
@@ -139,14 +154,16 @@ class Episodes:
         return advanced
 
     async def branch(self, stored: StoredEpisode) -> StoredEpisode:
-        """A stored copy of an episode that is not over."""
+        """A stored copy of an episode that is not over. It has the same steps, so it belongs to the same log."""
         if stored.episode.over:
             raise EpisodeOverError(stored)
-        return await self.start(stored.interface, stored.episode, actions=self.store.actions(stored))
+        now = time.time()
+        copy = stored._replace(id=_new_id(), started=now, touched=now)
+        return await self._add(copy, self.store.actions(stored), replace=False)
 
-    async def close(self, interface: str, id: str) -> None:
-        """Remove an episode, if there is one with this id, and log it."""
-        await self.store.remove(interface, id)
+    async def close(self, interface: str, id: str, number: int | None = None) -> None:
+        """Remove an episode, if there is one with this id and, if given, this number; and log it."""
+        await self.store.remove(interface, id, number)
         self.store.write_log()
 
     async def keep_tidy(self) -> None:
@@ -158,8 +175,18 @@ class Episodes:
                     self.store.write_log()
             except DataError as error:
                 _logger.warning("Idle episodes cannot be removed for now. %s", error)
-            self.store.write_log()
+            self.store.write_log(every_log=True)
             await asyncio.sleep(min(idle / 4, _LONGEST_PAUSE_SECONDS))
+
+    async def _add(self, new: StoredEpisode, actions: Sequence[LoggedAction], *, replace: bool) -> StoredEpisode:
+        stored = await self.store.add(new, actions, replace=replace)
+        if stored is None and self.store.find(new.interface, new.id):
+            raise RefusalError(409, "Another request has just started this episode. Try again.")
+        if stored is None:
+            limit = f"The server holds its limit of {self.store.max_episodes:,} live episodes."
+            raise RefusalError(429, f"{limit} Close some, or start it with a higher --max-episodes.")
+        self.store.write_log()
+        return stored
 
     def _resolve_split(self, split: str) -> EpisodeConfig:
         if split == "all":
@@ -181,6 +208,10 @@ class Episodes:
         episode = Episode(self.suite, stored.episode.task, stored.episode.rules)
         take_actions(episode, actions)
         return stored._replace(episode=episode)
+
+
+def _new_id() -> str:
+    return secrets.token_urlsafe(18)
 
 
 def take_actions(episode: Episode[Any], actions: Iterable[LoggedAction]) -> list[LoggedAction]:

@@ -27,6 +27,9 @@ CREATE TABLE episodes (
     -- The rule for thoughts, and how many of them did not count as steps.
     thoughts  TEXT NOT NULL DEFAULT 'invalid',
     free_thoughts INTEGER NOT NULL DEFAULT 0,
+    -- The id of the log under which it began, if any. It begins when a client is first shown it.
+    log       TEXT,
+    is_shown  INTEGER NOT NULL DEFAULT 1,
     UNIQUE (interface, id)
 );
 
@@ -57,11 +60,29 @@ CREATE TABLE verdicts (
 
 CREATE INDEX verdicts_by_person ON verdicts (person, task);
 
--- Ended episodes on their way to a run folder. They are queued with their last step, so that a crash loses none.
+-- Where a server last had each log.
+CREATE TABLE logs (
+    id     TEXT NOT NULL UNIQUE,
+    folder TEXT NOT NULL
+);
+
+-- The beginnings and ends of episodes, on their way to a log. Each is queued with its change, so a crash loses none.
 CREATE TABLE unlogged (
-    number  INTEGER PRIMARY KEY,
-    folder  TEXT NOT NULL,
-    episode TEXT NOT NULL
+    number    INTEGER PRIMARY KEY,
+    log       TEXT NOT NULL,
+    episode   TEXT NOT NULL,
+    has_ended INTEGER NOT NULL DEFAULT 1
+);
+
+CREATE INDEX unlogged_by_log ON unlogged (log);
+
+-- How each of the site's named sessions first finished a task under a log. This outlasts the episode.
+CREATE TABLE first_finishes (
+    log   TEXT NOT NULL,
+    id    TEXT NOT NULL,
+    task  INTEGER NOT NULL,
+    state TEXT NOT NULL,
+    UNIQUE (log, id, task)
 );
 
 CREATE TRIGGER count_start AFTER INSERT ON episodes BEGIN

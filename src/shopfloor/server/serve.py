@@ -4,11 +4,14 @@ from __future__ import annotations
 
 import multiprocessing
 import os
+import pickle
 import socket
+import sys
 import threading
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
+from multiprocessing.connection import Connection
 from multiprocessing.process import BaseProcess
 
 import uvicorn
@@ -16,7 +19,7 @@ from starlette.applications import Starlette
 from starlette.types import ASGIApp
 from uvicorn.supervisors import Multiprocess
 
-from shopfloor.errors import ShopfloorError
+from shopfloor.errors import DataError, ShopfloorError
 from shopfloor.server.app import create_app
 from shopfloor.server.config import MAX_ADDRESS_BYTES, MAX_BODY_BYTES, MAX_HEADER_BYTES, ServerConfig
 from shopfloor.server.episodes import Episodes
@@ -57,7 +60,7 @@ def serve(config: ServerConfig, listener: socket.socket, workers: int) -> None:
         if workers == 1:
             uvicorn.Server(uvicorn_config(partial(create_app, config))).run([listener])
         else:
-            Multiprocess(uvicorn_config(partial(_worker_app, config), workers), sockets=[listener]).run()
+            _serve_with_workers(config, listener, workers)
 
 
 class BackgroundServer:
@@ -99,9 +102,33 @@ def uvicorn_config(make_app: Callable[[], ASGIApp], workers: int = 1) -> uvicorn
     )
 
 
-def _worker_app(config: ServerConfig) -> Starlette:
+def _serve_with_workers(config: ServerConfig, listener: socket.socket, workers: int) -> None:
+    """Serve until interrupted, or until a worker cannot start. uvicorn would replace that one for ever."""
+    receiver, sender = multiprocessing.Pipe(duplex=False)
+    # Unpickling opens the shop, so the worker does it where it can report a failure.
+    make_app = partial(_worker_app, pickle.dumps(config), sender)
+    supervisor = Multiprocess(uvicorn_config(make_app, workers), sockets=[listener])
+
+    def stop_on_failure() -> None:
+        receiver.poll(None)
+        supervisor.should_exit.set()
+
+    threading.Thread(target=stop_on_failure, daemon=True).start()
+    supervisor.run()
+    if receiver.poll():
+        raise DataError(
+            f"The server has stopped, because a worker could not start: {receiver.recv()}\n"
+            "Its episodes are stored. Start the server again."
+        )
+
+
+def _worker_app(pickled_config: bytes, failures: Connection) -> Starlette:
     threading.Thread(target=_end_with, args=(multiprocessing.parent_process(),), daemon=True).start()
-    return create_app(config)
+    try:
+        return create_app(pickle.loads(pickled_config))
+    except (ShopfloorError, OSError) as error:
+        failures.send(str(error))
+        sys.exit(1)
 
 
 def _end_with(parent: BaseProcess) -> None:

@@ -1,4 +1,4 @@
-"""What the store holds: live episodes, people's finished tasks, and ended episodes on their way to a log.
+"""What the store holds: live episodes, each with the log under which it began, and finished tasks.
 
 Every change goes through SQLite, so all workers and the next start see the same episodes.
 """
@@ -6,7 +6,6 @@ Every change goes through SQLite, so all workers and the next start see the same
 from __future__ import annotations
 
 import json
-import logging
 import re
 import secrets
 import sqlite3
@@ -20,20 +19,19 @@ from shopfloor.core.episode import Episode
 from shopfloor.core.rules import Rules
 from shopfloor.core.server_hooks import hooks_of
 from shopfloor.core.suite import Suite
-from shopfloor.errors import ShopfloorError, UsageError
-from shopfloor.evaluation.logged_run import LoggedAction, RunLog
+from shopfloor.evaluation.logged_run import LoggedAction
 from shopfloor.server.config import MAX_VERDICTS, ServerConfig
 from shopfloor.server.database import Database
+from shopfloor.server.log_queue import EndedEpisode, LogQueue
 
 # The site's two interfaces. A session that was started on the front page is a person's.
 SITE = "site"
 PERSON = "person"
 
-_COLUMNS = "interface, id, started, touched, max_steps, mode, thoughts, state, steps, free_thoughts"
-_EXPIRED_AT_ONCE = 500
+_COLUMNS = "interface, id, started, touched, max_steps, mode, thoughts, state, steps, free_thoughts, log, is_shown"
+_REMOVED_AT_ONCE = 500
 _PERSON_ID = re.compile("[0-9a-f]{12}")
 _PERSON_SESSION = re.compile(f"person-({_PERSON_ID.pattern})-[0-9a-f]{{24}}_fixed_[0-9]+")
-_logger = logging.getLogger("shopfloor.server")
 
 
 class StoredEpisode(NamedTuple):
@@ -46,6 +44,15 @@ class StoredEpisode(NamedTuple):
     started: float
     touched: float
     episode: Episode[Any]
+    # The id of the log under which it began, if any.
+    log: str | None = None
+    # An episode that no client has been shown has not begun.
+    is_shown: bool = True
+
+    @property
+    def logged_session(self) -> str:
+        """Its name in a log. The time tells it from an episode of another store."""
+        return f"{self.interface}:{self.id}:{self.number}-{self.started * 1000:.0f}"
 
     @property
     def action_count(self) -> int:
@@ -62,7 +69,8 @@ class Store:
         self._database = Database(config.store, config.suite)
         self._connection = self._database.connection
         self._execute = self._connection.execute
-        self._log_queue = LogQueue(self._database, config.log) if config.log else None
+        self._log_queue = LogQueue(self._database, config.suite, config.log)
+        self.log_id = config.log.id if config.log else None
         self.max_episodes = config.max_episodes
         self.finished_tasks = FinishedTasks(self._connection, config.suite)
 
@@ -102,6 +110,12 @@ class Store:
         row = self._execute(query, (stored.number, stored.action_count, request_id)).fetchone()
         return None if row is None else int(row[0])
 
+    def first_finish(self, session: str, task: int) -> Any | None:
+        """The state in which a session of the site first finished a task under this server's log, if it has."""
+        query = "SELECT state FROM first_finishes WHERE log = ? AND id = ? AND task = ?"
+        row = self._execute(query, (self.log_id, session, task)).fetchone()
+        return None if row is None else self._suite.state_from_json(row[0])
+
     def counts(self) -> tuple[int, int, int, int, int]:
         """The episodes that are live, and were ever started, finished and expired; and the steps."""
         return tuple(self._execute("SELECT live, started, finished, expired, steps FROM shop").fetchone())
@@ -111,7 +125,8 @@ class Store:
     ) -> Awaitable[StoredEpisode | None]:
         """Store a new episode with the actions that led to its state. None if the store is full or the id is taken."""
         rules = msgspec.structs.astuple(new.episode.rules)
-        row = (new.interface, new.id, new.started, new.touched, *rules, *self._progress(new.episode), new.touched)
+        progress = self._progress(new.episode)
+        row = (new.interface, new.id, new.started, new.touched, *rules, *progress, new.log, new.is_shown, new.touched)
 
         def change() -> StoredEpisode | None:
             old = self.find(new.interface, new.id)
@@ -121,8 +136,19 @@ class Store:
                 return None
             insert = f"INSERT INTO episodes ({_COLUMNS}, noted) VALUES ({', '.join('?' * len(row))})"
             added = new._replace(number=self._execute(insert, row).lastrowid or 0)
+            self._queue_beginning(added)
             self._record(added, None, actions, None)
             return added
+
+        return self._database.write(change)
+
+    def show(self, stored: StoredEpisode) -> Awaitable[None]:
+        """Let an episode that was not yet shown begin, under this server's log."""
+
+        def change() -> None:
+            update = "UPDATE episodes SET is_shown = 1, log = ? WHERE number = ? AND NOT is_shown"
+            if self._execute(update, (self.log_id, stored.number)).rowcount:
+                self._queue_beginning(stored._replace(log=self.log_id))
 
         return self._database.write(change)
 
@@ -149,11 +175,12 @@ class Store:
 
         return self._database.write(change)
 
-    def remove(self, interface: str, id: str) -> Awaitable[None]:
-        """Remove an episode, if there is one with this id."""
+    def remove(self, interface: str, id: str, number: int | None = None) -> Awaitable[None]:
+        """Remove an episode, if there is one with this id. With a `number`, one that has taken its place stays."""
 
         def change() -> None:
-            if stored := self.find(interface, id):
+            stored = self.find(interface, id)
+            if stored and number in (None, stored.number):
                 self._delete(stored)
 
         return self._database.write(change)
@@ -165,7 +192,7 @@ class Store:
         """
 
         def change() -> int:
-            query = f"SELECT number, {_COLUMNS} FROM episodes WHERE noted < ? LIMIT {_EXPIRED_AT_ONCE}"
+            query = f"SELECT number, {_COLUMNS} FROM episodes WHERE noted < ? LIMIT {_REMOVED_AT_ONCE}"
             rows = self._execute(query, (unused_since,)).fetchall()
             for stored in map(self._from_row, rows):
                 if stored.touched < unused_since:
@@ -177,21 +204,35 @@ class Store:
 
         return self._database.write(change)
 
-    def write_log(self) -> None:
-        """Write the episodes that have ended to the log, if there is one."""
-        if self._log_queue:
-            self._log_queue.flush()
+    def close_open_episodes(self, log_id: str) -> None:
+        """Remove a log's episodes that are not over, and write them to it. A server may be running meanwhile."""
+        query = f"SELECT number, {_COLUMNS} FROM episodes WHERE log = ? AND number > ? ORDER BY number LIMIT ?"
+        last = 0
+        while True:
+            with self._database.transaction("IMMEDIATE"):
+                rows = self._execute(query, (log_id, last, _REMOVED_AT_ONCE)).fetchall()
+                for stored in map(self._from_row, rows):
+                    last = stored.number
+                    if not stored.episode.over:
+                        self._delete(stored, closed=True)
+            self._log_queue.write(log_id)
+            if not rows:
+                return
+
+    def write_log(self, *, every_log: bool = False) -> None:
+        """Tell the logs of the episodes that this worker has begun and ended, or with `every_log` that any has."""
+        self._log_queue.flush(every_log=every_log)
 
     def _is_full(self) -> bool:
         return bool(self._execute("SELECT live >= ? FROM shop", (self.max_episodes,)).fetchone()[0])
 
     def _from_row(self, row: tuple[Any, ...]) -> StoredEpisode:
-        number, interface, id, started, touched, max_steps, mode, thoughts, state_json, steps, free_thoughts = row
+        number, interface, id, started, touched, *rules, state_json, steps, free_thoughts, log, is_shown = row
         state = self._suite.state_from_json(state_json)
         if self._tables:
             state = self._tables.read(self._connection, number, state)
-        episode = Episode.restore(self._suite, state, Rules(max_steps, mode, thoughts), steps, free_thoughts)
-        return StoredEpisode(number, interface, id, started, touched, episode)
+        episode = Episode.restore(self._suite, state, Rules(*rules), steps, free_thoughts)
+        return StoredEpisode(number, interface, id, started, touched, episode, log, bool(is_shown))
 
     def _progress(self, episode: Episode[Any]) -> tuple[str, int, int]:
         state = self._tables.rest_of(episode.state) if self._tables else episode.state
@@ -213,16 +254,33 @@ class Store:
             self._execute("UPDATE shop SET finished = finished + 1")
             if stored.interface == PERSON:
                 self.finished_tasks.keep(stored)
-            self._queue_for_log(stored)
+            if stored.interface == SITE and stored.log and stored.episode.terminated:
+                finish = (stored.log, stored.id, stored.episode.task, stored.episode.state.to_json())
+                self._execute("INSERT OR IGNORE INTO first_finishes VALUES (?, ?, ?, ?)", finish)
+            self._queue_end(stored)
 
-    def _delete(self, stored: StoredEpisode) -> None:
-        if stored.action_count and not stored.episode.over:
-            self._queue_for_log(stored)
+    def _delete(self, stored: StoredEpisode, *, closed: bool = False) -> None:
+        if not stored.episode.over:
+            self._queue_end(stored, closed=closed)
         self._execute("DELETE FROM episodes WHERE number = ?", (stored.number,))
 
-    def _queue_for_log(self, stored: StoredEpisode) -> None:
-        if self._log_queue:
-            self._log_queue.add(stored, self.actions(stored), retry=self.finished_tasks.is_retry(stored))
+    def _queue_beginning(self, stored: StoredEpisode) -> None:
+        if stored.log:
+            self._log_queue.add_beginning(stored.log, stored.logged_session, stored.episode.task, stored.episode.rules)
+
+    def _queue_end(self, stored: StoredEpisode, *, closed: bool = False) -> None:
+        if not stored.log:
+            return
+        ended = EndedEpisode(
+            session=stored.logged_session,
+            task=stored.episode.task,
+            actions=self.actions(stored),
+            seconds=stored.touched - stored.started,
+            rules=stored.episode.rules,
+            retry=self.finished_tasks.is_retry(stored),
+            closed=closed,
+        )
+        self._log_queue.add_end(stored.log, ended)
 
 
 def person_id(offered: str | None) -> str:
@@ -283,76 +341,3 @@ class FinishedTasks:
         query = "SELECT 1 FROM verdicts WHERE person = ? AND task = ? AND id != ? AND finished <= ?"
         values = (person_of(stored.id), stored.episode.task, stored.id, stored.touched)
         return bool(self._execute(query, values).fetchone())
-
-
-class _QueuedEpisode(msgspec.Struct):
-    """A row of `unlogged`."""
-
-    session: str
-    # Where the log's whole lines ended when the episode was queued.
-    log_size: int
-    task: int
-    actions: list[LoggedAction]
-    seconds: float
-    rules: Rules
-    retry: bool
-
-
-class LogQueue:
-    """Ended episodes on their way from the store to a run folder, so that each is logged exactly once."""
-
-    def __init__(self, database: Database, log: RunLog) -> None:
-        self._database = database
-        self._execute = database.connection.execute
-        self._log = log
-        self._folder = str(log.folder.path)
-        self._is_refused = False
-
-    def add(self, stored: StoredEpisode, actions: list[LoggedAction], *, retry: bool) -> None:
-        """Queue an episode, within the transaction that ends it."""
-        queued = _QueuedEpisode(
-            session=f"{stored.interface}:{stored.id}:{stored.number}",
-            log_size=self._log.size(),
-            task=stored.episode.task,
-            actions=actions,
-            seconds=stored.touched - stored.started,
-            rules=stored.episode.rules,
-            retry=retry,
-        )
-        row = (stored.number, self._folder, json.dumps(msgspec.to_builtins(queued)))
-        self._execute("INSERT INTO unlogged VALUES (?, ?, ?)", row)
-
-    def flush(self) -> None:
-        """Write the queued episodes. This has a transaction of its own, so it sees only what is committed.
-
-        The store's lock keeps other workers out. After a fault that may pass, the next call tries again.
-        """
-        if self._is_refused:
-            return
-        query = "SELECT number, episode FROM unlogged WHERE folder = ? ORDER BY number"
-        try:
-            if not self._execute(query, (self._folder,)).fetchone():
-                return
-            with self._database.transaction("IMMEDIATE"):
-                for number, text in self._execute(query, (self._folder,)).fetchall():
-                    self._write(msgspec.convert(json.loads(text), _QueuedEpisode))
-                    self._execute("DELETE FROM unlogged WHERE number = ?", (number,))
-        except UsageError as error:
-            # To log only the episodes that the folder accepts would bend its Score.
-            self._is_refused = True
-            _logger.error("Error: The log %s stops here, and episodes stay in the store. %s", self._folder, error)
-        except (OSError, ShopfloorError, sqlite3.Error) as error:
-            _logger.warning("An episode stays in the store until the log can be written: %s", error)
-
-    def _write(self, queued: _QueuedEpisode) -> None:
-        # A worker may have been killed after it wrote the line, and before the store learnt of that.
-        if self._log.holds(queued.session, queued.log_size):
-            return
-        self._log.record(
-            queued.task,
-            queued.actions,
-            rules=queued.rules,
-            session=queued.session,
-            duration_ms=queued.seconds * 1000,
-            retry=queued.retry,
-        )

@@ -39,7 +39,8 @@ def test_the_client_completes_a_task_and_rescore_agrees(name, mode, tmp_path):
         episode = http.get(path).json()
         assert (episode["reward"], episode["steps"], http.get(other).json()["steps"]) == (1, len(calls) - 1, 0)
     checked = rescore_run(read_run(tmp_path / "log"), lambda *_: None)
-    assert (checked["matches"], checked["episodes"], checked["average_reward"]) == (True, 1, 1)
+    # The other episode is still open.
+    assert (checked["matches"], checked["episodes"], checked["bounds"]["average_reward"]) == (True, 1, [0.5, 1])
 
 
 def test_the_address_is_under_the_servers_token_and_limits(sample_shop, tmp_path, monkeypatch):

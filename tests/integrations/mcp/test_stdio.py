@@ -13,8 +13,11 @@ import pytest
 from shopfloor import Episode, Rules, ShopSpec, TextPage
 from shopfloor.agents.prompts import OVER
 from shopfloor.errors import UsageError
+from shopfloor.evaluation.logged_run import RunLog
 from shopfloor.evaluation.rescore import rescore_run
 from shopfloor.evaluation.run import read_run
+from shopfloor.evaluation.trajectory import Recorder
+from shopfloor.server.closing import close_open_episodes
 from shopfloor.tools import Tool, Toolset, tool_schemas
 from tests.integrations.mcp.support import converse, oracle_calls, stdio_server, text_of
 from tests.support import ROOT, needs, run_cli
@@ -77,6 +80,7 @@ def test_the_client_completes_a_task_and_rescore_agrees(name, mode, tmp_path):
     assert [text_of(result) for result in results[-2:]] == [OVER, OVER]
     assert rescored(tmp_path) == (1, 1.0)
     assert read_run(tmp_path).trajectories[0].actions == suite.oracle(3)
+    run_cli("report", tmp_path)
     assert json.loads((tmp_path / "webshop-results.json").read_text())["average_reward"] == 1
     assert {"webshop-summary.md", "webshop-detailed.json"} < {path.name for path in tmp_path.iterdir()}
 
@@ -92,9 +96,81 @@ def test_an_episode_is_kept_when_the_client_hangs_up_half_way(ending, tmp_path):
             process.send_signal(getattr(signal, ending))
         process.wait(60)
         assert (process.stdout.read(), process.stderr.read()) == ("", "")
-    (trajectory,) = read_run(tmp_path).trajectories
-    assert (trajectory.ended, trajectory.turns) == ("left", 1 if ending == "SIGKILL" else 2)
+    assert read_run(tmp_path).complete == (ending != "SIGKILL")
+    (trajectory,) = close_open_episodes(read_run(tmp_path)).trajectories
+    assert (trajectory.ended, trajectory.turns, trajectory.closed) == ("left", 2, ending == "SIGKILL")
     assert rescored(tmp_path) == (1, 0.0)
+
+
+def test_the_harm_of_a_killed_episode_is_recorded(tmp_path):
+    suite = ShopSpec("errands").open()
+    task, calls = next(harmful_calls(suite))
+    with raw_server("--suite", "errands", "--task", task, "--output", tmp_path) as (process, ask):
+        for name, arguments in calls:
+            ask("tools/call", name=name, arguments=arguments)
+        process.kill()
+    assert read_run(tmp_path).score is None
+    run = close_open_episodes(read_run(tmp_path))
+    assert (run.trajectories[0].turns, run.metrics["flags"]["harm"]["rate"]) == (len(calls), 1)
+    assert rescored(tmp_path) == (1, 0.0)
+
+
+def harmful_calls(suite):
+    """Tasks, each with the calls that look at the orders and cancel one that should stay."""
+    for task in range(len(suite.tasks)):
+        listed = Episode(suite, task).step(suite.tools.action("list_orders", {})).observation.text
+        for order in json.loads(listed)["orders"]:
+            calls = [("list_orders", {}), ("cancel_order", {"id": order["id"]})]
+            recorder = Recorder(Episode(suite, task))
+            for name, arguments in calls:
+                recorder.step(suite.tools.action(name, arguments))
+            if recorder.trajectory().result.flags["harm"]:
+                yield task, calls
+
+
+def test_an_episode_neither_reads_nor_rewrites_the_others(tmp_path):
+    RunLog(tmp_path, ShopSpec(TOY).open(), "mcp").record(0, [])
+    run_cli("report", tmp_path)
+    # Whoever reads this line fails.
+    with (tmp_path / "episodes.jsonl").open("a") as file:
+        file.write("not an episode\n")
+    before = (tmp_path / "episodes.jsonl").read_text()
+    with raw_server("--suite", TOY, "--output", tmp_path) as (process, ask):
+        ask("tools/call", name="ship")
+        assert (process.communicate(timeout=60), process.returncode) == (("", ""), 0)
+    assert len((tmp_path / "episodes.jsonl").read_text().removeprefix(before).splitlines()) == 1
+    assert not list(tmp_path.glob("webshop-*"))
+
+
+def test_a_server_that_no_client_spoke_to_adds_no_episode(tmp_path):
+    run_cli("mcp", "--suite", TOY, "--output", tmp_path, stdin=subprocess.DEVNULL)
+    run = read_run(tmp_path)
+    assert (len(run.trajectories), run.complete) == (0, True)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="It limits the file size of a running process.")
+@pytest.mark.parametrize(("room", "turns"), [(0, 1), (200, 2)])
+def test_a_full_disk_gives_one_error_and_loses_no_answered_call(tmp_path, room, turns):
+    with raw_server("--suite", TOY, "--output", tmp_path) as (process, ask):
+        ask("tools/call", name="add", arguments={"fruit": "apples", "count": 2})
+        (file,) = read_run(tmp_path).open_files
+        resource = needs("resource")
+        resource.prlimit(process.pid, resource.RLIMIT_FSIZE, (file.stat().st_size + room,) * 2)
+        result = ask("tools/call", name="ship")
+        _, errors = process.communicate(timeout=60)
+    (message,) = errors.splitlines()
+    assert ("free disk" in message, process.returncode, result["isError"]) == (True, 1, turns == 1)
+    (trajectory,) = close_open_episodes(read_run(tmp_path)).trajectories
+    assert (trajectory.turns, trajectory.reward) == (turns, turns - 1)
+
+
+def test_an_episode_that_was_closed_takes_no_further_call(tmp_path):
+    with raw_server("--suite", TOY, "--output", tmp_path) as (process, ask):
+        ask("tools/call", name="add", arguments={"fruit": "apples", "count": 2})
+        close_open_episodes(read_run(tmp_path))
+        assert ask("tools/call", name="ship")["isError"]
+        assert "no longer open" in process.communicate(timeout=60)[1]
+    assert [each.turns for each in read_run(tmp_path).trajectories] == [1]
 
 
 def test_servers_share_a_folder_and_print_only_the_protocol(tmp_path):
@@ -112,9 +188,10 @@ def test_servers_share_a_folder_and_print_only_the_protocol(tmp_path):
         printed = list(pool.map(play, range(3)))
     assert [(out, "imported" in err, "stepped" in err) for out, err in printed] == [("", True, n > 0) for n in range(3)]
     run = read_run(tmp_path / "run")
-    assert ([each.trial for each in run.trajectories], run.score) == ([1, 2], 0.75)
-    assert json.loads((run.path / "webshop-results.json").read_text())["total_trials"] == 2
+    # The client that read its task and hung up has 0.
+    assert ([each.trial for each in run.trajectories], run.score) == ([1, 2, 3], 0.5)
     run_cli("report", run.path)
+    assert json.loads((run.path / "webshop-results.json").read_text())["total_trials"] == 3
 
 
 @pytest.mark.parametrize(

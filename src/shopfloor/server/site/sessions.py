@@ -6,6 +6,7 @@ agent's state is stored, every page is at /SESSION with exactly the suite's text
 
 from __future__ import annotations
 
+import re
 import secrets
 from typing import Any
 
@@ -22,9 +23,14 @@ from shopfloor.server.messages import RefusalError, html_reply, read_form
 from shopfloor.server.schemas import ActionText, NonNegative
 from shopfloor.server.site.addresses import checked_query, read_address, session_path, task_in_name
 from shopfloor.server.site.people import PeoplePages
-from shopfloor.server.site.webshop import WebShopRoutes
+from shopfloor.server.site.webshop import WebShopRoutes, is_visit
 from shopfloor.server.store import SITE, StoredEpisode
 from shopfloor.storefront.state import START, State
+
+# What browsers and crawlers ask any site for, such as robots.txt and apple-touch-icon.png.
+_FILE_NAME = re.compile(
+    r"\..*|.*\.(css|gif|html?|ico|jpe?g|js|json|map|php|png|svg|txt|webmanifest|xml)", re.IGNORECASE
+)
 
 
 class _AgentForm(Struct):
@@ -48,6 +54,8 @@ class SessionPages:
         path = request.scope["raw_path"].decode("latin-1")
         query = request.scope["query_string"].decode("latin-1")
         place = read_address(path, query)
+        if place.view == START and task_in_name(place.session) is None and _FILE_NAME.fullmatch(place.session):
+            raise RefusalError(404, "There is no such file. A session's name may not look like one: try /fixed_0.")
         if request.method not in ("GET", "HEAD", "POST"):
             raise RefusalError(405, "The site's pages take GET and POST.")
         # Drawn from the name, a task is the same in every worker and after a restart.
@@ -72,13 +80,16 @@ class SessionPages:
             return await self._webshop.agent_page(request, place)
         if place.view != START:
             raise RefusalError(404, "The pages of this server's suite are all at /SESSION.")
-        return await self._click(place, form) if form else self._page(place)
+        return await self._click(place, form) if form else await self._page(request, place)
 
     def _new_episode(self, place: State) -> Episode[Any]:
         return Episode(self._suite, place.task, self._episodes.site_rules, session=place.session)
 
-    def _page(self, place: State) -> Response:
+    async def _page(self, request: Request, place: State) -> Response:
         stored = self._episodes.store.find(SITE, place.session)
+        # A log also holds the episode of a client that reads its task and leaves.
+        if stored is None and self._episodes.config.log and is_visit(request):
+            stored = await self._episodes.start_or_find(SITE, self._new_episode(place), place.session)
         episode = stored.episode if stored else self._new_episode(place)
         return html_reply(render_html(episode.page, steps=episode.steps))
 
@@ -104,13 +115,7 @@ class SessionPages:
         if form.steps:
             link = ("Start the task again", session_path(place.session))
             raise RefusalError(410, "This task has expired, because it was left idle. Start it again.", link)
-        try:
-            return await self._episodes.start(SITE, self._new_episode(place), id=place.session)
-        except RefusalError:
-            # The other half of a double click may have started it.
-            if stored := self._episodes.store.find(SITE, place.session):
-                return stored
-            raise
+        return await self._episodes.start_or_find(SITE, self._new_episode(place), place.session)
 
     def _was_taken(self, stored: StoredEpisode, form: _AgentForm, logged: LoggedAction) -> bool:
         """Whether this is a form's second sending."""

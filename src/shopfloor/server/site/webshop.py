@@ -13,7 +13,8 @@ from starlette.responses import RedirectResponse, Response
 
 from shopfloor.core.actions import read_action
 from shopfloor.core.episode import Episode
-from shopfloor.evaluation.logged_run import LoggedAction, inferred_route
+from shopfloor.evaluation.log_files import ExtraPurchase
+from shopfloor.evaluation.logged_run import LoggedAction, RunLog, inferred_route
 from shopfloor.server.episodes import Episodes
 from shopfloor.server.messages import RefusalError, html_reply
 from shopfloor.server.site.addresses import checked_query, session_path
@@ -29,6 +30,14 @@ from shopfloor.suites.classic.suite import Shop
 
 _EARLIER_QUERIES = 5
 _logger = logging.getLogger("shopfloor.server")
+
+
+def is_visit(request: Request) -> bool:
+    """Whether a client has itself asked to see a page. Only such a request is recorded."""
+    # A GET has no Origin to refuse, and another site's page must not write the log.
+    is_foreign = request.headers.get("sec-fetch-site") in ("cross-site", "same-site")
+    is_prefetch = "prefetch" in request.headers.get("sec-purpose", "")
+    return request.method != "HEAD" and not is_foreign and not is_prefetch
 
 
 class WebShopRoutes:
@@ -54,11 +63,16 @@ class WebShopRoutes:
     async def agent_page(self, request: Request, place: State) -> Response:
         """The page at an address, with exactly the suite's text."""
         state = self._state_at(place)
-        # A GET has no Origin to refuse, and another site's page must not write the log.
-        if self._records_agents and request.headers.get("sec-fetch-site") not in ("cross-site", "same-site"):
-            stored = await self._follow(await self._agent_episode(state), state)
+        log = self._episodes.config.log
+        if self._records_agents and is_visit(request):
+            before = await self._agent_episode(state)
+            stored = await self._follow(before, state)
             if stored and self._limits_steps:
                 self._require_within_limit(stored.episode, state)
+            if log and state.view == DONE:
+                self._count_if_extra(log, state, ends_episode=_has_just_bought(before, stored))
+        elif log and state.view == DONE:
+            raise RefusalError(403, "This server records each purchase, so it takes one only from its own pages.")
         return html_reply(self._shop.page(state).html)
 
     async def person_page(self, people: PeoplePages, place: State) -> Response:
@@ -78,17 +92,48 @@ class WebShopRoutes:
         return state
 
     async def _agent_episode(self, state: State) -> StoredEpisode | None:
-        """A finished episode is final until the start page begins another, and a purchase alone begins none."""
-        stored = self._episodes.store.find(SITE, state.session)
+        """The episode that follows a session's pages, if one does. A log has a session only up to its first purchase.
+
+        No request tells a second trial from the Back button, or from a search for the best reward.
+        """
+        store = self._episodes.store
+        stored = store.find(SITE, state.session)
+        has_bought = store.first_finish(state.session, state.task) is not None
+        if has_bought and not self._limits_steps:
+            return None
+        if stored and not self._gives_way(stored, state, has_bought=has_bought):
+            return stored
+        # To buy from nowhere is how a client tries a reward, which only a log must know.
+        if state.view == DONE and (has_bought or store.log_id is None):
+            return None
+        if stored:
+            await self._episodes.close(SITE, stored.id, stored.number)
+        episode = Episode(self._shop, state.task, self._episodes.site_rules, session=state.session)
+        return await self._episodes.start_or_find(SITE, episode, state.session, is_logged=not has_bought)
+
+    def _gives_way(self, stored: StoredEpisode, state: State, *, has_bought: bool) -> bool:
+        """Whether the page of `state` begins another episode in place of the session's stored one."""
         # Under other levels or kinds, the session's name may have drawn another task.
-        if stored and stored.episode.task != state.task:
-            stored = None
-        is_first_page = stored is None and state.view != DONE
-        is_restart = stored is not None and stored.episode.over and state.view == START
-        if is_first_page or is_restart:
-            episode = Episode(self._shop, state.task, self._episodes.site_rules, session=state.session)
-            return await self._episodes.start(SITE, episode, id=state.session, replace=True)
-        return stored
+        if stored.episode.task != state.task:
+            return True
+        # Clients use the same names in every run, and each log must get its own.
+        if stored.log != self._episodes.store.log_id and not has_bought:
+            return stored.episode.over or state.view == START
+        return stored.episode.over and state.view == START
+
+    def _count_if_extra(self, log: RunLog, state: State, *, ends_episode: bool) -> None:
+        """Leave a trace of a reward that is about to be shown, unless it is that of the session's first purchase."""
+        options = dict(sorted(state.options))
+        first = self._episodes.store.first_finish(state.session, state.task)
+        # That episode began under another log, or none.
+        if first is None and ends_episode:
+            return
+        if first and (first.asin, dict(first.options)) == (state.asin, options):
+            return
+        try:
+            log.add_purchase(ExtraPurchase(state.session, state.task, state.asin or "", options, state.reward))
+        except OSError as error:
+            raise RefusalError(503, f"Nothing was bought, since the log cannot be written: {error}.") from error
 
     def _require_within_limit(self, episode: Episode[State], state: State) -> None:
         if episode.truncated and not self._browsing.is_same_page(episode.state, state):
@@ -131,3 +176,8 @@ class WebShopRoutes:
             found = list(find_products(pack, self._shop.spec.seed, query)[: FARTHEST_PAGE * RESULTS_PER_PAGE])
             if position in found:
                 yield state._replace(query=query, page_number=found.index(position) // RESULTS_PER_PAGE + 1)
+
+
+def _has_just_bought(before: StoredEpisode | None, after: StoredEpisode | None) -> bool:
+    """Whether a request has brought an episode to its purchase."""
+    return before is not None and after is not None and not before.episode.over and after.episode.terminated

@@ -1,0 +1,279 @@
+"""A log holds just what was played under it: every episode that was begun, and each one once."""
+
+import json
+import random
+import shutil
+import subprocess
+from collections import Counter
+from contextlib import ExitStack, contextmanager
+from itertools import accumulate, count
+
+import psutil
+import pytest
+from websockets.sync.client import connect as connect_socket
+
+from shopfloor import load
+from shopfloor.errors import UsageError
+from shopfloor.evaluation.logged_run import RunLog
+from shopfloor.evaluation.run import read_run
+from shopfloor.server.closing import close_open_episodes
+from shopfloor.storefront.state import DONE, State
+from shopfloor.storefront.urls import site_path
+from tests.catalogues import make_pack, record
+from tests.evaluation.runs import play as play_run
+from tests.evaluation.runs import read_lines
+from tests.server.serving import PATIENCE, command, connect, play, purchase, served, start, step, wait_until
+from tests.server.test_stores import old_store
+from tests.support import run_cli
+
+
+@contextmanager
+def logging_to(log, shop, folder, **settings):
+    """A client of a server over the folder's store. `log` may be None."""
+    with served(shop, folder, log=log and RunLog(log, shop, "visitors"), **settings) as http:
+        yield http
+
+
+def addresses(shop, task, session=None):
+    """The pages on the way to a task's own product, from the start page to the receipt."""
+    first = shop.reset(task, session=session or f"fixed_{task}")
+    return [site_path(state) for state in accumulate(purchase(shop, task), shop.step, initial=first)]
+
+
+def visit(http, paths):
+    for path in paths:
+        http.get(path).raise_for_status()
+
+
+def receipt(task, asin, options=()):
+    return site_path(State(task, f"fixed_{task}", DONE, asin=asin, options=options))
+
+
+def rewards_of(shop, tasks):
+    return [shop.match(task, shop.tasks[task].asin, shop.tasks[task].options).reward for task in tasks]
+
+
+def test_open_episodes_give_bounds_until_a_flag_closes_them_after_a_kill(sample_shop, tmp_path):
+    log = tmp_path / "log"
+    with command(tmp_path, "--log", log, "--workers", 2) as server:
+        for task in range(20):
+            with connect(server.url) as http:
+                visit(http, addresses(sample_shop, task)[: None if task < 10 else task % 3 + 1])
+    total = sum(rewards_of(sample_shop, range(10)))
+    results = json.loads(run_cli("report", log, "--json").stdout)["results"]
+    assert (results["average_reward"], results["complete"], results["open_episodes"]) == (None, False, 10)
+    assert results["bounds"]["average_reward"] == pytest.approx([total / 20, (total + 10) / 20])
+    assert "--close-open" in results["notices"][-1]
+    assert "Ended by --close-open, and scored as they stood: 10" in run_cli("report", log, "--close-open").stdout
+    run = read_run(log)
+    assert (run.score, run.complete) == (pytest.approx(total / 20), True)
+    assert [each.turns for each in run.trajectories if each.closed] == [task % 3 for task in range(10, 20)]
+    run_cli("rescore", log)
+    with logging_to(log, sample_shop, tmp_path, idle_seconds=0.01) as http:
+        wait_until(lambda: not http.get("/api/metrics").json()["episodes_live"])
+    assert read_run(log).trajectories == run.trajectories
+
+
+def test_an_episode_that_is_closed_under_a_running_server_is_over_for_its_client(sample_shop, tmp_path):
+    with logging_to(tmp_path / "log", sample_shop, tmp_path) as http:
+        episode = play(http, 3, ["search[mug]"])[-1]
+        run_cli("export", tmp_path / "log", "--close-open")
+        assert step(http, episode, "click[next >]").status_code == 404
+    (chat,) = read_lines(tmp_path / "log" / "chat.jsonl")
+    assert (chat["messages"][-1]["content"], chat["metadata"]["closed"]) == ("search[mug]", True)
+
+
+@pytest.mark.parametrize("change", ["the log moves", "the store is deleted", "the store is replaced"])
+def test_open_episodes_can_be_closed_whatever_became_of_the_files(sample_shop, tmp_path, change):
+    log, folder = tmp_path / "log", tmp_path / "store"
+    with logging_to(log, sample_shop, folder) as http:
+        visit(http, addresses(sample_shop, 3)[:2])
+    if change == "the log moves":
+        log = log.rename(tmp_path / "moved")
+    else:
+        shutil.rmtree(folder)
+    if change == "the store is replaced":
+        with logging_to(log, sample_shop, folder) as http:
+            visit(http, addresses(sample_shop, 3))
+    run = close_open_episodes(read_run(log))
+    (closed,) = (each for each in run.trajectories if each.closed)
+    is_lost = change != "the log moves"
+    assert (run.complete, closed.turns, "steps are unknown" in " ".join(run.notices)) == (True, 1 - is_lost, is_lost)
+    assert len(run.trajectories) == 1 + (change == "the store is replaced")
+
+
+def test_the_flag_is_refused_for_a_planned_run(tmp_path):
+    with pytest.raises(UsageError, match="--resume"):
+        close_open_episodes(play_run(tmp_path))
+
+
+def test_a_new_log_in_the_place_of_an_old_one_gets_its_own_episodes(sample_shop, tmp_path):
+    for _ in range(2):
+        shutil.rmtree(tmp_path / "log", ignore_errors=True)
+        with logging_to(tmp_path / "log", sample_shop, tmp_path) as http:
+            visit(http, addresses(sample_shop, 0) + addresses(sample_shop, 1)[:2])
+        run = read_run(tmp_path / "log")
+        assert ([each.task for each in run.trajectories], len(run.open_files), run.extra_purchases) == ([0], 1, 0)
+
+
+@pytest.mark.parametrize("version", [1, 3])
+def test_what_an_earlier_release_left_open_enters_no_log(sample_shop, tmp_path, version):
+    old_store(tmp_path, version, "classic")
+    with logging_to(tmp_path / "log", sample_shop, tmp_path, idle_seconds=0.01) as http:
+        wait_until(lambda: not http.get("/api/metrics").json()["episodes_live"])
+    run = read_run(tmp_path / "log")
+    assert (len(run.trajectories), run.complete) == (0, True)
+
+
+class Clients:
+    """Clients of every interface, whose episodes outlast the servers. Each episode has a task of its own."""
+
+    def __init__(self, shop, generator):
+        self.shop, self.generator = shop, generator
+        self.tasks = count()
+        # By task: the log of each episode that was begun, and the requests that it has yet to send.
+        self.logs, self.rest = {}, {}
+        self.bought = set()
+
+    def begin(self, http, log, sockets):
+        task = next(self.tasks)
+        actions = purchase(self.shop, task)
+        self.logs[task] = log
+        interface = self.generator.choice(["api", "agentgym", "openenv", "person", "scraper"])
+        if interface == "api":
+            path = f"/api/episodes/{start(http, task)['id']}/step"
+            self.rest[task] = [("POST", path, {"action": action}) for action in actions]
+        elif interface == "agentgym":
+            env = http.post("/create").json()
+            http.post("/reset", json={"env_idx": env, "session_id": task}).raise_for_status()
+            self.rest[task] = [("POST", "/step", {"env_idx": env, "action": action}) for action in actions]
+        elif interface == "openenv":
+            socket = sockets.enter_context(connect_socket(f"ws{http.url[4:]}/ws", proxy=None))
+            socket.send(json.dumps({"type": "reset", "data": {"task_index": task}}))
+            socket.recv(PATIENCE)
+        elif interface == "person":
+            session = http.post("/app/start", data={"task": task}).headers["location"].strip("/")
+            self.rest[task] = [("GET", path, None) for path in addresses(self.shop, task, session)[1:]]
+        else:
+            # Only a server with a log follows a scraper, so each stays with the server that it began on.
+            paths = addresses(self.shop, task)
+            if self.generator.random() < 0.5:
+                self.bought.add(task)
+                visit(http, paths)
+            else:
+                visit(http, paths[:2])
+
+    def go_on(self, http):
+        if not self.rest:
+            return
+        task = self.generator.choice(sorted(self.rest))
+        for _ in range(min(self.generator.randint(1, 5), len(self.rest[task]))):
+            method, path, body = self.rest[task].pop(0)
+            http.request(method, path, json=body).raise_for_status()
+        if not self.rest[task]:
+            del self.rest[task]
+            self.bought.add(task)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_each_log_holds_exactly_the_episodes_begun_under_it(sample_shop, tmp_path, seed):
+    generator = random.Random(seed)
+    clients = Clients(sample_shop, generator)
+    logs = [tmp_path / "first", tmp_path / "second"]
+    for log in [*logs, *generator.choices([*logs, None], k=8)]:
+        if generator.random() < 0.2:
+            with logging_to(log, sample_shop, tmp_path, idle_seconds=0.01) as http:
+                wait_until(lambda http=http: not http.get("/api/metrics").json()["episodes_live"])
+            clients.rest.clear()
+        with logging_to(log, sample_shop, tmp_path) as http, ExitStack() as sockets:
+            for _ in range(4):
+                clients.begin(http, log, sockets)
+                clients.go_on(http)
+        if log:
+            run = read_run(log)
+            assert len(run.trajectories) + len(run.open_files) == Counter(clients.logs.values())[log]
+    for log in logs:
+        run = close_open_episodes(read_run(log))
+        begun = [task for task, its_log in clients.logs.items() if its_log == log]
+        assert ([each.task for each in run.trajectories], run.complete, run.extra_purchases) == (begun, True, 0)
+        assert {each.task for each in run.trajectories if each.ended == "done"} == clients.bought & set(begun)
+
+
+def test_a_branch_belongs_to_the_log_of_its_original(sample_shop, tmp_path):
+    with logging_to(None, sample_shop, tmp_path) as http:
+        unlogged = play(http, 0, ["search[mug]"])[-1]
+    with logging_to(tmp_path / "log", sample_shop, tmp_path) as http:
+        for episode in (unlogged, start(http, 1)):
+            http.post(f"/api/episodes/{episode['id']}/branch").raise_for_status()
+    assert [each.task for each in close_open_episodes(read_run(tmp_path / "log")).trajectories] == [1, 1]
+
+
+def test_an_agentgym_env_begins_its_episode_when_it_is_first_shown(sample_shop, tmp_path):
+    with logging_to(tmp_path / "log", sample_shop, tmp_path) as http:
+        read, stepped, closed, _ = (http.post("/create").json() for _ in range(4))
+        for path in ("/observation", "/instruction_text"):
+            http.get(path, params={"env_idx": read}).raise_for_status()
+        http.post("/step", json={"env_idx": stepped, "action": "search[mug]"}).raise_for_status()
+        http.post("/close", json={"env_idx": closed}).raise_for_status()
+    assert sorted(each.turns for each in close_open_episodes(read_run(tmp_path / "log")).trajectories) == [0, 1]
+
+
+@pytest.mark.parametrize("expires", [False, True])
+def test_back_to_the_start_and_forward_is_logged_once(sample_shop, tmp_path, expires):
+    paths = addresses(sample_shop, 3)
+    with logging_to(tmp_path / "log", sample_shop, tmp_path) as http:
+        visit(http, paths)
+    with logging_to(tmp_path / "log", sample_shop, tmp_path, idle_seconds=0.01 if expires else 600) as http:
+        wait_until(lambda: http.get("/api/metrics").json()["episodes_live"] == (not expires))
+        visit(http, paths[::-1] + paths)
+    run = read_run(tmp_path / "log")
+    assert (len(run.trajectories), run.complete, run.extra_purchases) == (1, True, 0)
+
+
+@pytest.mark.parametrize("protocol", [None, "verl-agent"])
+def test_the_first_purchase_counts_and_the_others_are_counted_beside_the_score(home, tmp_path, protocol):
+    shop = load("sample", protocol=protocol, allow_other_pack=bool(protocol))
+    first, *others = [product.asin for product in shop.search("mug") if product.asin != shop.tasks[3].asin][:6]
+    with logging_to(tmp_path / "log", shop, tmp_path) as http:
+        visit(http, [receipt(3, asin) for asin in (first, *others, *others, first)])
+        visit(http, addresses(shop, 3))
+    run = read_run(tmp_path / "log")
+    assert ([each.result.purchased for each in run.trajectories], run.complete) == ([first], True)
+    assert run.score == shop.match(3, first, ()).reward < rewards_of(shop, [3])[0]
+    assert (run.metrics["extra_purchases"], "6 extra purchases" in run.notices[-1]) == (6, True)
+
+
+def test_no_reward_is_shown_without_a_trace(sample_shop, tmp_path):
+    asin = sample_shop.tasks[3].asin
+    with logging_to(tmp_path / "log", sample_shop, tmp_path) as http:
+        # No click chooses this option.
+        http.get(receipt(3, asin, (("flavour", "none"),))).raise_for_status()
+        assert http.get(receipt(3, asin), headers={"sec-fetch-site": "cross-site"}).status_code == 403
+    run = read_run(tmp_path / "log")
+    assert (len(run.trajectories), len(run.open_files), run.extra_purchases) == (0, 1, 1)
+    run_cli("report", run.path)
+
+
+@pytest.mark.parametrize("suite", ["classic", "cart"])
+def test_only_a_visit_begins_an_episode(sample_shop, cart_shop, tmp_path, suite):
+    with logging_to(tmp_path / "log", cart_shop if suite == "cart" else sample_shop, tmp_path) as http:
+        for name in ("robots.txt", "sitemap.xml", "apple-touch-icon.png", "index.html", ".env"):
+            assert http.get(f"/{name}").status_code == 404
+        http.head("/fixed_0").raise_for_status()
+        for headers in ({"sec-purpose": "prefetch"}, {"sec-fetch-site": "cross-site"}):
+            http.get("/fixed_0", headers=headers).raise_for_status()
+        assert http.get("/api/metrics").json()["episodes_started"] == 0
+        visit(http, ["/fixed_0", "/fixed_0", "/gpt-4.1"])
+    assert len(read_run(tmp_path / "log").open_files) == 2
+
+
+def test_a_worker_that_finds_another_pack_stops_the_server(tmp_path):
+    pack = make_pack(tmp_path / "first", [record()]).path
+    with command(tmp_path, "--profile", pack, "--goals", "synthetic", "--workers", 2, stderr=subprocess.PIPE) as server:
+        with connect(server.url) as http:
+            worker = http.get("/api/metrics").json()["worker"]
+        make_pack(tmp_path / "other", [record("MUG0000002")]).path.replace(pack)
+        psutil.Process(worker).kill()
+        _, errors = server.communicate(timeout=PATIENCE)
+    assert (server.returncode, "Traceback" in errors, errors.count("Error:")) == (1, False, 1)
+    assert "Start the server again" in errors
