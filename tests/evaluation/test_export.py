@@ -128,7 +128,7 @@ def test_a_retry_is_training_data_only_on_request_and_every_format_has_the_marks
 
 def test_an_export_never_replaces_the_run(tmp_path):
     run = play(tmp_path)
-    for name in ("episodes.jsonl", "run.json", "webshop-results.json", "."):
+    for name in ("episodes.jsonl", "run.json", "webshop-results.json", "log.json", "extra-purchases.jsonl", "."):
         with pytest.raises(UsageError, match="another name"):
             export_run(run, "chat", tmp_path / name)
     assert read_run(tmp_path).trajectories == run.trajectories

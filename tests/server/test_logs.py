@@ -152,7 +152,9 @@ class Clients:
             socket.send(json.dumps({"type": "reset", "data": {"task_index": task}}))
             socket.recv(PATIENCE)
         elif interface == "person":
-            session = http.post("/app/start", data={"task": task}).headers["location"].strip("/")
+            # A double click sends the form twice, and follows the second answer.
+            _, session = (http.post("/app/start", data={"task": task}).headers["location"][1:] for _ in range(2))
+            visit(http, [f"/{session}"])
             self.rest[task] = [("GET", path, None) for path in addresses(self.shop, task, session)[1:]]
         else:
             # Only a server with a log follows a scraper, so each stays with the server that it began on.

@@ -19,6 +19,8 @@ from shopfloor.storage.json_lines import decode_json, encode_json
 from shopfloor.storage.redaction import line_without_known_secrets
 from shopfloor.storage.versions import require_version
 
+ID_FILE = "log.json"
+PURCHASES_FILE = "extra-purchases.jsonl"
 _VERSION = 1
 
 
@@ -65,9 +67,9 @@ class LogFiles:
     """The files of a run folder that only a log has. A reader needs no lock, and no write reads the episodes."""
 
     def __init__(self, folder: Path) -> None:
-        self._identity = folder / "log.json"
+        self._identity = folder / ID_FILE
         self._open = folder / "open"
-        self._purchases = folder / "extra-purchases.jsonl"
+        self._purchases = folder / PURCHASES_FILE
 
     def id(self) -> str | None:
         """What tells this log from another that had its path. It stays the same when the folder moves."""

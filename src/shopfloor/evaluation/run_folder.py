@@ -26,6 +26,7 @@ from shopfloor.data.verify import official_profile
 from shopfloor.errors import DataError, UsageError
 from shopfloor.evaluation.episode_config import EpisodeConfig, PromptConfig, TaskSelection, rules_of_turns
 from shopfloor.evaluation.episodes_file import Trajectories, TrajectoryWriter
+from shopfloor.evaluation.log_files import ID_FILE, PURCHASES_FILE
 from shopfloor.evaluation.run_config import DEPENDS_ON_AGENT, RunConfig
 from shopfloor.evaluation.trajectory import Trajectory
 from shopfloor.storage.files import replacing
@@ -143,7 +144,9 @@ class RunFolder:
 
     def creating(self, path: Path) -> AbstractContextManager[IO[bytes]]:
         """Open a file that is made from the run, such as a report. It may replace no run's own files."""
-        if path.is_dir() or path.name in (HEADER_FILE, EPISODES_FILE) or path.match(_RESULT_FILES):
+        is_named_like_own = path.name in (HEADER_FILE, EPISODES_FILE, PURCHASES_FILE) or path.match(_RESULT_FILES)
+        is_log_id = path.name == ID_FILE and RunFolder(path.parent).exists()
+        if path.is_dir() or is_named_like_own or is_log_id:
             raise UsageError(f"{path} is a folder, or is named like a run's own files. Give --output another name.")
         # A pipe or a device cannot be replaced.
         return path.open("wb") if path.exists() and not path.is_file() else replacing(path.resolve())

@@ -20,7 +20,7 @@ from shopfloor.evaluation.episode_config import EpisodeConfig
 from shopfloor.evaluation.logged_run import LoggedAction
 from shopfloor.server.config import SERVER, ServerConfig
 from shopfloor.server.messages import RefusalError
-from shopfloor.server.store import Store, StoredEpisode
+from shopfloor.server.store import PERSON, Store, StoredEpisode
 
 # The split `auto` is the one that a Gymnasium env draws from when its user names none.
 _AUTO_SPLIT = SERVER._replace(splits=("train", "all"))
@@ -96,6 +96,8 @@ class Episodes:
 
         It belongs to this server's log. One that is not shown belongs to none until `show` is called.
         """
+        # A person sees a task on the page that its start redirects to, which half of a double click never loads.
+        is_shown = is_shown and interface != PERSON
         log = self.store.log_id if is_logged and is_shown else None
         now = time.time()
         new = StoredEpisode(0, interface, _new_id() if id is None else id, now, now, episode, log, is_shown)

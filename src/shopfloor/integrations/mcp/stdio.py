@@ -65,11 +65,13 @@ class StdioEpisode:
         return await call_next(ctx)
 
     async def _step(self, action: str) -> Episode[Any]:
+        stepped = self._episode.fork()
+        stepped.step(action)
         if self._log and not self._exit_status:
             self._write(self._log, lambda log: log.files.add_call(self._session, AnsweredCall(action, self._seconds)))
         if self._exit_status:
             raise DataError(_NOT_RECORDED)
-        self._episode.step(action)
+        self._episode = stepped
         self._actions.append(action)
         if self._episode.over:
             self._save()

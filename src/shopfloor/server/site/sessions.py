@@ -24,7 +24,7 @@ from shopfloor.server.schemas import ActionText, NonNegative
 from shopfloor.server.site.addresses import checked_query, read_address, session_path, task_in_name
 from shopfloor.server.site.people import PeoplePages
 from shopfloor.server.site.webshop import WebShopRoutes, is_visit
-from shopfloor.server.store import SITE, StoredEpisode
+from shopfloor.server.store import PERSON, SITE, StoredEpisode
 from shopfloor.storefront.state import START, State
 
 # What browsers and crawlers ask any site for, such as robots.txt and apple-touch-icon.png.
@@ -68,6 +68,8 @@ class SessionPages:
 
     async def _respond(self, request: Request, place: State) -> Response:
         people = self._people if self._people and self._people.owns(place.session) else None
+        if people and (stored := self._episodes.store.find(PERSON, place.session)):
+            await self._episodes.show(stored)
         if people and place.view == START:
             return await people.respond(request, place.session)
         has_form = request.method == "POST" and place.view == START
