@@ -3,12 +3,12 @@
 import json
 import random
 import shutil
+import signal
 import subprocess
 from collections import Counter
 from contextlib import ExitStack, contextmanager
 from itertools import accumulate, count
 
-import psutil
 import pytest
 from websockets.sync.client import connect as connect_socket
 
@@ -273,9 +273,10 @@ def test_a_worker_that_finds_another_pack_stops_the_server(tmp_path):
     pack = make_pack(tmp_path / "first", [record()]).path
     with command(tmp_path, "--profile", pack, "--goals", "synthetic", "--workers", 2, stderr=subprocess.PIPE) as server:
         with connect(server.url) as http:
-            worker = http.get("/api/metrics").json()["worker"]
+            http.get("/api/health").raise_for_status()
         make_pack(tmp_path / "other", [record("MUG0000002")]).path.replace(pack)
-        psutil.Process(worker).kill()
+        # uvicorn then restarts its workers.
+        server.send_signal(signal.SIGHUP)
         _, errors = server.communicate(timeout=PATIENCE)
     assert (server.returncode, "Traceback" in errors, errors.count("Error:")) == (1, False, 1)
     assert "Start the server again" in errors

@@ -5,8 +5,8 @@ from __future__ import annotations
 import multiprocessing
 import os
 import pickle
+import signal
 import socket
-import sys
 import threading
 from collections.abc import Callable
 from contextlib import suppress
@@ -127,8 +127,11 @@ def _worker_app(pickled_config: bytes, failures: Connection) -> Starlette:
     try:
         return create_app(pickle.loads(pickled_config))
     except (ShopfloorError, OSError) as error:
+        # It waits to be ended, since uvicorn waits long for a worker that exits while its health is checked.
+        signal.signal(signal.SIGTERM, signal.SIG_DFL)
         failures.send(str(error))
-        sys.exit(1)
+        threading.Event().wait()
+        raise
 
 
 def _end_with(parent: BaseProcess) -> None:
