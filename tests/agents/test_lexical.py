@@ -2,7 +2,9 @@
 
 import pytest
 
-from tests.evaluation.runs import play
+from tests.evaluation.runs import actions, play
+from tests.exports import as_csv, imported
+from tests.support import shared
 
 
 def test_the_published_figure(tmp_path, small):
@@ -17,3 +19,39 @@ def test_the_published_figure(tmp_path, small):
 def test_it_buys_within_any_limit_and_view(tmp_path, options):
     run = play(tmp_path, agent="lexical", max_tasks=20, **options)
     assert (run.metrics["endings"], run.metrics["invalid_action_rate"]) == ({"done": 20}, 0)
+
+
+def play_task(folder, export, instruction, right):
+    """The episode of one task on an export, where only the product `right` passes."""
+    pack, _ = imported(folder, export)
+    (folder / "tasks.csv").write_text(as_csv([{"instruction": instruction, "products": right}]), encoding="utf-8")
+    run = play(folder / "run", agent="lexical", profile=pack.path, task_file=folder / "tasks.csv")
+    assert (run.success_rate, run.metrics["invalid_action_rate"]) == (1, 0)
+    return actions(run.trajectories[0])
+
+
+def test_it_skips_what_is_sold_out(tmp_path):
+    export = shared("cases/exports/sold_out_first.csv")
+    assert "click[a]" not in play_task(tmp_path, export, "I need a seed tray. My budget is $6.", "B")
+
+
+@pytest.mark.parametrize("budget", ["$6", "€5.50", "6 CHF", "6 euros"])
+def test_it_keeps_to_the_budget(tmp_path, budget):
+    export = "sku,title,price\nA,Seed Tray,9\nB,Deep Tray for Seed Starting,5"
+    assert "click[a]" not in play_task(tmp_path, export, f"I need a seed tray. My budget is {budget}.", "B")
+
+
+@pytest.mark.parametrize(("price", "stock"), [(5, 0), (9, 1)])
+def test_it_leaves_a_variant_that_is_sold_out_or_too_dear(tmp_path, price, stock):
+    rows = [("A", "Tray", "Red", price, stock), ("A", "Tray", "Blue", 5, 1)]
+    rows += [("B", "Deep Root Tray", "Red", 5, 1), ("B", "Deep Root Tray", "Blue", 9, 1)]
+    export = as_csv([("id", "title", "color", "price", "stock"), *rows])
+    assert play_task(tmp_path, export, "I need a tray in red. My budget is $6.", "B").count("click[red]") == 2
+
+
+def test_it_reads_features_and_fills_the_groups_that_are_not_named(tmp_path):
+    rows = [("A", "Tray Tray", "Acme", "S", 5, "A tray. Fits the Kiln stand.")]
+    rows += [("B", "Tray", "Kiln", size, 5, "Holds seedlings through the spring. " * 20) for size in "SM"]
+    export = as_csv([("id", "title", "brand", "size", "price", "description"), *rows])
+    played = play_task(tmp_path, export, "I need a tray from Kiln.", "B")
+    assert played[1:3] == ["click[a]", "click[features]"]
