@@ -1,7 +1,9 @@
 """Both suites on a shop's own export, and users' own classic tasks."""
 
 import json
+import math
 import pickle
+import re
 from functools import reduce
 from itertools import product
 
@@ -14,7 +16,7 @@ from shopfloor.errors import DataError, UsageError
 from shopfloor.storefront.state import ITEM
 from shopfloor.suites.cart.audit.cases import near_miss_cases
 from shopfloor.suites.cart.judge import check
-from shopfloor.suites.classic.own_goals import OwnGoal, Want, judge_own
+from shopfloor.suites.classic.own_goals import CHEAPEST, LARGEST, OwnGoal, Want, judge_own
 from tests.exports import as_csv, awkward_shop, imported
 from tests.support import shared
 
@@ -78,26 +80,43 @@ def test_every_near_miss_of_a_cart_task_fails(pack):
             assert check(end.task.expected, end.task.start, end.account, end.ending).passed == case.right, case.name
 
 
+def test_an_impossible_cart_task_gives_its_true_reason(tees):
+    reasons = set()
+    for seed in range(60):
+        for task in opened(tees, "cart", seed=seed).tasks:
+            if task.kind == "impossible" and "budget" not in task.expected.obstacle:
+                reasons.add(task.expected.obstacle)
+    assert reasons == {
+        '"Tee" (color: blue; size: m) is sold out.',
+        '"Tee" (color: red; size: s) is a combination that the shop does not offer.',
+    }
+
+
 def test_a_classic_task_passes_the_purchases_that_meet_it_and_no_others(pack):
     """Buys every combination of every product, and reads the task by the export's own fields."""
     shop, passes, misses = opened(pack), 0, 0
     for goal, bought in product(shop.tasks, pack):
-        facts = {(name, value.lower()) for name, value in bought.facts}
+        facts = {(name.removesuffix(" bags"), value.lower()) for name, value in bought.facts}
+        categories = {value.removesuffix("s") for name, value in facts if name == "category"}
+        limit = math.inf if goal.max_cents is None else goal.max_cents
+        is_barred = ("brand", goal.excluded_brand.lower()) in facts
         text = " ".join([bought.title, bought.description, *bought.bullets]).lower()
         labels = {pair: label for label, pair in shop.storefront.catalogue.offer(bought.asin).labels.items()}
-        is_kind = goal.kind == bought.title or ("category", goal.kind.lower()) in facts
+        is_kind = goal.kind == bought.title if goal.is_named else goal.kind.lower().removesuffix("s") in categories
         for pairs in product(*([(name, value) for value in values] for name, values in bought.options)):
             item = shop.reset(goal.index)._replace(view=ITEM, asin=bought.asin)
             end = play(shop, item, *map(labels.get, pairs), "buy now")
             variant = next((each for each in bought.variants if set(each.options) <= set(pairs)), None)
             assert end.done == (variant is not None and variant.stock != 0)
             unstated = [want for want in goal.wants if (want.name, want.value.lower()) not in facts | set(pairs)]
-            if end.done and is_kind and not unstated and variant.cents <= goal.max_cents:
+            if end.done and is_kind and not unstated and goal.min_cents <= variant.cents <= limit and not is_barred:
                 passes += 1
                 assert end.reward == 1, (goal, bought)
             elif end.reward:
                 # Only the product's own words can make up for a field.
-                assert variant.cents <= goal.max_cents
+                assert goal.min_cents <= variant.cents <= limit
+                assert not is_barred
+                assert not goal.is_named
                 assert goal.kind.lower().split()[-1].rstrip("s") in text
                 for want in unstated:
                     assert want.value not in dict(bought.options).get(want.name, ())
@@ -112,8 +131,10 @@ def test_an_instruction_says_all_that_is_checked(pack):
     for goal in opened(pack).tasks:
         said = goal.instruction.lower()
         assert goal.kind.lower() in said
-        assert f"${goal.max_cents // 100}." in said
-        for name, value, _ in goal.wants:
+        assert goal.excluded_brand.lower() in said
+        if goal.max_cents is not None and goal.comparison != CHEAPEST:
+            assert re.search(rf"\${goal.max_cents // 100}[. ]", said)
+        for name, value, _ in goal.wants[: -1 if goal.comparison == LARGEST else None]:
             assert {"yes": f"the {name}", "no": f"without the {name}"}.get(
                 value, value.replace(" | ", "/").lower()
             ) in said

@@ -337,8 +337,9 @@ class Suite(ABC, Generic[S]):
     server needs is optional, and is in `core/server_hooks.py`.
     """
 
-    # Raised whenever the same spec and actions would give another task, page or reward.
-    behaviour_version: ClassVar[int] = 1
+    # Raised whenever the same spec and actions would give another task, page or reward. Where only some of a suite's
+    # shops have changed, its constructor raises theirs before it calls this class's.
+    behaviour_version: int = 1
     # The settings of `ShopSpec` that the suite takes, beside the seed, the protocol, the levels and the kinds.
     settings: ClassVar[tuple[str, ...]] = ()
     # The suite's own step limit. None leaves it to each interface.

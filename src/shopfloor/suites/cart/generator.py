@@ -9,6 +9,7 @@ from itertools import product
 from typing import Any, TypeVar
 
 from shopfloor.data.money import money
+from shopfloor.data.variants import find_variant
 from shopfloor.storage.caches import Memo
 from shopfloor.storefront.offers import Offer
 from shopfloor.storefront.splits import MOST_TASKS, ExportSplits
@@ -170,9 +171,7 @@ class TaskWriter:
             self.is_affordable = False
         else:
             self.asked_options = flawed.options
-            ((group, value),) = set(flawed.options) - set(self.lead.options)
-            offered = ", ".join(self.inventory.offer(flawed.asin).groups[group])
-            self.obstacle = f"{product_in_words(flawed.title)} does not come in {group}: {value}, only in: {offered}."
+            self.obstacle = _why_not_sold(self.inventory.offer(flawed.asin), flawed)
         request, start, _ = self.write(kind)
         return request, start, Expected(possible=False, obstacle=self.obstacle)
 
@@ -220,6 +219,16 @@ class TaskWriter:
 
     def _list(self, lines: list[Line]) -> str:
         return " and ".join(f"{line.quantity} of {self._name(line)}" for line in lines)
+
+
+def _why_not_sold(offer: Offer, line: Line) -> str:
+    for group, value in line.options:
+        if value not in offer.groups[group]:
+            offered = ", ".join(offer.groups[group])
+            return f"{product_in_words(line.title)} does not come in {group}: {value}, only in: {offered}."
+    is_offered = find_variant(offer.variants, dict(line.options)) is not None
+    reason = "is sold out" if is_offered else "is a combination that the shop does not offer"
+    return f"{product_in_words(line.title, line.options)} {reason}."
 
 
 def _wants(lines: list[Line]) -> list[Wanted]:

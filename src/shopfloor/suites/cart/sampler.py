@@ -9,10 +9,10 @@ from itertools import chain
 
 from shopfloor.errors import UsageError
 from shopfloor.storefront.offers import Offer
+from shopfloor.storefront.scales import is_surely_absent, share_scale
 from shopfloor.storefront.similarity import similar
 from shopfloor.suites.cart.account import Line
 from shopfloor.suites.cart.inventory import Inventory
-from shopfloor.suites.cart.scales import is_surely_absent, share_scale
 
 _MOST_DRAWS = 300
 

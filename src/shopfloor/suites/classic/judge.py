@@ -14,7 +14,7 @@ from shopfloor.storefront.similarity import similar
 from shopfloor.storefront.state import State
 from shopfloor.suites.classic.goals import Goal, Goals
 from shopfloor.suites.classic.natural import NaturalGoal, judge_natural
-from shopfloor.suites.classic.own_goals import OwnGoal, judge_own
+from shopfloor.suites.classic.own_goals import CHEAPEST, DEAREST, OwnGoal, judge_own
 from shopfloor.suites.classic.reward import Match, as_colour, match_purchase, pair_as_text
 from shopfloor.suites.classic.strict import NO_PURCHASE, Verdict, judge_purchase
 
@@ -121,6 +121,8 @@ class Judge:
                 return _product_mistake([goal.asin], views)
         if "option" in missed:
             return "wrong_option"
+        if "price" in missed and isinstance(goal, OwnGoal) and goal.comparison in (CHEAPEST, DEAREST):
+            return "wrong_price"
         # What is left is a right purchase that the reward denies, or the target lacking what its own goal asks for.
         return "over_budget" if "price" in missed else "denied_by_the_reward"
 

@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -14,16 +12,17 @@ from numpy.typing import NDArray
 from shopfloor.core.checks import Check
 from shopfloor.data.draws import NO_CAP
 from shopfloor.data.money import money
-from shopfloor.data.product import BRAND, CATEGORY, FEATURES, TAGS, Product
-from shopfloor.search.stemmer import stem
+from shopfloor.data.product import BRAND, FEATURES, TAGS, Product
 from shopfloor.storefront.offers import Offer, listed_value, plain_spelling
+from shopfloor.storefront.scales import read_size
 from shopfloor.suites.classic.goals import Goal, Goals
+from shopfloor.suites.classic.product_words import SIZE, ends_with, is_kind, plain_labels, relabelled, stems
 from shopfloor.suites.classic.strict import Verdict, states_attribute
 
 YES, NO = "yes", "no"
-_WORD = re.compile(r"\w+")
-# What follows one of these in a title only qualifies the product: a "Strap for Bags" is no bag.
-_END_OF_NAME = re.compile(r"\s(?:with|for|in|by|[-–—|])\s|[,:(]", re.IGNORECASE)
+# What a task of level 2 has its shopper compare.
+CHEAPEST, DEAREST = "cheapest", "dearest in budget"
+LARGEST, SECOND_CHOICE, OTHER_BRAND = "largest size", "second choice", "other brand"
 # "Navy blue" is blue and "full-grain leather" is leather, but "x-large" is not large.
 _NARROWED = ("color", "material", "fabric")
 
@@ -40,11 +39,19 @@ class Want(NamedTuple):
 class OwnGoal(Goal):
     """A goal that names a kind of product or the accepted ones, with the facts, options and price that it wants."""
 
-    # A type of product or a product's name. Without one, only the `accepted` products pass.
+    # A type of product or, if it `is_named`, a whole title. Without one, only the `accepted` products pass.
     kind: str
     accepted: tuple[str, ...]
     wants: tuple[Want, ...]
+    # The budget. Where the cheapest is asked for, it is the lowest price, which the instruction does not give.
     max_cents: int | None
+    # Where the dearest within the budget is asked for, its price.
+    min_cents: int = 0
+    is_named: bool = False
+    excluded_brand: str = ""
+    comparison: str = ""
+    # None for the task of a file.
+    level: int | None = None
 
     @classmethod
     def of(
@@ -83,16 +90,45 @@ class OwnGoals(Goals):
 
 def judge_own(goal: OwnGoal, bought: Product, chosen: Mapping[str, str], cents: int) -> Verdict:
     """The verdict on a purchase with these options, at this price."""
-    is_right = is_kind(bought, goal.kind) if goal.kind else bought.asin in goal.accepted
-    limit = "no limit" if goal.max_cents is None else f"at most {money(goal.max_cents, bought.currency)}"
-    is_affordable = goal.max_cents is None or cents <= goal.max_cents
-    return Verdict(
-        (
-            Check("type", goal.kind or " or ".join(goal.accepted), bought.title, is_right),
-            *[_check(want, bought, chosen) for want in goal.wants],
-            Check("price", limit, money(cents, bought.currency), is_affordable),
-        )
-    )
+    wants = goal.wants
+    # A generated instruction is in a shopper's words, which no product's own labels and spellings may defeat.
+    if goal.level is not None:
+        labels = plain_labels(bought)
+        chosen = {labels.get(group, group): value for group, value in chosen.items()}
+        bought = relabelled(bought)
+        wants = tuple(as_listed(want, bought) for want in wants)
+    checks = [Check("type", goal.kind or " or ".join(goal.accepted), bought.title, _is_right_product(goal, bought))]
+    checks += [_check(want, bought, chosen) for want in wants]
+    if goal.excluded_brand:
+        brand = _check(Want(BRAND, goal.excluded_brand), bought, chosen)
+        checks.append(Check("attribute", f"brand is not {goal.excluded_brand}", brand.found, not brand.passed))
+    return Verdict((*checks, _price_check(goal, cents, bought.currency)))
+
+
+def _is_right_product(goal: OwnGoal, bought: Product) -> bool:
+    if goal.is_named:
+        return plain_spelling(bought.title) == plain_spelling(goal.kind)
+    return is_kind(bought, goal.kind) if goal.kind else bought.asin in goal.accepted
+
+
+def _price_check(goal: OwnGoal, cents: int, currency: str) -> Check:
+    paid = money(cents, currency)
+    if goal.max_cents is None:
+        return Check("price", "no limit", paid, passed=True)
+    if goal.comparison == DEAREST:
+        expected = f"the highest within the budget, {money(goal.min_cents, currency)}"
+        return Check("price", expected, paid, goal.min_cents <= cents <= goal.max_cents)
+    bound = "the lowest," if goal.comparison == CHEAPEST else "at most"
+    return Check("price", f"{bound} {money(goal.max_cents, currency)}", paid, cents <= goal.max_cents)
+
+
+def as_listed(want: Want, product: Product) -> Want:
+    """The want with a size as this product spells it, such as `medium` for `m`."""
+    size = read_size(want.value) if want.name == SIZE else None
+    listed = [*dict(product.options).get(SIZE, ()), *(value.lower() for name, value in product.facts if name == SIZE)]
+    if size is None or want.value in listed:
+        return want
+    return want._replace(value=next((value for value in listed if read_size(value) == size), want.value))
 
 
 def _check(want: Want, bought: Product, chosen: Mapping[str, str]) -> Check:
@@ -104,35 +140,18 @@ def _check(want: Want, bought: Product, chosen: Mapping[str, str]) -> Check:
 
 def passing_choice(goal: OwnGoal, product: Product, offer: Offer) -> dict[str, str] | None:
     """Options with which buying this product passes, if any do."""
+    labels = {} if goal.level is None else plain_labels(product)
     asked = {}
     for group, values in product.options:
         for want in goal.wants:
-            if same_name(group, want.name) and (value := listed_value(want.value, values)) is not None:
+            is_its_group = same_name(labels.get(group, group), want.name)
+            if is_its_group and (value := listed_value(want.value, values)) is not None:
                 asked[group] = value
     for required, variant in offer.purchases(asked):
         chosen = asked | required
         if judge_own(goal, product, chosen, variant.cents).passed:
             return chosen
     return None
-
-
-def is_kind(bought: Product, kind: str) -> bool:
-    """Whether the shop files the product under this kind, or its title calls it that."""
-    categories = [value for name, value in bought.facts if name == CATEGORY]
-    is_named = bought.title == kind or _stems(bought.title) == _stems(kind) != ()
-    return is_named or any(ends_with(text, kind) for text in (name_in(bought.title), *categories))
-
-
-def name_in(title: str) -> str:
-    """The part of a title that says what the product is."""
-    return _END_OF_NAME.split(title, maxsplit=1)[0]
-
-
-def ends_with(text: str, ending: str) -> bool:
-    """Whether a text ends with these words, whatever their number or hyphens: `Blue T-Shirt` ends with `Tshirts`."""
-    words = _stems(text)
-    wanted = "".join(_stems(ending))
-    return text == ending or any("".join(words[start:]) == wanted for start in range(len(words)))
 
 
 def meets(want: Want, bought: Product, chosen: Mapping[str, str]) -> bool:
@@ -164,15 +183,10 @@ def is_wordy(value: str) -> bool:
 
 def same_name(one: str, other: str) -> bool:
     """Whether two names of a fact or a group differ only in case, number or the spelling of colour."""
-    return _stems(one.replace("colour", "color")) == _stems(other.replace("colour", "color"))
+    return stems(one.replace("colour", "color")) == stems(other.replace("colour", "color"))
 
 
 def _has(want: Want, value: str) -> bool:
     if plain_spelling(value) == plain_spelling(want.value):
         return True
     return any(same_name(want.name, name) for name in _NARROWED) and ends_with(value, want.value)
-
-
-@lru_cache(maxsize=8192)
-def _stems(text: str) -> tuple[str, ...]:
-    return tuple(map(stem, _WORD.findall(text.casefold().replace("_", " "))))

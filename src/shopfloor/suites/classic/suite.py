@@ -27,9 +27,11 @@ from shopfloor.storefront.search import label_search_notices
 from shopfloor.storefront.state import State
 from shopfloor.suites.classic.audit import audit_own_tasks, audit_rewards, audit_tasks
 from shopfloor.suites.classic.exactness import check_exactness
+from shopfloor.suites.classic.generator import GENERATOR_REVISIONS
 from shopfloor.suites.classic.goals import GOAL_KINDS, Goals
 from shopfloor.suites.classic.natural import NATURAL, NaturalGoal, read_task_set
 from shopfloor.suites.classic.oracle import oracle_plan, own_goal_plan
+from shopfloor.suites.classic.own_goals import OwnGoal
 from shopfloor.suites.classic.protocols import PROTOCOLS
 from shopfloor.suites.classic.reward import Match
 from shopfloor.suites.classic.storefront import Storefront
@@ -74,6 +76,8 @@ class Shop(Suite[State]):
             spec = _for_natural_tasks(spec)
         else:
             spec = _for_webshop_goals(spec)
+        if self.pack.info.export and not spec.task_file:
+            self.behaviour_version += GENERATOR_REVISIONS
         super().__init__(spec.with_pack(self.pack))
         self.storefront = Storefront(self.pack, self.spec)
         self.tasks = self.storefront.tasks
@@ -125,7 +129,8 @@ class Shop(Suite[State]):
             return TaskInfo(f"natural_{task:06}", goal.kind, target=asin)
         # A task's id is a word, and the id of a user's product need not be.
         ending = "own" if self.tasks.are_own else asin
-        return TaskInfo(f"webshop_{task:06}_{ending}", self.pack.product(asin).category, target=asin)
+        level = goal.level if isinstance(goal, OwnGoal) else None
+        return TaskInfo(f"webshop_{task:06}_{ending}", self.pack.product(asin).category, level, asin)
 
     def split(self, name: str) -> Sequence[int]:
         """The goals' own split. `Suite.__init__` puts the protocol's in its place, and applies the filter."""
@@ -190,7 +195,9 @@ class Shop(Suite[State]):
 
     def _filtered(self, tasks: Sequence[int], where: str) -> Sequence[int]:
         """By the pack's lists of each category's products, since there may be millions of goals."""
-        if self.goals == NATURAL or type(self).describe is not Shop.describe:
+        # Only a task that has been written has a level.
+        asks_for_levels = self.tasks.are_own and self.spec.levels is not None
+        if asks_for_levels or self.goals == NATURAL or type(self).describe is not Shop.describe:
             return super()._filtered(tasks, where)
         indices = np.arange(tasks.start, tasks.stop, tasks.step) if isinstance(tasks, range) else np.array(tasks)
         positions = self.tasks.product_positions()[indices]

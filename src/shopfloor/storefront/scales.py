@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Sequence
+from typing import NamedTuple
 
 _HUES = {
     "black": "black charcoal",
@@ -30,6 +31,32 @@ _LETTER_SIZE = re.compile(r"(?:(?:x|xx|[3-9]x)-)?(?:small|large)|medium")
 _NUMBER = re.compile(r"[0-9]*\.?[0-9]+")
 _WORD = re.compile(r"[^\W_]+")
 _COLOUR, _SIZE = "colour", "letter size"
+_SIZE_WORDS = {"extra": "x", "small": "s", "medium": "m", "large": "l", "-": "", " ": ""}
+_SIZE_LETTERS = re.compile(r"(?:(?P<count>[1-9])x|(?P<extras>x*))(?P<end>[sl])")
+BED_SIZES = ("twin", "twin xl", "full", "queen", "king")
+
+
+class Size(NamedTuple):
+    """A size's place on its scale. Only sizes of one scale can be compared."""
+
+    scale: str
+    rank: float
+
+
+def read_size(value: str) -> Size | None:
+    """The size that a lower-case value means, however it is spelt: `2xl` is `xx-large`. None if it has no order."""
+    if value in BED_SIZES:
+        return Size("bed", BED_SIZES.index(value))
+    letters = value
+    for word, letter in _SIZE_WORDS.items():
+        letters = letters.replace(word, letter)
+    if letters == "m":
+        return Size(_SIZE, 0)
+    if found := _SIZE_LETTERS.fullmatch(letters):
+        steps = 1 + int(found["count"] or len(found["extras"]))
+        return Size(_SIZE, steps if found["end"] == "l" else -steps)
+    numbers = _numbers(value)
+    return Size(_NUMBER.sub("0", value).replace(" ", ""), numbers[0]) if len(numbers) == 1 else None
 
 
 def share_scale(values: Sequence[str]) -> bool:
@@ -43,7 +70,7 @@ def is_surely_absent(asked: str, listed: Sequence[str], said: Iterable[str]) -> 
     if asked in listed or not share_scale([asked, *listed]):
         return False
     if _scale(asked) == _COLOUR:
-        return _hues(asked).isdisjoint(_hues(" ".join([*listed, *said])))
+        return hues(asked).isdisjoint(hues(" ".join([*listed, *said])))
     if _scale(asked) == _SIZE:
         return True
     wanted = _numbers(asked)
@@ -61,8 +88,14 @@ def _scale(value: str) -> str | None:
     return _NUMBER.sub("0", value) if _NUMBER.search(value) else None
 
 
-def _hues(text: str) -> set[str]:
+def hues(text: str) -> set[str]:
+    """The basic colours that the words of a text may mean."""
     return {hue for word in _WORD.findall(text.lower()) for hue in _COLOURS.get(word, ())}
+
+
+def shades_of(word: str) -> list[str]:
+    """The words that count as a basic colour, such as `navy` for `blue`. Any other word has only itself."""
+    return _HUES.get(word, word).split()
 
 
 def _numbers(value: str) -> list[float]:

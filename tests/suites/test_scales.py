@@ -1,6 +1,6 @@
 import pytest
 
-from shopfloor.suites.cart.scales import is_surely_absent
+from shopfloor.storefront.scales import is_surely_absent, read_size
 
 
 @pytest.mark.parametrize(
@@ -27,3 +27,12 @@ from shopfloor.suites.cart.scales import is_surely_absent
 )
 def test_a_value_is_absent_only_if_no_listed_one_may_mean_it(asked, listed, absent):
     assert is_surely_absent(asked, listed, ["Pink Mug"]) == absent
+
+
+def test_sizes_are_ordered_however_they_are_spelt():
+    ranks = [read_size(value).rank for value in ("xxs", "x-small", "s", "medium", "l", "extra large", "2xl", "xxxl")]
+    assert ranks == sorted(set(ranks))
+    assert read_size("2x-large") == read_size("xxl")
+    assert read_size("9.5") < read_size("10")
+    assert read_size("8 oz").scale != read_size("8").scale
+    assert [read_size(value) for value in ("one size", "s | m", "30 x 32")] == [None] * 3
