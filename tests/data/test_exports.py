@@ -156,6 +156,10 @@ def test_a_doubtful_price_stops_the_import(tmp_path, prices, message):
         ("title,price,availability\nA,1,agotado", {}, "line 2: 'agotado'.*is unclear"),
         ("title,price", {}, "only a header"),
         ("\n", {}, "is empty"),
+        ("sep=;", {}, "is empty"),
+        ("title,price\nA,1", {"columns": {"price": ""}}, "clearly the price"),
+        ("title,price\nA,4\nB,5\nTotal,9", {}, "line 4: 'Total'.*Delete the row"),
+        ("title,price,status\nA,1,active\nB,1,", {}, "line 3: ''.*will then be sold"),
         ("<html><body>Log in</body></html>", {}, "not a web page"),
         ("<rss><item>", {}, "not well-formed"),
         ('{"products": [{"title": "A"', {}, "truncated"),
@@ -208,6 +212,11 @@ def test_every_row_is_kept_or_counted(tmp_path):
     repeated = {"the header again": (1, 6), "repeats an earlier product or variant": (1, 7)}
     assert (summary.rows, summary.variants) == (7, 2)
     assert skipped(summary) == {"above the header": (1, 1), "empty": (2, 2), **repeated}
+
+
+def test_a_line_that_names_the_separator_is_no_row(tmp_path):
+    _, summary = imported(tmp_path, "sep=;\ntitle;price\nA;1")
+    assert (summary.rows, skipped(summary)) == (1, {})
 
 
 def test_markup_stays_text_and_a_description_becomes_text(tmp_path):

@@ -64,7 +64,13 @@ def fetch(what: str, source: Path | None, tagger: str | None, no_tag: bool, work
 @data.command("import")
 @click.argument("name")
 @click.option("--products", type=PATH, required=True, help="Your shop's export, or WebShop's items_shuffle.json.")
-@click.option("--column", "columns", multiple=True, metavar="FIELD=NAME", help="Such as title=Name. May be repeated.")
+@click.option(
+    "--column",
+    "columns",
+    multiple=True,
+    metavar="FIELD=NAME",
+    help="Such as title=Name, or brand= to leave a field unread. May be repeated.",
+)
 @click.option("--show", multiple=True, metavar="COLUMN", help="A further column that agents may see. May be repeated.")
 @click.option("--currency", help="A code such as EUR, where the export names none.")
 @click.option("--decimal", type=click.Choice(list(DECIMAL_MARKS)), help="How to read a price such as 1,036.")

@@ -169,7 +169,7 @@ def test_magentos_rules(tmp_path):
         row("kit", "bundle"),
         row("part", **unseen),
     ]
-    pack, summary = imported(tmp_path, as_csv(rows))
+    pack, summary = imported(tmp_path, as_csv(rows), show=["eco", "sale"])
     assert {each.asin: sold(each) for each in pack} == {
         "tee": {("s",): (999, 3), ("m",): (500, 0)},
         "m": {(): (500, 0)},
@@ -177,6 +177,21 @@ def test_magentos_rules(tmp_path):
     assert pack.product("tee").bullets == ("Category: Men, Tops, Tees", "Material: Wool, Silk", "Features: eco")
     assert pack.product("tee").category == "Tops, Tees"
     assert set(skipped(summary)) == {"a draft or unpublished", "for another store view", "a grouped product", "hidden"}
+
+
+def test_only_known_or_shown_attributes_of_magento_reach_an_agent(tmp_path):
+    table = 'sku,name,product_online,price,additional_attributes\nm,Mug,1,5,"supplier=Acme,size=1,glaze_kind=Ash"'
+    (mug,), summary = imported(tmp_path, table)
+    assert mug.bullets == ("Size: 1",)
+    assert "Agents do not see these attributes: 'supplier', 'glaze kind'. --show NAME adds one." in summary.notices
+    (mug,), _ = imported(tmp_path, table, show=["glaze_kind"])
+    assert mug.bullets == ("Size: 1", "Glaze kind: Ash")
+
+
+def test_an_expired_item_of_a_feed_is_left_out(tmp_path):
+    rows = "1,Mug,5,,2020-01-01T10:00Z\n2,Cap,5,,2999-01-01\n3,Hat,5,,"
+    pack, summary = imported(tmp_path, f"id,title,price,image_link,expiration_date\n{rows}")
+    assert (list(shop_of(pack)), skipped(summary)) == (["Cap", "Hat"], {"past its expiration date": (1, 2)})
 
 
 FEED = [
@@ -354,6 +369,25 @@ def test_variations_without_their_attributes_are_refused(tmp_path):
     header = WOOCOMMERCE_HEADERS["en"].replace("Attribute", "Trait")
     with pytest.raises(DataError, match=r"line 3.*export all columns"):
         imported(tmp_path, f"ID,{header}{WOOCOMMERCE_ROWS}")
+
+
+def test_the_error_names_an_attributes_unknown_header(tmp_path):
+    header = WOOCOMMERCE_HEADERS["it"].replace("valuta(e)", "valori")
+    with pytest.raises(DataError, match="not known: 'Attributo 1 valori'"):
+        imported(tmp_path, f"ID,{header}{WOOCOMMERCE_ROWS}")
+
+
+@pytest.mark.parametrize("word", ["visible", "on show"])
+def test_an_attribute_that_may_be_hidden_is_shown_only_as_an_option(tmp_path, word):
+    table = f"""Type,SKU,Name,Regular price,Parent,Attribute 1 name,Attribute 1 value(s),Attribute 1 {word}
+    simple,m,Mug,5,,Supplier,Acme,0
+    variable,c,Cap,,,Supplier,Acme,0
+    variation,,,5,c,,,
+    variable,t,Tee,,,Size,"S, M",0
+    variation,,,5,t,Size,,"""
+    pack, summary = imported(tmp_path, table)
+    assert [(each.bullets, each.options) for each in pack] == [((), ()), ((), ()), ((), (("size", ("s", "m")),))]
+    assert any(f"'Attribute 1 {word}'" in notice for notice in summary.notices) == (word != "visible")
 
 
 OLDER_WIX = """\

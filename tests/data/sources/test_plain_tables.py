@@ -10,6 +10,11 @@ from shopfloor.errors import DataError
 from tests.exports import imported, skipped, sold
 from tests.support import run_cli, shared
 
+UNREAD = (
+    "Agents do not see these columns: {}. --column FIELD=NAME reads one as a field, such as brand or stock, and "
+    "--show COLUMN adds one to the features."
+)
+
 
 def advised(tmp_path, table, *steps):
     """The shop once each error's advice is followed. A step is what the error says, and the flag that it advises."""
@@ -49,7 +54,8 @@ def test_medusas_export(tmp_path):
 
 
 def test_each_column_that_hides_a_row_is_asked_for(tmp_path):
-    table = "title,price,status,isVisible,Archived\nMug,1,active,1,no\nCap,1,draft,1,no\nHat,1,,0,no\nRug,1,,1,yes"
+    rows = "Mug,1,active,1,no\nCap,1,draft,1,no\nHat,1,active,0,no\nRug,1,active,1,yes"
+    table = f"title,price,status,isVisible,Archived\n{rows}"
     shop = advised(tmp_path, table, ("line 4", "visibility=isVisible"), ("line 5", "hidden=Archived"))
     assert shop == {"Mug": {(): (100, None)}}
 
@@ -60,6 +66,60 @@ def test_each_column_that_hides_a_row_is_asked_for(tmp_path):
 def test_a_hiding_column_is_noticed_by_its_name_or_its_values(tmp_path, column, shown, hidden):
     table = f"title,price,{column}\nMug,1,{shown}\nCap,1,{hidden}"
     assert list(advised(tmp_path, table, ("line 3", f"status={column}"))) == ["Mug"]
+
+
+@pytest.mark.parametrize(
+    ("field", "column", "shown", "hidden"),
+    [
+        ("hidden", "Hidden", "", "x"),
+        ("hidden", "Sold", "", "yes"),
+        ("status", "Item Visibility", "visible", "unavailable"),
+        ("status", "Show on website", "yes", "no"),
+        ("status", "Can be Sold", "True", "False"),
+        ("status", "Allow Purchases?", "Y", "N"),
+        ("status", "Is Published", "x", ""),
+    ],
+)
+def test_a_column_about_selling_is_asked_for(tmp_path, field, column, shown, hidden):
+    table = f"title,price,{column}\nMug,1,{shown}\nCap,1,{hidden}"
+    assert list(advised(tmp_path, table, ("will then be sold", f"{field}={shlex.quote(column)}"))) == ["Mug"]
+
+
+def test_an_unknown_status_is_sold_only_on_request(tmp_path):
+    table = "title,price,{}\nMug,1,live\nCap,1,Coming soon"
+    with pytest.raises(DataError, match="line 3: 'Coming soon'"):
+        imported(tmp_path, table.format("Web status"))
+    assert list(advised(tmp_path, table.format("Status"), ("will then be sold", "status="))) == ["Mug", "Cap"]
+
+
+@pytest.mark.parametrize(
+    ("column", "off", "on", "flag"),
+    [
+        ("Sale End", "2020-01-28", "2999-01-28", ""),
+        ("On Sale", "no", "yes", ""),
+        ("On Sale", "", "x", ""),
+        ("Until", "2020-01-28", "", "sale_ends=Until"),
+        ("Promo", "no", "yes", "on_sale=Promo"),
+    ],
+)
+def test_a_sale_that_is_off_does_not_apply(tmp_path, column, off, on, flag):
+    table = f"title,price,sale price,{column}\nMug,4,3,{off}\nCap,4,3,{on}"
+    steps = [("line 2", flag)] if flag else []
+    assert advised(tmp_path, table, *steps) == {"Mug": {(): (400, None)}, "Cap": {(): (300, None)}}
+
+
+@pytest.mark.parametrize(("column", "steps"), [("Track Inventory", []), ("Tracked", [("line 2", "tracked=Tracked")])])
+def test_stock_counts_only_where_it_is_tracked(tmp_path, column, steps):
+    table = f"title,price,stock,{column}\nMug,4,0,none\nCap,4,0,by product"
+    assert advised(tmp_path, table, *steps) == {"Mug": {(): (400, None)}, "Cap": {(): (400, 0)}}
+
+
+def test_private_text_stays_out_of_the_pages_and_the_id(tmp_path):
+    table = "Name,Price,Vendor,Manufacturer,Description,Sales Description\nMug,4,Acme,Kiln,Slow seller,Nice"
+    with pytest.raises(DataError, match=r"could be the description.*description='Sales Description'"):
+        imported(tmp_path, table)
+    (mug,), _ = imported(tmp_path, table, columns={"description": "Sales Description", "brand": ""})
+    assert (mug.asin, mug.description, mug.facts) == ("mug", "Nice", [])
 
 
 def test_columns_that_leave_no_doubt_do_not_stop_the_import(tmp_path):
@@ -116,7 +176,7 @@ def test_no_unknown_column_reaches_an_agent(tmp_path):
     known = "\n".join(",".join(line.split(",")[:4]) for line in file.read_text().splitlines())
     assert list(pack) == list(imported(tmp_path, known)[0])
     columns = "'supplierName', 'internalNotes', 'Costs', 'COGS', 'Wholesale', 'Vendor Email'"
-    assert f"Agents do not see these columns: {columns}. --show COLUMN adds one." in summary.notices
+    assert UNREAD.format(columns) in summary.notices
 
 
 def test_null_is_empty_and_a_phrase_is_one_value(tmp_path):
@@ -129,13 +189,13 @@ def test_null_is_empty_and_a_phrase_is_one_value(tmp_path):
 def test_rows_are_grouped_and_shown_columns_become_features(tmp_path):
     table = """SKU,Name,Price (EUR),Colour,Size,Stock,Roast,Supplier,Organic,Weight,Status
     a1,Mug,8,Blue,,3,,Secret Ltd,no,1.5,active
-    b1,Beans,12,,"250 g, 1 kg",in stock,Dark,Secret Ltd,yes,,
+    b1,Beans,12,,"250 g, 1 kg",in stock,Dark,Secret Ltd,yes,,active
     a2,Mug,9,Red,,0,,,,,
-    a3,Mug,7,Red,,,,,,,
-    a3,Mug,7,Red,,,,,,,
+    a3,Mug,7,Red,,,,,,,active
+    a3,Mug,7,Red,,,,,,,active
     c1,Cap,1,,,,,,,,draft
     d1,,,,,,,,,,
-    e1,Rug,on request,,,,,,,,"""
+    e1,Rug,on request,,,,,,,,active"""
     pack, summary = imported(tmp_path, table, show=["Organic", "roast", "Weight"])
     assert {each.asin: sold(each) for each in pack} == {
         "a1": {("blue",): (800, 3), ("red",): (900, 0)},
@@ -146,5 +206,5 @@ def test_rows_are_grouped_and_shown_columns_become_features(tmp_path):
     assert (beans.title, beans.options) == ("Beans", (("size", ("250 g", "1 kg")),))
     assert (beans.bullets, beans.price_label) == (("Features: organic", "Roast: Dark"), "€12.00")
     assert pack.product("a1").bullets == ("Weight: 1.5",)
-    assert summary.notices == ["Agents do not see these columns: 'Supplier'. --show COLUMN adds one."]
+    assert summary.notices == [UNREAD.format("'Supplier'")]
     assert [first for _, first in sorted(skipped(summary).values())] == [6, 7, 8, 9]

@@ -43,7 +43,8 @@ def recognise(
 ) -> tuple[Source, ExportTable]:
     """The format of a file, and its records.
 
-    `columns` gives the user's own column for any field, and `show` the further columns that agents may see.
+    `columns` gives the user's own column for any field, or nothing for one that is left unread. `show` gives the
+    further columns that agents may see.
     """
     if format:
         require_choice("format", format, SOURCES)
@@ -67,6 +68,8 @@ def recognise(
     else:
         file = replace(file, separator=_checked_separator(file.separator))
     rows = list(islice(file.rows(), OPENING_ROWS)) if syntax == TABLE else [_keys(file, syntax)]
+    if not rows:
+        raise DataError(f"{file.path} is empty. Export the products again.")
     header = next((row for row in rows if is_header(row.cells)), None)
     # Where no row is a whole header, the error speaks of the likeliest.
     source, table = under(header or max(rows, key=lambda row: (len(under(row)[1].fields), sum(map(bool, row.cells)))))
@@ -123,7 +126,7 @@ def _source_of(table: ExportTable, format: str | None) -> Source:
 
 def _fields(source: Source, table: ExportTable, named: Mapping[str, str]) -> dict[str, str]:
     columns = table.columns
-    chosen = {field: plain_name(column) for field, column in named.items() if plain_name(column) in columns}
+    chosen = {field: plain_name(column) for field, column in named.items() if column and plain_name(column) in columns}
     # Titles may serve as ids too.
     titles = source.fields["title"]
     taken = [column for field, column in chosen.items() if not (field in ("id", "group") and column in titles)]
@@ -145,7 +148,10 @@ def _check_named(source: Source, table: ExportTable, named: Mapping[str, str], s
     for field in named:
         if field not in source.fields:
             raise UsageError(f"--column cannot set {field!r} for {source.label}. Use: {', '.join(source.fields)}.")
-    for column in (*named.values(), *show):
+    if show and source is magento.SOURCE:
+        attributes = magento.attribute_names(table)
+        show = [name for name in show if plain_name(name) not in attributes]
+    for column in (*filter(None, named.values()), *show):
         if not plain_name(column) or plain_name(column) not in table.columns:
             raise UsageError(f"{table.file.path} has no column {column!r}. Its columns are: {_listed(table)}.")
 

@@ -41,7 +41,7 @@ class Export:
 
     path: Path
     format: str | None = None
-    # By field, the name of its column.
+    # By field, the name of its column. An empty name leaves the field unread.
     columns: Mapping[str, str] = field(default_factory=dict)
     currency: str | None = None
     decimal: str | None = None

@@ -104,7 +104,7 @@ class ExportTable:
     header: Row
     # By the name that a source gives it, the plain name of each column that the source reads.
     fields: dict[str, str] = field(default_factory=dict)
-    # The fields whose column the user has named.
+    # The fields whose column the user has named, or that the user leaves unread.
     named: Collection[str] = ()
     # The plain names of the further columns that the user shows to agents.
     shown: Sequence[str] = ()

@@ -16,6 +16,11 @@ _MONTH_FIRST = "month first"
 _DAY_FIRST = "day first"
 
 
+def is_date(text: str) -> bool:
+    """Whether a cell starts with a date in figures."""
+    return bool(_readings(text))
+
+
 def _date_fields(record: Record) -> tuple[str, str]:
     return record["sale_starts"], record["sale_ends"]
 
@@ -31,16 +36,18 @@ class Sales:
 
     def price(self, record: Record) -> str | float:
         """The field `sale_price`, unless its dates say that the sale is not on today."""
-        if not record["sale_price"]:
-            return ""
+        return record.number("sale_price") if record["sale_price"] and self.is_on(record, "sale_price") else ""
+
+    def is_on(self, record: Record, name: str) -> bool:
+        """Whether today is within a record's dates. Unclear dates are refused as a fault of the field `name`."""
         starts, ends = self._dates(record)
         begun = {day <= self._today for day in self._days(starts)} if starts else {True}
         going = {day >= self._today for day in self._days(ends)} if ends else {True}
         answers = {one and other for one in begun for other in going}
         if len(answers) != 1:
             dates = f"{starts[:30]!r} to {ends[:30]!r}"
-            record.refuse("sale_price", f"has unclear dates ({dates}). Write them as 2025-12-31.")
-        return record.number("sale_price") if answers.pop() else ""
+            record.refuse(name, f"has unclear dates ({dates}). Write them as 2025-12-31.")
+        return answers.pop()
 
     def _days(self, text: str) -> list[date]:
         """The days that a date may mean in this file."""

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Collection, Iterator
 from html import unescape
 
@@ -19,14 +18,15 @@ from shopfloor.data.exports.items import (
     description_of,
     split,
 )
-from shopfloor.data.exports.records import ExportTable, Record, truth, whole
+from shopfloor.data.exports.records import ExportTable, Record, plain_name, truth, whole
 from shopfloor.data.exports.sales import Sales
 from shopfloor.data.product import BRAND, FEATURES
 
 # A comma starts a new pair only where a name and `=` follow.
 _NEXT_PAIR = r",(?=\w+=)"
 _NOT_OPTIONS = ("sku", "price", "default", "image")
-_BOOKKEEPING = re.compile(r"has_options|required_options|quantity_and_stock_status|cost|.*(?:_id|_type|_view|_date)")
+# The additional attributes that agents see unasked. A shop keeps its suppliers and costs among the others.
+_FOR_SHOPPERS = ("brand", "manufacturer", "color", "colour", "size", "material", "pattern", "style", "fit", "gender")
 _FIELDS = {
     "id": ("sku",),
     "store_view": ("store view code",),
@@ -81,6 +81,14 @@ def _read(table: ExportTable) -> Iterator[ExportItem]:
             if is_hidden and not item.skip:
                 item.skip = HIDDEN
             yield _described(item, record)
+    if unseen := [repr(name) for name in attribute_names(table) if name not in (*_FOR_SHOPPERS, *table.shown)]:
+        table.notices.append(f"Agents do not see these attributes: {', '.join(unseen)}. --show NAME adds one.")
+
+
+def attribute_names(table: ExportTable) -> list[str]:
+    """The plain name of each additional attribute in the file."""
+    names = (plain_name(name) for record in table.look_ahead() for name, _ in _pairs(record["attributes"]))
+    return list(dict.fromkeys(names))
 
 
 def _sold(record: Record, sales: Sales) -> ExportItem:
@@ -125,9 +133,11 @@ def _described(item: ExportItem, record: Record) -> ExportItem:
     item.categories = [[unescape(part.replace("\\", "")) for part in path[1:]] for path in paths]
     item.facts = []
     for name, text in _pairs(record["attributes"]):
+        if plain_name(name) not in (*_FOR_SHOPPERS, *record.table.shown):
+            continue
         if text.lower() == "yes":
             item.facts.append((FEATURES, name.replace("_", " ")))
-        elif truth(text) is None and not _BOOKKEEPING.fullmatch(name):
+        elif text.isdigit() or truth(text) is None:
             fact = BRAND if name == "manufacturer" else name
             item.facts += [(fact, value.strip('"')) for value in split(text, r"\|")]
     return item

@@ -33,6 +33,7 @@ _NAMES = {
     "sale_dates": ("sale price effective date",),
     "stock": ("availability",),
     "paused": ("pause",),
+    "expires": ("expiration date",),
     "image": ("image link",),
     **{name: (name.replace("_", " "),) for name in _OPTIONS},
     "color": ("color", "colour"),
@@ -49,12 +50,16 @@ def _recognises(columns: Collection[str]) -> bool:
 
 def _read(table: ExportTable) -> Iterator[ExportItem]:
     sales = Sales(table, _sale_dates)
+    listings = Sales(table, lambda record: ("", record["expires"]))
     for record in table:
+        skip = HIDDEN if record["paused"].lower() == "all" else ""
+        if not listings.is_on(record, "expires"):
+            skip = "past its expiration date"
         condition = [("condition", record["condition"])] if record["condition"].lower() != "new" else []
         yield ExportItem(
             record.line,
             record.id("group") or record.id("id"),
-            skip=HIDDEN if record["paused"].lower() == "all" else "",
+            skip=skip,
             title=_text(record, "title"),
             description=_text(record, "description"),
             bullets=_QUOTED.findall(record["features"]) or split(record["features"], "\n"),

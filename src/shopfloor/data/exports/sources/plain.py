@@ -30,7 +30,7 @@ from shopfloor.data.exports.items import (
 )
 from shopfloor.data.exports.prices import currency_of
 from shopfloor.data.exports.records import ExportTable, Record, truth, whole
-from shopfloor.data.exports.sales import Sales
+from shopfloor.data.exports.sales import Sales, is_date
 from shopfloor.data.exports.summary import ImportSummary
 from shopfloor.data.exports.texts import one_line
 from shopfloor.data.product import BRAND, TAGS
@@ -43,7 +43,7 @@ _FIELDS = {
     "group": ("parent sku", "parent id", "parent", "group id", "handle"),
     "title": ("title", "name", "product name", "product title", "item name", "product", "item"),
     "description": ("description", "product description", "long description", "body", "short description"),
-    "brand": ("brand", "vendor", "manufacturer"),
+    "brand": ("brand", "manufacturer"),
     "type": ("product type", "type"),
     "category": ("category", "categories", "product category"),
     "tags": ("tags", "keywords"),
@@ -54,10 +54,12 @@ _FIELDS = {
     "hidden": (),
     "price": ("price", "regular price", "unit price", "retail price", "selling price", "list price"),
     "sale_price": ("sale price", "special price", "discounted price", "discount price"),
-    "sale_starts": ("sale starts", "sale start date", "special price from date"),
-    "sale_ends": ("sale ends", "sale end date", "special price to date"),
+    "on_sale": ("on sale",),
+    "sale_starts": ("sale starts", "sale start", "sale start date", "special price from date"),
+    "sale_ends": ("sale ends", "sale end", "sale end date", "special price to date"),
     "currency": ("currency", "currency code"),
     "stock": ("stock", "qty", "quantity", "inventory", "stock quantity", "inventory quantity"),
+    "tracked": ("track inventory", "track stock", "manage stock"),
     "in_stock": ("in stock", "availability", "available", "stock status"),
     "image": ("image", "image url", "images", "picture", "photo"),
     "color": ("color", "colour"),
@@ -66,6 +68,10 @@ _FIELDS = {
 }
 # How programs write a missing value. The case counts, since NAN is a brand.
 _MISSING = frozenset(["null", "NULL", "None", "NaN", "nan", "N/A", "n/a", "#N/A", "\\N", "undefined"])
+_ANSWERS = {
+    **dict.fromkeys(["x", "✓", "✔", "on", "ja", "oui", "sí", "si", "sì", "sim"], True),
+    **dict.fromkeys(["off", "nein", "non", "nee", "não"], False),
+}
 # These hide a row in a column of any name.
 _SURE_STATUSES = {
     "hidden": HIDDEN,
@@ -74,13 +80,12 @@ _SURE_STATUSES = {
 # By status, why it leaves a row out, if it does.
 _STATUSES = {
     **_SURE_STATUSES,
-    **dict.fromkeys(["none", "nowhere", "invisible", "not visible", "unlisted"], HIDDEN),
+    **dict.fromkeys(["none", "nowhere", "invisible", "not visible", "unlisted", "unavailable"], HIDDEN),
     **dict.fromkeys(
         ["private", "pending", "proposed", "rejected", "offline", "discontinued", "deleted", "trash"], DRAFT
     ),
     **dict.fromkeys(["active", "enabled", "published", "publish", "public", "live", "online", "visible"], ""),
-    **dict.fromkeys(["-1", "nein", "non", "nee", "não"], DRAFT),
-    **dict.fromkeys(["ja", "oui", "sí", "si", "sì", "sim"], ""),
+    "-1": DRAFT,
     **dict.fromkeys(["both", "everywhere", "catalog", "search", "catalog, search"], ""),
     **dict.fromkeys(["available", "in stock", "out of stock", "sold out"], ""),
 }
@@ -90,8 +95,17 @@ _SHOWING_NAME = re.compile(
     r"(?:\b|is)a[ck]?t+i(?:v[eoa]?|e?f)\b|enabled|online|visib|visível|sichtbar|zichtbaar|\bdisplay(?:ed)?$"
 )
 _HIDING_NAME = re.compile(r"hidden|\bhide|draft|archived|disabled|inactive|deleted|discontinued|unpublished|\bprivate$")
+# Such a name may be that of a count or a text, so it matters only for a column of yes and no.
+_SELLING_NAME = re.compile(r"show|sold|sell(?!er)|sale?able|\bon sale$|purchas|buy|\border|availab|web|shop|store")
+_SALE_NAME = re.compile(r"sale|special|promo|discount|offer|valid|until|\b(?:start|end)")
+_TRACKING_NAME = re.compile(r"track(?!s|ing n)|manage(?!r)")
+# What stock is counted by, as in `by product`.
+_COUNTED_BY = re.compile(r"(?:by )?(?:product|variant|option|sku)", re.IGNORECASE)
 # As in `Tax status` and `Track stock enabled`.
-_OTHER_SUBJECT = re.compile(r"tax|\bvat\b|track|review|comment|shipping|ingredient")
+_OTHER_SUBJECT = re.compile(r"tax|\bvat\b|track|review|comment|shipping|ingredient|price|title|descri")
+# As in `Meta description`.
+_LESSER_DESCRIPTION = re.compile(r"meta|seo|short|image|option")
+_TOTAL = re.compile(r"(?:grand |sub ?)?(?:totals?|totaal|totale|sum|summe|gesamt):?", re.IGNORECASE)
 # As in `Cost price` and `Compare at price`.
 _NOT_CHARGED = re.compile(
     r"cost|purchase|buy|supplier|wholesale|compare|\b(?:was|old|original|previous|per|msrp|rrp)\b"
@@ -111,9 +125,13 @@ def without_currency(column: str) -> str:
 
 def _read(table: ExportTable) -> Iterator[ExportItem]:
     read = {"", *table.fields.values(), *_option_columns(table).values()}
+    if "sale_price" not in table.fields and "on_sale" not in table.named:
+        # With no reduced price, `On sale` may say whether the row is sold at all.
+        read.discard(table.fields.get("on_sale", "?"))
     unread = [name for name in dict.fromkeys(table.columns) if name not in read]
-    doubts = _Doubts(table, unread)
-    products = _Products(table)
+    switches = _Switches(table, unread)
+    doubts = _Doubts(table, unread, switches)
+    products = _Products(table, switches)
     sales = Sales(table)
     price_column = table.fields["price"]
     currency = price_column.rpartition(" ")[2] if without_currency(price_column) != price_column else ""
@@ -124,15 +142,21 @@ def _read(table: ExportTable) -> Iterator[ExportItem]:
             continue
         item = products.item(record)
         if not item.skip:
-            doubts.check(record)
             item.price = record.number("price")
-            item.sale_price = sales.price(record)
+            item.sale_price = sales.price(record) if record["sale_price"] and switches.is_on(record, "on_sale") else ""
             item.currency = record["currency"] or currency
-            item.stock = SOLD_OUT if _is_sold_out(record) else record.number("stock")
+            if _is_sold_out(record):
+                item.stock = SOLD_OUT
+            elif record["stock"] and switches.is_on(record, "tracked"):
+                item.stock = record.number("stock")
+            doubts.check(record, item)
             _describe(item, record)
         yield item
     if unseen := [repr(table.heading(name)) for name in unread if name not in table.shown]:
-        table.notices.append(f"Agents do not see these columns: {', '.join(unseen)}. --show COLUMN adds one.")
+        table.notices.append(
+            f"Agents do not see these columns: {', '.join(unseen)}. --column FIELD=NAME reads one as a field, such as "
+            "brand or stock, and --show COLUMN adds one to the features."
+        )
 
 
 def _option_columns(table: ExportTable) -> dict[str, str | None]:
@@ -166,7 +190,8 @@ def _describe(item: ExportItem, record: Record) -> None:
 class _Products:
     """Which product each row belongs to. Without a `group` column, rows of one title that differ in options are one."""
 
-    def __init__(self, table: ExportTable) -> None:
+    def __init__(self, table: ExportTable, switches: _Switches) -> None:
+        self._switches = switches
         self._options = _option_columns(table)
         self._parents = self._parents_in(table) if "group" in table.fields else set()
         self._rows: set[int] = set()
@@ -191,7 +216,9 @@ class _Products:
         product = self._id(record, title.lower(), options)
         has_parent = product in self._parents
         is_parent = has_parent and record.id("id") == product and not values
-        reason = _reason(record)
+        describes_product = is_parent if has_parent else bool(title)
+        is_head = is_parent or (describes_product and product not in self._reasons)
+        reason = self._switches.reason(record, is_head=is_head)
         # Many tables give a product's status in its first row alone.
         first_reason = self._reasons.setdefault(product, reason)
         if not (record["status"] or record["visibility"] or record["hidden"]):
@@ -202,7 +229,7 @@ class _Products:
             record.line,
             product,
             skip=reason,
-            describes_product=is_parent if has_parent else bool(title),
+            describes_product=describes_product,
             title=record["title"],
             # A cell with several values offers each at the row's price.
             choices={name: list(each) for name, each in values.items() if len(each) > 1},
@@ -251,24 +278,80 @@ class _Products:
 
 
 @lru_cache(maxsize=256)
-def _status(text: str) -> str | None:
+def _answer(text: str) -> bool | None:
+    """What a cell says as yes or no, or None if it says neither. A tick is yes."""
+    return _ANSWERS.get(text.lower(), truth(text))
+
+
+@lru_cache(maxsize=256)
+def _status(text: str, yes_hides: bool = False) -> str | None:
     """Why a status leaves a row out: nothing if it does not, and None if the status is not known."""
-    is_shown = truth(text)
-    if is_shown is None:
+    answer = _answer(text)
+    if answer is None:
         return _STATUSES.get(whole(text).lower())
-    return "" if is_shown else DRAFT
+    if yes_hides:
+        return HIDDEN if answer else ""
+    return "" if answer else DRAFT
 
 
-def _reason(record: Record) -> str:
-    for name in ("status", "visibility"):
-        reason = _status(record[name]) if record[name] else ""
+class _Switches:
+    """The columns that may turn a row, its sale or its count on and off. Their other cells explain an empty one."""
+
+    def __init__(self, table: ExportTable, unread: list[str]) -> None:
+        names = (_SHOWING_NAME, _SELLING_NAME, _SALE_NAME)
+        columns = [column for column in unread if any(name.search(column) for name in names)]
+        columns += [
+            table.fields[name] for name in ("status", "visibility", "on_sale", "tracked") if name in table.fields
+        ]
+        self._answers: dict[str, set[bool | None]] = {column: set() for column in columns}
+        # The columns in which some row is said to be on sale.
+        self._selling: set[str] = set()
+        for record in table.look_ahead() if columns else ():
+            _drop_missing(record)
+            for column in record.cells.keys() & columns:
+                self._answers[column].add(_answer(record.cells[column]))
+                if _status(record.cells[column]) == "":
+                    self._selling.add(column)
+
+    def says_no(self, record: Record, column: str) -> bool:
+        """Whether a column of yes and no lacks a yes in this row."""
+        answers = self._answers[column]
+        return bool(answers) and None not in answers and not _answer(record.cells.get(column, ""))
+
+    def is_gap(self, record: Record, column: str) -> bool:
+        """Whether a cell is empty, though its column says of other rows that they are on sale."""
+        return column in self._selling and column not in record.cells
+
+    def is_on(self, record: Record, name: str) -> bool:
+        """Whether the field `on_sale` or `tracked` holds for a row. It does where the table says nothing of it."""
+        text = record[name]
+        if not text:
+            return not self._answers.get(record.table.fields.get(name, "?"))
+        reason = "" if _COUNTED_BY.fullmatch(text) else _status(text)
         if reason is None:
+            record.refuse(name, f"is neither yes nor no. Fix the cell, or add --column {name}= to take all as yes.")
+        return not reason
+
+    def reason(self, record: Record, *, is_head: bool) -> str:
+        """Why a row is left out, if it is. Only the row that heads a product must have a status."""
+        unclear = ""
+        for name in ("status", "visibility", "hidden"):
+            reason = _status(record[name], name == "hidden") if record[name] else ""
+            column = record.table.fields.get(name, "?")
+            if is_head and self.is_gap(record, column):
+                is_unticked = self._answers[column] == {True}
+                reason = DRAFT if is_unticked else None
+            if reason:
+                return reason
+            if reason is None:
+                unclear = name
+        if unclear:
             record.refuse(
-                name, "does not say whether the row is on sale. Write `active` or `draft`, or rename the column."
+                unclear,
+                "does not say whether the row is on sale. Write `active` or `draft`. If the column means something "
+                f"else, add --column {unclear}= or delete it: such rows will then be sold.",
             )
-        if reason:
-            return reason
-    return HIDDEN if record.flag("hidden", default=False) else ""
+        return ""
 
 
 def _is_sold_out(record: Record) -> bool:
@@ -281,44 +364,94 @@ def _is_sold_out(record: Record) -> bool:
     if truth(text) is False or _SOLD_OUT.search(word):
         return True
     if not (truth(text) or text.isdigit() or _IN_STOCK.search(word)):
-        record.refuse("in_stock", "is unclear. Write `in stock` or `out of stock`, or rename the column.")
+        record.refuse(
+            "in_stock",
+            "is unclear. Write `in stock` or `out of stock`. If the column means something else, add "
+            "--column in_stock= and such rows will be sold.",
+        )
     return False
 
 
 class _Doubts:
-    """The columns that are not read, and yet may hold the price or say that a row is hidden."""
+    """The columns that are not read, and yet may change whether, at what price or with what text a row is sold."""
 
-    def __init__(self, table: ExportTable, unread: list[str]) -> None:
+    def __init__(self, table: ExportTable, unread: list[str], switches: _Switches) -> None:
+        self._switches = switches
         self._table = table
         price = table.fields["price"]
         if table.columns.count(price) > 1:
             raise DataError(
                 f"{table.file.path} has two columns {table.heading(price)!r}. Rename the one that is not charged."
             )
+        dismissed = {name for field in table.named if field not in table.fields for name in _FIELDS[field]}
+        unread = [name for name in unread if name not in dismissed]
         self._prices = [name for name in unread if "price" in name and not _NOT_CHARGED.search(name)]
         if "price" in table.named:
             self._prices = []
+        self._descriptions = [name for name in unread if "descri" in name and not _LESSER_DESCRIPTION.search(name)]
+        if "description" in table.named:
+            self._descriptions = []
+        self._sales = [name for name in unread if _SALE_NAME.search(name)]
+        self._tracking = [name for name in unread if _TRACKING_NAME.search(name)]
         self._others = [name for name in unread if not _OTHER_SUBJECT.search(name)]
         self._hiding = {name for name in self._others if _HIDING_NAME.search(name)}
         self._showing = {name for name in self._others if _SHOWING_NAME.search(name)} - self._hiding
+        self._selling = {name for name in self._others if _SELLING_NAME.search(name)} - self._hiding
+        if "sale_price" in table.fields:
+            self._selling -= set(self._sales)
 
-    def check(self, record: Record) -> None:
-        """Refuse a row that is about to go on sale, if one of these columns puts that or its price in doubt."""
+    def check(self, record: Record, item: ExportItem) -> None:
+        """Refuse a row that is about to go on sale as `item`, if anything puts that in doubt."""
         cells = record.cells
+        if not record["id"] and _TOTAL.fullmatch(record["title"]):
+            record.refuse(
+                "title", "looks like a sum of other rows. Delete the row, or give it an id if it is a product."
+            )
+        for column in self._sales if item.sale_price else ():
+            if is_date(cells.get(column, "")):
+                self._ask(record, column, "may be a date of the sale", "sale_starts", "sale_ends")
+            elif self._switches.says_no(record, column):
+                self._ask(record, column, "may say that the sale is off", "on_sale")
+        for column in self._tracking if whole(record["stock"]) == "0" else ():
+            self._ask(record, column, "may say that the stock of 0 does not count", "tracked")
         for column in self._prices:
             text = cells.get(column, "")
-            if text != record["price"] and _DIGIT.search(text):
+            if text != record["price"] and _DIGIT.search(text) and not is_date(text):
                 self._refuse_price(record, column)
         for column in self._others:
-            if column in cells and self._hides(column, cells[column]):
+            if self._may_hide(record, column):
                 self._refuse_hidden(record, column)
+        for column in self._descriptions if record["description"] else ():
+            if cells.get(column) not in (None, record["description"]) and column not in self._table.shown:
+                self._refuse_description(record, column)
 
-    def _hides(self, column: str, text: str) -> bool:
-        if column in self._hiding and truth(text):
+    def _may_hide(self, record: Record, column: str) -> bool:
+        text = record.cells.get(column, "")
+        if column in self._selling and self._switches.says_no(record, column):
             return True
-        if column in self._showing:
-            return bool(_status(text))
-        return text.lower() in _SURE_STATUSES
+        if not text:
+            return column in self._showing and self._switches.is_gap(record, column)
+        if column not in self._hiding and column not in self._showing:
+            return text.lower() in _SURE_STATUSES
+        reason = _status(text, column in self._hiding)
+        # A column that the user shows, such as `Display`, may hold any text.
+        return bool(reason) or (reason is None and column not in self._table.shown)
+
+    def _ask(self, record: Record, column: str, doubt: str, *fields: str) -> None:
+        """Refuse a column that may be one of these fields, unless each has its column or is left unread."""
+        table = self._table
+        if free := [name for name in fields if name not in table.fields and name not in table.named]:
+            flags = " or ".join(table.column_flag(name, column) for name in free)
+            dismissals = " ".join(f"--column {name}=" for name in free)
+            record.refuse(column, f"{doubt}. To read it, add {flags}. If it means something else, add {dismissals}")
+
+    def _refuse_description(self, record: Record, other: str) -> NoReturn:
+        table = self._table
+        flags = [table.column_flag("description", column) for column in (table.fields["description"], other)]
+        raise DataError(
+            f"{table.place(record.line)}: two columns could be the description. Name the one that shoppers see: "
+            f"{' or '.join(flags)}. With --column description= neither is read."
+        )
 
     def _refuse_price(self, record: Record, other: str) -> NoReturn:
         table = self._table
@@ -332,14 +465,21 @@ class _Doubts:
 
     def _refuse_hidden(self, record: Record, column: str) -> NoReturn:
         table = self._table
-        is_hiding = column in self._hiding and truth(record.cells[column])
-        fields = ["hidden"] if is_hiding else ["status", "visibility"]
-        free = [name for name in fields if name not in table.fields]
-        remedy = f"add {table.column_flag(free[0], column)}" if free else "delete them"
+
+        def remedy(*fields: str) -> str:
+            free = [name for name in fields if name not in table.fields]
+            return f"add {table.column_flag(free[0], column)}" if free else "delete them"
+
+        advice = f"To leave out such rows, {remedy('status', 'visibility')}."
+        if column in self._hiding:
+            advice = f"To leave out such rows, {remedy('hidden')}."
+        elif self._switches.is_gap(record, column) or _answer(record.cells.get(column, "")) is not None:
+            # The name may turn the meaning round, as `Sold out` and `Not for sale` do.
+            advice += f" If it is the rows with yes that are not on sale, {remedy('hidden')} instead."
         record.refuse(
             column,
-            f"says that the row is not on sale. To leave out such rows, {remedy}. If it means something else, "
-            "rename or delete the column.",
+            f"may say that the row is not on sale. {advice} If the column means something else, delete it: such rows "
+            "will then be sold.",
         )
 
 

@@ -122,13 +122,20 @@ class _Attribute(NamedTuple):
     name: str
     values: str
     visible: str
+    # The columns with the attribute's number whose headers are not known.
+    unknown: list[str]
+
+    @property
+    def is_in_doubt(self) -> bool:
+        """Whether a column that is not known may hold its name or its values, or may hide it."""
+        return bool(self.unknown) and not (self.name and self.values and self.visible)
 
 
 def _recognises(columns: Collection[str]) -> bool:
     found = {field for field, names in _FIELDS.items() if any(name in columns for name in names)}
     if not {"price", "kind"} <= found:
         return False
-    return bool(found & {"parent", "published", "visibility"} or _attribute_columns(columns))
+    return bool(found & {"parent", "published", "visibility"} or _whole(_attribute_columns(columns)))
 
 
 def refuse_other_language(table: ExportTable, rows: Sequence[Row]) -> None:
@@ -159,36 +166,56 @@ def _attribute_columns(columns: Collection[str]) -> list[_Attribute]:
     for column in columns:
         if number := _NUMBER.search(column):
             numbered.setdefault(number[0], {})[_NUMBER.sub("0", column)] = column
-    attributes = [
-        _Attribute(*(first([found[name] for name in names if name in found]) for names in _ATTRIBUTE_PARTS))
-        for _, found in sorted(numbered.items())
-    ]
+    attributes = []
+    for _, found in sorted(numbered.items()):
+        name, values, visible = (first([found[each] for each in part if each in found]) for part in _ATTRIBUTE_PARTS)
+        unknown = [column for column in found.values() if column not in (name, values, visible)]
+        attributes.append(_Attribute(name, values, visible, unknown))
+    return attributes
+
+
+def _whole(attributes: list[_Attribute]) -> list[_Attribute]:
     return [attribute for attribute in attributes if attribute.name and attribute.values]
 
 
+def _unknown_headers(table: ExportTable, attributes: list[_Attribute]) -> str:
+    """A sentence on the headers that put attributes in doubt, and the remedy."""
+    headers = [repr(table.heading(column)) for each in attributes if each.is_in_doubt for column in each.unknown]
+    return f"These headers are not known: {', '.join(headers)}. {_IN_ENGLISH}" if headers else _IN_ENGLISH
+
+
 def _read(table: ExportTable) -> Iterator[ExportItem]:
-    attributes = _attribute_columns(table.columns)
+    numbered = _attribute_columns(table.columns)
+    attributes = _whole(numbered)
+    if doubtful := [each for each in numbered if each.is_in_doubt and (each.name or each.values or each.visible)]:
+        table.notices.append(f"Some attributes may be hidden, and are not shown. {_unknown_headers(table, doubtful)}")
     sales = Sales(table)
     _check_translation(table)
     # By each way to name a variable product: its id, and the stock that its variations may share.
     parents = {}
+    # Each way in which a variation names its product, with the name of each attribute that it has.
+    varied: set[tuple[str, str]] = set()
     for record in table.look_ahead():
+        if "variation" in _kinds(record):
+            varied.update((record.id("parent"), name) for name, _, _ in _attributes(record, attributes))
         if "variable" in _kinds(record):
             id_and_stock = (_id(record), _stock(record, ""))
             parents[f"id:{record.id('number')}"] = id_and_stock
             parents[_id(record)] = id_and_stock
+    options = {(parents[parent][0], name) for parent, name in varied if parent in parents}
     for record in table:
         kinds = _kinds(record)
         if "variation" in kinds:
             if "parent" not in table.fields or not attributes:
-                record.refuse("kind", f"needs the columns of its parent and its attributes. {_IN_ENGLISH}")
+                remedy = _unknown_headers(table, doubtful or numbered)
+                record.refuse("kind", f"needs the columns of its parent and its attributes. {remedy}")
             parent, shared_stock = parents.get(record.id("parent"), ("", ""))
             item = _sold(record, parent, shared_stock, sales)
             item.describes_product = False
             item.options = [(name, first(values)) for name, values, _ in _attributes(record, attributes)]
         else:
             item = _sold(record, _id(record), "", sales)
-            _describe(item, record, attributes, is_variable="variable" in kinds)
+            _describe(item, record, attributes, options)
         item.skip = _reason(record, kinds)
         yield item
 
@@ -232,7 +259,9 @@ def _stock(record: Record, shared: str | float) -> str | float:
     return shared if record["stock"].lower() == "parent" else record.number("stock")
 
 
-def _describe(item: ExportItem, record: Record, attributes: list[_Attribute], *, is_variable: bool) -> None:
+def _describe(item: ExportItem, record: Record, attributes: list[_Attribute], options: set[tuple[str, str]]) -> None:
+    """Fill in a product's item. `options` has each product's id with each attribute that its variations have."""
+    is_variable = "variable" in _kinds(record)
     item.title = unescape(record["title"])
     item.image = first(split(record["image"]))
     # The exporter writes a line break as a backslash and an n.
@@ -242,7 +271,7 @@ def _describe(item: ExportItem, record: Record, attributes: list[_Attribute], *,
     for name, values, is_visible in _attributes(record, attributes):
         if is_visible:
             item.facts += named(name, values)
-        if is_variable:
+        if is_variable and (is_visible or (item.product, name) in options):
             item.choices[name] = values
     item.is_variant = not is_variable
 
@@ -254,7 +283,7 @@ def _attributes(record: Record, attributes: list[_Attribute]) -> list[tuple[str,
     for attribute in attributes:
         if name := cells.get(attribute.name):
             values = _listed(cells.get(attribute.values, ""))
-            is_visible = not attribute.visible or truth(cells.get(attribute.visible, "")) is not False
+            is_visible = not attribute.is_in_doubt and bool(truth(cells.get(attribute.visible or "?", "1")))
             found.append((unescape(name), values, is_visible))
     return found
 
