@@ -255,7 +255,8 @@ def test_only_an_exports_pack_has_the_newer_format(tmp_path, sample_shop):
 
 
 def test_a_shop_with_nothing_in_stock_says_why_it_has_no_tasks(tmp_path):
-    pack, _ = imported(tmp_path, "title,price,stock\nMug,1,0\nCap,0,1")
+    export = "Handle,Title,Variant Price,Variant Inventory Tracker,Variant Inventory Qty\nm,Mug,1,shopify,0\nc,Cap,0,,"
+    pack, _ = imported(tmp_path, export)
     for suite in ("classic", "cart"):
         with pytest.raises(UsageError, match="in stock"):
             shopfloor.ShopSpec(suite, str(pack.path)).open().split("test")

@@ -290,7 +290,8 @@ def test_a_cart_task_file_keeps_to_the_variants(tees, tmp_path):
 
 @pytest.mark.parametrize("suite", ["classic", "cart"])
 def test_an_export_with_no_tasks_says_why(suite, tmp_path):
-    shop = opened(imported(tmp_path, "title,price,stock\nMug,1,0\nCap,0,1")[0], suite)
+    export = "Handle,Title,Variant Price,Variant Inventory Tracker,Variant Inventory Qty\nm,Mug,1,shopify,0\nc,Cap,0,,"
+    shop = opened(imported(tmp_path, export)[0], suite)
     for attempt in (lambda: shop.reset(0), lambda: shop.split("all")):
         with pytest.raises(UsageError, match="has no tasks, since none of its products is in stock"):
             attempt()
