@@ -99,7 +99,7 @@ def import_(
     if attributes is None:
         reason = "Without --attributes the file is a shop's export"
         _refuse_flags(reason, instructions=instructions, tagger=tagger, no_tag=no_tag)
-        import_own(name, products, workers=workers or 1, as_json=as_json, needs_tasks=True, **reading)
+        import_own(name, products, workers=workers or 1, as_json=as_json, **reading)
         return
     reading["column"] = reading.pop("columns")
     _refuse_flags("With --attributes the files are in WebShop's format", **reading)

@@ -15,10 +15,9 @@ from shopfloor.data.build import building, require_free_disk, write_pack
 from shopfloor.data.checksums import checksum
 from shopfloor.data.exports.formats import recognise
 from shopfloor.data.exports.grouper import Grouper
-from shopfloor.data.exports.items import ExportItem, Source, shown_facts
+from shopfloor.data.exports.items import ExportItem, shown_facts
 from shopfloor.data.exports.prices import PriceReader, check_currency
-from shopfloor.data.exports.records import ExportFile, ExportTable
-from shopfloor.data.exports.sources import plain
+from shopfloor.data.exports.records import ExportFile
 from shopfloor.data.exports.summary import ImportSummary
 from shopfloor.data.importer import origin
 from shopfloor.data.product import Entry
@@ -49,8 +48,6 @@ class Export:
     separator: str | None = None
     # The further columns that agents may see.
     show: Sequence[str] = ()
-    # Whether a plain table that gives no task is refused.
-    needs_tasks: bool = False
 
 
 def import_export(path: Path, export: Export, *, workers: int = 1, progress: Progress = silent) -> ImportSummary:
@@ -89,7 +86,7 @@ def import_export(path: Path, export: Export, *, workers: int = 1, progress: Pro
         progress("Reading rows", summary.rows, summary.rows)
         summary.currency, notice = prices.currency(currency)
         summary.notices += filter(None, [notice, *table.notices])
-        check = partial(_check, export, source, table, summary)
+        check = partial(source.check, table, summary)
         batches = _batches(export, spool, Grouper(prices, summary), summary, check, progress)
         write_pack(path, batches, None, lambda: _origin(path, export, summary), workers=workers, progress=progress)
     if prices.rounded:
@@ -100,14 +97,6 @@ def import_export(path: Path, export: Export, *, workers: int = 1, progress: Pro
             f"Ids that no click could name were changed: {len(summary.renamed):,}. {old!r} is {new!r}."
         )
     return summary
-
-
-def _check(export: Export, source: Source, table: ExportTable, summary: ImportSummary) -> None:
-    if source.check:
-        source.check(table, summary)
-    gives_no_task = summary.products and not summary.suits_tasks
-    if export.needs_tasks and source is plain.SOURCE and gives_no_task:
-        plain.refuse_without_tasks(table, summary)
 
 
 class _Spool:

@@ -82,8 +82,8 @@ class Source(NamedTuple):
     # Whether these plain column names are the format's.
     recognises: Callable[[Collection[str]], bool]
     read: Callable[[ExportTable], Iterator[ExportItem]]
-    # Raises a `DataError` if rows were left out that the format cannot do without.
-    check: Callable[[ExportTable, ImportSummary], None] | None = None
+    # Raises a `DataError` if what was kept and left out shows that the file was misread.
+    check: Callable[[ExportTable, ImportSummary], None] = lambda table, summary: None
 
 
 def split(text: str, separators: str = r"[,\n]") -> list[str]:

@@ -492,6 +492,8 @@ def _check(table: ExportTable, summary: ImportSummary) -> None:
         )
     if summary.alike:
         _refuse_alike(table, *summary.alike)
+    if summary.products and not summary.suits_tasks:
+        _refuse_without_tasks(table, summary)
 
 
 def _refuse_alike(table: ExportTable, line: int, other_line: int) -> NoReturn:
@@ -507,7 +509,7 @@ def _refuse_alike(table: ExportTable, line: int, other_line: int) -> NoReturn:
     )
 
 
-def refuse_without_tasks(table: ExportTable, summary: ImportSummary) -> NoReturn:
+def _refuse_without_tasks(table: ExportTable, summary: ImportSummary) -> NoReturn:
     """Refuse a table in which everything is free or sold out, since a wrong column is the likely cause."""
     read = [f"{name} from {summary.columns[name]!r}" for name in ("price", "stock", "in_stock") if name in table.fields]
     raise DataError(
