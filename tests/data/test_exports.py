@@ -156,7 +156,7 @@ def test_a_doubtful_price_stops_the_import(tmp_path, prices, message):
         ("title,price,availability\nA,1,agotado", {}, "line 2: 'agotado'.*is unclear"),
         ("title,price", {}, "only a header"),
         ("\n", {}, "is empty"),
-        ("sep=;", {}, "is empty"),
+        ("sep=;", {}, "no column"),
         ("title,price\nA,1", {"columns": {"price": ""}}, "clearly the price"),
         ("title,price\nA,4\nB,5\nTotal,9", {}, "line 4: 'Total'.*Delete the row"),
         ("title,price,status\nA,1,active\nB,1,", {}, "line 3: ''.*will then be sold"),

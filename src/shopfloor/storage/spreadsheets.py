@@ -111,8 +111,7 @@ def delimited_rows(file: IO[str], name: str, separator: str | None = None) -> It
     try:
         for cells in reader:
             is_excel_hint = line == 1 and _EXCEL_HINT.fullmatch(separator.join(cells))
-            if not is_excel_hint:
-                yield Row(line, [cell.strip() for cell in cells])
+            yield Row(line, [] if is_excel_hint else [cell.strip() for cell in cells])
             line = reader.line_num + 1
     except parser.Error as error:
         raise DataError(

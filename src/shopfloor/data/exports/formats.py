@@ -68,8 +68,6 @@ def recognise(
     else:
         file = replace(file, separator=_checked_separator(file.separator))
     rows = list(islice(file.rows(), OPENING_ROWS)) if syntax == TABLE else [_keys(file, syntax)]
-    if not rows:
-        raise DataError(f"{file.path} is empty. Export the products again.")
     header = next((row for row in rows if is_header(row.cells)), None)
     # Where no row is a whole header, the error speaks of the likeliest.
     source, table = under(header or max(rows, key=lambda row: (len(under(row)[1].fields), sum(map(bool, row.cells)))))

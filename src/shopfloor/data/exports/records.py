@@ -157,7 +157,8 @@ class ExportTable:
             return
         columns = self.columns
         for line, row in self.file.rows():
-            if line == self.header.line:
+            # A first line such as `sep=;` has no cells, and is no row.
+            if line == self.header.line or (line == 1 and not row):
                 continue
             if not any(row):
                 yield line, {}, "empty"
