@@ -45,8 +45,8 @@ def import_own(
 
 
 def _column(text: str) -> tuple[str, str]:
-    field, _, column = text.partition("=")
-    if not field or not column:
+    field, equals, column = text.partition("=")
+    if not field or not equals:
         raise UsageError(f"--column takes a field and your name for its column, such as title=Name, not {text!r}.")
     return field.strip().lower(), column
 

@@ -165,7 +165,7 @@ def test_the_command_refuses_a_table_without_tasks_and_takes_the_advice(tmp_path
     command = ["data", "import", "mine", "--products", tmp_path / "t", "--separator", ":", "--show", "Roast"]
     assert re.search("gives no task.*stock from 'qty'.*--column stock=NAME", run_cli(*command, status=1).stderr)
     assert not list(empty_home.rglob("*.pack"))
-    printed = json.loads(run_cli(*command, "--column", "stock=On hand", "--dry-run", "--json").stdout)
+    printed = json.loads(run_cli(*command, "--column=brand=", "--column=stock=On hand", "--dry-run", "--json").stdout)
     assert (printed["variants"], printed["sold_out"]) == (1, 0)
     assert "Roast: Dark" in printed["pages"]["beans"]["features"]
 
