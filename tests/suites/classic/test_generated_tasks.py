@@ -11,6 +11,8 @@ import shopfloor
 from shopfloor.server.database import identity_of
 from shopfloor.storefront.state import ITEM
 from shopfloor.suites.cart.suite import load_cart
+from shopfloor.suites.classic import comparisons
+from shopfloor.suites.classic.generator import GeneratedGoals
 from shopfloor.suites.classic.own_goals import CHEAPEST, DEAREST, LARGEST, OTHER_BRAND, SECOND_CHOICE
 from tests.exports import as_csv, imported
 from tests.support import run_cli, shared
@@ -101,6 +103,12 @@ def test_level_two_passes_exactly_what_its_words_ask_for(clothes):
             assert not any(product.title.lower() in goal.instruction.lower() for product in clothes)
             assert reduce(shop.step, shop.oracle(goal.index), shop.reset(goal.index)).reward == 1
     assert forms.keys() == {CHEAPEST, DEAREST, LARGEST, SECOND_CHOICE, OTHER_BRAND}
+
+
+def test_a_task_does_not_depend_on_what_is_cached(clothes, monkeypatch):
+    written = list(GeneratedGoals(clothes, seed=0))
+    monkeypatch.setattr(comparisons, "_CACHED", 2)
+    assert GeneratedGoals(clothes, seed=0)[::-1] == written[::-1]
 
 
 def test_results_and_the_filter_go_by_level(clothes, tmp_path):

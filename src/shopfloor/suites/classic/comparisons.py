@@ -88,6 +88,13 @@ class Rival:
         self.product = relabelled(product)
         self.brand = next((value for name, value in product.facts if name == BRAND), "")
 
+    # By position, since the cache of rivals may drop one and read it again while a task is being written.
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Rival) and other.position == self.position
+
+    def __hash__(self) -> int:
+        return self.position
+
     @cached_property
     def purchases(self) -> list[tuple[dict[str, str], int]]:
         """The options and the price of each way to buy it, cheapest first."""
@@ -281,7 +288,7 @@ class _Writer:
         for chosen, _ in rng.sample(target.purchases, min(len(target.purchases), _MOST_CHOICES)):
             options = filter(is_sayable, options_to_ask(self._product, chosen))
             self._choices.append([want for want in options if not (want.name == COLOR and hues(field.kind))])
-        self._others = [rival for rival in field.lookalikes if rival.position != target.position]
+        self._others = [rival for rival in field.lookalikes if rival != target]
 
     def cheapest(self) -> Iterator[OwnGoal]:
         """The cheapest that meets the wishes, where at least two others that do cost more."""
@@ -420,8 +427,7 @@ class _Writer:
             steps += _STEPS_TO_OPEN + len(self._product.options)
         if steps > _STEPS or any(_is_right_but_fails(rival, goal) for rival in self._others):
             return False
-        first = next((rival for rival in self._field.rivals if rival.passes(goal)), None)
-        return first is not None and first.position == self._target.position
+        return next((rival for rival in self._field.rivals if rival.passes(goal)), None) == self._target
 
 
 def _largest(rival: Rival, wants: Sequence[Want]) -> tuple[Size, str] | None:
