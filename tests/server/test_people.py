@@ -8,8 +8,17 @@ import pytest
 from shopfloor import load
 from shopfloor.evaluation.logged_run import RunLog
 from shopfloor.suites.cart.suite import load_cart
+from tests.exports import imported
 from tests.server.person import DESKTOP, PHONE, Person, logged
 from tests.server.serving import purchase, served, task_with_options, wait_until
+
+NOTE_THE_CACHE = "addEventListener('pageshow', (event) => event.persisted && sessionStorage.setItem('cached', 'yes'))"
+TEES = """Handle,Title,Type,Option1 Name,Option1 Value,Variant Price,Variant Inventory Tracker,Variant Inventory Qty
+tee,Men's <Tee>,Shirts,Size,Men's S,10,shopify,2
+tee,,,,M,12.5,shopify,0
+tee,,,,L,15,shopify,4
+cap,Cap,Hats,,,5,shopify,0
+"""
 
 
 @pytest.fixture
@@ -17,9 +26,11 @@ def visit(browser, tmp_path):
     """Serves a shop with a log, and gives a person who has started a task from the front page."""
     with ExitStack() as stack:
 
-        def visit(shop, task, viewport=DESKTOP, scripts=True, **settings):
+        def visit(shop, task, viewport=DESKTOP, scripts=True, touch=False, **settings):
             http = stack.enter_context(served(shop, tmp_path, log=RunLog(tmp_path / "log", shop), **settings))
-            context = stack.enter_context(browser.new_context(viewport=viewport, java_script_enabled=scripts))
+            context = browser.new_context(viewport=viewport, java_script_enabled=scripts, has_touch=touch)
+            stack.enter_context(context)
+            context.add_init_script(NOTE_THE_CACHE)
             person = Person(context, http.url)
             person.http = http
             time.sleep(0 if scripts else 0.6)
@@ -89,8 +100,9 @@ def test_a_finished_episode_is_final_and_a_retry_is_marked(visit, small, tmp_pat
     person = visit(shop, 78).play(actions[:-1])
     other = person.new_tab()
     verdict = person.click("Buy Now").click("See the reward explained").text
-    for move in ("go_back", "go_back", "go_forward", "go_forward"):
-        assert getattr(person.page, move)().ok
+    for move in ("back", "back", "forward"):
+        assert "You bought" in person.go(move).text
+    person.go("forward")
     assert person.text == verdict
     assert "already over" in other.click("Buy Now").notice
     assert "a retry" in person.click("Try again").text
@@ -105,7 +117,7 @@ def test_the_log_has_the_typed_words_and_marks_inferred_steps(visit, small, tmp_
     first, second = (product.asin for product in shop.search("pillow 28 x 28")[:2])
     person = visit(shop, 0).search("Pillow [28 x 28]")
     assert person.page.inner_text("#searched q") == "Pillow [28 x 28]"
-    person.click(first).page.go_back()
+    person.click(first).go("back")
     person.click(second).click("Buy Now")
     (episode,) = logged(tmp_path / "log")
     assert episode.steps[0].typed == "Pillow [28 x 28]"
@@ -125,6 +137,9 @@ def test_an_expired_task_says_so_and_a_verdict_stays(visit, cart_shop, tmp_path)
     person = Person(finished.page.context, finished.http.url).start(8).search("mug")
     wait_until(lambda: finished.http.get("/api/metrics").json()["episodes_expired"] == 2)
     assert "This task has expired" in person.click("Cart").text
+    assert "was not carried out" in person.notice
+    assert "This task has expired" in person.go("reload").text
+    assert "not carried out" not in person.text
     finished.page.reload()
     assert finished.text == verdict
     assert "Reward: 1" in finished.click("See the reward explained").text
@@ -172,20 +187,20 @@ def test_after_back_the_dots_show_what_is_bought(visit, sample_shop, tmp_path, f
     person.play(purchase(sample_shop, task)[:2])
     dots = person.page.locator(".options").first.locator("input[type=radio]")
     for number in (0, 1):
-        with person.page.expect_navigation():
+        with person.leaving():
             dots.nth(number).click()
-    person.page.go_back()
-    shown = person.page.locator("input[type=radio]:checked").get_attribute("value")
-    assert shown == dots.first.get_attribute("value")
-    assert f'"{shown}"' in person.click("Buy Now").page.text_content(".receipt")
+    person.go("back")
+    (shown,) = person.texts(".choice > :checked + *")
+    assert shown == person.texts(".choice button")[0]
+    assert shown in person.click("Buy Now").page.text_content(".receipt")
     assert shown in logged(tmp_path / "log")[0].state
 
 
 def test_back_leads_to_the_page_before_in_the_cart_suite(visit, cart_shop):
     person = visit(cart_shop, 8).play(cart_shop.oracle(8)[:2])
-    person.click("Cart").page.go_back()
+    person.click("Cart").go("back")
     assert "Add to Cart" in person.text
-    person.page.go_back()
+    person.go("back")
     assert "Total results" in person.text
 
 
@@ -201,3 +216,139 @@ def test_a_task_that_could_not_be_done_says_why(visit, cart_shop):
     person = visit(cart_shop, 7).click("Finish").click("See the reward explained")
     assert "could not be done" in person.text
     assert "wrong ending in episode" not in person.text
+
+
+@pytest.mark.parametrize("scripts", [True, False])
+def test_a_choice_that_back_undid_is_not_bought(visit, small, tmp_path, scripts):
+    shop = load(small)
+    person = visit(shop, 78, scripts=scripts).search(shop.pack.product("B07WMMYB6G").title)
+    person.press("B07WMMYB6G").press("30").press("32")
+    if scripts:
+        assert person.go("back").run("() => sessionStorage.cached") == "yes"
+    else:
+        person.page.go_back(wait_until="commit")
+    assert person.texts(".choice > :checked + button") == ["30"]
+    assert "size: 30" in person.press("Buy Now").text
+    (episode,) = logged(tmp_path / "log")
+    assert shop.state_from_json(episode.state).options == (("size", "30"),)
+    assert [step.action for step in episode.steps[2:] if not step.inferred] == [
+        "click[30]",
+        "click[32]",
+        "click[buy now]",
+    ]
+
+
+def test_a_form_buys_its_own_choices_whatever_else_was_sent_from_its_page(visit, small):
+    person = visit(load(small), 78).search("magcomsen gym workout shorts").press("B07WMMYB6G").press("30")
+    form = person.run("() => Object.fromEntries(new FormData(document.forms.clicks))")
+    person.press("32")
+    reply = person.http.post(person.page.url, data={**form, "action": "click[buy now]"}, follow_redirects=True)
+    assert "size: 30" in reply.text
+
+
+def with_two_lines(visit, cart_shop, **settings):
+    other = next(product for product in cart_shop.pack if not product.options)
+    person = visit(cart_shop, 8, **settings).play(up_to(cart_shop.oracle(8), "add to cart")).press("Add to Cart")
+    return person.search(other.title).press(other.asin).press("Add to Cart")
+
+
+def test_enter_twice_makes_one_change(visit, cart_shop):
+    person = with_two_lines(visit, cart_shop)
+    lines = len(person.texts(".line"))
+    person.press("Remove Item 1").page.keyboard.press("Enter")
+    assert len(person.press("Cart").texts(".line")) == lines - 1
+    person.press("Place Order").page.keyboard.press("Enter")
+    person.press("< Prev").press("Add to Cart").press("Increase Item 1")
+    person.press("Decrease Item 1").page.keyboard.press("Enter")
+    assert "Quantity: 1" in person.press("Cart").text
+    person.press("Place Order")
+    newest = person.texts(".order button")[0]
+    person.press(newest).page.keyboard.press("Enter")
+    assert person.press("Orders").texts(".order .status")[:2] == ["Status: cancelled", "Status: placed"]
+
+
+def test_every_tap_on_increase_counts(visit, cart_shop):
+    person = with_two_lines(visit, cart_shop, viewport=PHONE, touch=True)
+    before = int(person.texts(".line > .text")[1].removeprefix("Quantity: "))
+    place = person.aim("Increase Item 1")
+    for _ in range(6):
+        with person.leaving():
+            person.page.touchscreen.tap(*place)
+    assert f"Your cart now holds {before + 6} of" in person.notice
+    # These taps all come before the next page.
+    with_latency(person, 800)
+    for _ in range(3):
+        person.page.touchscreen.tap(*place)
+        time.sleep(0.2)
+    person.page.get_by_text(f"Your cart now holds {before + 9} of").wait_for()
+
+
+def test_a_notice_hides_no_control_and_a_warning_is_in_view(visit, cart_shop):
+    overlapped = """() => {
+        const notice = document.querySelector(".notice").getBoundingClientRect();
+        return [...document.querySelectorAll("a, button")].filter((control) => {
+            const box = control.getBoundingClientRect();
+            return box.top < notice.bottom && box.bottom > notice.top;
+        }).length;
+    }"""
+    person = visit(cart_shop, 8, PHONE).play(cart_shop.oracle(8)[:2]).click("Add to Cart")
+    assert "Please choose" in person.notice
+    assert is_in_view(person, ".notice")
+    assert person.run(overlapped) == 0
+    person.play(up_to(cart_shop.oracle(8), "add to cart")[2:]).click("Add to Cart").click("Increase Item 1")
+    for top in (0, 150, 10_000):
+        person.run("top => scrollTo(0, top)", top)
+        assert person.run(overlapped) == 0
+
+
+def is_in_view(person, selector):
+    box = person.page.locator(selector).bounding_box()
+    return 0 <= box["y"] <= person.page.viewport_size["height"] - box["height"]
+
+
+def test_an_imported_shop_says_why_it_sells_nothing_and_says_it_once(visit, tmp_path):
+    pack, _ = imported(tmp_path, TEES)
+    person = visit(load(pack.path), 0, PHONE).search("cap").press("cap").press("Buy Now")
+    assert person.notice == "Nothing was bought. This product is sold out."
+    assert person.search("tee").press("tee").press("Buy Now").notice == "Nothing was bought. Please choose: size."
+    assert is_in_view(person, ".notice")
+    assert person.press("m").press("Buy Now").notice == "Nothing was bought. This combination is sold out."
+    assert [person.go(move).notice for move in ("reload", "back", "back", "forward")] == [""] * 4
+    receipt = person.press("men's s").press("Buy Now").texts(".receipt :is(.title, .text, .price)")
+    assert receipt == ["You bought", "Men's <Tee>", "size: men's s", "$10.00"]
+
+
+def test_without_a_script_an_old_refusal_is_not_told_after_a_later_click(visit, cart_shop):
+    person = visit(cart_shop, 8, scripts=False).play(cart_shop.oracle(8)[:2]).press("Add to Cart")
+    refused = person.page.url
+    assert "Please choose" in person.http.get(refused).text
+    person.press("Qty 2")
+    assert 'class="notice' not in person.http.get(refused).text
+
+
+def test_the_receipt_has_the_title_the_price_and_a_verdict(visit, small):
+    shop = load(small)
+    title = shop.pack.product("B07WMMYB6G").title
+    person = visit(shop, 78, PHONE).search(title).press("B07WMMYB6G").press("30").press("Buy Now")
+    assert person.texts("#reward :is(.title, pre)") == ["Task partly solved", "0.8333"]
+    price = f"${shop.price('B07WMMYB6G'):.2f}"
+    assert person.texts(".line :is(.title, .text, .price)") == [title, "size: 30", price]
+    assert person.run("() => document.documentElement.scrollWidth") <= PHONE["width"]
+
+
+def test_the_cart_s_receipt_lists_the_orders_and_has_no_buttons(visit, cart_shop):
+    person = visit(cart_shop, 8).play(cart_shop.oracle(8))
+    assert person.texts("#reward .title") == ["Task solved"]
+    assert person.texts(".order .line > .title")
+    assert not person.texts("button")
+
+
+@pytest.mark.parametrize("suite", ["sample_shop", "cart_shop"])
+def test_next_is_offered_only_where_more_results_follow(visit, request, suite):
+    person = visit(request.getfixturevalue(suite), 0).search("zzzzqq")
+    assert "No products were found" in person.text
+    assert "Next >" not in person.texts("button")
+    person.search("<r>")
+    for _ in range(4):
+        person.press("Next >")
+    assert (len(person.texts(".listing")), "Next >" in person.texts("button")) == (10, False)

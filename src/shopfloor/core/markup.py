@@ -26,7 +26,7 @@ _WRAPPERS = {
     "instruction": ('<div id="instruction-text"><h4>', "</h4></div>"),
     "reward": ('<div id="reward">', "</div>"),
 }
-_SEARCH_FIELD = (
+SEARCH_FIELD = (
     '<input id="search_input" name="search_query" type="text" aria-label="Search" placeholder="What do you need?" '
     'autocomplete="off" enterkeyhint="search" required autofocus>'
 )
@@ -54,23 +54,11 @@ def render_html(page: Renderable, *, steps: int | None = None) -> str:
 
 
 class HtmlWriter:
-    """Writes a page's groups. A subclass may change where clicks go, and add attributes to what is clicked."""
+    """Writes a page's groups. A subclass may write in its own way what is clicked."""
 
     def __init__(self, page: Renderable, stamp: str = "") -> None:
         self._page = page
         self._stamp = stamp
-
-    def link(self, node: Node) -> Link:
-        """Where a click on the node goes."""
-        return self._page.link(node)
-
-    def search_link(self, node: Node) -> Link:
-        """Where the search form goes."""
-        return Link(self._page.link(node).address, "post")
-
-    def attributes(self, node: Node) -> str:
-        """Further HTML attributes of the element that is clicked."""
-        return ""
 
     def group(self, group: Group) -> str:
         """A group and all that it holds, as HTML."""
@@ -90,15 +78,15 @@ class HtmlWriter:
         return f'<{tag} class="{node.role}">{text}</{tag}>' if text else ""
 
     def _button(self, node: Node, text: str) -> str:
-        button = f'<button class="btn" type="submit"{self.attributes(node)}>{text}</button>'
+        button = f'<button class="btn" type="submit">{text}</button>'
         if self._page.has_search_bar and node.text == "Search":
-            return self._form(self.search_link(node), _SEARCH_FIELD + button)
-        return self._form(self.link(node), button)
+            return self._form(Link(self._page.link(node).address, "post"), SEARCH_FIELD + button)
+        return self._form(self._page.link(node), button)
 
     def _product(self, node: Node, text: str) -> str:
-        link = self.link(node)
+        link = self._page.link(node)
         if link.method == "get":
-            return f'<a class="product-link" href="{_text(link.address)}"{self.attributes(node)}>{text}</a>'
+            return f'<a class="product-link" href="{_text(link.address)}">{text}</a>'
         # Scrapers take the text directly in a button for a button's, so the id has an element of its own.
         return self._form(link, f'<button class="open" type="submit"><span class="product-link">{text}</span></button>')
 
@@ -106,8 +94,8 @@ class HtmlWriter:
         # A radio input sends nothing without a script, so it only shows the choice, and the button makes it.
         checked, pressed = (" checked", "true") if self._page.is_chosen(node) else ("", "false")
         radio = f'name="{_text(node.group)}" value="{_text(node.text)}" tabindex="-1" aria-hidden="true"{checked}'
-        button = f'<button type="submit" aria-pressed="{pressed}"{self.attributes(node)}><label>{text}</label></button>'
-        return f'<div class="choice"><input type="radio" {radio}>{self._form(self.link(node), button)}</div>'
+        button = f'<button type="submit" aria-pressed="{pressed}"><label>{text}</label></button>'
+        return f'<div class="choice"><input type="radio" {radio}>{self._form(self._page.link(node), button)}</div>'
 
     def _form(self, link: Link, inner: str) -> str:
         fields = "".join([_hidden(name, value) for name, value in link.fields]) + self._stamp

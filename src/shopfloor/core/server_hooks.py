@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import random
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from itertools import accumulate
 from typing import Any, NamedTuple, Protocol, runtime_checkable
 
+from shopfloor.core.nodes import Block
 from shopfloor.core.suite import Suite
 
 
@@ -43,7 +44,7 @@ class Browsing:
         return bool(one == other)
 
     def is_choice(self, before: Any, after: Any) -> bool:
-        """Whether a step only filled in its page, as choosing an option does. The page's next click builds on it."""
+        """Whether a step only filled in its page, as choosing an option does."""
         return False
 
     def is_change(self, before: Any, after: Any) -> bool:
@@ -58,9 +59,25 @@ class Browsing:
         """The search that led to the page."""
         return None
 
-    def chosen_buttons(self, state: Any) -> Collection[str]:
-        """The texts of the buttons to show as chosen."""
+    def refusal(self, state: Any) -> str | None:
+        """Why the page does not accept a button that it shows."""
+        return None
+
+    def choice_buttons(self, state: Any) -> Mapping[str, bool]:
+        """The texts of the buttons of which one is chosen, as among options, and for each whether it is."""
+        return {}
+
+    def hidden_buttons(self, state: Any) -> Collection[str]:
+        """The texts of the buttons that lead nowhere, and that a person is not shown."""
         return ()
+
+    def is_repeatable(self, button: str) -> bool:
+        """Whether people press the button with this text several times in a row, and mean each press."""
+        return False
+
+    def receipt(self, state: Any) -> Sequence[Block] | None:
+        """What a person has bought at the end, to show without its buttons in place of the suite's last page."""
+        return None
 
 
 class StateTables(Protocol):

@@ -53,13 +53,17 @@ def convert(fields: Mapping[str, Any], schema: type[Schema]) -> Schema:
 
 
 async def read_form(request: Request, schema: type[Schema]) -> Schema:
-    """A posted form, checked."""
+    """A posted form, checked. The fields `NAME.0`, `NAME.1` and so on make the list `NAME`."""
     body = await request.body()
     try:
-        fields = parse_qsl(body.decode(), keep_blank_values=True, max_num_fields=_MAX_FORM_FIELDS)
+        pairs = parse_qsl(body.decode(), keep_blank_values=True, max_num_fields=_MAX_FORM_FIELDS)
     except ValueError as error:
         raise RefusalError(400, f"The body is not a URL-encoded form: {error}.") from error
-    return convert(dict(fields), schema)
+    lists: dict[str, list[str]] = {}
+    for name, value in pairs:
+        if "." in name:
+            lists.setdefault(name.partition(".")[0], []).append(value)
+    return convert({**dict(pairs), **lists}, schema)
 
 
 def encode(value: object) -> bytes:

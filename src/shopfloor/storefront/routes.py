@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from shopfloor.core.actions import search_for
 from shopfloor.core.server_hooks import Browsing
+from shopfloor.storefront.catalogue import Catalogue
 from shopfloor.storefront.pages import PREVIOUS, RESULTS_PER_PAGE
 from shopfloor.storefront.rules import after_click
 from shopfloor.storefront.state import DONE, ITEM, RESULTS, START, SUB_PAGES, State
@@ -59,6 +60,11 @@ def is_same_place(one: State, other: State) -> bool:
         return True
     # An address can hold a query that no action can, such as one with a bracket.
     return search_for(one.query) == search_for(other.query) and one.page_number == other.page_number
+
+
+def is_last_page(state: State, catalogue: Catalogue) -> bool:
+    """Whether a state is a page of results that no further result follows."""
+    return state.view == RESULTS and state.page_number * RESULTS_PER_PAGE >= len(catalogue.results[state.query])
 
 
 def routes(here: State, there: State, names: OptionNames) -> Iterator[list[str]]:

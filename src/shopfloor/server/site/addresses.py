@@ -35,11 +35,9 @@ _PAIRS = re.compile(rf"\{{ *(?:(?:{_STRING}) *: *(?:{_STRING}) *(?:, *|(?=\}})))
 _NUMBERED_SESSION = re.compile(r"(?:.*fixed.*_)?([0-9]+)", re.DOTALL)
 
 
-def session_path(session: str, at: int = 0, refusal: str | None = None) -> str:
+def session_path(session: str, at: int = 0) -> str:
     """The address of a session. Each page of a person's task has its own, so that Back leads to the one before."""
     path = f"/{path_part(session)}"
-    if refusal:
-        return f"{path}?at={at}&refusal={refusal}"
     return f"{path}?at={at}" if at else path
 
 

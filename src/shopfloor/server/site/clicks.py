@@ -4,28 +4,32 @@ from __future__ import annotations
 
 import time
 import zlib
+from collections.abc import Sequence
 from itertools import accumulate
 from typing import Annotated, Any, NamedTuple
 
-from msgspec import Meta, Struct
+from msgspec import Meta, Struct, field
 
 from shopfloor.core.actions import search_for
 from shopfloor.core.page import Page
 from shopfloor.evaluation.logged_run import LoggedAction
 from shopfloor.server.episodes import Episodes, take_actions
 from shopfloor.server.schemas import ActionText, NonNegative
-from shopfloor.server.store import StoredEpisode
+from shopfloor.server.store import PERSON, StoredEpisode
 from shopfloor.storage.unicode import well_formed
 
+CARRIED_OUT = "done"
 # Why a click was not carried out. An address carries the key.
 REFUSALS = {
     "over": "Your last click was not carried out: this task was already over.",
+    "expired": "Your last click was not carried out.",
     "outdated": "Your last click was not carried out, because its page was out of date. This is the page now.",
     "repeated": "That click had already been carried out, so it was not repeated.",
     "invalid": "Your last click was not carried out: the shop does not accept it on this page.",
     "far": "Your last click was not carried out: too few steps are left to return to its page. This is the latest one.",
 }
 _DOUBLE_CLICK_SECONDS = 2.0
+_MOST_PRESSES = 100
 
 
 class ClickForm(Struct):
@@ -41,15 +45,27 @@ class ClickForm(Struct):
     load: Annotated[str, Meta(pattern="^[0-9a-f]{0,32}$")] = ""
     # The `page_digest` of what the person saw.
     digest: int | None = None
-    # The choices that were clicked on the same page just before, one a line. The browser may have dropped those.
-    choices: ActionText = ""
+    # For each group of choices, the click on the one that the page showed as chosen.
+    choices: list[ActionText] = field(default_factory=list)
+    # How often in a row the button was pressed. Each press cancels the request of the one before.
+    presses: Annotated[int, Meta(ge=1, le=_MOST_PRESSES)] = 1
 
 
 class ClickResult(NamedTuple):
-    """The page that a click leads to, as a number of steps, and a key of `REFUSALS` if it was not carried out."""
+    """The page that a click leads to, as a number of steps, and `CARRIED_OUT` or else a key of `REFUSALS`."""
 
     at: int
-    refusal: str | None = None
+    outcome: str = CARRIED_OUT
+
+
+class _ShownPage(NamedTuple):
+    """What a person saw as they clicked. Without a digest, the page counts as up to date."""
+
+    at: int
+    state: Any
+    digest: int | None
+    # The clicks on the choices that it showed.
+    choices: Sequence[str] = ()
 
 
 class EpisodeHistory:
@@ -86,39 +102,66 @@ class Clicks:
             return LoggedAction(self._suite.tools.typed_action(stored.episode.page, click.typed.strip()))
         return None if click.action is None else LoggedAction(click.action)
 
-    async def take(self, stored: StoredEpisode, click: ClickForm, logged: LoggedAction) -> ClickResult | None:
-        """Carry out a click's action, or refuse it. None if another request changed the episode first."""
-        history = EpisodeHistory(self._episodes, stored)
-        latest = stored.action_count
-        request_id = None
-        # By request id, the steps that came from the same load of the page.
-        from_same_page: dict[str, int] = {}
-        if click.load:
-            request_id = f"{click.load}:{_checksum(logged.action)}"
-            from_same_page = self._episodes.store.steps_of_requests(stored, f"{click.load}:")
-            if request_id in from_same_page:
-                return self._repeated(stored, history, from_same_page[request_id])
-        if stored.episode.over:
-            return ClickResult(latest, "over")
+    async def take(self, session: str, click: ClickForm, logged: LoggedAction) -> ClickResult:
+        """Carry out each press of a click that is not yet carried out, up to the first that is refused."""
+        result = await self._take_press(session, click, logged, 1, None)
+        for press in range(2, click.presses + 1):
+            if result.outcome not in (CARRIED_OUT, "repeated"):
+                break
+            result = await self._take_press(session, click, logged, press, result)
+        return result
 
+    async def _take_press(
+        self, session: str, click: ClickForm, logged: LoggedAction, press: int, previous: ClickResult | None
+    ) -> ClickResult:
+        request = "\n".join([*click.choices, logged.action])
+        request_id = f"{click.load}:{_checksum(request)}:{press}" if click.load else None
+        while stored := self._episodes.store.find(PERSON, session):
+            history = EpisodeHistory(self._episodes, stored)
+            if request_id and (step := self._episodes.store.step_of_request(stored, request_id)):
+                return self._repeated(stored, history, step)
+            if stored.episode.over:
+                return ClickResult(stored.action_count, "over")
+            shown = self._shown_after(history, previous.at) if previous else self._shown(history, click)
+            if result := await self._advance(stored, shown, logged, request_id):
+                return result
+        return ClickResult(0, "over")
+
+    def _shown(self, history: EpisodeHistory, click: ClickForm) -> _ShownPage:
+        """The page that a form came from, with the choices that were made on it before the next had loaded."""
+        latest = len(history.actions)
         at = latest if click.at is None else min(click.at, latest)
-        digest = click.digest
-        last_step = max(from_same_page.values(), default=None)
-        if last_step is not None and self._browsing.is_choice(*history.around(last_step)):
-            # The click builds on that choice, though it came before the choice's page had loaded.
-            at = last_step
-            digest = None
+        state = history.states[at]
+        for choice in click.choices:
+            chosen = self._suite.step(state, choice)
+            if chosen.valid and self._browsing.is_choice(state, chosen):
+                state = chosen
+        is_as_loaded = self._browsing.is_same_page(state, history.states[at])
+        return _ShownPage(at, state, click.digest if is_as_loaded else None, click.choices)
 
-        route = self._browsing.route(stored.episode.state, history.states[at])
+    def _shown_after(self, history: EpisodeHistory, step: int) -> _ShownPage:
+        """The page that a step led to, from which the next press of its button goes on."""
+        state = history.states[step]
+        return _ShownPage(step, state, page_digest(self._suite.page(state)))
+
+    async def _advance(
+        self, stored: StoredEpisode, shown: _ShownPage, logged: LoggedAction, request_id: str | None
+    ) -> ClickResult | None:
+        """Return to the page and take the action, or refuse it. None if another request changed the episode first."""
+        latest = stored.action_count
+        route = self._browsing.route(stored.episode.state, shown.state)
         if route is None:
             return ClickResult(latest, "outdated")
+        if logged.action in shown.choices and logged.action in route:
+            # A choice shows as it is clicked. That step is the person's own, and is taken once.
+            route.remove(logged.action)
         inferred = [LoggedAction(action, inferred=True) for action in route]
         episode = stored.episode.fork()
         take_actions(episode, inferred)
         if episode.over:
             return ClickResult(latest, "far")
-        if refusal := self._refusal(episode.state, logged.action, digest):
-            return ClickResult(at, refusal)
+        if refusal := self._refusal(episode.state, logged.action, shown.digest):
+            return ClickResult(shown.at, refusal)
         advanced = await self._episodes.advance(stored, [*inferred, logged], request_id)
         return ClickResult(advanced.action_count) if advanced else None
 
@@ -126,7 +169,7 @@ class Clicks:
         """The result of a click that was already carried out, as this step."""
         is_double_click = step == stored.action_count and time.time() - stored.touched < _DOUBLE_CLICK_SECONDS
         needs_notice = self._browsing.is_change(*history.around(step)) and not is_double_click
-        return ClickResult(step, "repeated" if needs_notice else None)
+        return ClickResult(step, "repeated" if needs_notice else CARRIED_OUT)
 
     def _refusal(self, state: Any, action: str, digest: int | None) -> str | None:
         page = self._suite.page(state)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from bisect import bisect_right
 from contextlib import suppress
 from functools import cached_property
+from urllib.parse import urlencode
 
 from msgspec import Struct
 from starlette.requests import Request
@@ -15,7 +16,6 @@ from shopfloor.core.actions import read_action
 from shopfloor.core.episode import Episode, check_task
 from shopfloor.core.splits import SPLITS
 from shopfloor.errors import UsageError
-from shopfloor.evaluation.logged_run import LoggedAction
 from shopfloor.server.episodes import Episodes
 from shopfloor.server.messages import RefusalError, convert, read_form
 from shopfloor.server.schemas import NonNegative, SplitName
@@ -28,7 +28,6 @@ from shopfloor.server.store import PERSON, StoredEpisode, new_person_session, pe
 _TASKS_PER_PAGE = 10
 _COOKIE = "shopfloor_person"
 _COOKIE_SECONDS = 365 * 86_400
-_MOST_CHOICES = 20
 
 
 class _FrontPageQuery(Struct):
@@ -42,6 +41,14 @@ class _StartForm(Struct):
     split: SplitName = "all"
     # For a browser that keeps no cookie.
     person: str | None = None
+
+
+class _Arrival(Struct):
+    """What the address after a click says of it. The page's script takes this out, so that it is said once."""
+
+    outcome: str | None = None
+    # The episode's steps at that time. After more, the click is no longer the last.
+    steps: NonNegative = 0
 
 
 class PeoplePages:
@@ -119,39 +126,35 @@ class PeoplePages:
         click = convert(request.query_params, ClickForm)
         if request.method == "GET" and click.action is not None:
             return await self._click(session, click, is_link=True)
-        return self.page(session, click.at or 0, request.query_params.get("refusal"))
+        return self.page(session, click.at or 0, convert(request.query_params, _Arrival))
 
-    def page(self, session: str, at: int | None = None, refusal: str | None = None) -> Response:
+    def page(self, session: str, at: int | None = None, arrival: _Arrival | None = None) -> Response:
         """The page of a person's task after `at` steps, and by default the latest."""
+        arrival = arrival or _Arrival()
         stored = self.find(session)
         if stored is None:
-            return self._expired_page(session)
+            return self._expired_page(session, arrival.outcome)
+        outcome = arrival.outcome if arrival.steps == stored.action_count else None
         if stored.episode.truncated:
-            return self._result_page(stored, refusal)
-        return self._frame.page(stored, stored.action_count if at is None else at, refusal)
+            return self._result_page(stored, outcome)
+        return self._frame.page(stored, stored.action_count if at is None else at, outcome)
 
     async def _click(self, session: str, click: ClickForm, *, is_link: bool) -> Response:
         stored = self.find(session)
         if stored is None:
-            return RedirectResponse(session_path(session), 303)
+            return self._redirect(session, ClickResult(0, "expired"))
         checked_query(click.search_query or "")
         logged = self._clicks.action_of(stored, click)
         if logged is None:
             raise RefusalError(422, "Post `search_query` or `action`.")
         if is_link and not self._opens_a_product(logged.action):
             raise RefusalError(422, "A link can only open a product. Post any other action.")
-        choices = map(LoggedAction, click.choices.splitlines()[:_MOST_CHOICES])
-        for action in [*choices, logged]:
-            at, refusal = await self._take(session, click, action)
-            if refusal:
-                break
-        return RedirectResponse(session_path(session, at, refusal), 303)
+        return self._redirect(session, await self._clicks.take(session, click, logged))
 
-    async def _take(self, session: str, click: ClickForm, logged: LoggedAction) -> ClickResult:
-        while stored := self._episodes.store.find(PERSON, session):
-            if result := await self._clicks.take(stored, click, logged):
-                return result
-        return ClickResult(0, "over")
+    def _redirect(self, session: str, result: ClickResult) -> Response:
+        stored = self.find(session)
+        query = {"at": result.at, "outcome": result.outcome, "steps": stored.action_count if stored else 0}
+        return RedirectResponse(f"{session_path(session)}?{urlencode(query)}", 303)
 
     def _opens_a_product(self, action: str) -> bool:
         name, argument = read_action(action)
@@ -160,7 +163,7 @@ class PeoplePages:
             return False
         return argument in pack or argument.upper() in pack
 
-    def _result_page(self, stored: StoredEpisode, refusal: str | None = None) -> Response:
+    def _result_page(self, stored: StoredEpisode, outcome: str | None = None) -> Response:
         episode = stored.episode
         result = episode.result()
         if episode.truncated:
@@ -170,7 +173,7 @@ class PeoplePages:
         return render(
             "result.html",
             footnotes=self._suite.notices,
-            warning=REFUSALS.get(refusal or ""),
+            warning=REFUSALS.get(outcome or ""),
             task=episode.task,
             person=person_of(stored.id),
             is_retry=self._episodes.store.finished_tasks.is_retry(stored),
@@ -182,10 +185,13 @@ class PeoplePages:
             table=result.table,
         )
 
-    def _expired_page(self, session: str) -> Response:
+    def _expired_page(self, session: str, outcome: str | None = None) -> Response:
         task = check_task(self._suite, task_in_name(session))
         instruction = self._suite.tasks[task].instruction
-        return render("expired.html", 410, task=task, person=person_of(session), instruction=instruction)
+        warning = REFUSALS["expired"] if outcome == "expired" else None
+        return render(
+            "expired.html", 410, task=task, person=person_of(session), instruction=instruction, warning=warning
+        )
 
     def _task_after(self, task: int) -> int:
         """The next of the tasks that are served, and after the last one the first."""

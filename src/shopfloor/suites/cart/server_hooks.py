@@ -6,10 +6,12 @@ import json
 from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
+from shopfloor.core.nodes import Block
 from shopfloor.core.server_hooks import Browsing, Notice
-from shopfloor.storefront.routes import is_same_place, routes
+from shopfloor.storefront.pages import NEXT, PREVIOUS
+from shopfloor.storefront.routes import is_last_page, is_same_place, routes
 from shopfloor.storefront.state import ITEM, START
-from shopfloor.suites.cart import buttons, rules
+from shopfloor.suites.cart import buttons, pages, rules
 from shopfloor.suites.cart.account import Account, Line, Order, product_in_words
 from shopfloor.suites.cart.inventory import Inventory
 from shopfloor.suites.cart.state import CartState
@@ -107,8 +109,19 @@ class CartBrowsing(Browsing):
     def query(self, state: CartState) -> str | None:
         return None if state.done or state.panel or state.view == START else state.place.query
 
-    def chosen_buttons(self, state: CartState) -> list[str]:
-        return [f"{buttons.QUANTITY} {state.quantity}"]
+    def choice_buttons(self, state: CartState) -> dict[str, bool]:
+        return {name: name == f"{buttons.QUANTITY} {state.quantity}" for name in buttons.QUANTITY_CHOICES}
+
+    def hidden_buttons(self, state: CartState) -> list[str]:
+        return [NEXT.text] if is_last_page(state.place, self._inventory) else []
+
+    def is_repeatable(self, button: str) -> bool:
+        return button in (NEXT.text, PREVIOUS.text) or button.startswith((buttons.INCREASE, buttons.DECREASE))
+
+    def receipt(self, state: CartState) -> list[Block]:
+        currency = self._inventory.currency
+        orders = pages.orders_block(state.account.orders, currency)
+        return [orders, pages.cart_block(state.account.cart, currency)] if state.account.cart else [orders]
 
 
 class AccountTables:

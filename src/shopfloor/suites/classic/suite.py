@@ -22,7 +22,7 @@ from shopfloor.data.pack import Pack
 from shopfloor.data.product import Product
 from shopfloor.errors import UsageError, require_choice
 from shopfloor.search.index import MAX_HITS
-from shopfloor.storefront.routes import ClassicBrowsing, InferredEpisode
+from shopfloor.storefront.routes import InferredEpisode
 from shopfloor.storefront.search import label_search_notices
 from shopfloor.storefront.state import State
 from shopfloor.suites.classic.audit import audit_own_tasks, audit_rewards, audit_tasks
@@ -34,6 +34,7 @@ from shopfloor.suites.classic.oracle import oracle_plan, own_goal_plan
 from shopfloor.suites.classic.own_goals import OwnGoal
 from shopfloor.suites.classic.protocols import PROTOCOLS
 from shopfloor.suites.classic.reward import Match
+from shopfloor.suites.classic.server_hooks import ShopBrowsing
 from shopfloor.suites.classic.storefront import Storefront
 from shopfloor.suites.classic.strict import Verdict
 
@@ -151,7 +152,7 @@ class Shop(Suite[State]):
             identity["tasks"] = self.spec.task_file.sha256[:12]
         if self.spec.task_set:
             identity["tasks"] = self.spec.task_set
-        return ServerHooks(identity, ClassicBrowsing(self.step), self.tasks.draw)
+        return ServerHooks(identity, ShopBrowsing(self.step, self.storefront.catalogue), self.tasks.draw)
 
     def search(self, query: str) -> list[Product]:
         """The products that `search[query]` lists, over all its pages."""

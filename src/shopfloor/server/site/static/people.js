@@ -1,41 +1,75 @@
-// Comforts for people, across the load of the next page. The site works without them.
+// Comforts for people. The site works without them, and what is bought is only ever what the page's form holds.
 "use strict";
 
 const DOUBLE_CLICK_MS = 600;
+// On a button such as Increase every tap and key counts, and so does all but the quickest second click of a mouse.
+const REPEATABLE_DOUBLE_CLICK_MS = 250;
 const DOUBLE_CLICK_PIXELS = 12;
-const recall = (name) => JSON.parse(sessionStorage.getItem(name));
-const keep = (name, value) => sessionStorage.setItem(name, JSON.stringify(value));
 
-// The second half of a double click must not press whatever has loaded under the pointer.
-const earlier = recall("click");
-addEventListener(
-  "click",
-  (event) => {
-    if (!event.detail) return;
-    const now = { x: event.clientX, y: event.clientY, time: Date.now() };
-    const isNear = earlier && Math.hypot(now.x - earlier.x, now.y - earlier.y) < DOUBLE_CLICK_PIXELS;
-    if (!isNear || now.time - earlier.time > DOUBLE_CLICK_MS) return keep("click", now);
-    event.preventDefault();
-    event.stopPropagation();
-  },
-  true,
-);
+document.documentElement.classList.add("scripted");
+const form = document.getElementById("clicks");
+// The last press, which outlives its page, and the control of this page that was last pressed.
+let last = JSON.parse(sessionStorage.getItem("press"));
+let lastControl = null;
 
-// A click that comes before the last one has loaded cancels that request, so it takes those choices along.
-const choices = [];
-addEventListener("submit", ({ target: form }) => {
-  if (!form.elements.load) return;
-  form.elements.choices?.remove();
-  form.append(Object.assign(document.createElement("input"), { type: "hidden", name: "choices", value: choices.join("\n") }));
-  if (form.matches(".choice form, .item .quantity form")) choices.push(form.elements.action.value);
-  keep("top", form.getBoundingClientRect().top);
+// Whether a press is the second half of one gesture. It must not press whatever has loaded under the pointer.
+function isSecondHalf(event, control) {
+  if (!last) return false;
+  const elapsed = Date.now() - last.time;
+  if ("repeatable" in control.dataset && control.value === last.action) {
+    return event.pointerType === "mouse" && event.detail > 0 && elapsed < REPEATABLE_DOUBLE_CLICK_MS;
+  }
+  const isNear = event.detail > 0 && Math.hypot(event.clientX - last.x, event.clientY - last.y) < DOUBLE_CLICK_PIXELS;
+  return elapsed < DOUBLE_CLICK_MS && (isNear || control === lastControl);
+}
+
+addEventListener("click", (event) => {
+  const choice = event.target.closest(".choice");
+  const control = choice ? choice.querySelector("button") : event.target.closest("a, button");
+  if (!control) return;
+  if (isSecondHalf(event, control)) return event.preventDefault();
+  if (form) {
+    const isAgain = control === lastControl && "repeatable" in control.dataset;
+    form.elements.presses.value = isAgain ? Number(form.elements.presses.value) + 1 : 1;
+  }
+  const { top } = control.getBoundingClientRect();
+  last = { x: event.clientX, y: event.clientY, time: Date.now(), action: control.value, top };
+  lastControl = control;
+  sessionStorage.setItem("press", JSON.stringify(last));
+  if (!choice) return;
+  // The choice shows at once, so a click that comes before the next page has loaded takes it along.
+  choice.querySelector("input").checked = true;
+  if (event.target !== control) form.requestSubmit(control);
 });
 
-// The server marks the button that keeps the focus. It also keeps its place in the window.
+// A key that is held down is one press.
+addEventListener("keydown", (event) => {
+  if (event.repeat && event.key === "Enter" && !event.target.matches("textarea")) event.preventDefault();
+});
+
+// The address says how the last click went. That is told once, and not again after a reload or Back.
+const address = new URL(location);
+if (address.searchParams.has("outcome")) {
+  address.searchParams.delete("outcome");
+  address.searchParams.delete("steps");
+  history.replaceState(null, "", address);
+}
+
+// Back may bring a page from the browser's memory, with an old cart and an old notice.
+addEventListener("pageshow", (event) => {
+  if (!event.persisted) return;
+  form?.reset();
+  location.reload();
+});
+
+// The server marks the button that keeps the focus. It also keeps its place in the window, ready for the next press.
 const stays = document.querySelector("button[autofocus]");
-const wasAt = recall("top");
-sessionStorage.removeItem("top");
-if (stays && wasAt !== null) {
+if (stays && stays.value === last?.action) {
+  const offset = () => stays.getBoundingClientRect().top - last.top;
   stays.focus({ preventScroll: true });
-  scrollBy(0, stays.form.getBoundingClientRect().top - wasAt);
+  // Where the page cannot scroll that far, it gets more room below or above.
+  document.body.style.minHeight = `${scrollY + offset() + innerHeight}px`;
+  scrollBy(0, offset());
+  if (offset() < -1) document.querySelector(".frame").style.marginBottom = `${-offset()}px`;
+  document.querySelector(".notice.warning")?.scrollIntoView({ block: "nearest" });
 }
