@@ -17,9 +17,11 @@ function isSecondHalf(event, control) {
   if (!last) return false;
   const elapsed = Date.now() - last.time;
   if ("repeatable" in control.dataset && control.value === last.action) {
-    return event.pointerType === "mouse" && event.detail > 0 && elapsed < REPEATABLE_DOUBLE_CLICK_MS;
+    return event.pointerType === "mouse" && elapsed < REPEATABLE_DOUBLE_CLICK_MS;
   }
-  const isNear = event.detail > 0 && Math.hypot(event.clientX - last.x, event.clientY - last.y) < DOUBLE_CLICK_PIXELS;
+  // Firefox counts Enter on a link as a click, though of no kind of pointer.
+  const isPointer = event.detail > 0 && event.pointerType !== "";
+  const isNear = isPointer && Math.hypot(event.clientX - last.x, event.clientY - last.y) < DOUBLE_CLICK_PIXELS;
   return elapsed < DOUBLE_CLICK_MS && (isNear || control === lastControl);
 }
 
