@@ -2,7 +2,7 @@
 
 import re
 import time
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 from shopfloor.evaluation.rescore import rescore_run
 from shopfloor.evaluation.run import read_run
@@ -157,7 +157,12 @@ class FirefoxPerson(Tab):
 
     def double_click(self, name, gap_ms):
         with self.leaving():
-            self._pointing_at(name).click().pause(gap_ms / 1000).click().pause(PAUSE_SECONDS).perform()
+            pointer = self._pointing_at(name)
+            # The driver raises if the page goes away just as it sends the second click.
+            with suppress(self.driver_error):
+                pointer.click().pause(gap_ms / 1000).click().perform()
+            time.sleep(PAUSE_SECONDS)
+            pointer.reset_actions()
         return self
 
     def press(self, name):
