@@ -129,7 +129,7 @@ def overview(results: Mapping[str, Any]) -> ResultTable:
         "Tasks": f"{results['total_tasks']:,}",
         "Trials": f"{results['total_trials']:,}",
         "Interrupted episodes": f"{results['total_trials'] - results['scored_trials']:,}",
-        "Errors and timeouts of the agent": f"{results['agent_failures']:,}",
+        "Scored errors and timeouts of the agent": f"{results['agent_failures']:,}",
         "Average turns": f"{results['average_turns']:.2f}",
         "Average steps": f"{results['average_steps']:.2f}",
         "Average duration": f"{results['average_duration_ms']:,.0f} ms",
