@@ -99,11 +99,6 @@ class Store:
             for action, inferred, typed in self._execute(query, (stored.number, stored.action_count))
         ]
 
-    def steps_of_requests(self, stored: StoredEpisode, prefix: str) -> dict[str, int]:
-        """The step that each request led to, of those whose ids start with `prefix`."""
-        query = "SELECT request_id, number FROM steps WHERE episode = ? AND number <= ? AND instr(request_id, ?) = 1"
-        return dict(self._execute(query, (stored.number, stored.action_count, prefix)))
-
     def step_of_request(self, stored: StoredEpisode, request_id: str) -> int | None:
         """The step that a request led to, if the episode has seen it."""
         query = "SELECT number FROM steps WHERE episode = ? AND number <= ? AND request_id = ?"
