@@ -5,7 +5,7 @@ from contextlib import ExitStack
 
 import pytest
 
-from shopfloor import load
+from shopfloor import ShopSpec, load
 from shopfloor.evaluation.logged_run import RunLog
 from shopfloor.suites.cart.suite import load_cart
 from tests.exports import imported
@@ -352,3 +352,11 @@ def test_next_is_offered_only_where_more_results_follow(visit, request, suite):
     for _ in range(4):
         person.press("Next >")
     assert (len(person.texts(".listing")), "Next >" in person.texts("button")) == (10, False)
+
+
+def test_a_suite_without_a_receipt_still_ends_with_a_verdict(tmp_path):
+    errands = ShopSpec("errands").open()
+    with served(errands, tmp_path) as http:
+        address = http.post("/app/start", data={"task": 0}).headers["location"]
+        pages = [http.post(address, data={"typed": call}, follow_redirects=True).text for call in errands.oracle(0)]
+    assert ["Task solved" in page for page in pages[-2:]] == [False, True]

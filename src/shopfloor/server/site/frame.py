@@ -176,13 +176,14 @@ class TaskFrame:
         receipt = self._browsing.receipt(state) if episode.over else None
         blocks = page.blocks if receipt is None else receipt
         content = "".join(writer.group(block.group) for block in blocks if block.group.kind != "notice")
+        needs_verdict = episode.over and all(block.group.kind != "reward" for block in blocks)
         return render(
             "task.html",
             task=episode.task,
             kind=page.kind,
             content=Markup(content),
             notice=above,
-            verdict=None if receipt is None else self._suite.outcome(state),
+            verdict=self._suite.outcome(state) if needs_verdict else None,
             has_no_results=page.kind == RESULTS and all(node.role != PRODUCT for node in page.targets.values()),
             query=query,
             is_retry=self._episodes.store.finished_tasks.is_retry(stored),
