@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 _HUES = {
@@ -43,6 +44,7 @@ class Size(NamedTuple):
     rank: float
 
 
+@lru_cache(maxsize=4096)
 def read_size(value: str) -> Size | None:
     """The size that a lower-case value means, however it is spelt: `2xl` is `xx-large`. None if it has no order."""
     if value in BED_SIZES:

@@ -182,6 +182,24 @@ def test_another_products_label_and_spelling_pass_too(tmp_path):
     assert [buy(shop, goal, "p1", size).reward for size in ("medium", "large")] == [1, 0]
 
 
+def test_a_size_that_is_listed_twice_is_one_size(tmp_path):
+    sizes = [("XL", 5, 1), ("XXL", 5, 0), ("2XL", 5, 1), ("XX-Large", 5, 1), ("3XL", 5, 1)]
+    pack, _ = imported(tmp_path, shopify([("Oak Coat", {"Type": "Coats"}, "Size", sizes)]))
+    goals = goals_of(pack, seeds=20)
+    for _, goal in goals:
+        assert goal.comparison != SECOND_CHOICE or "XXL" not in goal.instruction or goal.options[0] not in ("xl", "3xl")
+    shop, goal = next(each for each in goals if each[1].options == ("2xl",))
+    assert [buy(shop, goal, "p0", size).reward for size in ("2xl", "xx-large", "3xl")] == [1, 1, 0]
+
+
+def test_a_value_that_is_a_clause_is_quoted(tmp_path):
+    styles = [("With sleeves", 5, 1), ("Without sleeves", 5, 1)]
+    pack, _ = imported(tmp_path, shopify([("Oak Coat", {"Type": "Coats"}, "Style", styles)]))
+    asked = [goal.instruction for _, goal in goals_of(pack) if goal.wants]
+    assert asked
+    assert all(re.search(r'I want the "with(out)? sleeves" option', instruction) for instruction in asked)
+
+
 def test_a_shop_in_another_language_has_its_categories_quoted(tmp_path):
     mugs = [plain(f"Taza de {name} Kiln", price, Type="Tazas y vasos") for price, name in enumerate("ABCD", 5)]
     goals = goals_of(imported(tmp_path, shopify(mugs))[0])

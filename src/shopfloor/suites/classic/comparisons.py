@@ -138,10 +138,11 @@ class Rival:
 
 
 def _might_be_size(wanted: str, value: str, product: Product) -> bool:
-    if wanted in dict(product.options)[SIZE]:
-        return value == wanted
     one = read_size(wanted)
     other = read_size(value)
+    if wanted in dict(product.options)[SIZE]:
+        # A product may list one size twice, as `xxl` and `2xl`.
+        return value == wanted or (one is not None and one == other)
     return one is None or other is None or one.scale != other.scale
 
 
@@ -370,6 +371,8 @@ class _Writer:
         limit = self._rng.choice(limits_above(self._target.listed_cents))
         affordable = [rival for rival in self._others if rival.listed_cents <= limit]
         brands = dict.fromkeys(rival.brand for rival in affordable if is_sayable(Want(BRAND, rival.brand)))
+        # By the wants, the rivals that would pass if no brand were ruled out.
+        fitting: Memo[tuple[Want, ...], list[Rival]] = Memo(lambda wants: self._passing(wants, limit), _CACHED)
         for brand in brands if self._target.brand else ():
             unmarked = [rival for rival in affordable if not has_words(rival.product.title, brand)]
             if sum(rival.brand == brand for rival in unmarked) * _STEPS_TO_READ_FEATURES > _STEPS:
@@ -379,14 +382,17 @@ class _Writer:
             if any(not rival.brand or rival.might_meet([Want(BRAND, brand)]) for rival in unclear):
                 continue
             for wants in self._some_of(self._choices, most=1):
-                any_brand = self._goal(OTHER_BRAND, wants, limit)
-                goal = replace(any_brand, excluded_brand=brand)
-                right = [rival for rival in self._field.rivals if rival.passes(goal)]
-                barred = [rival for rival in affordable if rival.brand == brand and rival.passes(any_brand)]
+                goal = replace(self._goal(OTHER_BRAND, wants, limit), excluded_brand=brand)
+                right = [rival for rival in fitting[wants] if rival.brand != brand]
+                barred = [rival for rival in affordable if rival.brand == brand and rival in fitting[wants]]
                 to_rule_out = [rival for rival in unmarked if rival not in right]
                 if len(barred) >= len(right) and self._is_fair(goal, to_rule_out, tries=0):
                     budget = instructions.budget(limit, self._product.currency, self._rng)
                     yield self._worded(goal, wants, f"{instructions.other_brand(brand, self._rng)} {budget}")
+
+    def _passing(self, wants: Sequence[Want], limit: int) -> list[Rival]:
+        goal = self._goal(OTHER_BRAND, wants, limit)
+        return [rival for rival in self._field.rivals if rival.listed_cents <= limit and rival.passes(goal)]
 
     def _is_on_offer(self, wants: Sequence[Want]) -> bool:
         return any(rival.might_meet(wants) for rival in self._field.rivals)

@@ -58,6 +58,8 @@ _FILLERS = re.compile(
 )
 # A few words, with no digits or code in them.
 _PHRASE = re.compile(r"[^\W\d_]+(?:[ '’&-]+[^\W\d_]+){0,3}")
+# A value such as `with detachable sleeves` is no name of a style or a colour.
+_BEGINS_A_CLAUSE = re.compile(r"(?:with|without|for|in) ", re.IGNORECASE)
 _MEASURE = re.compile(r"\d[\d.,]* ?(?:[a-z]{1,6}|[\"”'])")
 _DIMENSIONS = re.compile(r"(?:[\d.]+ ?(?:[a-z]{2,6}|[\"”'])? ?[x×-] ?){1,2}[\d.]+ ?(?:[a-z]{1,6}|[\"”'])?")
 _QUOTABLE = re.compile(r"[\w '&|.+-]{3,32}")
@@ -104,6 +106,8 @@ def is_sayable(want: Want) -> bool:
         return want.is_option and want.value.isdigit()
     if want.name in _MEASURES:
         return want.is_option and bool(_MEASURE.fullmatch(want.value))
+    if want.name != FEATURES and _BEGINS_A_CLAUSE.match(want.value):
+        return False
     # Such as `lid color`.
     part, _, last_word = want.name.rpartition(" ")
     is_of_a_part = want.is_option and last_word in PROPERTIES and is_phrase(part) and " " not in part

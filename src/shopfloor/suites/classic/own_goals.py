@@ -96,7 +96,7 @@ def judge_own(goal: OwnGoal, bought: Product, chosen: Mapping[str, str], cents: 
         labels = plain_labels(bought)
         chosen = {labels.get(group, group): value for group, value in chosen.items()}
         bought = relabelled(bought)
-        wants = tuple(as_listed(want, bought) for want in wants)
+        wants = tuple(as_listed(want, bought, chosen.get(SIZE, "")) for want in wants)
     checks = [Check("type", goal.kind or " or ".join(goal.accepted), bought.title, _is_right_product(goal, bought))]
     checks += [_check(want, bought, chosen) for want in wants]
     if goal.excluded_brand:
@@ -122,9 +122,11 @@ def _price_check(goal: OwnGoal, cents: int, currency: str) -> Check:
     return Check("price", f"{bound} {money(goal.max_cents, currency)}", paid, cents <= goal.max_cents)
 
 
-def as_listed(want: Want, product: Product) -> Want:
-    """The want with a size as this product spells it, such as `medium` for `m`."""
+def as_listed(want: Want, product: Product, chosen_size: str = "") -> Want:
+    """The want with a size as this product spells it, such as `medium` for `m`. Of two spellings, the chosen one."""
     size = read_size(want.value) if want.name == SIZE else None
+    if size is not None and read_size(chosen_size) == size:
+        return want._replace(value=chosen_size)
     listed = [*dict(product.options).get(SIZE, ()), *(value.lower() for name, value in product.facts if name == SIZE)]
     if size is None or want.value in listed:
         return want
