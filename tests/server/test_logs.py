@@ -7,7 +7,7 @@ import signal
 import subprocess
 from collections import Counter
 from contextlib import ExitStack, contextmanager
-from itertools import accumulate, count
+from itertools import accumulate, count, islice
 
 import pytest
 from websockets.sync.client import connect as connect_socket
@@ -22,7 +22,18 @@ from shopfloor.storefront.urls import site_path
 from tests.catalogues import make_pack, record
 from tests.evaluation.runs import play as play_run
 from tests.evaluation.runs import read_lines
-from tests.server.serving import PATIENCE, command, connect, play, purchase, served, start, step, wait_until
+from tests.server.serving import (
+    PATIENCE,
+    command,
+    connect,
+    ordering_tasks,
+    play,
+    purchase,
+    served,
+    start,
+    step,
+    wait_until,
+)
 from tests.server.test_stores import old_store
 from tests.support import run_cli
 
@@ -267,6 +278,32 @@ def test_only_a_visit_begins_an_episode(sample_shop, cart_shop, tmp_path, suite)
         assert http.get("/api/metrics").json()["episodes_started"] == 0
         visit(http, ["/fixed_0", "/fixed_0", "/gpt-4.1"])
     assert len(read_run(tmp_path / "log").open_files) == 2
+
+
+def post(http, shop, task, steps):
+    """Take some steps of a cart task's solution, and ask for each page by its plain address."""
+    for number, action in list(enumerate(shop.oracle(task)))[steps]:
+        assert http.post(f"/fixed_{task}", data={"action": action, "steps": number}).status_code == 303
+        visit(http, [f"/fixed_{task}"])
+
+
+def test_each_log_gets_its_own_cart_sessions_and_one_under_way_goes_on(cart_shop, tmp_path, caplog):
+    read, finished, resumed, left = islice(ordering_tasks(cart_shop), 4)
+    with logging_to(tmp_path / "first", cart_shop, tmp_path) as http:
+        visit(http, [f"/fixed_{read}"])
+        post(http, cart_shop, finished, slice(None))
+        for task in (resumed, left):
+            post(http, cart_shop, task, slice(1))
+    with logging_to(tmp_path / "second", cart_shop, tmp_path) as http:
+        post(http, cart_shop, resumed, slice(1, None))
+        visit(http, [f"/fixed_{task}" for task in (read, finished, left)])
+        assert http.post(f"/fixed_{left}", data={"action": cart_shop.oracle(left)[1], "steps": 1}).status_code == 409
+        for task in (read, finished, left):
+            post(http, cart_shop, task, slice(None))
+    first, second = (read_run(tmp_path / name) for name in ("first", "second"))
+    assert [each.ended for each in first.trajectories] == ["left", "done", "done", "left"]
+    assert ([each.task for each in second.trajectories], second.score) == ([read, finished, left], 1)
+    assert caplog.text.count("starts again") == caplog.text.count(f"fixed_{left} starts again") == 1
 
 
 def test_a_worker_that_finds_another_pack_stops_the_server(tmp_path):

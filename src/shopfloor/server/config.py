@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ipaddress
 import re
+import time
 from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
@@ -60,6 +61,8 @@ class ServerConfig:
     # Whether it listens beyond loopback, and so has names that it cannot know.
     is_public: bool = False
     allowed_hosts: tuple[Host, ...] = ()
+    # When the server was started. It is the same in every worker.
+    started: float = field(default_factory=time.time, compare=False)
 
     def __post_init__(self) -> None:
         if self.max_episodes < 1:

@@ -114,6 +114,20 @@ class Episodes:
                 return stored
             raise
 
+    def gives_way(self, stored: StoredEpisode, task: int, *, at_start: bool) -> bool:
+        """Whether a named session's episode is left over from another run, so that a new one takes its place."""
+        # Under other levels or kinds, the session's name may have drawn another task.
+        if stored.episode.task != task:
+            return True
+        # Clients use the same names in every run, and each log must get its own.
+        return stored.log != self.store.log_id and (stored.episode.over or at_start)
+
+    async def make_way(self, stored: StoredEpisode) -> None:
+        """Close a named session's episode for the next one, with a warning if it was under way."""
+        if stored.action_count and not stored.episode.over:
+            _logger.warning("Session %s starts again. Its episode from an earlier server ends unfinished.", stored.id)
+        await self.close(stored.interface, stored.id, stored.number)
+
     async def show(self, stored: StoredEpisode) -> None:
         """Let an episode begin, if no client had been shown it."""
         if not stored.is_shown:

@@ -87,7 +87,17 @@ class SessionPages:
     def _new_episode(self, place: State) -> Episode[Any]:
         return Episode(self._suite, place.task, self._episodes.site_rules, session=place.session)
 
+    async def _clear_left_over(self, place: State, *, at_start: bool) -> None:
+        """Close the session's episode if it is of another run, unless its client has gone on under this server."""
+        episodes = self._episodes
+        stored = episodes.store.find(SITE, place.session)
+        is_from_before = stored is not None and stored.touched < episodes.config.started
+        if stored and is_from_before and episodes.gives_way(stored, place.task, at_start=at_start):
+            await episodes.make_way(stored)
+
     async def _page(self, request: Request, place: State) -> Response:
+        if is_visit(request):
+            await self._clear_left_over(place, at_start=True)
         stored = self._episodes.store.find(SITE, place.session)
         # A log also holds the episode of a client that reads its task and leaves.
         if stored is None and self._episodes.config.log and is_visit(request):
@@ -102,6 +112,8 @@ class SessionPages:
             logged = LoggedAction(form.action)
         else:
             raise RefusalError(422, "Post `search_query` or `action`.")
+        if not form.steps:
+            await self._clear_left_over(place, at_start=False)
         while True:
             stored = await self._find_or_start(place, form)
             if self._was_taken(stored, form, logged):

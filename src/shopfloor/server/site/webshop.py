@@ -107,19 +107,19 @@ class WebShopRoutes:
         if state.view == DONE and (has_bought or store.log_id is None):
             return None
         if stored:
-            await self._episodes.close(SITE, stored.id, stored.number)
+            await self._episodes.make_way(stored)
         episode = Episode(self._shop, state.task, self._episodes.site_rules, session=state.session)
         return await self._episodes.start_or_find(SITE, episode, state.session, is_logged=not has_bought)
 
     def _gives_way(self, stored: StoredEpisode, state: State, *, has_bought: bool) -> bool:
         """Whether the page of `state` begins another episode in place of the session's stored one."""
-        # Under other levels or kinds, the session's name may have drawn another task.
-        if stored.episode.task != state.task:
+        at_start = state.view == START
+        if stored.episode.over and at_start:
             return True
-        # Clients use the same names in every run, and each log must get its own.
-        if stored.log != self._episodes.store.log_id and not has_bought:
-            return stored.episode.over or state.view == START
-        return stored.episode.over and state.view == START
+        # What follows a purchase is in no log, and yet is of this run.
+        if has_bought and stored.episode.task == state.task:
+            return False
+        return self._episodes.gives_way(stored, state.task, at_start=at_start)
 
     def _count_if_extra(self, log: RunLog, state: State, *, ends_episode: bool) -> None:
         """Leave a trace of a reward that is about to be shown, unless it is that of the session's first purchase."""
