@@ -306,6 +306,23 @@ def test_each_log_gets_its_own_cart_sessions_and_one_under_way_goes_on(cart_shop
     assert caplog.text.count("starts again") == caplog.text.count(f"fixed_{left} starts again") == 1
 
 
+@pytest.mark.parametrize("is_served", [False, True])
+def test_a_copy_of_a_log_leaves_the_episodes_of_the_original_alone(sample_shop, tmp_path, is_served):
+    first, *rest = purchase(sample_shop, 3)
+    with logging_to(tmp_path / "log", sample_shop, tmp_path) as http:
+        episode = play(http, 3, [first])[-1]
+        copy = shutil.copytree(tmp_path / "log", tmp_path / "copy")
+        if is_served:
+            with logging_to(copy, sample_shop, tmp_path) as other:
+                play(other, 4, purchase(sample_shop, 4))
+        said = run_cli("report", copy, "--close-open").stdout
+        assert ("steps lost" in said, "as they stood" in said) == (True, False)
+        for action in rest:
+            step(http, episode, action).raise_for_status()
+    assert [each.actions for each in read_run(tmp_path / "log").trajectories] == [[first, *rest]]
+    assert (len(read_run(copy).trajectories), read_run(copy).complete) == (1 + is_served, True)
+
+
 def test_a_worker_that_finds_another_pack_stops_the_server(tmp_path):
     pack = make_pack(tmp_path / "first", [record()]).path
     with command(tmp_path, "--profile", pack, "--goals", "synthetic", "--workers", 2, stderr=subprocess.PIPE) as server:

@@ -21,6 +21,8 @@ from shopfloor.storage.versions import require_version
 
 ID_FILE = "log.json"
 PURCHASES_FILE = "extra-purchases.jsonl"
+# How the notice begins of an open episode that was closed without its steps.
+LOST_STEPS = "Its steps are unknown"
 _VERSION = 1
 
 

@@ -18,14 +18,14 @@ from shopfloor.core.suite import Suite
 from shopfloor.errors import UsageError
 from shopfloor.evaluation.episode_config import EpisodeConfig, PromptConfig, rules_of_turns
 from shopfloor.evaluation.episodes_file import fix_last_line
-from shopfloor.evaluation.log_files import ExtraPurchase, LogFiles, OpenEpisode
+from shopfloor.evaluation.log_files import LOST_STEPS, ExtraPurchase, LogFiles, OpenEpisode
 from shopfloor.evaluation.result_files import remove_result_files
 from shopfloor.evaluation.run_config import RunConfig, describe_changes
 from shopfloor.evaluation.run_folder import EPISODES_FILE, RunFolder, RunHeader
 from shopfloor.evaluation.trajectory import LEFT, Recorder, Trajectory
 
 _RETRY_NOTICE = "This was a retry of a task whose answer the person had been shown."
-_LOST_STEPS_NOTICE = "Its steps are unknown, since its server's store no longer had it when it was closed."
+_LOST_STEPS_NOTICE = f"{LOST_STEPS}, since it was closed without its server's store, or in a copy of its log."
 
 
 class LoggedAction(Struct, frozen=True, omit_defaults=True):
@@ -56,6 +56,14 @@ class RunLog:
             if agent:
                 self._start_or_check(agent)
             self.id = self.files.id() or self.files.new_id()
+
+    def part_from(self, known_place: Path) -> None:
+        """Take an id of its own if this log is a copy: the one with its id is still in another place."""
+        with self.folder.writing():
+            # Another worker may have done so.
+            self.id = self.files.id() or self.id
+            if LogFiles(known_place).id() == self.id and not known_place.samefile(self.folder.path):
+                self.id = self.files.new_id()
 
     def begin(self, episode: OpenEpisode) -> None:
         """Note an episode as open. Until it is recorded under its session, the run is incomplete."""

@@ -12,7 +12,7 @@ from typing import Any
 
 from shopfloor.evaluation.display import counted, headline
 from shopfloor.evaluation.episodes_file import Trajectories
-from shopfloor.evaluation.log_files import LogFiles
+from shopfloor.evaluation.log_files import LOST_STEPS, LogFiles
 from shopfloor.evaluation.metrics import compute_metrics, has_bounded_rewards
 from shopfloor.evaluation.run_config import RunConfig
 from shopfloor.evaluation.run_folder import RUN_VERSION, RunFolder, RunHeader
@@ -136,8 +136,14 @@ class Run:
                 f"Begun and still open: {counted(len(self.open_files), 'episode')}. Until they end, the run has "
                 "bounds and no Score. `shopfloor report --close-open` ends them, and scores them as they stand."
             )
-        if closed := sum(episode.closed for episode in self.trajectories.summaries):
-            notices.append(f"Ended by --close-open, and scored as they stood: {counted(closed, 'episode')}.")
+        closed = [episode for episode in self.trajectories.summaries if episode.closed]
+        lost = sum(any(notice.startswith(LOST_STEPS) for notice in episode.notices) for episode in closed)
+        if whole := len(closed) - lost:
+            notices.append(f"Ended by --close-open, and scored as they stood: {counted(whole, 'episode')}.")
+        if lost:
+            notices.append(
+                f"Ended by --close-open with their steps lost, and scored as unplayed: {counted(lost, 'episode')}."
+            )
         if self.extra_purchases:
             notices.append(
                 f"Clients were shown the reward of {counted(self.extra_purchases, 'extra purchase')}. Only a "

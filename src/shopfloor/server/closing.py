@@ -28,7 +28,7 @@ def close_open_episodes(run: Run) -> Run:
         if path.exists():
             with closing(Store(ServerConfig(suite, path, log=log))) as store:
                 store.close_open_episodes(log.id)
-    # What is left has no store, or has lost it.
+    # What is left has no store, has lost it, or belongs to the log of which this is a copy.
     for file in run.open_files:
         log.close_open(file)
     return read_run(run.path)

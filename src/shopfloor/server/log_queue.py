@@ -51,6 +51,8 @@ class LogQueue:
         if own_log:
             folder = str(own_log.folder.path)
             with database.transaction("IMMEDIATE"):
+                if known := self._execute("SELECT folder FROM logs WHERE id = ?", (own_log.id,)).fetchone():
+                    own_log.part_from(Path(known[0]))
                 self._execute("INSERT OR REPLACE INTO logs VALUES (?, ?)", (own_log.id, folder))
                 # What was queued before the log had an id names its folder.
                 self._execute("UPDATE unlogged SET log = ? WHERE log = ?", (own_log.id, folder))
