@@ -323,6 +323,26 @@ def test_a_copy_of_a_log_leaves_the_episodes_of_the_original_alone(sample_shop, 
     assert (len(read_run(copy).trajectories), read_run(copy).complete) == (1 + is_served, True)
 
 
+@pytest.mark.parametrize("protocol", ["verl-agent", "react"])
+def test_a_log_lists_the_rules_that_depart_from_its_protocol(home, tmp_path, protocol):
+    shop = load("sample", protocol=protocol, allow_other_pack=True)
+    usual = shop.spec.evaluation_protocol
+    log = tmp_path / "log"
+    with logging_to(log, shop, tmp_path) as http:
+        visit(http, addresses(shop, 3))
+        start(http, 3)
+        assert close_open_episodes(read_run(log)).overrides == []
+        start(http, 3, max_steps=100, observation_mode="html", thoughts="free")
+    departures = [
+        f"the step limit is 100, not {usual.step_limit}, in 1 episode",
+        "the rule for thoughts is free, not invalid, in 1 episode",
+        f"the view is html, not {usual.view}, in 1 episode",
+    ]
+    assert departures[0] in " ".join(run_cli("report", log, "--close-open").stdout.split())
+    assert json.loads((log / "webshop-results.json").read_text())["protocol"]["overrides"] == departures
+    assert departures[0] in run_cli("compare", log, log, "--json").stdout
+
+
 def test_a_worker_that_finds_another_pack_stops_the_server(tmp_path):
     pack = make_pack(tmp_path / "first", [record()]).path
     with command(tmp_path, "--profile", pack, "--goals", "synthetic", "--workers", 2, stderr=subprocess.PIPE) as server:

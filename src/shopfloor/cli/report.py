@@ -33,5 +33,5 @@ def report(run: Path, output: Path | None, max_episodes: int | None, close_open:
         print_json({"path": str(path), "results": saved.metrics})
     else:
         say(f"The report is in {path}")
-        for notice in saved.log_notices:
+        for notice in [*saved.protocol_notices, *saved.log_notices]:
             say(notice)

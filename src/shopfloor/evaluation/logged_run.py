@@ -18,7 +18,7 @@ from shopfloor.core.suite import Suite
 from shopfloor.errors import UsageError
 from shopfloor.evaluation.episode_config import EpisodeConfig, PromptConfig, rules_of_turns
 from shopfloor.evaluation.episodes_file import fix_last_line
-from shopfloor.evaluation.log_files import LOST_STEPS, ExtraPurchase, LogFiles, OpenEpisode
+from shopfloor.evaluation.log_files import LOST_STEPS, VIEW_NOTICE, ExtraPurchase, LogFiles, OpenEpisode
 from shopfloor.evaluation.result_files import remove_result_files
 from shopfloor.evaluation.run_config import RunConfig, describe_changes
 from shopfloor.evaluation.run_folder import EPISODES_FILE, RunFolder, RunHeader
@@ -107,6 +107,8 @@ class RunLog:
     ) -> Trajectory:
         """Replay the actions and append the trajectory, as the task's next trial."""
         if rules and rules.observation_mode != "react":
+            if self._suite.spec.protocol and rules.observation_mode != self._rules.observation_mode:
+                notices = [*notices, f"{VIEW_NOTICE}{rules.observation_mode}."]
             # A log shows pages as text. Only ReAct's view also decides what an action does.
             rules = structs.replace(rules, observation_mode=self._rules.observation_mode)
         recorder = Recorder(Episode(self._suite, task, rules or self._rules, session=session), session)

@@ -10,13 +10,16 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from shopfloor.core.rules import Rules
+from shopfloor.core.splits import EvaluationProtocol
 from shopfloor.evaluation.display import counted, headline
+from shopfloor.evaluation.episode_config import RUN
 from shopfloor.evaluation.episodes_file import Trajectories
-from shopfloor.evaluation.log_files import LOST_STEPS, LogFiles
+from shopfloor.evaluation.log_files import LOST_STEPS, VIEW_NOTICE, LogFiles
 from shopfloor.evaluation.metrics import compute_metrics, has_bounded_rewards
 from shopfloor.evaluation.run_config import RunConfig
 from shopfloor.evaluation.run_folder import RUN_VERSION, RunFolder, RunHeader
-from shopfloor.evaluation.trajectory import AGENT_ERROR, CRASHED
+from shopfloor.evaluation.trajectory import AGENT_ERROR, CRASHED, Trajectory
 
 _ORACLE_NOTICE = "The oracle knows how the tasks are made: its results are a ceiling, not an agent's score."
 _STATUSES = ((0.7, "success"), (0.4, "partial"), (0.0, "needs_improvement"))
@@ -87,11 +90,24 @@ class Run:
             "notices": self.notices,
             "protocol": {
                 "name": episodes.spec.protocol,
-                "overrides": list(episodes.overrides),
+                "overrides": self.overrides,
                 "differences": list(episodes.differences),
             },
             "settings": self._settings(),
         }
+
+    @cached_property
+    def overrides(self) -> list[str]:
+        """Each departure from the run's protocol, in words. In a log, each episode has rules of its own."""
+        episodes = self.config.episodes
+        protocol = episodes.spec.evaluation_protocol
+        if not (protocol and self.config.is_log):
+            return list(episodes.overrides)
+        # `shopfloor mcp` has the defaults of a planned run, and the server those of an env.
+        thoughts = (RUN.rules if self.config.agent.kind == "mcp" else Rules()).thoughts
+        counts = Counter(text for episode in self.trajectories for text in _departures(episode, protocol, thoughts))
+        in_episodes = [f"{text}, in {counted(count, 'episode')}" for text, count in counts.items()]
+        return [*episodes.overrides, *in_episodes]
 
     @property
     def unplayed(self) -> int:
@@ -101,7 +117,7 @@ class Run:
     @property
     def notices(self) -> list[str]:
         """What a reader of the results must know."""
-        notices = _standing_notices(self.header)
+        notices = [*_standing_notices(self.header), *self.protocol_notices]
         episodes = self.trajectories.summaries
         for notice, count in Counter(notice for episode in episodes for notice in episode.notices).items():
             notices.append(f"In {count:,} of {counted(len(episodes), 'episode')}: {notice}")
@@ -126,6 +142,16 @@ class Run:
         if self.unplayed and not self.config.is_log:
             notices.append(f"The run is unfinished, with {counted(self.unplayed, 'episode')} left for --resume.")
         return notices + self.log_notices
+
+    @property
+    def protocol_notices(self) -> list[str]:
+        """The notice of the run's departures from its protocol, if it has any."""
+        if not self.overrides:
+            return []
+        return [
+            f"This run departs from the {self.config.episodes.spec.protocol} protocol, so it is not comparable with "
+            f"results under it: {'; '.join(self.overrides)}."
+        ]
 
     @property
     def log_notices(self) -> list[str]:
@@ -186,13 +212,26 @@ def read_run(path: str | os.PathLike[str]) -> Run:
 
 def _standing_notices(header: RunHeader) -> list[str]:
     """What holds of a run before any episode is played."""
-    episodes = header.config.episodes
-    notices = [*header.notices, *episodes.tasks.notices, *header.edits]
+    notices = [*header.notices, *header.config.episodes.tasks.notices, *header.edits]
     if header.config.agent.traits.sees_hidden_goal:
         notices.append(_ORACLE_NOTICE)
-    if episodes.overrides:
-        notices.append(
-            f"This run departs from the {episodes.spec.protocol} protocol, so it is not comparable with results "
-            f"under it: {'; '.join(episodes.overrides)}."
-        )
     return notices
+
+
+def _departures(episode: Trajectory, protocol: EvaluationProtocol, usual_thoughts: str) -> list[str]:
+    """Each rule of a logged episode that departs from the protocol, in words."""
+    rules = episode.rules
+    if rules is None:
+        return []
+    # ReAct's client counts the reset as a turn.
+    is_react = rules.observation_mode == "react"
+    limit = "none" if rules.max_steps is None else rules.max_steps + is_react
+    used_and_usual: dict[str, tuple[object, object]] = {
+        "step limit": (limit, protocol.step_limit),
+        "rule for thoughts": (rules.thoughts, "counted" if is_react else usual_thoughts),
+    }
+    # A page of the site is its own view.
+    if not (episode.session or "").startswith(("site:", "person:")):
+        noted = (each.removeprefix(VIEW_NOTICE) for each in episode.result.notices if each.startswith(VIEW_NOTICE))
+        used_and_usual["view"] = next(noted, rules.observation_mode).rstrip("."), protocol.view
+    return [f"the {name} is {used}, not {usual}" for name, (used, usual) in used_and_usual.items() if used != usual]
