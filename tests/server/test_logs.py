@@ -32,6 +32,7 @@ from tests.server.serving import (
     served,
     start,
     step,
+    task_with_options,
     wait_until,
 )
 from tests.server.test_stores import old_store
@@ -256,15 +257,33 @@ def test_the_first_purchase_counts_and_the_others_are_counted_beside_the_score(h
     assert (run.metrics["extra_purchases"], "6 extra purchases" in run.notices[-1]) == (6, True)
 
 
-def test_no_reward_is_shown_without_a_trace(sample_shop, tmp_path):
-    asin = sample_shop.tasks[3].asin
+@pytest.mark.parametrize("options", ["unknown", "swapped", "misspelt"])
+def test_no_reward_is_shown_without_a_trace_or_before_the_purchase_that_counts(sample_shop, tmp_path, options):
+    task = task_with_options(sample_shop)
+    best = list(accumulate(purchase(sample_shop, task), sample_shop.step, initial=sample_shop.reset(task)))[-1]
+    (one, first), (other, second) = best.options
+    tried = {
+        "unknown": ((one, "nope"),),
+        "swapped": ((other, first), (one, second)),
+        "misspelt": ((one, f"{first}!"), (other, second)),
+    }[options]
     with logging_to(tmp_path / "log", sample_shop, tmp_path) as http:
-        # No click chooses this option.
-        http.get(receipt(3, asin, (("flavour", "none"),))).raise_for_status()
-        assert http.get(receipt(3, asin), headers={"sec-fetch-site": "cross-site"}).status_code == 403
+        assert http.get(receipt(task, best.asin), headers={"sec-fetch-site": "cross-site"}).status_code == 403
+        visit(http, [receipt(task, best.asin, tried)] * 2 + addresses(sample_shop, task))
     run = read_run(tmp_path / "log")
-    assert (len(run.trajectories), len(run.open_files), run.extra_purchases) == (0, 1, 1)
-    run_cli("report", run.path)
+    shown = sample_shop.match(task, best.asin, [value for _, value in tried]).reward
+    expected = {"unknown": (shown, 1), "swapped": (shown, 0), "misspelt": (0, 2)}[options]
+    assert (len(run.trajectories), run.score, run.extra_purchases) == (1, *expected)
+    run_cli("rescore", run.path)
+
+
+def test_a_session_that_was_closed_gets_no_other_trial(sample_shop, tmp_path):
+    with logging_to(tmp_path / "log", sample_shop, tmp_path) as http:
+        visit(http, addresses(sample_shop, 3)[:-1])
+        close_open_episodes(read_run(tmp_path / "log"))
+        visit(http, addresses(sample_shop, 3)[::-1])
+    run = read_run(tmp_path / "log")
+    assert (len(run.trajectories), run.score, run.extra_purchases) == (1, 0, 1)
 
 
 @pytest.mark.parametrize("suite", ["classic", "cart"])

@@ -173,7 +173,8 @@ class Run:
         if self.extra_purchases:
             notices.append(
                 f"Clients were shown the reward of {counted(self.extra_purchases, 'extra purchase')}. Only a "
-                "session's first purchase counts, so give each trial of a task a session name of its own."
+                "session's first purchase counts, if clicks can make it and the session was not closed. Give each "
+                "trial of a task a session name of its own."
             )
         return notices
 

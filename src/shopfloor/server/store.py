@@ -106,7 +106,10 @@ class Store:
         return None if row is None else int(row[0])
 
     def first_finish(self, session: str, task: int) -> Any | None:
-        """The state in which a session of the site first finished a task under this server's log, if it has."""
+        """The state in which a session of the site first finished a task under this server's log, if it has.
+
+        One that was closed, or that forfeited, finished with no purchase.
+        """
         query = "SELECT state FROM first_finishes WHERE log = ? AND id = ? AND task = ?"
         row = self._execute(query, (self.log_id, session, task)).fetchone()
         return None if row is None else self._suite.state_from_json(row[0])
@@ -176,6 +179,17 @@ class Store:
         def change() -> None:
             stored = self.find(interface, id)
             if stored and number in (None, stored.number):
+                self._delete(stored)
+
+        return self._database.write(change)
+
+    def forfeit(self, log_id: str, id: str) -> Awaitable[None]:
+        """End a site session's open episode as it stands, and let the session begin no other in the log."""
+
+        def change() -> None:
+            stored = self.find(SITE, id)
+            if stored and not stored.episode.over:
+                self._keep_finish(log_id, stored)
                 self._delete(stored)
 
         return self._database.write(change)
@@ -250,11 +264,16 @@ class Store:
             if stored.interface == PERSON:
                 self.finished_tasks.keep(stored)
             if stored.interface == SITE and stored.log and stored.episode.terminated:
-                finish = (stored.log, stored.id, stored.episode.task, stored.episode.state.to_json())
-                self._execute("INSERT OR IGNORE INTO first_finishes VALUES (?, ?, ?, ?)", finish)
+                self._keep_finish(stored.log, stored)
             self._queue_end(stored)
 
+    def _keep_finish(self, log_id: str, stored: StoredEpisode) -> None:
+        finish = (log_id, stored.id, stored.episode.task, stored.episode.state.to_json())
+        self._execute("INSERT OR IGNORE INTO first_finishes VALUES (?, ?, ?, ?)", finish)
+
     def _delete(self, stored: StoredEpisode, *, closed: bool = False) -> None:
+        if closed and stored.interface == SITE and stored.log:
+            self._keep_finish(stored.log, stored)
         if not stored.episode.over:
             self._queue_end(stored, closed=closed)
         self._execute("DELETE FROM episodes WHERE number = ?", (stored.number,))

@@ -66,11 +66,16 @@ class WebShopRoutes:
         log = self._episodes.config.log
         if self._records_agents and is_visit(request):
             before = await self._agent_episode(state)
-            stored = await self._follow(before, state)
+            clicked = self._as_clicked(state)
+            stored = await self._follow(before, clicked)
             if stored and self._limits_steps:
                 self._require_within_limit(stored.episode, state)
             if log and state.view == DONE:
-                self._count_if_extra(log, state, ends_episode=_has_just_bought(before, stored))
+                self._count_if_extra(log, clicked, ends_episode=_has_just_bought(before, stored))
+                if stored and not stored.episode.over:
+                    # No actions make this purchase, and yet its reward is shown, so no later one may count.
+                    await self._episodes.store.forfeit(log.id, stored.id)
+                    self._episodes.store.write_log()
         elif log and state.view == DONE:
             raise RefusalError(403, "This server records each purchase, so it takes one only from its own pages.")
         return html_reply(self._shop.page(state).html)
@@ -90,6 +95,21 @@ class WebShopRoutes:
         if state.view == DONE:
             return self._shop.step(state._replace(view=ITEM), "click[buy now]")
         return state
+
+    def _as_clicked(self, state: State) -> State:
+        """A purchase with the options that clicks on its values choose, if it earns the same. Else the state itself.
+
+        An address can hold values that the product lacks, or under other names.
+        """
+        if state.view != DONE:
+            return state
+        item = self._state_at(state._replace(view=ITEM, options=()))
+        for _, value in state.options:
+            after = self._shop.step(item, f"click[{value.lower()}]")
+            if after.view == ITEM:
+                item = after
+        bought = self._shop.step(item, "click[buy now]")
+        return bought if bought.view == DONE and bought.reward == state.reward else state
 
     async def _agent_episode(self, state: State) -> StoredEpisode | None:
         """The episode that follows a session's pages, if one does. A log has a session only up to its first purchase.
@@ -128,7 +148,7 @@ class WebShopRoutes:
         # That episode began under another log, or none.
         if first is None and ends_episode:
             return
-        if first and (first.asin, dict(first.options)) == (state.asin, options):
+        if first and first.done and (first.asin, dict(first.options)) == (state.asin, options):
             return
         try:
             log.add_purchase(ExtraPurchase(state.session, state.task, state.asin or "", options, state.reward))
