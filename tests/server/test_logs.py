@@ -362,6 +362,16 @@ def test_a_log_lists_the_rules_that_depart_from_its_protocol(home, tmp_path, pro
     assert departures[0] in run_cli("compare", log, log, "--json").stdout
 
 
+def test_the_commands_say_that_a_log_is_empty_and_why_episodes_are_left_out(sample_shop, tmp_path):
+    log = tmp_path / "log"
+    with logging_to(log, sample_shop, tmp_path) as http:
+        assert "This log is empty" in run_cli("report", log).stdout
+        for actions in ([], [], ["search[mug]"], purchase(sample_shop, 3)):
+            play(http, 3, actions)
+    said = run_cli("export", log, "--close-open", "--min-reward", 0.1).stdout
+    assert "left out 3 (2 with no step, 1 below --min-reward)" in said
+
+
 def test_a_worker_that_finds_another_pack_stops_the_server(tmp_path):
     pack = make_pack(tmp_path / "first", [record()]).path
     with command(tmp_path, "--profile", pack, "--goals", "synthetic", "--workers", 2, stderr=subprocess.PIPE) as server:

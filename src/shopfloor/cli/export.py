@@ -44,7 +44,8 @@ def export(
     if as_json:
         print_json({**exported._asdict(), "notices": saved.notices})
         return
-    left_out = f", and left out {exported.left_out:,}" if exported.left_out else ""
+    reasons = ", ".join(f"{count:,} {reason}" for reason, count in exported.reasons.items())
+    left_out = f", and left out {exported.left_out:,} ({reasons})" if exported.left_out else ""
     say(f"Wrote {counted(exported.episodes, 'episode')} to {exported.path}{left_out}.")
     for notice in saved.notices:
         say(notice)

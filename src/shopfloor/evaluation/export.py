@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 from statistics import fmean
@@ -14,12 +14,13 @@ from shopfloor.errors import UsageError, require_choice
 from shopfloor.evaluation.episodes_file import Trajectories
 from shopfloor.evaluation.metrics import by_task
 from shopfloor.evaluation.run import Run
-from shopfloor.evaluation.summary import REWARD_PARTS
+from shopfloor.evaluation.summary import REWARD_PARTS, Summary
 from shopfloor.evaluation.tables import csv_line
 from shopfloor.evaluation.trajectory import Trajectory
 from shopfloor.storage.unicode import well_formed
 
 FILE_NAMES = {"chat": "chat.jsonl", "art": "art.jsonl", "grpo": "grpo.jsonl", "csv": "episodes.csv"}
+_PLAY_FIRST = "Play some first, or resume the run."
 # Written as escapes, these cannot be taken for the end of a line.
 _LINE_SEPARATOR = re.compile("[\x85\u2028\u2029]")
 
@@ -31,6 +32,8 @@ class ExportResult(NamedTuple):
     lines: int
     episodes: int
     left_out: int
+    # How many were left out for each reason.
+    reasons: dict[str, int]
 
 
 def export_run(
@@ -54,15 +57,14 @@ def export_run(
     if retries and form == "csv":
         raise UsageError("--include-retries is for training data, and the table always has them. Leave it out.")
     episodes = run.trajectories
-    if form != "csv":
-        episodes = episodes.where(lambda each: each.is_scored and each.steps)
-    remedy = "Play some first, or resume the run."
-    if episodes and form != "csv" and not retries:
-        episodes = episodes.where(lambda each: not each.retry)
-        remedy = "All are retries, played after the answer was shown. Add --include-retries to export those."
-    if episodes and min_reward is not None:
-        episodes = episodes.where(lambda each: each.reward >= min_reward)
-        remedy = f"Lower --min-reward from {min_reward:g}."
+    reasons = {}
+    remedy = _PLAY_FIRST
+    for reason, keeps, its_remedy in _filters(form, min_reward, retries):
+        kept = episodes.where(keeps)
+        if len(kept) < len(episodes):
+            reasons[reason] = len(episodes) - len(kept)
+            remedy = its_remedy
+        episodes = kept
     if not episodes:
         raise UsageError(
             f"Of the {len(run.trajectories):,} episodes in {run.folder.path}, none can be exported. {remedy}"
@@ -72,7 +74,21 @@ def export_run(
         for line in _lines(run, form, episodes, per_turn):
             file.write(line.encode())
             lines += 1
-    return ExportResult(str(path), lines, len(episodes), len(run.trajectories) - len(episodes))
+    return ExportResult(str(path), lines, len(episodes), sum(reasons.values()), reasons)
+
+
+def _filters(
+    form: str, min_reward: float | None, retries: bool
+) -> Iterator[tuple[str, Callable[[Summary], bool], str]]:
+    """Each reason to leave episodes out, with the test of those that stay, and the remedy if none does."""
+    if form != "csv":
+        yield "interrupted", lambda each: each.is_scored, _PLAY_FIRST
+        yield "with no step", lambda each: each.steps > 0, _PLAY_FIRST
+    if form != "csv" and not retries:
+        remedy = "All are retries, played after the answer was shown. Add --include-retries to export those."
+        yield "played after the answer was shown", lambda each: not each.retry, remedy
+    if min_reward is not None:
+        yield "below --min-reward", lambda each: each.reward >= min_reward, f"Lower --min-reward from {min_reward:g}."
 
 
 def _lines(run: Run, form: str, episodes: Trajectories, per_turn: bool) -> Iterable[str]:

@@ -155,8 +155,10 @@ class Run:
 
     @property
     def log_notices(self) -> list[str]:
-        """Those of the notices that tell of open and closed episodes, and of extra purchases."""
+        """Those of the notices that tell of an empty log, of open and closed episodes, and of extra purchases."""
         notices = []
+        if self.config.is_log and not self.trajectories and not self.open_files:
+            notices.append("This log is empty: no episode has begun under it.")
         if self.open_files:
             notices.append(
                 f"Begun and still open: {counted(len(self.open_files), 'episode')}. Until they end, the run has "
