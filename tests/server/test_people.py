@@ -283,6 +283,22 @@ def test_every_tap_on_increase_counts(visit, cart_shop):
     person.page.get_by_text(f"Your cart now holds {before + 9} of").wait_for()
 
 
+@pytest.mark.parametrize("viewport", [DESKTOP, PHONE], ids=["desktop", "phone"])
+def test_no_button_takes_the_place_of_one_that_is_pressed_again(visit, cart_shop, viewport):
+    def place(name):
+        button = person.page.get_by_role("button", name=name, exact=True)
+        return button.evaluate("each => [each.offsetLeft, each.offsetTop - each.parentElement.firstChild.offsetTop]")
+
+    person = with_two_lines(visit, cart_shop, viewport=viewport).press("Increase Item 2")
+    beside_decrease = place("Remove Item 2")
+    person.press("Decrease Item 2")
+    assert ("Decrease Item 2" in person.text, place("Remove Item 2")) == (False, beside_decrease)
+    person.search("home garden kitchen set")
+    on_first_page = place("Next >")
+    person.press("Next >")
+    assert place("Next >") == on_first_page
+
+
 def test_a_notice_hides_no_control_and_a_warning_is_in_view(visit, cart_shop):
     overlapped = """() => {
         const notice = document.querySelector(".notice").getBoundingClientRect();

@@ -71,6 +71,10 @@ class Browsing:
         """The texts of the buttons that lead nowhere, and that a person is not shown."""
         return ()
 
+    def button_before(self, button: str) -> str | None:
+        """The repeatable button that stands before this one on some pages. If it is absent, its place stays empty."""
+        return None
+
     def is_repeatable(self, button: str) -> bool:
         """Whether people press the button with this text several times in a row, and mean each press."""
         return False

@@ -39,6 +39,7 @@ class _PersonsWriter(HtmlWriter):
         self._is_visited = page.is_marked
         self._link = link
         self._is_repeatable = browsing.is_repeatable
+        self._button_before = browsing.button_before
         self._choice_buttons = browsing.choice_buttons(state)
         self._hidden_buttons = browsing.hidden_buttons(state)
         self._accepted = page.targets
@@ -52,14 +53,19 @@ class _PersonsWriter(HtmlWriter):
         return html + self._beside_focus if self._focused in group.children else html
 
     def _button(self, node: Node, text: str) -> str:
-        if node.text in self._hidden_buttons or node.text.lower() not in self._accepted:
+        if node.text.lower() not in self._accepted:
             return ""
+        # No button moves under the pointer of someone who presses its neighbour several times.
+        before = self._button_before(node.text)
+        gap = _empty_place(before) if before and before.lower() not in self._accepted else ""
+        if node.text in self._hidden_buttons:
+            return gap + _empty_place(node.text)
         if self._page.has_search_bar and node.text == "Search":
             return self._form(self._link, f'{SEARCH_FIELD}<button class="btn">{text}</button>')
         if node.text in self._choice_buttons:
             return self._choice(node, text, None, self._choice_buttons[node.text])
         repeatable = " data-repeatable" if self._is_repeatable(node.text) else ""
-        return f'<button class="btn" {self._attributes(node)}{repeatable}>{text}</button>'
+        return f'{gap}<button class="btn" {self._attributes(node)}{repeatable}>{text}</button>'
 
     def _product(self, node: Node, text: str) -> str:
         # A product has a real link, so that it can be opened in a new tab.
@@ -82,6 +88,10 @@ class _PersonsWriter(HtmlWriter):
     def _attributes(self, node: Node) -> str:
         attributes = f'form="clicks" name="action" value="{escape(_click_on(node))}"'
         return f"{attributes} autofocus" if node == self._focused else attributes
+
+
+def _empty_place(button: str) -> str:
+    return f'<span class="btn absent">{escape(button)}</span>'
 
 
 def _click_on(node: Node) -> str:
@@ -171,7 +181,8 @@ class TaskFrame:
         above = _notice_html(notice, takes_focus=focused is None)
         beside_focus = Markup()
         if focused and notice and notice.is_warning:
-            above, beside_focus = beside_focus, above
+            beside_focus = above
+            above = Markup()
         writer = _PersonsWriter(page, state, self._browsing, link, focused, str(beside_focus))
         receipt = self._browsing.receipt(state) if episode.over else None
         blocks = page.blocks if receipt is None else receipt

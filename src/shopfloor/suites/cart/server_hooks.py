@@ -115,6 +115,11 @@ class CartBrowsing(Browsing):
     def hidden_buttons(self, state: CartState) -> list[str]:
         return [NEXT.text] if is_last_page(state.place, self._inventory) else []
 
+    def button_before(self, button: str) -> str | None:
+        if button.startswith(buttons.REMOVE):
+            return button.replace(buttons.REMOVE, buttons.DECREASE)
+        return PREVIOUS.text if button == NEXT.text else None
+
     def is_repeatable(self, button: str) -> bool:
         return button in (NEXT.text, PREVIOUS.text) or button.startswith((buttons.INCREASE, buttons.DECREASE))
 

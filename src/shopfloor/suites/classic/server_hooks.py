@@ -30,6 +30,9 @@ class ShopBrowsing(ClassicBrowsing):
     def hidden_buttons(self, state: State) -> list[str]:
         return [NEXT.text] if is_last_page(state, self._catalogue) else []
 
+    def button_before(self, button: str) -> str | None:
+        return PREVIOUS.text if button == NEXT.text else None
+
     def is_repeatable(self, button: str) -> bool:
         return button in (NEXT.text, PREVIOUS.text)
 
