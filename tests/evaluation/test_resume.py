@@ -100,7 +100,7 @@ def test_ctrl_c_keeps_the_finished_episodes_and_says_how_to_go_on(tmp_path):
 
 @pytest.mark.parametrize("kept_bytes", [-1, -2, -900])
 def test_a_line_that_was_cut_is_fixed(tmp_path, kept_bytes):
-    whole = play(tmp_path).trajectories
+    whole = list(play(tmp_path).trajectories)
     path = tmp_path / "episodes.jsonl"
     lines = path.read_bytes().splitlines(keepends=True)
     path.write_bytes(lines[0] + lines[1][:kept_bytes])

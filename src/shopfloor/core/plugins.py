@@ -53,7 +53,9 @@ def load_plugin(what: str, name: str) -> Any:
         return _HANDED_OVER[name]
     place, _, attribute = name.rpartition(":")
     if place.endswith(".py") and not Path(place).expanduser().is_file():
-        raise UsageError(f"The {what} {name} cannot be loaded: there is no such file. Name it by its present path.")
+        raise UsageError(
+            f"The {what} {name} cannot be loaded: there is no such file. Name it by its present path, as file.py:Name."
+        )
     try:
         with _LOCK:
             module = _load_file(Path(place).expanduser().resolve()) if place.endswith(".py") else _load_module(place)

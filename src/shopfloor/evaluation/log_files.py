@@ -21,10 +21,6 @@ from shopfloor.storage.versions import require_version
 
 ID_FILE = "log.json"
 PURCHASES_FILE = "extra-purchases.jsonl"
-# How the notice begins of an open episode that was closed without its steps.
-LOST_STEPS = "Its steps are unknown"
-# Under a protocol, this and a view are the notice of an episode whose pages the log shows in another.
-VIEW_NOTICE = "The log shows its pages as text, and it was played in the view "
 _VERSION = 1
 
 

@@ -18,14 +18,14 @@ from shopfloor.core.suite import Suite
 from shopfloor.errors import UsageError
 from shopfloor.evaluation.episode_config import EpisodeConfig, PromptConfig, rules_of_turns
 from shopfloor.evaluation.episodes_file import fix_last_line
-from shopfloor.evaluation.log_files import LOST_STEPS, VIEW_NOTICE, ExtraPurchase, LogFiles, OpenEpisode
+from shopfloor.evaluation.log_files import ExtraPurchase, LogFiles, OpenEpisode
 from shopfloor.evaluation.result_files import remove_result_files
 from shopfloor.evaluation.run_config import RunConfig, describe_changes
 from shopfloor.evaluation.run_folder import EPISODES_FILE, RunFolder, RunHeader
 from shopfloor.evaluation.trajectory import LEFT, Recorder, Trajectory
 
 _RETRY_NOTICE = "This was a retry of a task whose answer the person had been shown."
-_LOST_STEPS_NOTICE = f"{LOST_STEPS}, since it was closed without its server's store, or in a copy of its log."
+_LOST_STEPS_NOTICE = "Its steps are unknown, since it was closed without its server's store, or in a copy of its log."
 
 
 class LoggedAction(Struct, frozen=True, omit_defaults=True):
@@ -89,7 +89,7 @@ class RunLog:
                 session=episode.session,
                 duration_ms=calls[-1].seconds * 1000 if calls else 0.0,
                 closed=True,
-                notices=[_LOST_STEPS_NOTICE] if episode.store else [],
+                steps_lost=episode.store is not None,
             )
             self.files.end(episode.session)
 
@@ -103,12 +103,12 @@ class RunLog:
         duration_ms: float = 0.0,
         retry: bool = False,
         closed: bool = False,
-        notices: Sequence[str] = (),
+        steps_lost: bool = False,
     ) -> Trajectory:
         """Replay the actions and append the trajectory, as the task's next trial."""
-        if rules and rules.observation_mode != "react":
-            if self._suite.spec.protocol and rules.observation_mode != self._rules.observation_mode:
-                notices = [*notices, f"{VIEW_NOTICE}{rules.observation_mode}."]
+        played_view = None
+        if rules and rules.observation_mode not in ("react", self._rules.observation_mode):
+            played_view = rules.observation_mode
             # A log shows pages as text. Only ReAct's view also decides what an action does.
             rules = structs.replace(rules, observation_mode=self._rules.observation_mode)
         recorder = Recorder(Episode(self._suite, task, rules or self._rules, session=session), session)
@@ -120,10 +120,21 @@ class RunLog:
             structs.replace(step, inferred=each.inferred, typed=each.typed)
             for step, each in zip(played.steps, logged, strict=False)
         ]
+        notices = list(played.result.notices)
+        if steps_lost:
+            notices.append(_LOST_STEPS_NOTICE)
         if retry:
-            notices = [*notices, _RETRY_NOTICE]
-        result = structs.replace(played.result, notices=[*played.result.notices, *notices])
-        trajectory = structs.replace(played, rules=rules, steps=steps, result=result, retry=retry, closed=closed)
+            notices.append(_RETRY_NOTICE)
+        trajectory = structs.replace(
+            played,
+            rules=rules,
+            steps=steps,
+            result=structs.replace(played.result, notices=notices),
+            retry=retry,
+            closed=closed,
+            steps_lost=steps_lost,
+            played_view=played_view,
+        )
         remove_result_files(self.folder.path)
         self.folder.append(trajectory)
         return trajectory

@@ -15,7 +15,7 @@ from shopfloor.core.splits import EvaluationProtocol
 from shopfloor.evaluation.display import counted, headline
 from shopfloor.evaluation.episode_config import RUN
 from shopfloor.evaluation.episodes_file import Trajectories
-from shopfloor.evaluation.log_files import LOST_STEPS, VIEW_NOTICE, LogFiles
+from shopfloor.evaluation.log_files import LogFiles
 from shopfloor.evaluation.metrics import compute_metrics, has_bounded_rewards
 from shopfloor.evaluation.run_config import RunConfig
 from shopfloor.evaluation.run_folder import RUN_VERSION, RunFolder, RunHeader
@@ -165,7 +165,7 @@ class Run:
                 "bounds and no Score. `shopfloor report --close-open` ends them, and scores them as they stand."
             )
         closed = [episode for episode in self.trajectories.summaries if episode.closed]
-        lost = sum(any(notice.startswith(LOST_STEPS) for notice in episode.notices) for episode in closed)
+        lost = sum(episode.steps_lost for episode in closed)
         if whole := len(closed) - lost:
             notices.append(f"Ended by --close-open, and scored as they stood: {counted(whole, 'episode')}.")
         if lost:
@@ -235,6 +235,5 @@ def _departures(episode: Trajectory, protocol: EvaluationProtocol, usual_thought
     }
     # A page of the site is its own view.
     if not (episode.session or "").startswith(("site:", "person:")):
-        noted = (each.removeprefix(VIEW_NOTICE) for each in episode.result.notices if each.startswith(VIEW_NOTICE))
-        used_and_usual["view"] = next(noted, rules.observation_mode).rstrip("."), protocol.view
+        used_and_usual["view"] = (episode.played_view or rules.observation_mode, protocol.view)
     return [f"the {name} is {used}, not {usual}" for name, (used, usual) in used_and_usual.items() if used != usual]

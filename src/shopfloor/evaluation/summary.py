@@ -60,6 +60,7 @@ class Summary(Struct, frozen=True, gc=False):
     session: str | None
     retry: bool
     closed: bool
+    steps_lost: bool
     ended: str
     fault: str | None
     error: str | None
@@ -101,6 +102,7 @@ class Summary(Struct, frozen=True, gc=False):
             session=trajectory.session,
             retry=trajectory.retry,
             closed=trajectory.closed,
+            steps_lost=trajectory.steps_lost,
             ended=intern(trajectory.ended),
             fault=trajectory.fault,
             error=trajectory.error and intern(trajectory.error),

@@ -119,6 +119,10 @@ class Trajectory(Struct, frozen=True):
     retry: bool = False
     # Whether it was still open in a log, and `--close-open` ended it.
     closed: bool = False
+    # Whether it was closed without its server's store, which had its steps.
+    steps_lost: bool = False
+    # In a log, the view in which it was played, where that is not the one in which its pages are kept.
+    played_view: str | None = None
 
     @property
     def reward(self) -> float:
