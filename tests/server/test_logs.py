@@ -344,13 +344,14 @@ def test_a_copy_of_a_log_leaves_the_episodes_of_the_original_alone(sample_shop, 
 
 @pytest.mark.parametrize("protocol", ["verl-agent", "react"])
 def test_a_log_lists_the_rules_that_depart_from_its_protocol(home, tmp_path, protocol):
-    shop = load("sample", protocol=protocol, allow_other_pack=True)
+    shop = load("sample", protocol=protocol, allow_other_pack=True, seed=5)
     usual = shop.spec.evaluation_protocol
     log = tmp_path / "log"
     with logging_to(log, shop, tmp_path) as http:
         visit(http, addresses(shop, 3))
         start(http, 3)
-        assert close_open_episodes(read_run(log)).overrides == []
+        of_the_shop = close_open_episodes(read_run(log)).overrides
+        assert [text.split()[1] for text in of_the_shop] == ["pack", "tagger", "seed"]
         start(http, 3, max_steps=100, observation_mode="html", thoughts="free")
     departures = [
         f"the step limit is 100, not {usual.step_limit}, in 1 episode",
@@ -358,7 +359,7 @@ def test_a_log_lists_the_rules_that_depart_from_its_protocol(home, tmp_path, pro
         f"the view is html, not {usual.view}, in 1 episode",
     ]
     assert departures[0] in " ".join(run_cli("report", log, "--close-open").stdout.split())
-    assert json.loads((log / "webshop-results.json").read_text())["protocol"]["overrides"] == departures
+    assert json.loads((log / "webshop-results.json").read_text())["protocol"]["overrides"] == of_the_shop + departures
     assert departures[0] in run_cli("compare", log, log, "--json").stdout
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+from dataclasses import dataclass
 
 from shopfloor.data import official
 from shopfloor.data.draws import DEFAULT_SEED, goal_order
@@ -11,6 +12,28 @@ from shopfloor.errors import PackError
 from shopfloor.progress import Progress, silent
 
 _TEST_GOALS = 500
+
+
+@dataclass(frozen=True)
+class PackFacts:
+    """What a run records of its catalogue, so that its results need no pack."""
+
+    name: str
+    digest: str
+    products: int
+    is_sample: bool
+    # `small` or `full` for WebShop's own data.
+    official: str | None
+    tagger: str
+    # By slot, the SHA-256 of each file that it was imported from.
+    sources: dict[str, str]
+
+    @classmethod
+    def of(cls, pack: Pack) -> PackFacts:
+        """The facts of an open pack."""
+        info = pack.info
+        sums = {slot: source["sha256"] for slot, source in info.sources.items()}
+        return cls(pack.name, info.digest, len(pack), info.is_sample, official_profile(pack), info.tagger["name"], sums)
 
 
 def official_profile(pack: Pack) -> str | None:

@@ -21,7 +21,7 @@ from shopfloor.core.splits import SPLITS, EvaluationProtocol
 from shopfloor.core.suite import SHOP_SETTINGS, ShopSpec, Suite, as_flags
 from shopfloor.data.draws import DEFAULT_SEED
 from shopfloor.data.official import TAGGER_NAME
-from shopfloor.data.verify import official_profile
+from shopfloor.data.verify import PackFacts
 from shopfloor.errors import EmptySplitError, TaskIndexError, UsageError, require_choice
 
 if TYPE_CHECKING:
@@ -337,30 +337,41 @@ def _portable(given: Mapping[str, Any], spec: ShopSpec) -> dict[str, Any]:
     return keywords
 
 
-def _overrides(config: EpisodeConfig, protocol: EvaluationProtocol, interface: Interface, available: int) -> list[str]:
-    """Each setting that departs from the protocol, in words. `available` counts the tasks before `max_tasks`."""
-    spec = config.spec
-    rules = config.rules
-    tasks = config.tasks
-    pack = config.suite.pack
-    usual_thoughts = "counted" if rules.observation_mode == "react" else interface.rules.thoughts
+def shop_overrides(spec: ShopSpec, pack: PackFacts | None, protocol: EvaluationProtocol) -> list[str]:
+    """Each setting of the shop that departs from the protocol, in words."""
     used_and_usual: dict[str, tuple[object, object]] = {"suite": (spec.suite, "classic")}
-    if pack and official_profile(pack) not in protocol.profiles:
+    if pack and pack.official not in protocol.profiles:
         used_and_usual["pack"] = pack.name, " or ".join(f"the official {name}" for name in protocol.profiles)
     used_and_usual |= {
-        "tagger": (pack and pack.info.tagger["name"], TAGGER_NAME),
+        "tagger": (pack and pack.tagger, TAGGER_NAME),
         "kind of goals": (spec.goals, protocol.goals),
         "reward": (spec.reward, protocol.reward),
         "seed": (spec.seed, DEFAULT_SEED),
+        "Attributes button": ("on" if spec.show_attrs else "off", "off"),
+        "filter": (str(spec.task_filter) or "none", "none"),
+    }
+    return departures_in_words(used_and_usual)
+
+
+def departures_in_words(used_and_usual: Mapping[str, tuple[object, object]]) -> list[str]:
+    """A phrase for each setting, by its name, whose value is not the usual one."""
+    return [f"the {name} is {used}, not {usual}" for name, (used, usual) in used_and_usual.items() if used != usual]
+
+
+def _overrides(config: EpisodeConfig, protocol: EvaluationProtocol, interface: Interface, available: int) -> list[str]:
+    """Each setting that departs from the protocol, in words. `available` counts the tasks before `max_tasks`."""
+    rules = config.rules
+    tasks = config.tasks
+    pack = PackFacts.of(config.suite.pack) if config.suite.pack else None
+    usual_thoughts = "counted" if rules.observation_mode == "react" else interface.rules.thoughts
+    used_and_usual: dict[str, tuple[object, object]] = {
         "step limit": (config.max_turns, protocol.step_limit),
         "view": (rules.observation_mode, protocol.view),
-        "Attributes button": ("on" if spec.show_attrs else "off", "off"),
         "rule for thoughts": (rules.thoughts, usual_thoughts),
         "split": (tasks.split or "a list from a file", "a list from a file" if protocol.listed_tasks else "test"),
-        "filter": (str(spec.task_filter) or "none", "none"),
         "number of tasks": (len(tasks.indices), protocol.listed_tasks or available),
     }
-    return [f"the {name} is {used}, not {usual}" for name, (used, usual) in used_and_usual.items() if used != usual]
+    return [*shop_overrides(config.spec, pack, protocol), *departures_in_words(used_and_usual)]
 
 
 def _choices(indices: Sequence[int]) -> str:

@@ -13,7 +13,7 @@ from typing import Any
 from shopfloor.core.rules import Rules
 from shopfloor.core.splits import EvaluationProtocol
 from shopfloor.evaluation.display import counted, headline
-from shopfloor.evaluation.episode_config import RUN
+from shopfloor.evaluation.episode_config import RUN, departures_in_words, shop_overrides
 from shopfloor.evaluation.episodes_file import Trajectories
 from shopfloor.evaluation.log_files import LogFiles
 from shopfloor.evaluation.metrics import compute_metrics, has_bounded_rewards
@@ -107,7 +107,7 @@ class Run:
         thoughts = (RUN.rules if self.config.agent.kind == "mcp" else Rules()).thoughts
         counts = Counter(text for episode in self.trajectories for text in _departures(episode, protocol, thoughts))
         in_episodes = [f"{text}, in {counted(count, 'episode')}" for text, count in counts.items()]
-        return [*episodes.overrides, *in_episodes]
+        return [*shop_overrides(episodes.spec, self.header.pack, protocol), *in_episodes]
 
     @property
     def unplayed(self) -> int:
@@ -236,4 +236,4 @@ def _departures(episode: Trajectory, protocol: EvaluationProtocol, usual_thought
     # A page of the site is its own view.
     if not (episode.session or "").startswith(("site:", "person:")):
         used_and_usual["view"] = (episode.played_view or rules.observation_mode, protocol.view)
-    return [f"the {name} is {used}, not {usual}" for name, (used, usual) in used_and_usual.items() if used != usual]
+    return departures_in_words(used_and_usual)

@@ -21,8 +21,7 @@ from shopfloor.agents.prompts import STYLES
 from shopfloor.agents.registry import AgentConfig
 from shopfloor.core.plugins import absolute_name
 from shopfloor.core.suite import SAMPLE_NOTICE, ShopSpec
-from shopfloor.data.pack import Pack
-from shopfloor.data.verify import official_profile
+from shopfloor.data.verify import PackFacts
 from shopfloor.errors import DataError, UsageError
 from shopfloor.evaluation.episode_config import EpisodeConfig, PromptConfig, TaskSelection, rules_of_turns
 from shopfloor.evaluation.episodes_file import Trajectories, TrajectoryWriter
@@ -41,28 +40,6 @@ _FORMAT = "shopfloor-run"
 _WITHOUT_TEMPERATURE_NOTICE = (
     "The model refuses the default temperature of 0, so none was sent, and its replies may vary."
 )
-
-
-@dataclass(frozen=True)
-class PackFacts:
-    """What a run records of its catalogue, so that its results need no pack."""
-
-    name: str
-    digest: str
-    products: int
-    is_sample: bool
-    # `small` or `full` for WebShop's own data.
-    official: str | None
-    tagger: str
-    # By slot, the SHA-256 of each file that it was imported from.
-    sources: dict[str, str]
-
-    @classmethod
-    def of(cls, pack: Pack) -> PackFacts:
-        """The facts of an open pack."""
-        info = pack.info
-        sums = {slot: source["sha256"] for slot, source in info.sources.items()}
-        return cls(pack.name, info.digest, len(pack), info.is_sample, official_profile(pack), info.tagger["name"], sums)
 
 
 @dataclass(frozen=True)

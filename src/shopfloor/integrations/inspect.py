@@ -10,9 +10,9 @@ from typing import Any
 
 from shopfloor.agents.models.backend import Reply
 from shopfloor.core.suite import ShopSpec
+from shopfloor.data.verify import PackFacts
 from shopfloor.errors import UsageError, require_extra
 from shopfloor.evaluation.episode_config import EPISODE_SETTINGS, EpisodeConfig
-from shopfloor.evaluation.run_folder import PackFacts
 from shopfloor.integrations.external import (
     ANY_TASK,
     TRAINER,
