@@ -19,6 +19,7 @@ from shopfloor.evaluation.log_files import LogFiles
 from shopfloor.evaluation.metrics import compute_metrics, has_bounded_rewards
 from shopfloor.evaluation.run_config import RunConfig
 from shopfloor.evaluation.run_folder import RUN_VERSION, RunFolder, RunHeader
+from shopfloor.evaluation.sessions import is_on_site
 from shopfloor.evaluation.trajectory import AGENT_ERROR, CRASHED, Trajectory
 
 _ORACLE_NOTICE = "The oracle knows how the tasks are made: its results are a ceiling, not an agent's score."
@@ -234,6 +235,6 @@ def _departures(episode: Trajectory, protocol: EvaluationProtocol, usual_thought
         "rule for thoughts": (rules.thoughts, "counted" if is_react else usual_thoughts),
     }
     # A page of the site is its own view.
-    if not (episode.session or "").startswith(("site:", "person:")):
+    if not is_on_site(episode.session or ""):
         used_and_usual["view"] = (episode.played_view or rules.observation_mode, protocol.view)
     return departures_in_words(used_and_usual)

@@ -18,9 +18,10 @@ from shopfloor.core.server_hooks import hooks_of
 from shopfloor.errors import DataError
 from shopfloor.evaluation.episode_config import EpisodeConfig
 from shopfloor.evaluation.logged_run import LoggedAction
+from shopfloor.evaluation.sessions import PERSON
 from shopfloor.server.config import SERVER, ServerConfig
 from shopfloor.server.messages import RefusalError
-from shopfloor.server.store import PERSON, Store, StoredEpisode
+from shopfloor.server.store import Store, StoredEpisode
 
 # The split `auto` is the one that a Gymnasium env draws from when its user names none.
 _AUTO_SPLIT = SERVER._replace(splits=("train", "all"))

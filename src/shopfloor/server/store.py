@@ -6,8 +6,6 @@ Every change goes through SQLite, so all workers and the next start see the same
 from __future__ import annotations
 
 import json
-import re
-import secrets
 import sqlite3
 import time
 from collections.abc import Awaitable, Sequence
@@ -20,18 +18,13 @@ from shopfloor.core.rules import Rules
 from shopfloor.core.server_hooks import hooks_of
 from shopfloor.core.suite import Suite
 from shopfloor.evaluation.logged_run import LoggedAction
+from shopfloor.evaluation.sessions import PERSON, SITE, logged_name, person_of
 from shopfloor.server.config import MAX_VERDICTS, ServerConfig
 from shopfloor.server.database import Database
 from shopfloor.server.log_queue import EndedEpisode, LogQueue
 
-# The site's two interfaces. A session that was started on the front page is a person's.
-SITE = "site"
-PERSON = "person"
-
 _COLUMNS = "interface, id, started, touched, max_steps, mode, thoughts, state, steps, free_thoughts, log, is_shown"
 _REMOVED_AT_ONCE = 500
-_PERSON_ID = re.compile("[0-9a-f]{12}")
-_PERSON_SESSION = re.compile(f"person-({_PERSON_ID.pattern})-[0-9a-f]{{24}}_fixed_[0-9]+")
 
 
 class StoredEpisode(NamedTuple):
@@ -51,8 +44,8 @@ class StoredEpisode(NamedTuple):
 
     @property
     def logged_session(self) -> str:
-        """Its name in a log. The time tells it from an episode of another store."""
-        return f"{self.interface}:{self.id}:{self.number}-{self.started * 1000:.0f}"
+        """Its name in a log."""
+        return logged_name(self.interface, self.id, self.number, self.started)
 
     @property
     def action_count(self) -> int:
@@ -295,22 +288,6 @@ class Store:
             closed=closed,
         )
         self._log_queue.add_end(stored.log, ended)
-
-
-def person_id(offered: str | None) -> str:
-    """The random id by which a browser is known, or a new one."""
-    return offered if offered and _PERSON_ID.fullmatch(offered) else secrets.token_hex(6)
-
-
-def new_person_session(person: str, task: int) -> str:
-    """The name of a person's new session. It says whose task it is, so this is still known after it has expired."""
-    return f"person-{person}-{secrets.token_hex(12)}_fixed_{task}"
-
-
-def person_of(session: str) -> str | None:
-    """The id of the person in a session's name, if it has one."""
-    found = _PERSON_SESSION.fullmatch(session)
-    return found[1] if found else None
 
 
 class FinishedTasks:

@@ -2,24 +2,20 @@
 
 from __future__ import annotations
 
-import re
 from collections import defaultdict
 
 from shopfloor.evaluation import display
 from shopfloor.evaluation.metrics import compute_metrics
 from shopfloor.evaluation.run import Run
+from shopfloor.evaluation.sessions import logged_person
 from shopfloor.evaluation.summary import Summary
 from shopfloor.evaluation.tables import ResultTable
 from shopfloor.evaluation.trajectory import Trajectory
 
-# How a log names the session of a task that was started on the site's front page.
-_PERSON_SESSION = re.compile("person:person-([0-9a-f]+)-")
-
 
 def person_behind(episode: Trajectory) -> str:
     """The id of the browser in which a person played the episode. It is empty for any other episode."""
-    found = _PERSON_SESSION.match(episode.session or "")
-    return found[1] if found else ""
+    return logged_person(episode.session or "") or ""
 
 
 def people_table(run: Run) -> ResultTable:

@@ -21,6 +21,7 @@ from numpy.typing import NDArray
 from shopfloor.core.settings import refuse_unknown, require_count
 from shopfloor.core.suite import SHOP_SETTINGS, Suite
 from shopfloor.errors import UsageError, require_choice, require_extra
+from shopfloor.evaluation.sessions import SITE
 from shopfloor.integrations.browser.driver import Browser
 from shopfloor.integrations.envs import argument_names, step_info
 from shopfloor.integrations.gymnasium.env import WebShopEnv
@@ -40,7 +41,7 @@ class PrivateSite:
         for module in SERVE_MODULES:
             require_extra(module, "browser")
         from shopfloor.server.serve import BackgroundServer
-        from shopfloor.server.store import SITE, Store
+        from shopfloor.server.store import Store
 
         with ExitStack() as stack:
             folder = stack.enter_context(TemporaryDirectory(prefix="shopfloor-"))

@@ -13,9 +13,10 @@ from msgspec import Meta, Struct, field
 from shopfloor.core.actions import search_for
 from shopfloor.core.page import Page
 from shopfloor.evaluation.logged_run import LoggedAction
+from shopfloor.evaluation.sessions import PERSON
 from shopfloor.server.episodes import Episodes, take_actions
 from shopfloor.server.schemas import ActionText, NonNegative
-from shopfloor.server.store import PERSON, StoredEpisode
+from shopfloor.server.store import StoredEpisode
 from shopfloor.storage.unicode import well_formed
 
 CARRIED_OUT = "done"

@@ -16,6 +16,7 @@ from shopfloor.core.actions import read_action
 from shopfloor.core.episode import Episode, check_task
 from shopfloor.core.splits import SPLITS
 from shopfloor.errors import UsageError
+from shopfloor.evaluation.sessions import PERSON, new_person_session, person_id, person_of
 from shopfloor.server.episodes import Episodes
 from shopfloor.server.messages import RefusalError, convert, read_form
 from shopfloor.server.schemas import NonNegative, SplitName
@@ -23,7 +24,7 @@ from shopfloor.server.site.addresses import checked_query, session_path, task_in
 from shopfloor.server.site.clicks import REFUSALS, ClickForm, ClickResult, Clicks
 from shopfloor.server.site.frame import TaskFrame
 from shopfloor.server.site.pages import render
-from shopfloor.server.store import PERSON, StoredEpisode, new_person_session, person_id, person_of
+from shopfloor.server.store import StoredEpisode
 
 _TASKS_PER_PAGE = 10
 _COOKIE = "shopfloor_person"

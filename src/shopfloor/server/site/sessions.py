@@ -18,13 +18,14 @@ from shopfloor.core.actions import search_for
 from shopfloor.core.episode import Episode
 from shopfloor.core.markup import render_html
 from shopfloor.evaluation.logged_run import LoggedAction
+from shopfloor.evaluation.sessions import PERSON, SITE
 from shopfloor.server.episodes import Episodes
 from shopfloor.server.messages import RefusalError, html_reply, read_form
 from shopfloor.server.schemas import ActionText, NonNegative
 from shopfloor.server.site.addresses import checked_query, read_address, session_path, task_in_name
 from shopfloor.server.site.people import PeoplePages
 from shopfloor.server.site.webshop import WebShopRoutes, is_visit
-from shopfloor.server.store import PERSON, SITE, StoredEpisode
+from shopfloor.server.store import StoredEpisode
 from shopfloor.storefront.state import START, State
 
 # What browsers and crawlers ask any site for, such as robots.txt and apple-touch-icon.png.

@@ -15,11 +15,12 @@ from shopfloor.core.actions import read_action
 from shopfloor.core.episode import Episode
 from shopfloor.evaluation.log_files import ExtraPurchase
 from shopfloor.evaluation.logged_run import LoggedAction, RunLog, inferred_route
+from shopfloor.evaluation.sessions import SITE
 from shopfloor.server.episodes import Episodes
 from shopfloor.server.messages import RefusalError, html_reply
 from shopfloor.server.site.addresses import checked_query, session_path
 from shopfloor.server.site.people import PeoplePages
-from shopfloor.server.store import SITE, StoredEpisode
+from shopfloor.server.store import StoredEpisode
 from shopfloor.storefront.pages import RESULTS_PER_PAGE
 from shopfloor.storefront.routes import FARTHEST_PAGE
 from shopfloor.storefront.rules import after_search
