@@ -44,7 +44,7 @@ class Observation:
     turns_left: int = 1
     task: int = 0
     trial: int = 1
-    # Depends only on the run's seed, the task and the trial.
+    # Depends only on the run's seed and sampling seed, the task and the trial.
     seed: int = 0
     # The agent's own notes: one dict for the whole episode, empty at its start.
     memory: dict[str, Any] = field(default_factory=dict, repr=False)

@@ -34,6 +34,7 @@ _PROVIDER = (
     "openai (any compatible server), openai-responses, anthropic (the default for claude-*), google (for gemini-*), "
     "openrouter or local."
 )
+_SAMPLING_SEED = "Seeds the agent's own random choices, apart for each trial. The shop and its tasks stay the same."
 AGENT_SETTINGS = {
     "agent": Setting("rule (the default), lexical, random, oracle, module:Class, file.py:Class or a checkpoint."),
     "command": Setting(_COMMAND),
@@ -41,6 +42,7 @@ AGENT_SETTINGS = {
     "provider": Setting(_PROVIDER),
     "base_url": Setting("The service's address, such as http://localhost:8000/v1."),
     "temperature": Setting("Default: the model's own.", kind=float),
+    "sampling_seed": Setting(_SAMPLING_SEED, 0, 2**32 - 1, int),
     "max_tokens": Setting("The longest reply, with its reasoning. Default: the service's own.", 1, 10**7, int),
     "reasoning_effort": Setting("none, minimal, low, medium, high, xhigh or max. Default: the model's own."),
     "extra_body": Setting("A JSON object with further fields for each request."),
@@ -67,6 +69,7 @@ class AgentConfig:
     # As it is sent. It is saved without its secrets.
     extra_body: dict[str, Any] | None = field(default=None, repr=False)
     max_tokens: int | None = None
+    sampling_seed: int | None = None
 
     # The fields below decide no result, and some may hold a key. They are never saved.
     address: str | None = field(default=None, repr=False)
@@ -81,6 +84,7 @@ class AgentConfig:
             words = read_command(given["command"])
             return cls("command", public_command(words), command=words)
         config = cls(*_kind_and_model(given), retries=given.get("retries", DEFAULT_RETRIES))
+        config = replace(config, sampling_seed=given.get("sampling_seed"))
         if "request_timeout" in given:
             config = replace(config, request_seconds=given["request_timeout"] / 1000)
         return config.traits.configure(config, given)
@@ -268,7 +272,7 @@ def _make_remote_model(context: AgentContext) -> AgentSupply:
         max_retries=config.retries,
         timeout=config.request_seconds,
     )
-    agent = ModelAgent(backend, context.prompting, _sampling_params(context), seeded=False)
+    agent = ModelAgent(backend, context.prompting, _sampling_params(context), seeded=config.sampling_seed is not None)
     return AgentSupply(lambda: agent, agent.connected)
 
 
@@ -293,28 +297,29 @@ def _sampling_params(context: AgentContext) -> SamplingParams:
 
 # These shape the chats that a run is exported as, so they have an effect whoever plays.
 _EXPORTS = ("style", "system_prompt", "prompt_template", "history")
-_MODEL = (*_EXPORTS, "no_repair", "model", "provider", "temperature", "max_tokens", "reasoning_effort", "extra_body")
+_SAMPLING = ("temperature", "sampling_seed", "max_tokens", "reasoning_effort", "extra_body")
+_MODEL = (*_EXPORTS, *_SAMPLING, "no_repair", "model", "provider")
 _SERVICE = ("base_url", "retries", "request_timeout")
 
 
-def _scripted(make: Callable[[AgentContext], Any], **more: Any) -> AgentTraits:
+def _scripted(make: Callable[[AgentContext], Any], *settings: str, **more: Any) -> AgentTraits:
     def supply(context: AgentContext) -> AgentSupply:
         agent = make(context)
         return AgentSupply(lambda: agent)
 
-    return AgentTraits(supply, ("agent", *_EXPORTS), is_baseline=True, is_scripted=True, **more)
+    return AgentTraits(supply, ("agent", *_EXPORTS, *settings), is_baseline=True, is_scripted=True, **more)
 
 
 AGENT_KINDS = {
     "rule": _scripted(lambda context: RuleAgent()),
     "lexical": _scripted(lambda context: LexicalAgent()),
-    "random": _scripted(lambda context: RandomAgent(context.suite.tools)),
+    "random": _scripted(lambda context: RandomAgent(context.suite.tools), "sampling_seed"),
     "mock": _scripted(lambda context: MockAgent(), tolerated=("model", "provider", "temperature")),
     "oracle": _scripted(lambda context: OracleAgent(context.suite, context.rules), sees_hidden_goal=True),
     "checkpoint": AgentTraits(
         _make_checkpoint, ("agent", *_EXPORTS), configure=_configure_checkpoint, is_baseline=True, has_checkpoint=True
     ),
-    "custom": AgentTraits(_make_custom, ("agent", *_EXPORTS, "max_cost"), is_users_code=True),
+    "custom": AgentTraits(_make_custom, ("agent", *_EXPORTS, "sampling_seed", "max_cost"), is_users_code=True),
     "command": AgentTraits(None, ("command", "system_prompt"), is_program=True),
     "bridge": AgentTraits(
         _make_bridge,

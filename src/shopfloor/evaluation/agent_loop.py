@@ -88,13 +88,18 @@ class AgentLoop:
         self._job = job
         self._stop = stop
         self._recorder = Recorder(episode)
-        self._seed = episode_seed(episode.suite.spec.seed, job.task, job.trial)
+        self._seed = episode_seed(episode.suite.spec.seed, job.task, job.trial, config.agent.sampling_seed)
         self._history: list[Turn] = []
         self._memory: dict[str, Any] = {}
         self._thread = AgentThread()
         limit = (config.timeout_ms or math.inf) / 1000
         used = job.taken[-1].seconds if job.taken else 0.0
         self._clock = Clock(limit, used, times_models=config.times_models)
+
+    @property
+    def history(self) -> tuple[Turn, ...]:
+        """The turns so far."""
+        return tuple(self._history)
 
     async def run(self, agent: Any) -> Trajectory:
         """Let the agent play the episode, and give its trajectory."""
@@ -185,6 +190,9 @@ class AgentLoop:
                 await asyncio.wait([answer])
 
 
-def episode_seed(seed: int, task: int, trial: int) -> int:
+def episode_seed(seed: int, task: int, trial: int, sampling_seed: int | None = None) -> int:
     """The seed that an agent gets in one episode."""
-    return int.from_bytes(hashlib.sha256(f"{seed} {task} {trial}".encode()).digest()[:4], "big")
+    source = f"{seed} {task} {trial}"
+    if sampling_seed is not None:
+        source += f" {sampling_seed}"
+    return int.from_bytes(hashlib.sha256(source.encode()).digest()[:4], "big")

@@ -38,7 +38,12 @@ LIMIT_SETTINGS = {
     "max_cost": Setting("Stop, resumably, when the run has cost this many US dollars.", 0, math.inf, float),
     "score_errors": Setting("Count a crash of the agent as 0. By default its episode waits for --resume.", kind=bool),
 }
-RUN_SETTINGS = AGENT_SETTINGS | LIMIT_SETTINGS | {name: EPISODE_SETTINGS[name] for name in RUN.settings}
+RUN_SETTINGS = {
+    "name": Setting("The run's label. `shopfloor compare` takes runs of one name for repeats of one experiment."),
+    **AGENT_SETTINGS,
+    **LIMIT_SETTINGS,
+    **{name: EPISODE_SETTINGS[name] for name in RUN.settings},
+}
 
 # Whether these have an effect depends on the kind of agent.
 DEPENDS_ON_AGENT = (*AGENT_SETTINGS, *PROMPT_SETTINGS, "max_cost")
@@ -62,6 +67,8 @@ class RunConfig:
     max_cost: float = math.inf
     # Whether a crash of the agent scores 0, and does not interrupt its episode.
     score_errors: bool = False
+    # The user's label, which decides no result.
+    name: str | None = None
     # The user's keywords without their secrets. A resumed run falls back on them.
     keywords: Mapping[str, Any] = field(default_factory=dict, compare=False)
 
@@ -101,6 +108,7 @@ class RunConfig:
             timeout_ms=own.get("timeout") or _usual_timeout_ms(agent, episodes.suite),
             max_cost=own.get("max_cost", math.inf),
             score_errors=own.get("score_errors", False),
+            name=own.get("name"),
             keywords=_saved_keywords(episodes, agent, own),
         )
 
@@ -189,6 +197,7 @@ class RunConfig:
             "checkpoint_sha256": agent.checkpoint_sha256,
             **asdict(episodes.prompts),
             "temperature": agent.temperature,
+            "sampling_seed": agent.sampling_seed,
             "reasoning_effort": agent.reasoning_effort,
             "extra_body": redacted(agent.extra_body),
             "max_tokens": agent.max_tokens,

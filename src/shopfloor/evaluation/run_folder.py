@@ -173,6 +173,7 @@ class _SavedAgent(msgspec.Struct):
     max_tokens: int | None
     prompt_template: str | None
     repair: bool
+    sampling_seed: int | None = None
 
 
 class _SavedSettings(msgspec.Struct):
@@ -279,6 +280,7 @@ def _header_from_json(saved: _SavedHeader) -> RunHeader:
         timeout_ms=settings.timeout_ms,
         max_cost=float(saved.options.get("max_cost", math.inf)),
         score_errors=bool(saved.options.get("score_errors")),
+        name=saved.options.get("name"),
         keywords=saved.options,
     )
     return RunHeader(

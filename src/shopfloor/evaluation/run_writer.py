@@ -62,9 +62,9 @@ class Tally:
             self.interrupted += 1
             self.crashes_in_a_row += 1
 
-    def add_reply(self, reply: SavedReply | None) -> None:
-        """Count a reply's tokens and cost."""
-        if reply:
+    def add_replies(self, replies: Iterable[SavedReply]) -> None:
+        """Count the tokens and cost of replies."""
+        for reply in replies:
             self.tokens += reply.prompt_tokens + reply.completion_tokens
             self.cost += reply.cost or 0.0
 
@@ -143,14 +143,14 @@ class RunWriter:
                     self._journal.append(AnsweredTurn(summary.task, summary.trial, step))
         for key in self._journal.episodes:
             for turn in self._journal.read(*key):
-                self.tally.add_reply(turn.step.reply)
+                self.tally.add_replies(turn.step.replies)
 
     def _record_turn(self, turn: AnsweredTurn) -> None:
         self._journal.append(turn)
-        if reply := turn.step.reply:
-            self.tally.add_reply(reply)
+        if replies := turn.step.replies:
+            self.tally.add_replies(replies)
             self._watch(self.tally)
-            if reply.cost is None and self._max_cost < math.inf:
+            if self._max_cost < math.inf and any(reply.cost is None for reply in replies):
                 raise SetupError("No price is known for this model, so --max-cost cannot hold. Give --max-cost inf.")
             self._check_cost()
 

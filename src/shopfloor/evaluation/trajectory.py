@@ -81,6 +81,11 @@ class Step(Struct, frozen=True):
         return Decision(self.action, self.reply.restored() if self.reply else None, self.repaired)
 
     @property
+    def replies(self) -> list[SavedReply]:
+        """Each reply that a model gave in this step."""
+        return [self.reply] if self.reply else []
+
+    @property
     def fault(self) -> str | None:
         """`cut_off` or `refusal`, if that is why the reply has no action."""
         if self.reply is None or self.action != NO_ACTION:
@@ -157,7 +162,7 @@ class Trajectory(Struct, frozen=True):
     @property
     def replies(self) -> list[SavedReply]:
         """The model's replies, in order."""
-        return [step.reply for step in self.steps if step.reply]
+        return [reply for step in self.steps for reply in step.replies]
 
     @property
     def tokens(self) -> int:
