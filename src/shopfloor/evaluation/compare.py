@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from statistics import fmean
 from string import ascii_uppercase
 from typing import Any
@@ -10,7 +12,7 @@ from typing import Any
 from shopfloor.errors import UsageError
 from shopfloor.evaluation.display import MEASURES, counted, measure, span
 from shopfloor.evaluation.metrics import VALUES, by_task, has_bounded_rewards, interval_of
-from shopfloor.evaluation.run import Run
+from shopfloor.evaluation.run import Run, read_run
 from shopfloor.evaluation.run_config import describe_changes
 from shopfloor.evaluation.statistics import Mean, bounded_interval, clustered_mean, score_interval
 from shopfloor.evaluation.summary import Summary
@@ -22,6 +24,23 @@ _PROMPTING = ("style", "system_prompt", "history", "temperature", "max_tokens", 
 
 # The scored trials of each task, by its id and instruction: an index names another task under another seed or pack.
 ScoredTasks = dict[tuple[str, str], list[Summary]]
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """Runs side by side, each with its difference from the first. `compare` returns one."""
+
+    # A flat dict for each run.
+    rows: list[dict[str, Any]]
+    warnings: list[str]
+
+
+def compare(*runs: Run | str | os.PathLike[str]) -> Comparison:
+    """A comparison of runs, or of the runs in folders, paired by task."""
+    if not runs:
+        raise UsageError("There is nothing to compare. Give one or more runs, or their folders.")
+    comparison = compare_runs(*(run if isinstance(run, Run) else read_run(run) for run in runs))
+    return Comparison(comparison_records(comparison), comparison["warnings"])
 
 
 def compare_runs(*runs: Run) -> dict[str, Any]:
