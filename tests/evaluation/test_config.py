@@ -137,6 +137,7 @@ VALUES = {
     "provider": "openai",
     "base_url": "http://127.0.0.1:9/v1",
     "temperature": 0.5,
+    "sampling_seed": 7,
     "max_tokens": 9,
     "reasoning_effort": "low",
     "extra_body": '{"top_k": 2}',

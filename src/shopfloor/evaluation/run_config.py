@@ -62,6 +62,10 @@ class RunConfig:
     agent: AgentConfig
     # Episodes for each task. None in a log, which holds whatever was played.
     trials: int | None = None
+    # Whether a task is played again only while it fails. `trials` is then the most, and a task's last trial counts.
+    until_success: bool = False
+    # Whether the agent is told how each episode ended, so that its episodes depend on the earlier ones.
+    learns: bool = False
     timeout_ms: int | None = None
     # In US dollars.
     max_cost: float = math.inf

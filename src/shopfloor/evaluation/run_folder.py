@@ -196,6 +196,8 @@ class _SavedPlan(msgspec.Struct):
     overrides: list[str]
     differences: list[str]
     notices: list[str]
+    until_success: bool = False
+    learns: bool = False
 
 
 class _SavedHeader(msgspec.Struct):
@@ -277,6 +279,8 @@ def _header_from_json(saved: _SavedHeader) -> RunHeader:
         episodes,
         msgspec.convert(settings.agent, AgentConfig, from_attributes=True),
         trials=plan.trials if plan else None,
+        until_success=plan.until_success if plan else False,
+        learns=plan.learns if plan else False,
         timeout_ms=settings.timeout_ms,
         max_cost=float(saved.options.get("max_cost", math.inf)),
         score_errors=bool(saved.options.get("score_errors")),
@@ -314,6 +318,8 @@ def _header_as_json(header: RunHeader) -> _SavedHeader:
             list(episodes.overrides),
             list(episodes.differences),
             list(tasks.notices),
+            config.until_success,
+            config.learns,
         )
     return _SavedHeader(
         settings,
