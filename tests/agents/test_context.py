@@ -5,7 +5,7 @@ import json
 import pytest
 
 from shopfloor.agents import SetupError
-from shopfloor.evaluation.run import read_run
+from shopfloor.evaluation.run import open_run
 from tests.agents.services import Raw, browser, error, is_probe
 from tests.evaluation.runs import play, play_model
 from tests.support import needs
@@ -75,10 +75,10 @@ def test_a_loss_of_context_stops_the_run_until_the_context_is_larger(tmp_path, s
     service.policy = answering(dropping(1200, place))
     with pytest.raises(SetupError, match=r"(?s)drops part of the conversation.*OLLAMA_CONTEXT_LENGTH.*--resume"):
         play_model(tmp_path / "run", service, max_tasks=6)
-    steps = sum(each.turns for each in read_run(tmp_path / "run").trajectories)
+    steps = sum(each.turns for each in open_run(tmp_path / "run").trajectories)
     with pytest.raises(SetupError, match="drops part"):
         play(tmp_path / "run", resume=True)
-    stopped = read_run(tmp_path / "run")
+    stopped = open_run(tmp_path / "run")
     assert (stopped.score, sum(each.turns for each in stopped.trajectories)) == (None, steps)
     service.policy = answering(dropping(10**6, place))
     resumed = play(tmp_path / "run", resume=True)

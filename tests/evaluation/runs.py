@@ -6,7 +6,7 @@ import sys
 import time
 
 from shopfloor import evaluate
-from shopfloor.evaluation.run import read_run
+from shopfloor.evaluation.run import open_run
 
 _TIMINGS = ("duration_ms", "average_duration_ms", "timestamp")
 
@@ -57,4 +57,4 @@ def keep_episodes(folder, count):
     """The run as a kill after its first episodes would have left it."""
     path = folder / "episodes.jsonl"
     path.write_bytes(b"".join(path.read_bytes().splitlines(keepends=True)[:count]))
-    return read_run(folder)
+    return open_run(folder)

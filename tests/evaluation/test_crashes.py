@@ -9,7 +9,7 @@ import pytest
 from shopfloor.agents import AgentError, SetupError
 from shopfloor.agents.scripted import RuleAgent
 from shopfloor.errors import UsageError
-from shopfloor.evaluation.run import read_run
+from shopfloor.evaluation.run import open_run
 from tests.evaluation.runs import keep_episodes, play, played
 from tests.support import ROOT, run_cli, run_python
 
@@ -42,7 +42,7 @@ def test_crashes_in_a_row_stop_the_run_and_a_resume_asks_for_no_turn_twice(tmp_p
     healthy = play(tmp_path / "healthy", max_tasks=20)
     with pytest.raises(SetupError, match=r"(?s)crashed in 5 episodes in a row.*no credit.*--score-errors.*--resume"):
         play(tmp_path / "run", agent=Paying(8 * 3 + 2), max_tasks=20)
-    stopped = read_run(tmp_path / "run")
+    stopped = open_run(tmp_path / "run")
     assert (stopped.score, stopped.metrics["endings"]) == (None, {"done": 8, "crashed": 5})
     assert stopped.trajectories[8].actions == healthy.trajectories[8].actions[:2]
     agent = Paying(100)
@@ -54,7 +54,7 @@ def test_score_errors_counts_crashes_as_0_and_says_so(tmp_path):
     healthy = play(tmp_path / "healthy", max_tasks=8)
     run = play(tmp_path / "run", agent=Paying(8 * 3), max_tasks=20, score_errors=True)
     assert run.score == pytest.approx(healthy.score * 8 / 20)
-    assert "Under --score-errors, an error of the agent counts as 0 in 12 episodes." in read_run(run.path).notices
+    assert "Under --score-errors, an error of the agent counts as 0 in 12 episodes." in open_run(run.path).notices
 
 
 def test_a_crash_makes_the_command_exit_as_incomplete_until_errors_are_scored(tmp_path):
@@ -94,9 +94,9 @@ def test_crashes_of_a_class_at_random_turns_change_no_result(tmp_path, seed):
         try:
             scores.append(play(tmp_path / "run", agent=Counting, max_tasks=12, resume=True).score)
         except SetupError:
-            scores.append(read_run(tmp_path / "run").score)
+            scores.append(open_run(tmp_path / "run").score)
     assert (scores[0], scores[-1]) == (None, healthy.score)
-    assert played(read_run(tmp_path / "run")) == played(healthy)
+    assert played(open_run(tmp_path / "run")) == played(healthy)
 
 
 @pytest.fixture
@@ -153,7 +153,7 @@ def test_files_are_known_by_their_content_from_any_folder(tmp_path, project, mon
     monkeypatch.chdir(tmp_path)
     for command in (["run", "--resume"], ["rescore"], ["export"]):
         run_cli(*command, run)
-    assert played(read_run(run)) == whole
+    assert played(open_run(run)) == whole
     keep_episodes(run, 1)
     project.rename(tmp_path / "moved")
     with pytest.raises(UsageError, match="Name it by its present path"):

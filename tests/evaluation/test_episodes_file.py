@@ -14,7 +14,7 @@ from shopfloor.evaluation.export import export_run
 from shopfloor.evaluation.report import write_report
 from shopfloor.evaluation.report.sampling import listed_episodes
 from shopfloor.evaluation.rescore import rescore_run
-from shopfloor.evaluation.run import read_run
+from shopfloor.evaluation.run import open_run
 from shopfloor.progress import silent
 from shopfloor.storage.json_lines import decode_json, encode_json
 from tests.evaluation.runs import play
@@ -31,7 +31,7 @@ def test_any_text_is_written_as_the_standard_library_reads_it(texts):
 def test_the_run_that_evaluate_returns_is_the_one_on_disk(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     run = play("run", agent="random", max_tasks=6, trials=2, concurrency=3)
-    saved = read_run("run")
+    saved = open_run("run")
     monkeypatch.chdir(tmp_path.parent)
     assert (run.trajectories.summaries, run.metrics) == (saved.trajectories.summaries, saved.metrics)
     assert run.trajectories[-2:] == list(saved.trajectories)[10:] == [run.trajectories[10], run.trajectories[11]]
@@ -52,9 +52,9 @@ def test_no_reader_holds_the_trajectories(tmp_path):
         *(lambda run, form=form: export_run(run, form) for form in ("chat", "csv")),
     ]
     for read in readers:
-        read(read_run(tmp_path))
+        read(open_run(tmp_path))
         tracemalloc.start()
-        read(read_run(tmp_path))
+        read(open_run(tmp_path))
         peak = tracemalloc.get_traced_memory()[1]
         tracemalloc.stop()
         assert peak < size / 2

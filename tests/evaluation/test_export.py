@@ -6,7 +6,7 @@ import pytest
 from shopfloor.errors import UsageError
 from shopfloor.evaluation.export import export_run
 from shopfloor.evaluation.logged_run import LoggedAction, RunLog
-from shopfloor.evaluation.run import read_run
+from shopfloor.evaluation.run import open_run
 from shopfloor.suites.cart.suite import load_cart
 from tests.agents.services import error
 from tests.evaluation.runs import actions, play, play_model, read_lines
@@ -89,7 +89,7 @@ def test_hostile_text_stays_text(tmp_path, sample_shop):
     log = RunLog(tmp_path, sample_shop)
     for text in [*formulas, 'a,"b"\n=1', "\ud800\0\u2028"]:
         log.record(0, [text])
-    run = read_run(tmp_path)
+    run = open_run(tmp_path)
     cells = [row["last_action"] for row in exported(run, "csv")]
     assert cells == [*(f"'{text}" for text in formulas), 'a,"b"\n=1', "??\u2028"]
     assert exported(run, "chat")[-1]["messages"][-1]["content"] == "?\0\u2028"
@@ -98,7 +98,7 @@ def test_hostile_text_stays_text(tmp_path, sample_shop):
 def test_a_log_of_visits_gets_its_suite_s_prompt(tmp_path):
     cart = load_cart("sample")
     episode = RunLog(tmp_path, cart).record(0, cart.oracle(0))
-    system, *messages = exported(read_run(tmp_path), "chat")[0]["messages"]
+    system, *messages = exported(open_run(tmp_path), "chat")[0]["messages"]
     assert "click[finish]" in system["content"]
     assert [each["content"] for each in messages[1::2]] == actions(episode)
 
@@ -110,11 +110,11 @@ def test_a_retry_is_training_data_only_on_request_and_every_format_has_the_marks
     log.record(0, steps, retry=True)
     if form != "csv":
         with pytest.raises(UsageError, match="--include-retries"):
-            exported(read_run(tmp_path), form)
+            exported(open_run(tmp_path), form)
     log.record(1, steps)
 
     def marks(**options):
-        lines = exported(read_run(tmp_path), form, **options)
+        lines = exported(open_run(tmp_path), form, **options)
         episodes = [line["trajectories"][0] if form == "grpo" else line for line in lines]
         found = [each.get("metadata", each) for each in episodes]
         return [(str(each["retry"]), each["inferred_at"], each["typed"]) for each in found]
@@ -131,4 +131,4 @@ def test_an_export_never_replaces_the_run(tmp_path):
     for name in ("episodes.jsonl", "run.json", "webshop-results.json", "log.json", "extra-purchases.jsonl", "."):
         with pytest.raises(UsageError, match="another name"):
             export_run(run, "chat", tmp_path / name)
-    assert read_run(tmp_path).trajectories == run.trajectories
+    assert open_run(tmp_path).trajectories == run.trajectories

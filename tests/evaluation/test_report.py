@@ -8,7 +8,7 @@ import pytest
 
 from shopfloor.evaluation.logged_run import RunLog
 from shopfloor.evaluation.report import write_report
-from shopfloor.evaluation.run import read_run
+from shopfloor.evaluation.run import open_run
 from tests.agents.services import Says, error
 from tests.catalogues import make_pack, record
 from tests.evaluation.runs import edit_first_episode, keep_episodes, play, play_model
@@ -169,7 +169,7 @@ def test_the_reward_is_a_table_that_fits_the_screen(tmp_path, open_report, suite
 
 
 def test_a_run_that_was_stored_without_tables_shows_its_lines(tmp_path, open_report):
-    run = read_run(shutil.copytree(Path(__file__).parent / "version1", tmp_path / "run"))
+    run = open_run(shutil.copytree(Path(__file__).parent / "version1", tmp_path / "run"))
     page = open_report(run)
     lines = [line.strip() for line in run.trajectories[0].result.explanation]
     assert (page.locator(".explanation li").all_inner_texts(), page.locator(".checks").count()) == (lines, 0)
@@ -235,7 +235,7 @@ def test_a_log_tells_people_apart(tmp_path, browser, sample_shop, open_report):
                 for task in tasks:
                     Person(context, http.url).start(task).play(serving.purchase(sample_shop, task))
         serving.play(http, 2, serving.purchase(sample_shop, 2))
-    run = read_run(tmp_path / "log")
+    run = open_run(tmp_path / "log")
     first, second, again, agent = (episode.session for episode in run.trajectories)
     first_id, second_id = (session.split("-")[1] for session in (first, second))
     page = open_report(run)
@@ -252,7 +252,7 @@ def test_a_log_tells_people_apart(tmp_path, browser, sample_shop, open_report):
 
     edit_first_episode(tmp_path / "log", lambda episode: episode.update(ended="stopped"))
     page.goto("about:blank")
-    assert "By person, of the ended episodes only" in open_report(read_run(tmp_path / "log")).inner_text("#metrics")
+    assert "By person, of the ended episodes only" in open_report(open_run(tmp_path / "log")).inner_text("#metrics")
 
 
 def test_a_run_of_an_agent_has_nothing_about_people(tmp_path, open_report):

@@ -8,14 +8,14 @@ from shopfloor.errors import DataError, PackError
 from shopfloor.evaluation.logged_run import RunLog
 from shopfloor.evaluation.rescore import rescore_run
 from shopfloor.evaluation.result_files import read_published_metrics
-from shopfloor.evaluation.run import read_run
+from shopfloor.evaluation.run import open_run
 from shopfloor.progress import silent
 from shopfloor.suites.cart.suite import load_cart
 from tests.evaluation.runs import edit_first_episode, play
 
 
 def rescore(folder, **options):
-    return rescore_run(read_run(folder), silent, **options)
+    return rescore_run(open_run(folder), silent, **options)
 
 
 @pytest.mark.parametrize(
@@ -35,7 +35,7 @@ def test_a_log_numbers_its_trials_and_matches(tmp_path):
     for session in ("one", "two"):
         log.record(4, ["search[mug]", "click[nothing]"], session=session)
     log.record(3, cart.oracle(3))
-    assert [(each.task, each.trial) for each in read_run(tmp_path).trajectories] == [(3, 1), (4, 1), (4, 2)]
+    assert [(each.task, each.trial) for each in open_run(tmp_path).trajectories] == [(3, 1), (4, 1), (4, 2)]
     assert (rescore(tmp_path)["matches"], rescore(tmp_path)["success_rate"]) == (True, 1 / 3)
 
 

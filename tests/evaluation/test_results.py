@@ -18,7 +18,7 @@ from shopfloor.evaluation.metrics import compute_metrics
 from shopfloor.evaluation.report import write_report
 from shopfloor.evaluation.rescore import rescore_run
 from shopfloor.evaluation.result_files import write_result_files
-from shopfloor.evaluation.run import read_run
+from shopfloor.evaluation.run import open_run
 from tests.catalogues import REQUEST, make_pack, record
 from tests.evaluation.runs import keep_episodes, play, read_lines
 from tests.support import ROOT, needs, run_cli
@@ -44,7 +44,7 @@ def test_each_reason_for_a_failure(tmp_path):
     log = RunLog(tmp_path / "run", shop)
     for query, *clicks in routes.values():
         log.record(0, [f"search[{query}]", *(f"click[{name}]" for name in clicks)])
-    run = read_run(tmp_path / "run")
+    run = open_run(tmp_path / "run")
     assert [episode.result.reason for episode in run.trajectories] == list(routes)
     assert [[miss.kind for miss in each.result.failures] for each in run.trajectories[:3]] == [
         [],
@@ -83,7 +83,7 @@ def test_the_cart_suite(tmp_path):
 
 def test_a_run_of_the_first_version_opens_whole():
     folder = Path(__file__).with_name("version1")
-    run = read_run(folder)
+    run = open_run(folder)
     (saved,), (episode,) = read_lines(folder / "episodes.jsonl"), json.loads(msgspec.json.encode([*run.trajectories]))
     assert saved["judged"].items() <= episode.pop("judged").items()
     for old, new in zip(saved["steps"], episode["steps"], strict=True):
@@ -168,7 +168,7 @@ def signed_run(folder, rewards=None):
         for episode, reward in zip(episodes, rewards, strict=True):
             episode["judged"]["reward"] = reward
         (folder / "episodes.jsonl").write_text("".join(f"{json.dumps(episode)}\n" for episode in episodes))
-    return read_run(folder)
+    return open_run(folder)
 
 
 def charts_of(run):

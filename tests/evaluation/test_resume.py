@@ -11,7 +11,7 @@ import pytest
 
 from shopfloor.agents import ServiceError, SetupError
 from shopfloor.errors import DataError, UsageError
-from shopfloor.evaluation.run import read_run
+from shopfloor.evaluation.run import open_run
 from shopfloor.evaluation.run_folder import RunFolder
 from tests.agents.services import HANG, Says, error, shopper
 from tests.evaluation.runs import play, play_model, read_lines, start_and_wait, untimed
@@ -71,7 +71,7 @@ def test_the_bridge_s_requests_are_under_way_at_once(tmp_path, service):
     service.policy = lambda _: Says(f"search[mug {everyone.wait()}]")
     flags = ["--base-url", service.address, "--max-tasks", 34, "--max-turns", 1, "--retries", 0, "--concurrency", 34]
     run_cli("run", "--bridge", *flags, tmp_path)
-    assert len({episode.steps[0].action for episode in read_run(tmp_path).trajectories}) == 34
+    assert len({episode.steps[0].action for episode in open_run(tmp_path).trajectories}) == 34
 
 
 def test_a_line_that_a_full_disk_cut_short_is_not_built_upon(tmp_path):
@@ -129,7 +129,7 @@ def test_a_service_that_stays_down_stops_the_run(tmp_path, service):
     service.policy = lambda _: error(503)
     with pytest.raises(ServiceError, match="100 episodes in a row"):
         play_model(tmp_path, service, max_tasks=60, trials=5, retries=0)
-    assert read_run(tmp_path).metrics["service_failures"] == 100
+    assert open_run(tmp_path).metrics["service_failures"] == 100
 
 
 def test_a_wrong_key_stops_the_run_at_once_and_leaves_the_folder_usable(tmp_path, service):
@@ -174,4 +174,4 @@ def test_a_newer_or_damaged_run_is_refused(tmp_path, name, old, new, message):
     play(tmp_path)
     (tmp_path / name).write_text((tmp_path / name).read_text().replace(old, new))
     with pytest.raises(DataError, match=message):
-        read_run(tmp_path)
+        open_run(tmp_path)

@@ -10,7 +10,7 @@ from collections import Counter
 import pytest
 
 from shopfloor.agents import SetupError
-from shopfloor.evaluation.run import read_run
+from shopfloor.evaluation.run import open_run
 from tests.agents.services import DROP, HANG, Says, browser, error, first_page, is_probe, shopper, turn_of
 from tests.evaluation.runs import play, play_model, played, start_and_wait
 from tests.support import SHARED, needs, run_cli, shared
@@ -76,7 +76,7 @@ def test_each_known_answer_of_a_service(tmp_path, service, case):
         with pytest.raises(SetupError, match="--max-tokens" if "--max-tokens" in right else "API_KEY") as raised:
             run()
         assert case.get("message", "") in str(raised.value)
-        assert not read_run(tmp_path / "run").metrics["scored_trials"]
+        assert not open_run(tmp_path / "run").metrics["scored_trials"]
     elif right.startswith("the episode scores 0"):
         short = [each.reward for each in healthy.trajectories if each.turns < 9]
         faulty = run()

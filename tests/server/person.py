@@ -5,7 +5,7 @@ import time
 from contextlib import contextmanager, suppress
 
 from shopfloor.evaluation.rescore import rescore_run
-from shopfloor.evaluation.run import read_run
+from shopfloor.evaluation.run import open_run
 from tests.server.serving import PATIENCE, wait_until
 from tests.support import needs
 
@@ -194,6 +194,6 @@ def exactly(name):
 
 def logged(folder):
     """The log's episodes, once `rescore` has agreed with them."""
-    run = read_run(folder)
+    run = open_run(folder)
     assert not run.trajectories or rescore_run(run, lambda *_: None)["matches"]
     return list(run.trajectories)

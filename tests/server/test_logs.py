@@ -15,7 +15,7 @@ from websockets.sync.client import connect as connect_socket
 from shopfloor import load
 from shopfloor.errors import UsageError
 from shopfloor.evaluation.logged_run import RunLog
-from shopfloor.evaluation.run import read_run
+from shopfloor.evaluation.run import open_run
 from shopfloor.server.closing import close_open_episodes
 from shopfloor.storefront.state import DONE, State
 from shopfloor.storefront.urls import site_path
@@ -77,13 +77,13 @@ def test_open_episodes_give_bounds_until_a_flag_closes_them_after_a_kill(sample_
     assert results["bounds"]["average_reward"] == pytest.approx([total / 20, (total + 10) / 20])
     assert "--close-open" in results["notices"][-1]
     assert "Ended by --close-open, and scored as they stood: 10" in run_cli("report", log, "--close-open").stdout
-    run = read_run(log)
+    run = open_run(log)
     assert (run.score, run.complete) == (pytest.approx(total / 20), True)
     assert [each.turns for each in run.trajectories if each.closed] == [task % 3 for task in range(10, 20)]
     run_cli("rescore", log)
     with logging_to(log, sample_shop, tmp_path, idle_seconds=0.01) as http:
         wait_until(lambda: not http.get("/api/metrics").json()["episodes_live"])
-    assert read_run(log).trajectories == run.trajectories
+    assert open_run(log).trajectories == run.trajectories
 
 
 def test_an_episode_that_is_closed_under_a_running_server_is_over_for_its_client(sample_shop, tmp_path):
@@ -107,7 +107,7 @@ def test_open_episodes_can_be_closed_whatever_became_of_the_files(sample_shop, t
     if change == "the store is replaced":
         with logging_to(log, sample_shop, folder) as http:
             visit(http, addresses(sample_shop, 3))
-    run = close_open_episodes(read_run(log))
+    run = close_open_episodes(open_run(log))
     (closed,) = (each for each in run.trajectories if each.closed)
     is_lost = change != "the log moves"
     assert (run.complete, closed.turns, "steps are unknown" in " ".join(run.notices)) == (True, 1 - is_lost, is_lost)
@@ -124,7 +124,7 @@ def test_a_new_log_in_the_place_of_an_old_one_gets_its_own_episodes(sample_shop,
         shutil.rmtree(tmp_path / "log", ignore_errors=True)
         with logging_to(tmp_path / "log", sample_shop, tmp_path) as http:
             visit(http, addresses(sample_shop, 0) + addresses(sample_shop, 1)[:2])
-        run = read_run(tmp_path / "log")
+        run = open_run(tmp_path / "log")
         assert ([each.task for each in run.trajectories], len(run.open_files), run.extra_purchases) == ([0], 1, 0)
 
 
@@ -133,7 +133,7 @@ def test_what_an_earlier_release_left_open_enters_no_log(sample_shop, tmp_path, 
     old_store(tmp_path, version, "classic")
     with logging_to(tmp_path / "log", sample_shop, tmp_path, idle_seconds=0.01) as http:
         wait_until(lambda: not http.get("/api/metrics").json()["episodes_live"])
-    run = read_run(tmp_path / "log")
+    run = open_run(tmp_path / "log")
     assert (len(run.trajectories), run.complete) == (0, True)
 
 
@@ -204,10 +204,10 @@ def test_each_log_holds_exactly_the_episodes_begun_under_it(sample_shop, tmp_pat
                 clients.begin(http, log, sockets)
                 clients.go_on(http)
         if log:
-            run = read_run(log)
+            run = open_run(log)
             assert len(run.trajectories) + len(run.open_files) == Counter(clients.logs.values())[log]
     for log in logs:
-        run = close_open_episodes(read_run(log))
+        run = close_open_episodes(open_run(log))
         begun = [task for task, its_log in clients.logs.items() if its_log == log]
         assert ([each.task for each in run.trajectories], run.complete, run.extra_purchases) == (begun, True, 0)
         assert {each.task for each in run.trajectories if each.ended == "done"} == clients.bought & set(begun)
@@ -219,7 +219,7 @@ def test_a_branch_belongs_to_the_log_of_its_original(sample_shop, tmp_path):
     with logging_to(tmp_path / "log", sample_shop, tmp_path) as http:
         for episode in (unlogged, start(http, 1)):
             http.post(f"/api/episodes/{episode['id']}/branch").raise_for_status()
-    assert [each.task for each in close_open_episodes(read_run(tmp_path / "log")).trajectories] == [1, 1]
+    assert [each.task for each in close_open_episodes(open_run(tmp_path / "log")).trajectories] == [1, 1]
 
 
 def test_an_agentgym_env_begins_its_episode_when_it_is_first_shown(sample_shop, tmp_path):
@@ -229,7 +229,7 @@ def test_an_agentgym_env_begins_its_episode_when_it_is_first_shown(sample_shop, 
             http.get(path, params={"env_idx": read}).raise_for_status()
         http.post("/step", json={"env_idx": stepped, "action": "search[mug]"}).raise_for_status()
         http.post("/close", json={"env_idx": closed}).raise_for_status()
-    assert sorted(each.turns for each in close_open_episodes(read_run(tmp_path / "log")).trajectories) == [0, 1]
+    assert sorted(each.turns for each in close_open_episodes(open_run(tmp_path / "log")).trajectories) == [0, 1]
 
 
 @pytest.mark.parametrize("expires", [False, True])
@@ -240,7 +240,7 @@ def test_back_to_the_start_and_forward_is_logged_once(sample_shop, tmp_path, exp
     with logging_to(tmp_path / "log", sample_shop, tmp_path, idle_seconds=0.01 if expires else 600) as http:
         wait_until(lambda: http.get("/api/metrics").json()["episodes_live"] == (not expires))
         visit(http, paths[::-1] + paths)
-    run = read_run(tmp_path / "log")
+    run = open_run(tmp_path / "log")
     assert (len(run.trajectories), run.complete, run.extra_purchases) == (1, True, 0)
 
 
@@ -251,7 +251,7 @@ def test_the_first_purchase_counts_and_the_others_are_counted_beside_the_score(h
     with logging_to(tmp_path / "log", shop, tmp_path) as http:
         visit(http, [receipt(3, asin) for asin in (first, *others, *others, first)])
         visit(http, addresses(shop, 3))
-    run = read_run(tmp_path / "log")
+    run = open_run(tmp_path / "log")
     assert ([each.result.purchased for each in run.trajectories], run.complete) == ([first], True)
     assert run.score == shop.match(3, first, ()).reward < rewards_of(shop, [3])[0]
     assert (run.metrics["extra_purchases"], "6 extra purchases" in run.notices[-1]) == (6, True)
@@ -270,7 +270,7 @@ def test_no_reward_is_shown_without_a_trace_or_before_the_purchase_that_counts(s
     with logging_to(tmp_path / "log", sample_shop, tmp_path) as http:
         assert http.get(receipt(task, best.asin), headers={"sec-fetch-site": "cross-site"}).status_code == 403
         visit(http, [receipt(task, best.asin, tried)] * 2 + addresses(sample_shop, task))
-    run = read_run(tmp_path / "log")
+    run = open_run(tmp_path / "log")
     shown = sample_shop.match(task, best.asin, [value for _, value in tried]).reward
     expected = {"unknown": (shown, 1), "swapped": (shown, 0), "misspelt": (0, 2)}[options]
     assert (len(run.trajectories), run.score, run.extra_purchases) == (1, *expected)
@@ -280,9 +280,9 @@ def test_no_reward_is_shown_without_a_trace_or_before_the_purchase_that_counts(s
 def test_a_session_that_was_closed_gets_no_other_trial(sample_shop, tmp_path):
     with logging_to(tmp_path / "log", sample_shop, tmp_path) as http:
         visit(http, addresses(sample_shop, 3)[:-1])
-        close_open_episodes(read_run(tmp_path / "log"))
+        close_open_episodes(open_run(tmp_path / "log"))
         visit(http, addresses(sample_shop, 3)[::-1])
-    run = read_run(tmp_path / "log")
+    run = open_run(tmp_path / "log")
     assert (len(run.trajectories), run.score, run.extra_purchases) == (1, 0, 1)
 
 
@@ -296,7 +296,7 @@ def test_only_a_visit_begins_an_episode(sample_shop, cart_shop, tmp_path, suite)
             http.get("/fixed_0", headers=headers).raise_for_status()
         assert http.get("/api/metrics").json()["episodes_started"] == 0
         visit(http, ["/fixed_0", "/fixed_0", "/gpt-4.1"])
-    assert len(read_run(tmp_path / "log").open_files) == 2
+    assert len(open_run(tmp_path / "log").open_files) == 2
 
 
 def post(http, shop, task, steps):
@@ -319,7 +319,7 @@ def test_each_log_gets_its_own_cart_sessions_and_one_under_way_goes_on(cart_shop
         assert http.post(f"/fixed_{left}", data={"action": cart_shop.oracle(left)[1], "steps": 1}).status_code == 409
         for task in (read, finished, left):
             post(http, cart_shop, task, slice(None))
-    first, second = (read_run(tmp_path / name) for name in ("first", "second"))
+    first, second = (open_run(tmp_path / name) for name in ("first", "second"))
     assert [each.ended for each in first.trajectories] == ["left", "done", "done", "left"]
     assert ([each.task for each in second.trajectories], second.score) == ([read, finished, left], 1)
     assert caplog.text.count("starts again") == caplog.text.count(f"fixed_{left} starts again") == 1
@@ -338,8 +338,8 @@ def test_a_copy_of_a_log_leaves_the_episodes_of_the_original_alone(sample_shop, 
         assert ("steps lost" in said, "as they stood" in said) == (True, False)
         for action in rest:
             step(http, episode, action).raise_for_status()
-    assert [each.actions for each in read_run(tmp_path / "log").trajectories] == [[first, *rest]]
-    assert (len(read_run(copy).trajectories), read_run(copy).complete) == (1 + is_served, True)
+    assert [each.actions for each in open_run(tmp_path / "log").trajectories] == [[first, *rest]]
+    assert (len(open_run(copy).trajectories), open_run(copy).complete) == (1 + is_served, True)
 
 
 @pytest.mark.parametrize("protocol", ["verl-agent", "react"])
@@ -350,7 +350,7 @@ def test_a_log_lists_the_rules_that_depart_from_its_protocol(home, tmp_path, pro
     with logging_to(log, shop, tmp_path) as http:
         visit(http, addresses(shop, 3))
         start(http, 3)
-        of_the_shop = close_open_episodes(read_run(log)).overrides
+        of_the_shop = close_open_episodes(open_run(log)).overrides
         assert [text.split()[1] for text in of_the_shop] == ["pack", "tagger", "seed"]
         start(http, 3, max_steps=100, observation_mode="html", thoughts="free")
     departures = [

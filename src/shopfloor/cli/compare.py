@@ -11,7 +11,7 @@ import click
 from shopfloor.cli.options import PATH, json_flag
 from shopfloor.cli.output import print_json, print_table
 from shopfloor.evaluation.compare import compare_runs, comparison_records, comparison_table
-from shopfloor.evaluation.run import read_run
+from shopfloor.evaluation.run import open_run
 from shopfloor.evaluation.tables import csv_line, markdown_lines
 from shopfloor.progress import say
 
@@ -22,7 +22,7 @@ from shopfloor.progress import say
 @json_flag
 def compare(runs: tuple[Path, ...], form: str, as_json: bool) -> None:
     """Print a table of runs, with each one's difference from the first, paired by task."""
-    comparison = compare_runs(*map(read_run, runs))
+    comparison = compare_runs(*map(open_run, runs))
     if as_json:
         print_json(comparison)
         return

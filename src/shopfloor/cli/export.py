@@ -10,7 +10,7 @@ from shopfloor.cli.options import PATH, close_open_flag, json_flag
 from shopfloor.cli.output import print_json
 from shopfloor.evaluation.display import counted
 from shopfloor.evaluation.export import export_run
-from shopfloor.evaluation.run import read_run
+from shopfloor.evaluation.run import open_run
 from shopfloor.progress import say
 from shopfloor.server.closing import close_open_episodes
 
@@ -37,7 +37,7 @@ def export(
     """Write a run's episodes as chat JSONL, ART trajectories, groups for GRPO, or CSV."""
     if not form:
         form = "csv" if output and output.suffix.lower() == ".csv" else "chat"
-    saved = read_run(run)
+    saved = open_run(run)
     if close_open:
         saved = close_open_episodes(saved)
     exported = export_run(saved, form, output, min_reward=min_reward, per_turn=per_turn, retries=include_retries)

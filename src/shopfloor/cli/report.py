@@ -10,7 +10,7 @@ from shopfloor.cli.options import PATH, close_open_flag, json_flag
 from shopfloor.cli.output import print_json
 from shopfloor.evaluation.report import write_report
 from shopfloor.evaluation.result_files import publish_log
-from shopfloor.evaluation.run import read_run
+from shopfloor.evaluation.run import open_run
 from shopfloor.progress import say
 from shopfloor.server.closing import close_open_episodes
 
@@ -23,7 +23,7 @@ from shopfloor.server.closing import close_open_episodes
 @json_flag
 def report(run: Path, output: Path | None, max_episodes: int | None, close_open: bool, as_json: bool) -> None:
     """Write one self-contained HTML file, with the metrics, plots and episodes."""
-    saved = read_run(run)
+    saved = open_run(run)
     if close_open:
         saved = close_open_episodes(saved)
     path = write_report(saved, output, max_episodes)

@@ -12,7 +12,7 @@ from shopfloor.cli.options import PATH, json_flag
 from shopfloor.cli.output import print_json, progress_bars
 from shopfloor.evaluation.display import counted, headline
 from shopfloor.evaluation.rescore import rescore_run
-from shopfloor.evaluation.run import read_run
+from shopfloor.evaluation.run import open_run
 from shopfloor.progress import say
 
 _MISMATCHES_SHOWN = 20
@@ -26,7 +26,7 @@ _MISMATCHES_SHOWN = 20
 def rescore(run: Path, profile: str | None, reward: str | None, as_json: bool) -> None:
     """Replay a run's actions, and check every page, reward and final state. Exits with 1 if any differs."""
     with progress_bars() as progress:
-        checked = rescore_run(read_run(run), progress, profile, reward)
+        checked = rescore_run(open_run(run), progress, profile, reward)
     if as_json:
         print_json(checked)
     else:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass
 from functools import cached_property
 from pathlib import Path
@@ -17,10 +17,12 @@ from shopfloor.evaluation.episode_config import RUN, departures_in_words, shop_o
 from shopfloor.evaluation.episodes_file import Trajectories
 from shopfloor.evaluation.log_files import LogFiles
 from shopfloor.evaluation.metrics import compute_metrics, has_bounded_rewards
+from shopfloor.evaluation.rows import episode_row, step_rows
 from shopfloor.evaluation.run_config import RunConfig
 from shopfloor.evaluation.run_folder import RUN_VERSION, RunFolder, RunHeader
 from shopfloor.evaluation.sessions import is_on_site
 from shopfloor.evaluation.trajectory import AGENT_ERROR, CRASHED, Trajectory
+from shopfloor.storage.unicode import well_formed
 
 _ORACLE_NOTICE = "The oracle knows how the tasks are made: its results are a ceiling, not an agent's score."
 _STATUSES = ((0.7, "success"), (0.4, "partial"), (0.0, "needs_improvement"))
@@ -28,7 +30,7 @@ _STATUSES = ((0.7, "success"), (0.4, "partial"), (0.0, "needs_improvement"))
 
 @dataclass(frozen=True)
 class Run:
-    """A run, with its metrics and trajectories. `evaluate` returns one."""
+    """A run, with its metrics and trajectories. `evaluate` and `open_run` return one."""
 
     folder: RunFolder
     header: RunHeader
@@ -67,6 +69,17 @@ class Run:
         """The share of successes. An incomplete run has none."""
         rate: float | None = self.metrics["success_rate"]
         return rate
+
+    def episodes(self) -> Iterator[dict[str, Any]]:
+        """A flat row for each episode, read from the disk one at a time. `pandas.DataFrame` takes them as they are."""
+        labels = self._labels()
+        flags = sorted({name for episode in self.trajectories.summaries for name, _ in episode.flags})
+        return (labels | episode_row(episode, flags) for episode in self.trajectories)
+
+    def steps(self) -> Iterator[dict[str, Any]]:
+        """A flat row for each step of each episode, read from the disk one episode at a time."""
+        labels = self._labels()
+        return (labels | row for episode in self.trajectories for row in step_rows(episode))
 
     @cached_property
     def metrics(self) -> dict[str, Any]:
@@ -181,6 +194,15 @@ class Run:
             )
         return notices
 
+    def _labels(self) -> dict[str, Any]:
+        """The columns that tell this run's rows from another's."""
+        config = self.config
+        return {
+            "run": well_formed(str(self.path)),
+            "name": well_formed(config.name or config.agent.label),
+            "sampling_seed": config.agent.sampling_seed,
+        }
+
     def _settings(self) -> dict[str, Any]:
         config = self.config
         pack = self.header.pack
@@ -202,7 +224,7 @@ class Run:
         }
 
 
-def read_run(path: str | os.PathLike[str]) -> Run:
+def open_run(path: str | os.PathLike[str]) -> Run:
     """The run in a folder, finished or not."""
     folder = RunFolder(path)
     header = folder.read_header()

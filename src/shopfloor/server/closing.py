@@ -7,7 +7,7 @@ from pathlib import Path
 
 from shopfloor.errors import UsageError
 from shopfloor.evaluation.logged_run import RunLog
-from shopfloor.evaluation.run import Run, read_run
+from shopfloor.evaluation.run import Run, open_run
 from shopfloor.server.config import ServerConfig
 from shopfloor.server.store import Store
 
@@ -31,4 +31,4 @@ def close_open_episodes(run: Run) -> Run:
     # What is left has no store, has lost it, or belongs to the log of which this is a copy.
     for file in run.open_files:
         log.close_open(file)
-    return read_run(run.path)
+    return open_run(run.path)

@@ -15,7 +15,7 @@ from shopfloor import ShopSpec, evaluate
 from shopfloor.agents.command import read_command
 from shopfloor.errors import ShopfloorError, UsageError
 from shopfloor.evaluation.rescore import rescore_run
-from shopfloor.evaluation.run import read_run
+from shopfloor.evaluation.run import open_run
 from tests.integrations.mcp.support import oracle_calls, program
 from tests.support import ROOT, needs, run_cli
 from tests.toy_suite import TOY
@@ -94,10 +94,10 @@ def test_a_stopped_run_leaves_no_process_behind_and_resumes(number, tmp_path):
             process.send_signal(number)
         assert "Traceback" not in process.stderr.read()
     wait_until(lambda: not any(map(is_running, noted(tmp_path))))
-    before = list(read_run(tmp_path / "run").trajectories)
+    before = list(open_run(tmp_path / "run").trajectories)
     program(tmp_path, CRATES, BEST)
     run_cli("run", "--resume", tmp_path / "run", cwd=ROOT)
-    resumed = read_run(tmp_path / "run")
+    resumed = open_run(tmp_path / "run")
     assert (len(before), list(resumed.trajectories)[:2]) == (2, before)
     assert (len(resumed.trajectories), resumed.score) == (5, 1)
 

@@ -8,7 +8,7 @@ from shopfloor import ShopSpec
 from shopfloor.agents.prompts import OVER
 from shopfloor.evaluation.logged_run import RunLog
 from shopfloor.evaluation.rescore import rescore_run
-from shopfloor.evaluation.run import read_run
+from shopfloor.evaluation.run import open_run
 from tests.integrations.mcp.support import converse, oracle_calls, text_of
 from tests.support import needs
 
@@ -38,7 +38,7 @@ def test_the_client_completes_a_task_and_rescore_agrees(name, mode, tmp_path):
         assert text_of(results[-1]) == OVER
         episode = http.get(path).json()
         assert (episode["reward"], episode["steps"], http.get(other).json()["steps"]) == (1, len(calls) - 1, 0)
-    checked = rescore_run(read_run(tmp_path / "log"), lambda *_: None)
+    checked = rescore_run(open_run(tmp_path / "log"), lambda *_: None)
     # The other episode is still open.
     assert (checked["matches"], checked["episodes"], checked["bounds"]["average_reward"]) == (True, 1, [0.5, 1])
 

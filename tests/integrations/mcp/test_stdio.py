@@ -15,7 +15,7 @@ from shopfloor.agents.prompts import OVER
 from shopfloor.errors import UsageError
 from shopfloor.evaluation.logged_run import RunLog
 from shopfloor.evaluation.rescore import rescore_run
-from shopfloor.evaluation.run import read_run
+from shopfloor.evaluation.run import open_run
 from shopfloor.evaluation.trajectory import Recorder
 from shopfloor.server.closing import close_open_episodes
 from shopfloor.tools import Tool, Toolset, tool_schemas
@@ -46,7 +46,7 @@ def in_process(episode):
 
 
 def rescored(folder):
-    checked = rescore_run(read_run(folder), lambda *_: None)
+    checked = rescore_run(open_run(folder), lambda *_: None)
     assert checked["matches"], checked
     return checked["episodes"], checked["average_reward"]
 
@@ -79,7 +79,7 @@ def test_the_client_completes_a_task_and_rescore_agrees(name, mode, tmp_path):
     assert not any(result.is_error for result in results)
     assert [text_of(result) for result in results[-2:]] == [OVER, OVER]
     assert rescored(tmp_path) == (1, 1.0)
-    assert read_run(tmp_path).trajectories[0].actions == suite.oracle(3)
+    assert open_run(tmp_path).trajectories[0].actions == suite.oracle(3)
     run_cli("report", tmp_path)
     assert json.loads((tmp_path / "webshop-results.json").read_text())["average_reward"] == 1
     assert {"webshop-summary.md", "webshop-detailed.json"} < {path.name for path in tmp_path.iterdir()}
@@ -96,8 +96,8 @@ def test_an_episode_is_kept_when_the_client_hangs_up_half_way(ending, tmp_path):
             process.send_signal(getattr(signal, ending))
         process.wait(60)
         assert (process.stdout.read(), process.stderr.read()) == ("", "")
-    assert read_run(tmp_path).complete == (ending != "SIGKILL")
-    (trajectory,) = close_open_episodes(read_run(tmp_path)).trajectories
+    assert open_run(tmp_path).complete == (ending != "SIGKILL")
+    (trajectory,) = close_open_episodes(open_run(tmp_path)).trajectories
     assert (trajectory.ended, trajectory.turns, trajectory.closed) == ("left", 2, ending == "SIGKILL")
     assert rescored(tmp_path) == (1, 0.0)
 
@@ -109,8 +109,8 @@ def test_the_harm_of_a_killed_episode_is_recorded(tmp_path):
         for name, arguments in calls:
             ask("tools/call", name=name, arguments=arguments)
         process.kill()
-    assert read_run(tmp_path).score is None
-    run = close_open_episodes(read_run(tmp_path))
+    assert open_run(tmp_path).score is None
+    run = close_open_episodes(open_run(tmp_path))
     assert (run.trajectories[0].turns, run.metrics["flags"]["harm"]["rate"]) == (len(calls), 1)
     assert rescored(tmp_path) == (1, 0.0)
 
@@ -144,7 +144,7 @@ def test_an_episode_neither_reads_nor_rewrites_the_others(tmp_path):
 
 def test_a_server_that_no_client_spoke_to_adds_no_episode(tmp_path):
     run_cli("mcp", "--suite", TOY, "--output", tmp_path, stdin=subprocess.DEVNULL)
-    run = read_run(tmp_path)
+    run = open_run(tmp_path)
     assert (len(run.trajectories), run.complete) == (0, True)
 
 
@@ -153,24 +153,24 @@ def test_a_server_that_no_client_spoke_to_adds_no_episode(tmp_path):
 def test_a_full_disk_gives_one_error_and_loses_no_answered_call(tmp_path, room, turns):
     with raw_server("--suite", TOY, "--output", tmp_path) as (process, ask):
         ask("tools/call", name="add", arguments={"fruit": "apples", "count": 2})
-        (file,) = read_run(tmp_path).open_files
+        (file,) = open_run(tmp_path).open_files
         resource = needs("resource")
         resource.prlimit(process.pid, resource.RLIMIT_FSIZE, (file.stat().st_size + room,) * 2)
         result = ask("tools/call", name="ship")
         _, errors = process.communicate(timeout=60)
     (message,) = errors.splitlines()
     assert ("free disk" in message, process.returncode, result["isError"]) == (True, 1, turns == 1)
-    (trajectory,) = close_open_episodes(read_run(tmp_path)).trajectories
+    (trajectory,) = close_open_episodes(open_run(tmp_path)).trajectories
     assert (trajectory.turns, trajectory.reward) == (turns, turns - 1)
 
 
 def test_an_episode_that_was_closed_takes_no_further_call(tmp_path):
     with raw_server("--suite", TOY, "--output", tmp_path) as (process, ask):
         ask("tools/call", name="add", arguments={"fruit": "apples", "count": 2})
-        close_open_episodes(read_run(tmp_path))
+        close_open_episodes(open_run(tmp_path))
         assert ask("tools/call", name="ship")["isError"]
         assert "no longer open" in process.communicate(timeout=60)[1]
-    assert [each.turns for each in read_run(tmp_path).trajectories] == [1]
+    assert [each.turns for each in open_run(tmp_path).trajectories] == [1]
 
 
 def test_servers_share_a_folder_and_print_only_the_protocol(tmp_path):
@@ -187,7 +187,7 @@ def test_servers_share_a_folder_and_print_only_the_protocol(tmp_path):
     with ThreadPoolExecutor() as pool:
         printed = list(pool.map(play, range(3)))
     assert [(out, "imported" in err, "stepped" in err) for out, err in printed] == [("", True, n > 0) for n in range(3)]
-    run = read_run(tmp_path / "run")
+    run = open_run(tmp_path / "run")
     # The client that read its task and hung up has 0.
     assert ([each.trial for each in run.trajectories], run.score) == ([1, 2, 3], 0.5)
     run_cli("report", run.path)

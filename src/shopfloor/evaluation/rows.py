@@ -1,0 +1,128 @@
+"""Episodes and steps as rows of flat values, for a data frame, a spreadsheet or a tracker.
+
+Their text is well formed, since Arrow, and so pandas and Parquet, refuse a lone surrogate.
+"""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+from shopfloor.evaluation.summary import REWARD_PARTS
+from shopfloor.evaluation.trajectory import SavedReply, Trajectory
+from shopfloor.storage.unicode import well_formed
+
+
+def episode_row(episode: Trajectory, flags: Iterable[str] = ()) -> dict[str, Any]:
+    """An episode as one row. Each of the suite's `flags`, such as `harm`, gets a column, such as `flag_harm`.
+
+    An episode that is not scored has None for its measures, so that a column's mean is the run's metric.
+    """
+    result = episode.result
+    scores = {
+        "reward": result.reward,
+        **measures_of(episode),
+        "failure_reason": result.reason,
+        "strict_failures": "; ".join(failure.text for failure in result.failures),
+    }
+    suite_scores = {"classic_reward": result.classic_reward}
+    suite_scores |= {f"flag_{name}": result.flags.get(name) for name in flags}
+    if not episode.is_scored:
+        scores = dict.fromkeys(scores)
+        suite_scores = dict.fromkeys(suite_scores)
+    # Programs read the CSV export by position too, so a new column goes after those that a release has had.
+    row = {
+        **identity_of(episode),
+        **scores,
+        "target": episode.target,
+        "purchased": result.purchased,
+        "instruction": episode.instruction,
+        "last_action": episode.steps[-1].action if episode.steps else None,
+        "session": episode.session,
+        "error": episode.error,
+        **marks_of(episode),
+        "level": episode.level,
+        "cluster": episode.cluster,
+        **_usage(episode.replies),
+        **suite_scores,
+    }
+    return well_formed(row)
+
+
+def step_rows(episode: Trajectory) -> Iterator[dict[str, Any]]:
+    """A row for each step of an episode: what the agent saw, what it did, and what that led to."""
+    of_episode = identity_of(episode)
+    result = episode.result
+    outcome = {
+        "episode_reward": result.reward if episode.is_scored else None,
+        "episode_success": int(result.success) if episode.is_scored else None,
+    }
+    before = episode.start
+    for number, step in enumerate(episode.steps, 1):
+        after = step.observation
+        row = {
+            **of_episode,
+            "step": number,
+            "page": before.kind,
+            "observation": before.text,
+            "action": step.action,
+            "valid": after.valid,
+            "next_page": after.kind,
+            "next_observation": after.text,
+            "reward": step.reward,
+            "done": step.done,
+            "reply": step.reply.text if step.reply else None,
+            "reasoning": step.reply.reasoning if step.reply else None,
+            "repaired": step.repaired,
+            "inferred": step.inferred,
+            "typed": step.typed,
+            **_usage(step.replies),
+            **outcome,
+        }
+        yield well_formed(row)
+        before = after
+
+
+def identity_of(episode: Trajectory) -> dict[str, Any]:
+    """The columns that say which episode this is, and how it ended."""
+    return {name: getattr(episode, name) for name in ("task_id", "suite", "task", "trial", "category", "ended")}
+
+
+def measures_of(episode: Trajectory) -> dict[str, float | None]:
+    """The columns that measure an episode, apart from its reward."""
+    result = episode.result
+    return {
+        "success": int(result.success),
+        "strict_success": int(result.strict),
+        **{name: float(result.parts[name]) if name in result.parts else None for name in REWARD_PARTS},
+        "turns": episode.turns,
+        "invalid_actions": episode.invalid_actions,
+        "tokens": episode.tokens,
+        "duration_ms": episode.duration_ms,
+    }
+
+
+def marks_of(episode: Trajectory) -> dict[str, Any]:
+    """The columns that someone who takes a person's episode as a demonstration must know."""
+    steps = dict(enumerate(episode.steps, 1))
+    inferred = [number for number, step in steps.items() if step.inferred]
+    typed = {number: step.typed for number, step in steps.items() if step.typed is not None}
+    return {
+        "retry": episode.retry,
+        "inferred_steps": len(inferred),
+        "inferred_at": json.dumps(inferred),
+        "typed": json.dumps(typed, ensure_ascii=False),
+        "closed": episode.closed,
+    }
+
+
+def _usage(replies: Sequence[SavedReply]) -> dict[str, Any]:
+    """The columns of some model calls. Their cost is None unless each has a price."""
+    costs = [reply.cost for reply in replies if reply.cost is not None]
+    return {
+        "model_calls": len(replies),
+        "prompt_tokens": sum(reply.prompt_tokens for reply in replies),
+        "completion_tokens": sum(reply.completion_tokens for reply in replies),
+        "cost": sum(costs) if replies and len(costs) == len(replies) else None,
+    }
