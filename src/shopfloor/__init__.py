@@ -17,6 +17,7 @@ from shopfloor.suites.classic.suite import Shop, load
 from shopfloor.version import __version__
 
 if TYPE_CHECKING:
+    from shopfloor.evaluation.compare import compare
     from shopfloor.evaluation.run import open_run
 
 __all__ = [
@@ -34,13 +35,14 @@ __all__ = [
     "TaskInfo",
     "TextPage",
     "__version__",
+    "compare",
     "evaluate",
     "load",
     "open_run",
 ]
 
 # Imported on use, so that a worker that only steps a shop starts quickly.
-_MODULES_OF_LAZY_NAMES = {"open_run": "shopfloor.evaluation.run"}
+_MODULES_OF_LAZY_NAMES = {"compare": "shopfloor.evaluation.compare", "open_run": "shopfloor.evaluation.run"}
 
 if not TYPE_CHECKING:
 

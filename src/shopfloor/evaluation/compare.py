@@ -12,7 +12,7 @@ from typing import Any
 from shopfloor.errors import UsageError
 from shopfloor.evaluation.display import MEASURES, counted, measure, span
 from shopfloor.evaluation.metrics import VALUES, by_task, has_bounded_rewards, interval_of
-from shopfloor.evaluation.run import Run, read_run
+from shopfloor.evaluation.run import Run, open_run
 from shopfloor.evaluation.run_config import describe_changes
 from shopfloor.evaluation.statistics import Mean, bounded_interval, clustered_mean, score_interval
 from shopfloor.evaluation.summary import Summary
@@ -39,7 +39,7 @@ def compare(*runs: Run | str | os.PathLike[str]) -> Comparison:
     """A comparison of runs, or of the runs in folders, paired by task."""
     if not runs:
         raise UsageError("There is nothing to compare. Give one or more runs, or their folders.")
-    comparison = compare_runs(*(run if isinstance(run, Run) else read_run(run) for run in runs))
+    comparison = compare_runs(*(run if isinstance(run, Run) else open_run(run) for run in runs))
     return Comparison(comparison_records(comparison), comparison["warnings"])
 
 
