@@ -1,0 +1,1 @@
+"""The paper's policy: a choice model for clicks, and a search model for queries."""
