@@ -1,8 +1,9 @@
-"""Tables as Markdown and as CSV, in which users' text stays text."""
+"""Tables as Markdown, HTML, LaTeX and CSV, in which users' text stays text."""
 
 from __future__ import annotations
 
 import csv
+import html
 import io
 import re
 from collections.abc import Iterable, Iterator
@@ -13,6 +14,17 @@ from shopfloor.storage.unicode import well_formed
 # What Markdown would read as markup. An underscore inside a word is harmless.
 _MARKDOWN = re.compile(r"[\\`*\[\]<>|&]|\b_|_\b")
 _FORMULA = re.compile(r"\s*[=+\-@＝＋－＠]|[\t\r\n]")
+# In braces, a bracket or a star at the start of a row is no argument of the line break before it.
+_LATEX = {
+    **{character: f"\\{character}" for character in "&%$#_{}"},
+    **{character: f"{{{character}}}" for character in "[]*`-"},
+    "\\": r"\textbackslash{}",
+    "~": r"\textasciitilde{}",
+    "^": r"\textasciicircum{}",
+    "<": r"\textless{}",
+    ">": r"\textgreater{}",
+    "|": r"\textbar{}",
+}
 
 
 class ResultTable(NamedTuple):
@@ -32,6 +44,32 @@ def markdown_lines(table: ResultTable) -> Iterator[str]:
 def markdown_text(text: str) -> str:
     """A text on one line, with whatever Markdown would read as markup escaped."""
     return _MARKDOWN.sub(r"\\\g<0>", " ".join(text.split()))
+
+
+def html_table(table: ResultTable, remarks: Iterable[str] = ()) -> str:
+    """A table for a notebook, with a paragraph under it for each remark."""
+    head = _html_elements("th", table.columns)
+    body = "".join(f"<tr>{_html_elements('td', row)}</tr>" for row in table.rows)
+    caption = _html_elements("caption", [table.title])
+    # Without these classes, a notebook reads what stands between two dollar signs as a formula.
+    return (
+        f'<div class="tex2jax_ignore mathjax_ignore"><table>{caption}<thead><tr>{head}</tr></thead>'
+        f"<tbody>{body}</tbody></table>{_html_elements('p', remarks)}</div>"
+    )
+
+
+def _html_elements(tag: str, texts: Iterable[str]) -> str:
+    return "".join(f"<{tag}>{html.escape(well_formed(text))}</{tag}>" for text in texts)
+
+
+def latex_text(text: str) -> str:
+    """A text on one line, with whatever LaTeX would read as markup escaped."""
+    return "".join(_LATEX.get(character, character) for character in printable_line(text))
+
+
+def printable_line(text: str) -> str:
+    """A text on one line, with a space in place of whatever cannot be printed."""
+    return " ".join("".join(each if each.isprintable() else " " for each in well_formed(text)).split())
 
 
 def csv_line(cells: Iterable[Any]) -> str:
