@@ -88,6 +88,8 @@ def _one_of(given: dict[str, Value | None]) -> Value | None:
 
 def _print_metrics(finished: Run) -> None:
     metrics = finished.metrics
+    if name := finished.config.name:
+        say(f"Run {name}")
     for label, value, interval in display.headline(metrics):
         say(f"{label} {value}  ({interval})")
     if metrics["tokens"]["total"] or metrics["invalid_action_rate"]:
@@ -95,7 +97,7 @@ def _print_metrics(finished: Run) -> None:
     for table in (display.failures(metrics), display.strict_failures(metrics)):
         if table.rows:
             say(f"{table.title}: {', '.join(map(' '.join, table.rows))}")
-    tables = [display.pass_rates(metrics)]
+    tables = [display.pass_rates(metrics), display.by_trial(metrics)]
     if metrics["by_level"]:
         tables += [display.categories(metrics), display.levels(metrics)]
     for table in tables:

@@ -44,9 +44,14 @@ def describe_run(header: RunHeader) -> str:
     if not config.is_log:
         source = f"the {tasks.split} split" if tasks.split else "a list"
         parts.append(f"{counted(len(tasks.indices), 'task')} of {source}")
-    if (config.trials or 1) > 1:
+    if config.until_success:
+        parts.append(f"each until it succeeds, in at most {config.trials} trials")
+    elif (config.trials or 1) > 1:
         parts.append(f"{config.trials} trials each")
-    return without_known_secrets(", ".join(parts))
+    if config.learns:
+        parts.append("with feedback after each episode")
+    name = f"{config.name}: " if config.name else ""
+    return without_known_secrets(name + ", ".join(parts))
 
 
 def counted(number: int, noun: str) -> str:
@@ -104,6 +109,8 @@ def _measures(results: Mapping[str, Any]) -> list[tuple[str, str, str]]:
     if missing := results["missing_trials"]:
         return [_bounds_row(label, name, scores["bounds"][name], missing) for label, name, scores in shown]
     rows = [_interval_row(label, name, scores[name], scores["intervals"][name]) for label, name, scores in shown]
+    if results.get("until_success"):
+        rows = [(label, value, f"of each task's last trial; {remark}") for label, value, remark in rows]
     if sets := results["sets"]:
         rows.append(_interval_row("Sets passed whole", "rate", sets["rate"], sets["interval"]))
     for name, flag in results["flags"].items():
@@ -145,6 +152,22 @@ def pass_rates(results: Mapping[str, Any]) -> ResultTable:
     return ResultTable(_title("Repeated trials", results), ["k", "pass@k", "pass^k"], rows if len(rows) > 1 else [])
 
 
+def by_trial(results: Mapping[str, Any]) -> ResultTable:
+    """The table of how a run stood after each trial. It has no rows unless trials depend on the earlier ones."""
+    rows = [
+        [
+            str(each["trial"]),
+            f"{each['episodes']:,}",
+            *(measure(name, each[name]) for name in ("average_reward", "success_rate", "cumulative_success_rate")),
+            span("success_rate", each["cumulative_interval"]),
+        ]
+        for each in results["by_trial"]
+        if each["episodes"]
+    ]
+    columns = ["Trial", "Episodes", "Score", "SR", "Cumulative SR", "Its 95% interval"]
+    return ResultTable("After each trial", columns, rows if results["settings"]["trials"] != 1 else [])
+
+
 def failures(results: Mapping[str, Any]) -> ResultTable:
     """The table of the reasons why episodes failed."""
     return _count_table("Why episodes failed", "Reason", results["failure_reasons"])
@@ -167,7 +190,8 @@ def levels(results: Mapping[str, Any]) -> ResultTable:
 
 def all_tables(results: Mapping[str, Any]) -> list[ResultTable]:
     """Every table of metrics that has rows."""
-    tables = (make(results) for make in (overview, pass_rates, failures, strict_failures, categories, levels))
+    makers = (overview, pass_rates, by_trial, failures, strict_failures, categories, levels)
+    tables = (make(results) for make in makers)
     return [table for table in tables if table.rows]
 
 

@@ -11,6 +11,7 @@ from typing import Any, TypeVar
 
 from msgspec.structs import replace
 
+from shopfloor.evaluation.run_config import RunConfig
 from shopfloor.evaluation.statistics import clustered_mean, pass_all_k, pass_at_k, rate_interval, score_interval
 from shopfloor.evaluation.summary import REWARD_PARTS, Summary
 from shopfloor.evaluation.trajectory import AGENT_ERROR, CRASHED, FAULTS, REFUSED, SERVICE_ERROR, STOPPED, TIMEOUT
@@ -27,28 +28,44 @@ Key = TypeVar("Key")
 
 
 def compute_metrics(
-    episodes: Sequence[Summary], unplayed: int = 0, planned_tasks: int = 0, extra_purchases: int = 0
+    episodes: Sequence[Summary],
+    unplayed: int = 0,
+    planned_tasks: int = 0,
+    extra_purchases: int = 0,
+    config: RunConfig | None = None,
 ) -> dict[str, Any]:
     """Score, success rates, intervals and usage of a run.
 
     `unplayed` counts the planned or open episodes that have no trajectory. While any is missing, the run has bounds
-    in place of its measures.
+    in place of its measures. Without a `config`, every episode counts, and trials are taken to be independent.
     """
     scored = [episode for episode in episodes if episode.is_scored]
-    missing = len(episodes) - len(scored) + unplayed
+    candidates = config.counted(episodes) if config else episodes
+    counted = [episode for episode in candidates if episode.is_scored]
+    missing = len(candidates) - len(counted) + unplayed
+    until_success = config is not None and config.until_success
+    if until_success:
+        # The tasks of a set may have ended in different trials.
+        counted = [replace(episode, trial=1) for episode in counted]
     steps = sum(episode.steps for episode in scored)
-    by_category = grouped(scored, lambda episode: episode.category)
-    by_level = grouped((each for each in scored if each.level is not None), lambda episode: str(episode.level))
+    by_category = grouped(counted, lambda episode: episode.category)
+    by_level = grouped((each for each in counted if each.level is not None), lambda episode: str(episode.level))
     # This is asked of the whole run, since one category's rewards may all be 0 or 1 by chance.
     is_bounded = has_bounded_rewards(episodes)
+    if config is None or config.has_independent_trials:
+        of_trials = {**_pass_rates(scored, max(planned_tasks, len(by_task(episodes)))), "by_trial": []}
+    else:
+        of_trials = {"pass_at_k": {}, "pass_hat_k": {}, "by_trial": _by_trial(scored, config)}
     return {
         "total_tasks": len(by_task(episodes)),
         "total_trials": len(episodes),
-        **_scores(scored, missing, is_bounded=is_bounded),
+        **_scores(counted, missing, is_bounded=is_bounded),
+        "scored_trials": len(scored),
+        "until_success": until_success,
         "missing_trials": missing,
         "extra_purchases": extra_purchases,
-        "classic": _classic_scores(scored, missing),
-        "sets": None if missing else _whole_sets(scored),
+        "classic": _classic_scores(counted, missing),
+        "sets": None if missing else _whole_sets(counted),
         "flags": {} if missing else _flag_rates(scored),
         "average_turns": _mean(episode.turns for episode in scored),
         "average_steps": _mean(episode.steps for episode in scored),
@@ -57,7 +74,7 @@ def compute_metrics(
         "crashes": sum(episode.ended == CRASHED for episode in episodes),
         "agent_failures": sum(episode.ended in (AGENT_ERROR, REFUSED, TIMEOUT) for episode in scored),
         "ended_by": {fault: sum(episode.fault == fault for episode in scored) for fault in FAULTS},
-        **_pass_rates(scored, max(planned_tasks, len(by_task(episodes)))),
+        **of_trials,
         "reward_parts": _reward_parts(scored),
         "repairs": sum(episode.repairs for episode in scored),
         "invalid_action_rate": sum(episode.invalid_actions for episode in scored) / steps if steps else 0.0,
@@ -182,6 +199,32 @@ def _pass_rates(episodes: Sequence[Summary], tasks: int) -> dict[str, dict[str, 
         name: {str(k): _mean(estimate(trials, passes, k) for trials, passes in counts) for k in ks}
         for name, estimate in (("pass_at_k", pass_at_k), ("pass_hat_k", pass_all_k))
     }
+
+
+def _by_trial(episodes: Sequence[Summary], config: RunConfig) -> list[dict[str, Any]]:
+    """How a run stood after each trial that it has played whole. Score and SR are of each task's latest episode."""
+    tasks = len(config.episodes.tasks.indices)
+    trials = grouped(episodes, attrgetter("trial"))
+    latest: dict[int, Summary] = {}
+    solved: set[int] = set()
+    standing: dict[str, Any] = {}
+    rows = []
+    for trial in range(1, (config.trials or 0) + 1):
+        retired = solved if config.until_success else set()
+        played = [episode for episode in trials.get(trial, ()) if episode.task not in retired]
+        if len(played) + len(retired) < tasks:
+            break
+        if played:
+            latest |= {episode.task: episode for episode in played}
+            solved |= {episode.task for episode in played if episode.success}
+            ever = [task in solved for task in latest]
+            standing = {
+                **{name: fmean(map(value_of, latest.values())) for name, value_of in VALUES.items()},
+                "cumulative_success_rate": fmean(ever),
+                "cumulative_interval": list(rate_interval(ever, [each.cluster for each in latest.values()])),
+            }
+        rows.append({"trial": trial, "episodes": len(played), **standing})
+    return rows
 
 
 def _reward_parts(episodes: Sequence[Summary]) -> dict[str, float]:

@@ -6,7 +6,7 @@ import json
 import math
 import operator
 import pkgutil
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
@@ -25,7 +25,9 @@ from shopfloor.evaluation.episode_config import (
     EpisodeConfig,
     rules_of_turns,
 )
+from shopfloor.evaluation.summary import Summary
 from shopfloor.evaluation.trajectory import AGENT_ERROR, CRASHED
+from shopfloor.evaluation.trials import Retries
 from shopfloor.storage.redaction import HIDDEN, note_keys_in, redacted, without_known_secrets
 
 _TIMEOUT = (
@@ -157,8 +159,37 @@ class RunConfig:
 
     @property
     def planned(self) -> int:
-        """How many episodes the run is to have."""
+        """How many episodes the run is to have. Under `until_success` it is the most."""
         return len(self.episodes.tasks.indices) * (self.trials or 0)
+
+    @property
+    def has_independent_trials(self) -> bool:
+        """Whether a task's trials are repeats of one experiment, as pass@k takes them to be."""
+        return not (self.until_success or self.learns)
+
+    def counted(self, played: Sequence[Summary]) -> Sequence[Summary]:
+        """The episodes behind Score and SR, with those that are interrupted.
+
+        Under `until_success` that is each task's last trial. A task that waits for another trial has none.
+        """
+        if not self.until_success:
+            return played
+        retries = self.retries(played)
+        return [episode for episode in played if episode.trial == retries.last_trial(episode.task)]
+
+    def unplayed(self, played: Sequence[Summary]) -> int:
+        """How many episodes have no trajectory yet. Under `until_success` it is the fewest: one for each such task."""
+        if self.until_success:
+            return len(self.episodes.tasks.indices) - len(self.counted(played))
+        return max(0, self.planned - len(played))
+
+    def is_finished_by(self, played: Sequence[Summary]) -> bool:
+        """Whether these episodes leave nothing to play."""
+        return not self.unplayed(played) and all(episode.is_scored for episode in self.counted(played))
+
+    def retries(self, played: Sequence[Summary]) -> Retries:
+        """What `until_success` has yet to play after these episodes."""
+        return Retries(self.episodes.tasks.indices, self.trials or 1, played)
 
     @property
     def times_models(self) -> bool:
@@ -183,7 +214,11 @@ class RunConfig:
 
     def jobs(self) -> Iterator[tuple[int, int]]:
         """Each planned episode, as its task's index and its trial's number."""
-        return ((task, trial + 1) for task in self.episodes.tasks.indices for trial in range(self.trials or 0))
+        tasks = self.episodes.tasks.indices
+        trials = range(1, (self.trials or 0) + 1)
+        if self.has_independent_trials:
+            return ((task, trial) for task in tasks for trial in trials)
+        return ((task, trial) for trial in trials for task in tasks)
 
     def result_settings(self) -> dict[str, Any]:
         """By name, the settings on which an episode's result depends, without their secrets."""
