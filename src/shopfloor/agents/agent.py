@@ -18,6 +18,8 @@ class Decision(NamedTuple):
     reply: Reply | None = None
     # Whether the action had to be repaired, since the reply did not write it exactly.
     repaired: bool = False
+    # Whatever the agent wants kept with the step, as a JSON value: a plan, say, or its candidates' scores.
+    notes: Any = None
 
 
 class Turn(NamedTuple):

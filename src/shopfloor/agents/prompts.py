@@ -175,7 +175,7 @@ class Prompting:
         return messages + [self._answer(observed, decisions, steps) for steps in turns[len(earlier) :]]
 
     def _answer(self, observed: Sequence[ObservedPage], decisions: Sequence[Decision], steps: range) -> dict[str, Any]:
-        action, reply, _ = decisions[steps.start]
+        action, reply, *_ = decisions[steps.start]
         message = {"role": "assistant", "reply": reply} if reply else {"role": "assistant"}
         if self.style == "tools":
             readings = self.read(reply, observed[steps.start]) if reply and reply.tool_calls else []
@@ -245,7 +245,7 @@ def _variables(
 ) -> TemplateVariables:
     history = []
     for step in past:
-        action, reply, _ = decisions[step]
+        action, reply, *_ = decisions[step]
         page = observed[step]
         text = reply.text if reply else action
         history.append(PastTurn(step + 1, page.text, available_actions(page), action, text, observed[step + 1].valid))

@@ -7,7 +7,7 @@ import hashlib
 import inspect
 import math
 from collections.abc import Callable, Sequence
-from contextlib import closing
+from contextlib import closing, nullcontext
 from typing import Any, NamedTuple
 
 from shopfloor.agents.agent import Decision, Observation, Turn
@@ -22,6 +22,7 @@ from shopfloor.agents.errors import (
     SetupError,
     describe_error,
 )
+from shopfloor.agents.models.calls import CallLog, ModelCall, captured_calls
 from shopfloor.core.episode import Episode
 from shopfloor.errors import MissingExtraError
 from shopfloor.evaluation.journal import AnsweredTurn, saved_memory
@@ -37,7 +38,9 @@ from shopfloor.evaluation.trajectory import (
     TURN_LIMIT,
     Recorder,
     Trajectory,
+    restored_calls,
 )
+from shopfloor.storage.excerpts import TextSeries
 
 # When a run stops, replies that are under way are already paid for, so they get this long to arrive.
 _SECONDS_TO_STOP = 60.0
@@ -92,6 +95,10 @@ class AgentLoop:
         self._history: list[Turn] = []
         self._memory: dict[str, Any] = {}
         self._thread = AgentThread()
+        self._is_seeded = config.agent.sampling_seed is not None
+        self._calls = CallLog()
+        # Calls that are paid for, but led to no action. The next step keeps them.
+        self._discarded: list[ModelCall] = []
         limit = (config.timeout_ms or math.inf) / 1000
         used = job.taken[-1].seconds if job.taken else 0.0
         self._clock = Clock(limit, used, times_models=config.times_models)
@@ -103,9 +110,13 @@ class AgentLoop:
 
     async def run(self, agent: Any) -> Trajectory:
         """Let the agent play the episode, and give its trajectory."""
-        with self._clock.as_current(), closing(self._thread):
+        # The built-in agents make one call a turn, whose prompt can be built again.
+        capture = captured_calls() if self._traits.is_users_code else nullcontext(self._calls)
+        with self._clock.as_current(), closing(self._thread), capture as self._calls:
             ended, error = await self._ending(agent)
-        return self._recorder.trajectory(self._job.trial, ended, self._clock.used * 1000, error)
+        trajectory = self._recorder.trajectory(self._job.trial, ended, self._clock.used * 1000, error)
+        self._discard_calls()
+        return trajectory.with_closing_calls(self._discarded) if self._discarded else trajectory
 
     async def _ending(self, agent: Any) -> tuple[str, str | None]:
         try:
@@ -131,30 +142,42 @@ class AgentLoop:
     async def _restore(self, agent: Any) -> None:
         """Take the recorded steps again, and bring the agent to where it was."""
         taken = self._job.taken
-        for turn in taken:
-            self._step(self._observe(), turn.step.decision)
+        recorded = restored_calls((turn.step for turn in taken), (), TextSeries())
+        for turn, calls in zip(taken, recorded, strict=False):
+            self._step(self._observe(), turn.step.decision, calls)
             self._recorder.require_replayed(turn.step)
         if taken and taken[-1].memory is not None:
             self._memory |= taken[-1].memory
         elif self._traits.is_users_code and not self._episode.over:
             # State that could not be saved is rebuilt by showing the agent its turns. The recorded actions stand.
             with self._clock.paused():
-                for observation, _ in self._history:
+                for (observation, _), calls in zip(self._history, recorded, strict=False):
+                    self._calls.begin_turn(self._turn_seed(observation), calls)
                     await self._ask(agent, observation)
+            self._discard_calls()
 
     async def _take_turn(self, agent: Any) -> None:
         observation = self._observe()
-        self._step(observation, decision := await self._ask(agent, observation))
-        if decision.reply or (not self._traits.is_baseline and not self._episode.over):
+        self._calls.begin_turn(self._turn_seed(observation))
+        decision = await self._ask(agent, observation)
+        self._step(observation, decision, [*self._discarded, *self._calls.take()])
+        self._discarded = []
+        step = self._recorder.steps[-1]
+        if step.reply or step.calls or (not self._traits.is_baseline and not self._episode.over):
             memory = None if keeps_state(agent) else saved_memory(self._memory)
-            step = self._recorder.steps[-1]
             self._stop.record(AnsweredTurn(self._job.task, self._job.trial, step, self._clock.used, memory))
 
     def _observe(self) -> Observation:
         return Observation.of(self._episode, tuple(self._history), self._job.trial, self._seed, self._memory)
 
-    def _step(self, observation: Observation, decision: Decision) -> None:
-        self._recorder.step(*decision)
+    def _turn_seed(self, observation: Observation) -> int | None:
+        return observation.seed + observation.turn if self._is_seeded else None
+
+    def _discard_calls(self) -> None:
+        self._discarded += [call._replace(discarded=True) for call in self._calls.take()]
+
+    def _step(self, observation: Observation, decision: Decision, calls: Sequence[ModelCall]) -> None:
+        self._recorder.step(*decision, calls)
         self._history.append(Turn(observation, decision))
 
     async def _ask(self, agent: Any, observation: Observation) -> Decision:

@@ -2,18 +2,24 @@
 
 from __future__ import annotations
 
+import json
+from collections.abc import Iterable, Sequence
 from typing import Any
 
-from msgspec import Struct, field, structs
+from msgspec import UNSET, Struct, UnsetType, field, structs
 
 from shopfloor.agents.agent import Decision
 from shopfloor.agents.errors import SetupError
 from shopfloor.agents.models.backend import Reply, ToolCall
+from shopfloor.agents.models.calls import ModelCall
 from shopfloor.core.actions import MAX_ACTION_LENGTH, NO_ACTION
 from shopfloor.core.episode import Episode, Transition
 from shopfloor.core.page import PageView
 from shopfloor.core.results import Result
 from shopfloor.core.rules import Rules
+from shopfloor.errors import DataError
+from shopfloor.storage.excerpts import Excerpt, TextSeries
+from shopfloor.storage.json_lines import encode_json
 from shopfloor.storage.redaction import HIDDEN, redacted
 
 # How an episode ended. `left` is one that was neither finished nor truncated.
@@ -62,8 +68,36 @@ class SavedReply(Struct, frozen=True):
         return Reply(**{**structs.asdict(self), "tool_calls": calls})
 
 
+class SavedCall(Struct, frozen=True, omit_defaults=True):
+    """A `ModelCall` as a run stores it. `Trajectory.model_calls` gives it whole."""
+
+    # Its messages and tools, in terms of the episode's earlier calls.
+    request: list[Excerpt]
+    # None in the call that gave its step's own reply.
+    reply: SavedReply | None = None
+    model: str | None = None
+    seed: int | None = None
+    discarded: bool = False
+
+    @classmethod
+    def of(cls, call: ModelCall, requests: TextSeries, *, is_steps_own: bool = False) -> SavedCall:
+        """The stored form of a call that follows these requests."""
+        reply = None if is_steps_own else SavedReply.of(call.reply)
+        return cls(requests.write(call.request), reply, call.model, call.seed, call.discarded)
+
+    def restored(self, requests: TextSeries, steps_reply: SavedReply | None = None) -> ModelCall:
+        """The call as it was made after these requests."""
+        try:
+            messages, tools = json.loads(requests.read(self.request))
+        except (ValueError, TypeError, RecursionError) as error:
+            raise DataError(f"A saved model call is damaged ({error}). Restore the run's files.") from error
+        if (reply := self.reply or steps_reply) is None:
+            raise DataError("A saved model call has lost its reply. Restore the run's files.")
+        return ModelCall(messages, tools, reply.restored(), self.model, self.seed, self.discarded)
+
+
 class Step(Struct, frozen=True):
-    """An action and what it led to. The renamed field keeps its name in the run folder's format."""
+    """An action and what it led to. A renamed field has its other name in the run folder's format."""
 
     action: str
     observation: PageView = field(name="screen")
@@ -74,16 +108,32 @@ class Step(Struct, frozen=True):
     # On the site: a step that nobody took, but that leads to the page which was asked for; a search's words as typed.
     inferred: bool = False
     typed: str | None = None
+    # Unset, these take no room in the file.
+    saved_calls: list[SavedCall] | UnsetType = field(name="calls", default=UNSET)
+    saved_notes: Any = field(name="notes", default=UNSET)
+
+    @property
+    def calls(self) -> list[SavedCall]:
+        """The model calls of the user's own agent. The built-in agent's one call is told by `reply` alone."""
+        return self.saved_calls or []
+
+    @property
+    def notes(self) -> Any:
+        """The notes of the agent's `Decision`, or None."""
+        return None if self.saved_notes is UNSET else self.saved_notes
 
     @property
     def decision(self) -> Decision:
         """What the agent answered in this step."""
-        return Decision(self.action, self.reply.restored() if self.reply else None, self.repaired)
+        return Decision(self.action, self.reply.restored() if self.reply else None, self.repaired, self.notes)
 
     @property
     def replies(self) -> list[SavedReply]:
         """Each reply that a model gave in this step."""
-        return [self.reply] if self.reply else []
+        replies = [call.reply or self.reply for call in self.calls]
+        if all(call.reply for call in self.calls):
+            replies.append(self.reply)
+        return [reply for reply in replies if reply]
 
     @property
     def fault(self) -> str | None:
@@ -128,6 +178,8 @@ class Trajectory(Struct, frozen=True):
     steps_lost: bool = False
     # In a log, the view in which it was played, where that is not the one in which its pages are kept.
     played_view: str | None = None
+    # The model calls that no step followed: those of a turn that gave no action, and of `on_episode_end`.
+    closing_calls: list[SavedCall] = []
 
     @property
     def reward(self) -> float:
@@ -162,7 +214,23 @@ class Trajectory(Struct, frozen=True):
     @property
     def replies(self) -> list[SavedReply]:
         """The model's replies, in order."""
-        return [reply for step in self.steps for reply in step.replies]
+        return [reply for step in self.steps for reply in step.replies] + self.closing_replies
+
+    @property
+    def closing_replies(self) -> list[SavedReply]:
+        """The replies of `closing_calls`."""
+        return [call.reply for call in self.closing_calls if call.reply]
+
+    def model_calls(self) -> list[list[ModelCall]]:
+        """The recorded calls of each step, with their whole messages. One more list ends it: the closing calls."""
+        return restored_calls(self.steps, self.closing_calls, TextSeries())
+
+    def with_closing_calls(self, calls: Iterable[ModelCall]) -> Trajectory:
+        """The trajectory with more calls after its last step."""
+        requests = TextSeries()
+        restored_calls(self.steps, self.closing_calls, requests)
+        added = [SavedCall.of(call, requests) for call in calls]
+        return structs.replace(self, closing_calls=[*self.closing_calls, *added])
 
     @property
     def tokens(self) -> int:
@@ -180,6 +248,12 @@ class Trajectory(Struct, frozen=True):
         return sum(not step.observation.valid for step in self.steps)
 
 
+def restored_calls(steps: Iterable[Step], closing: Iterable[SavedCall], requests: TextSeries) -> list[list[ModelCall]]:
+    """The calls of each of an episode's first steps, and then its closing calls. `requests` takes in their requests."""
+    calls = [[call.restored(requests, step.reply) for call in step.calls] for step in steps]
+    return [*calls, [call.restored(requests) for call in closing]]
+
+
 class Recorder:
     """Steps a new episode, and keeps each step for its trajectory."""
 
@@ -188,16 +262,34 @@ class Recorder:
         self.start = episode.observation
         self.steps: list[Step] = []
         self._session = session
+        self._requests = TextSeries()
 
-    def step(self, action: str, reply: Reply | None = None, repaired: bool = False) -> Transition:
-        """Take an action, and record it. An action after the end is not recorded."""
+    def step(
+        self,
+        action: str,
+        reply: Reply | None = None,
+        repaired: bool = False,
+        notes: Any = None,
+        calls: Sequence[ModelCall] = (),
+    ) -> Transition:
+        """Take an action, and record it with the model calls of its turn. An action after the end is not recorded."""
         was_over = self.episode.over
         transition = self.episode.step(action)
         if not was_over:
             observation, reward, terminated, _ = transition
             saved = SavedReply.of(reply) if reply else None
-            self.steps.append(Step(action[: MAX_ACTION_LENGTH + 1], observation, reward, terminated, saved, repaired))
+            step = Step(action[: MAX_ACTION_LENGTH + 1], observation, reward, terminated, saved, repaired)
+            if calls:
+                step = structs.replace(step, saved_calls=self._saved_calls(calls, reply))
+            if notes is not None:
+                # A copy, since the agent may go on to change them.
+                step = structs.replace(step, saved_notes=json.loads(encode_json(notes)))
+            self.steps.append(step)
         return transition
+
+    def _saved_calls(self, calls: Sequence[ModelCall], reply: Reply | None) -> list[SavedCall]:
+        own = next((call for call in calls if call.reply == reply and not call.discarded), None)
+        return [SavedCall.of(call, self._requests, is_steps_own=call is own) for call in calls]
 
     def require_replayed(self, saved: Step) -> None:
         """Stop if the last step, which took a saved one again, went elsewhere because its action had lost a key."""

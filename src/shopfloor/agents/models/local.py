@@ -21,6 +21,7 @@ from shopfloor.agents.models.backend import (
     require_effort_honoured,
     without_none,
 )
+from shopfloor.agents.models.calls import PendingCall
 from shopfloor.errors import require_extra
 from shopfloor.storage.unicode import well_formed
 
@@ -81,6 +82,12 @@ class TransformersBackend:
         return nullcontext()
 
     def _complete(
+        self, messages: Sequence[Message], params: SamplingParams, tools: Sequence[Tool], stop: threading.Event
+    ) -> Reply:
+        call = PendingCall(self.model, messages, params, tools)
+        return call.known or call.done(self._generate(messages, call.params, tools, stop))
+
+    def _generate(
         self, messages: Sequence[Message], params: SamplingParams, tools: Sequence[Tool], stop: threading.Event
     ) -> Reply:
         if tools and "tools" not in self._chat_template:

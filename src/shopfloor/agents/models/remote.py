@@ -15,6 +15,7 @@ from typing import Any, NamedTuple
 from shopfloor.agents.clock import current_clock, wait_for_result
 from shopfloor.agents.errors import RefusedError, ServiceError, SetupError
 from shopfloor.agents.models.backend import Message, Reply, SamplingParams, Tool, require_effort_honoured
+from shopfloor.agents.models.calls import PendingCall
 from shopfloor.agents.models.context import ContextCheck
 from shopfloor.agents.models.service import DEFAULT_REQUEST_SECONDS, DEFAULT_RETRIES, Service
 from shopfloor.errors import require_extra
@@ -111,6 +112,10 @@ class RemoteBackend:
 
     async def acomplete(self, messages: Sequence[Message], params: SamplingParams, tools: Sequence[Tool] = ()) -> Reply:
         """`complete`, for an `async def`."""
+        call = PendingCall(self.model, messages, params, tools)
+        return call.known or call.done(await self._complete(messages, call.params, tools))
+
+    async def _complete(self, messages: Sequence[Message], params: SamplingParams, tools: Sequence[Tool]) -> Reply:
         # The `openai` client's own message objects are taken too.
         messages = [each.model_dump() if hasattr(each, "model_dump") else each for each in messages]
         with current_clock().asking_model():

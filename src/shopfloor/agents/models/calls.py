@@ -1,0 +1,179 @@
+"""The model calls that an agent makes. Each goes to the log of its context, which follows tasks and thread pools."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import threading
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import replace
+from functools import cache, wraps
+from typing import Any, NamedTuple
+
+from shopfloor.agents.clock import current_clock
+from shopfloor.agents.models.backend import Message, Reply, SamplingParams, Tool
+from shopfloor.storage.redaction import without_known_secrets
+
+
+class ModelCall(NamedTuple):
+    """One request to a model, with its reply. The messages and tools are in OpenAI's format."""
+
+    messages: list[dict[str, Any]]
+    tools: list[dict[str, Any]]
+    reply: Reply
+    model: str | None = None
+    seed: int | None = None
+    # Whether no action could come of it: its turn was interrupted, or a resumed run showed the agent that turn again.
+    discarded: bool = False
+
+    @property
+    def request(self) -> str:
+        """The messages and tools, as JSON text."""
+        return json.dumps([self.messages, self.tools], ensure_ascii=False)
+
+
+class CallLog:
+    """The calls that were made in one block of `captured_calls`. Any thread may add to it.
+
+    With a `seed`, a call through a built-in backend that has no seed of its own gets one, and no two get the same.
+    """
+
+    def __init__(self, seed: int | None = None) -> None:
+        self._seed = seed
+        self._lock = threading.Lock()
+        self._begun = 0
+        self._calls: dict[int, ModelCall] = {}
+        self._repeats: Counter[str] = Counter()
+        self._known: list[ModelCall] = []
+        # The calls that reached no log while this one was open. They may have been this block's, or another's.
+        self.strays = 0
+
+    def take(self) -> list[ModelCall]:
+        """Remove and give the calls that have been answered, in the order in which they began."""
+        with self._lock:
+            calls = [self._calls[number] for number in sorted(self._calls)]
+            self._calls.clear()
+        return calls
+
+    def begin_turn(self, seed: int | None, known: Iterable[ModelCall] = ()) -> None:
+        """Seed the next calls with `seed`. One that repeats a `known` call gets its reply, and asks no model."""
+        with self._lock:
+            self._seed = seed
+            self._repeats.clear()
+            self._known = list(known)
+
+    def begin(self, call: ModelCall, *, may_seed: bool) -> tuple[int, ModelCall]:
+        """A new call's number, and the call with its seed."""
+        with self._lock:
+            self._begun += 1
+            if may_seed and call.seed is None and self._seed is not None:
+                # By the request and not by the number, since threads begin in any order.
+                request = call.request
+                self._repeats[request] += 1
+                source = json.dumps([self._seed, request, self._repeats[request]])
+                # Google takes only 31 bits.
+                call = call._replace(seed=int.from_bytes(hashlib.sha256(source.encode()).digest()[:4], "big") >> 1)
+            return self._begun, call
+
+    def known_reply(self, call: ModelCall) -> Reply | None:
+        """The reply of a known call that asked the same. Each is given once."""
+        with self._lock:
+            for place, known in enumerate(self._known):
+                if known._replace(reply=call.reply) == call:
+                    return self._known.pop(place).reply
+        return None
+
+    def add(self, number: int, call: ModelCall) -> None:
+        """Keep a call that has been answered."""
+        with self._lock:
+            self._calls[number] = call
+
+
+_current: ContextVar[CallLog | None] = ContextVar("calls", default=None)
+_open_logs: set[CallLog] = set()
+
+
+@contextmanager
+def captured_calls(seed: int | None = None) -> Iterator[CallLog]:
+    """A block whose model calls go to a new log: also those of its tasks, and of what it gives to a thread pool.
+
+    Of nested blocks, only the innermost gets a call.
+    """
+    _follow_thread_pools()
+    log = CallLog(seed)
+    token = _current.set(log)
+    _open_logs.add(log)
+    try:
+        yield log
+    finally:
+        _open_logs.discard(log)
+        _current.reset(token)
+
+
+class PendingCall:
+    """A call that a backend is about to make. It sends `params`, unless the reply is `known`, and then calls `done`."""
+
+    def __init__(self, model: str, messages: Sequence[Message], params: SamplingParams, tools: Sequence[Tool]) -> None:
+        self._log = _current.get()
+        self.params = params
+        self.known: Reply | None = None
+        if self._log:
+            call = ModelCall(_plain(messages), _plain(tools), Reply(), model, params.seed)
+            self._number, self._call = self._log.begin(call, may_seed=True)
+            self.params = replace(params, seed=self._call.seed)
+            self.known = self._log.known_reply(self._call)
+
+    def done(self, reply: Reply) -> Reply:
+        """Record the call, and give its reply."""
+        if self._log:
+            self._log.add(self._number, self._call._replace(reply=reply))
+        _count_if_stray(self._log)
+        return reply
+
+
+def _count_if_stray(log: CallLog | None) -> None:
+    if log not in _open_logs:
+        for each in list(_open_logs):
+            each.strays += 1
+
+
+def _plain(items: Sequence[Any]) -> list[dict[str, Any]]:
+    """A copy of messages or tools as JSON values, without keys, and without the replies that messages may hold."""
+    dicts = (each.model_dump(exclude_none=True) if hasattr(each, "model_dump") else each for each in items)
+    sent = [{name: value for name, value in each.items() if name != "reply"} for each in dicts]
+    copy: list[dict[str, Any]] = json.loads(json.dumps(sent, default=repr))
+    return without_known_secrets(copy)
+
+
+@cache
+def _follow_thread_pools() -> None:
+    """Have `ThreadPoolExecutor` hand the log and the episode's clock to its work, which Python does not do.
+
+    Nothing else can tell which of several episodes a pool's thread works for. Work from outside a block is untouched.
+    """
+    submit: Callable[..., Future[Any]] = ThreadPoolExecutor.submit
+
+    @wraps(submit)
+    def submit_in_context(
+        pool: ThreadPoolExecutor, work: Callable[..., Any], /, *args: Any, **kwargs: Any
+    ) -> Future[Any]:
+        log = _current.get()
+        if log is None:
+            return submit(pool, work, *args, **kwargs)
+        clock = current_clock()
+
+        def work_in_context() -> Any:
+            token = _current.set(log)
+            try:
+                with clock.as_current():
+                    return work(*args, **kwargs)
+            finally:
+                _current.reset(token)
+
+        return submit(pool, work_in_context)
+
+    ThreadPoolExecutor.submit = submit_in_context  # type: ignore[assignment, method-assign]
