@@ -10,24 +10,107 @@ from collections.abc import Callable, Coroutine
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing, suppress
 from functools import partial
-from queue import SimpleQueue
+from queue import Empty, SimpleQueue
 from typing import Any, TypeVar
 
-from shopfloor.agents.clock import wait_for_result
 from shopfloor.agents.errors import CrashError, describe_error
 
 Value = TypeVar("Value")
 
+# On Windows, Ctrl-C cannot end a wait that has no timeout.
+_SECONDS_BETWEEN_SIGNAL_CHECKS = 0.2
+
 
 def run_to_end(coroutine: Coroutine[Any, Any, Value]) -> Value:
-    """Run a coroutine on a loop in another thread, since the caller's may have one running, as a notebook's does."""
-    with closing(asyncio.new_event_loop()) as loop, ThreadPoolExecutor(1, "shopfloor-loop") as pool:
-        task = loop.create_task(coroutine)
+    """Run a coroutine on a loop in another thread, since the caller's may have one running, as a notebook's does.
+
+    Meanwhile the caller's thread makes the calls of `call_in_caller` and `post_to_caller`.
+    """
+    caller = _CallerThread()
+    context = contextvars.copy_context()
+    context.run(_caller.set, caller)
+    with closing(caller), closing(asyncio.new_event_loop()) as loop, ThreadPoolExecutor(1, "shopfloor-loop") as pool:
+        task = context.run(loop.create_task, coroutine)
         try:
-            return wait_for_result(pool.submit(loop.run_until_complete, task))
+            return caller.serve_until(pool.submit(loop.run_until_complete, task))
         finally:
             # After Ctrl-C, leaving the block waits for the coroutine to clean up.
             loop.call_soon_threadsafe(task.cancel)
+
+
+async def call_in_caller(function: Callable[..., object], *arguments: object) -> object:
+    """Call a blocking function in the thread that waits in `run_to_end`. Cancelling the wait interrupts it."""
+    return await _caller.get().call(partial(contextvars.copy_context().run, function, *arguments))
+
+
+def post_to_caller(function: Callable[[], object]) -> None:
+    """Have the thread that waits in `run_to_end` call a function soon. Outside a loop, it is called at once."""
+    if caller := _caller.get(None):
+        caller.post(function)
+    else:
+        function()
+
+
+class _CallerThread:
+    """The thread that started a run. What a user has bound to it, such as a database or a tracker, works only there."""
+
+    def __init__(self) -> None:
+        self._ident = threading.get_ident()
+        # A posted function has no answer.
+        self._calls: SimpleQueue[tuple[Callable[[], object], Future[object] | None]] = SimpleQueue()
+        self._running: Future[object] | None = None
+        self._lock = threading.Lock()
+
+    def post(self, function: Callable[[], object]) -> None:
+        self._calls.put((function, None))
+
+    async def call(self, function: Callable[[], object]) -> object:
+        answer: Future[object] = Future()
+        self._calls.put((function, answer))
+        try:
+            return await asyncio.wrap_future(answer)
+        except asyncio.CancelledError:
+            with self._lock:
+                if not answer.cancel() and self._running is answer:
+                    self._running = None
+                    _interrupt(self._ident)
+            raise
+
+    def serve_until(self, ending: Future[Value]) -> Value:
+        ending.add_done_callback(lambda _: self.post(lambda: None))
+        while not ending.done():
+            try:
+                function, answer = self._calls.get(timeout=_SECONDS_BETWEEN_SIGNAL_CHECKS)
+            except Empty:
+                continue
+            if answer is None:
+                function()
+            else:
+                self._answer(function, answer)
+        return ending.result()
+
+    def close(self) -> None:
+        """Call the posted functions that are left."""
+        while not self._calls.empty():
+            function, answer = self._calls.get()
+            if answer is None:
+                function()
+
+    def _answer(self, function: Callable[[], object], answer: Future[object]) -> None:
+        # The lock keeps an interruption within this block.
+        with suppress(_Stopped):
+            try:
+                with self._lock:
+                    self._running = answer
+                    is_wanted = answer.set_running_or_notify_cancel()
+                if is_wanted:
+                    _settle(answer, function, passing=KeyboardInterrupt)
+            finally:
+                with self._lock:
+                    self._running = None
+
+
+_caller: contextvars.ContextVar[_CallerThread] = contextvars.ContextVar("caller")
 
 
 class _Stopped(BaseException):
@@ -59,7 +142,7 @@ class AgentThread:
         self._calls.put(None)
         if self._thread and self._thread.ident and self._answer and self._answer.running():
             # An agent that computes for ever would take the time of every later episode.
-            ctypes.pythonapi.PyThreadState_SetAsyncExc(ctypes.c_ulong(self._thread.ident), ctypes.py_object(_Stopped))
+            _interrupt(self._thread.ident)
 
     def _serve(self) -> None:
         with suppress(_Stopped):
@@ -68,10 +151,14 @@ class AgentThread:
                     _settle(answer, function)
 
 
-def _settle(answer: Future[object], function: Callable[[], object]) -> None:
+def _interrupt(thread: int) -> None:
+    ctypes.pythonapi.PyThreadState_SetAsyncExc(ctypes.c_ulong(thread), ctypes.py_object(_Stopped))
+
+
+def _settle(answer: Future[object], function: Callable[[], object], passing: type[BaseException] = _Stopped) -> None:
     try:
         value = function()
-    except _Stopped:
+    except (_Stopped, passing):
         raise
     except BaseException as error:
         # An event loop takes these for its own signals, and would stop or hang.
