@@ -37,6 +37,7 @@ from shopfloor.evaluation.trajectory import (
     TIMEOUT,
     TURN_LIMIT,
     Recorder,
+    SavedCall,
     Trajectory,
     restored_calls,
 )
@@ -53,6 +54,8 @@ class Job(NamedTuple):
     task: int
     trial: int
     taken: Sequence[AnsweredTurn] = ()
+    # The model calls of the turn that was interrupted. They are paid for, so the episode keeps them.
+    discarded: Sequence[SavedCall] = ()
 
 
 Record = Callable[[Trajectory | AnsweredTurn], None]
@@ -142,8 +145,8 @@ class AgentLoop:
     async def _restore(self, agent: Any) -> None:
         """Take the recorded steps again, and bring the agent to where it was."""
         taken = self._job.taken
-        recorded = restored_calls((turn.step for turn in taken), (), TextSeries())
-        for turn, calls in zip(taken, recorded, strict=False):
+        *recorded, self._discarded = restored_calls((turn.step for turn in taken), self._job.discarded, TextSeries())
+        for turn, calls in zip(taken, recorded, strict=True):
             self._step(self._observe(), turn.step.decision, calls)
             self._recorder.require_replayed(turn.step)
         if taken and taken[-1].memory is not None:
@@ -151,7 +154,7 @@ class AgentLoop:
         elif self._traits.is_users_code and not self._episode.over:
             # State that could not be saved is rebuilt by showing the agent its turns. The recorded actions stand.
             with self._clock.paused():
-                for (observation, _), calls in zip(self._history, recorded, strict=False):
+                for (observation, _), calls in zip(self._history, recorded, strict=True):
                     self._calls.begin_turn(self._turn_seed(observation), calls)
                     await self._ask(agent, observation)
             self._discard_calls()

@@ -66,6 +66,7 @@ class Summary(Struct, frozen=True, gc=False):
     error: str | None
     turns: int
     steps: int
+    closing_calls: int
     invalid_actions: int
     repairs: int
     duration_ms: float
@@ -108,6 +109,7 @@ class Summary(Struct, frozen=True, gc=False):
             error=trajectory.error and intern(trajectory.error),
             turns=trajectory.turns,
             steps=len(trajectory.steps),
+            closing_calls=len(trajectory.closing_calls),
             invalid_actions=trajectory.invalid_actions,
             repairs=trajectory.repairs,
             duration_ms=trajectory.duration_ms,
