@@ -21,7 +21,7 @@ from shopfloor.agents.models.local import TransformersBackend
 from shopfloor.agents.models.remote import PROVIDERS, RemoteBackend
 from shopfloor.agents.models.service import DEFAULT_REQUEST_SECONDS, DEFAULT_RETRIES
 from shopfloor.agents.prompts import STYLES, Prompting
-from shopfloor.agents.scripted import LexicalAgent, MockAgent, OracleAgent, RandomAgent, RuleAgent
+from shopfloor.agents.scripted import LexicalAgent, MockAgent, OracleAgent, RandomAgent, RuleAgent, TeacherAgent
 from shopfloor.core.plugins import absolute_name
 from shopfloor.core.rules import Rules
 from shopfloor.core.settings import Setting
@@ -36,7 +36,9 @@ _PROVIDER = (
 )
 _SAMPLING_SEED = "Seeds the agent's own random choices, apart for each trial. The shop and its tasks stay the same."
 AGENT_SETTINGS = {
-    "agent": Setting("rule (the default), lexical, random, oracle, module:Class, file.py:Class or a checkpoint."),
+    "agent": Setting(
+        "rule (the default), lexical, random, oracle, teacher, module:Class, file.py:Class or a checkpoint."
+    ),
     "command": Setting(_COMMAND),
     "model": Setting("A language model's name."),
     "provider": Setting(_PROVIDER),
@@ -316,6 +318,7 @@ AGENT_KINDS = {
     "random": _scripted(lambda context: RandomAgent(context.suite.tools), "sampling_seed"),
     "mock": _scripted(lambda context: MockAgent(), tolerated=("model", "provider", "temperature")),
     "oracle": _scripted(lambda context: OracleAgent(context.suite, context.rules), sees_hidden_goal=True),
+    "teacher": _scripted(lambda context: TeacherAgent(context.suite, context.rules), sees_hidden_goal=True),
     "checkpoint": AgentTraits(
         _make_checkpoint, ("agent", *_EXPORTS), configure=_configure_checkpoint, is_baseline=True, has_checkpoint=True
     ),

@@ -1,4 +1,4 @@
-"""Agents that follow a script. All but the oracle read only the pages."""
+"""Agents that follow a script. All but the oracle and the teacher read only the pages."""
 
 from __future__ import annotations
 
@@ -12,10 +12,12 @@ from typing import Any, NamedTuple
 
 from shopfloor.agents.agent import Observation
 from shopfloor.core.actions import NO_ACTION, search_for
+from shopfloor.core.episode import Episode
 from shopfloor.core.nodes import BUTTON, OPTION, PRODUCT, Node
 from shopfloor.core.rules import Rules
 from shopfloor.core.suite import Suite, oracle_actions
 from shopfloor.core.tools import Toolset
+from shopfloor.errors import UsageError
 from shopfloor.search.analyzer import analyze
 
 _WORD = re.compile(r"\w+")
@@ -74,7 +76,7 @@ class RandomAgent:
 
 
 class OracleAgent:
-    """Plays the suite's oracle. It is the one agent that knows what is hidden from the others."""
+    """Plays the suite's oracle. Like the teacher, it knows what is hidden from the others."""
 
     def __init__(self, suite: Suite[Any], rules: Rules) -> None:
         self._suite = suite
@@ -86,6 +88,24 @@ class OracleAgent:
             observation.memory["plan"] = oracle_actions(self._suite, observation.task, self._rules)
         plan: list[str] = observation.memory["plan"]
         return plan[observation.turn] if observation.turn < len(plan) else NO_ACTION
+
+
+class TeacherAgent:
+    """Takes the first of `Progress.best_actions`. It knows the hidden goal, but searches by the instruction's words."""
+
+    def __init__(self, suite: Suite[Any], rules: Rules) -> None:
+        self._suite = suite
+        self._rules = rules
+
+    def act(self, observation: Observation) -> str:
+        """The best action after the turns so far, whoever took them. Where nothing earns a reward, the rule's."""
+        episode = Episode(self._suite, observation.task, self._rules)
+        for turn in observation.history:
+            episode.step(turn.decision.action)
+        best_actions = episode.progress().best_actions
+        if best_actions is None:
+            raise UsageError(f"The suite {self._suite.name} gives no best actions to teach. Use --agent oracle.")
+        return best_actions[0] if best_actions else RuleAgent().act(observation)
 
 
 class MockAgent:

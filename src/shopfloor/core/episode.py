@@ -8,6 +8,7 @@ from typing import Any, Generic, NamedTuple
 from shopfloor.core import react
 from shopfloor.core.actions import MAX_ACTION_LENGTH
 from shopfloor.core.page import Page, PageView
+from shopfloor.core.progress import Progress
 from shopfloor.core.results import Result
 from shopfloor.core.rules import Rules
 from shopfloor.core.splits import check_task_index
@@ -118,6 +119,11 @@ class Episode(Generic[S]):
     def result(self) -> Result:
         """The suite's verdict on the current state."""
         return self.suite.result(self.state)
+
+    def progress(self) -> Progress:
+        """How far the episode has come, and the best that it can still do. It tells of the hidden goal."""
+        limit = self.rules.max_steps
+        return self.suite.progress(self.state, self.rules, None if limit is None else max(limit - self.steps, 0))
 
     def _transition(self, observation: PageView) -> Transition:
         self._observation = observation

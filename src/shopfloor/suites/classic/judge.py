@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any
 
 from shopfloor.core.checks import Check, failures_of, met_or_missed, table_of
 from shopfloor.core.page import PageView
@@ -50,6 +51,13 @@ class Judge:
             return self._match_of(state).reward
         verdict = self.verdict(state)
         return float(verdict.passed) if self.reward == "strict" else verdict.graded
+
+    def appraise(self, state: State) -> tuple[float, Mapping[str, Any]]:
+        """What `score` gives, with the parts of that reward."""
+        if self.reward == "classic":
+            match = self._match_of(state)
+            return match.reward, match.parts
+        return self.score(state), self.verdict(state).parts
 
     def verdict(self, state: State) -> Verdict:
         """The strict verdict on an episode, whatever the reward. One that is not over fails."""

@@ -97,7 +97,7 @@ def judge_own(goal: OwnGoal, bought: Product, chosen: Mapping[str, str], cents: 
         chosen = {labels.get(group, group): value for group, value in chosen.items()}
         bought = relabelled(bought)
         wants = tuple(as_listed(want, bought, chosen.get(SIZE, "")) for want in wants)
-    checks = [Check("type", goal.kind or " or ".join(goal.accepted), bought.title, _is_right_product(goal, bought))]
+    checks = [Check("type", goal.kind or " or ".join(goal.accepted), bought.title, is_right_product(goal, bought))]
     checks += [_check(want, bought, chosen) for want in wants]
     if goal.excluded_brand:
         brand = _check(Want(BRAND, goal.excluded_brand), bought, chosen)
@@ -105,7 +105,8 @@ def judge_own(goal: OwnGoal, bought: Product, chosen: Mapping[str, str], cents: 
     return Verdict((*checks, _price_check(goal, cents, bought.currency)))
 
 
-def _is_right_product(goal: OwnGoal, bought: Product) -> bool:
+def is_right_product(goal: OwnGoal, bought: Product) -> bool:
+    """Whether a product is of the type that the goal asks for, whatever its options."""
     if goal.is_named:
         return plain_spelling(bought.title) == plain_spelling(goal.kind)
     return is_kind(bought, goal.kind) if goal.kind else bought.asin in goal.accepted
@@ -154,6 +155,20 @@ def passing_choice(goal: OwnGoal, product: Product, offer: Offer) -> dict[str, s
         if judge_own(goal, product, chosen, variant.cents).passed:
             return chosen
     return None
+
+
+def may_meet_a_want(goal: OwnGoal, product: Product) -> Callable[[str], bool]:
+    """A test of a product's option values. `judge_own` treats all that fail it alike, apart from their price."""
+    wants = [*goal.wants, *(as_listed(want, relabelled(product)) for want in goal.wants)]
+    wants.append(Want(BRAND, goal.excluded_brand))
+    sizes = [size for want in goal.wants if want.name == SIZE and (size := read_size(want.value)) is not None]
+
+    def may_meet(value: str) -> bool:
+        if sizes and read_size(value) in sizes:
+            return True
+        return any(_has(want, value) or listed_value(want.value, [value]) is not None for want in wants)
+
+    return may_meet
 
 
 def meets(want: Want, bought: Product, chosen: Mapping[str, str]) -> bool:

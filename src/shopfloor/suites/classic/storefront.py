@@ -21,7 +21,7 @@ from shopfloor.suites.classic.goals import Goals, WebShopGoals
 from shopfloor.suites.classic.judge import Judge
 from shopfloor.suites.classic.natural import NATURAL, NaturalGoals
 
-_BUTTONS = frozenset({"search", "back to search", "< prev", "buy now", *SUB_PAGES})
+BUTTONS = frozenset({"search", "back to search", "< prev", "buy now", *SUB_PAGES})
 _CACHED_PAGES = 256
 _CACHED_ITEMS = 1024
 
@@ -37,7 +37,7 @@ class Storefront:
         self.pack = pack
         self.spec = spec
         draws = random.Random(spec.seed)
-        self.catalogue = Catalogue(pack, spec.seed, Prices(pack, draws), _BUTTONS, as_in_webshop=not pack.info.export)
+        self.catalogue = Catalogue(pack, spec.seed, Prices(pack, draws), BUTTONS, as_in_webshop=not pack.info.export)
         self.tasks = _tasks_of(spec, self.catalogue, draws)
         self.judge = Judge(self.catalogue, self.tasks, spec.reward or "classic")
         # By state, its page.
@@ -64,11 +64,12 @@ class Storefront:
         after = after_click(state, node)
         if not after.done:
             return after
-        if not self._can_buy(after):
+        if not self.can_buy(after):
             return state._replace(valid=False)
         return after._replace(reward=self.judge.score(after))
 
-    def _can_buy(self, state: State) -> bool:
+    def can_buy(self, state: State) -> bool:
+        """Whether the shop sells the state's product with its options."""
         if self.catalogue.as_in_webshop:
             return True
         offer = self.catalogue.offer(state.asin or "")

@@ -11,6 +11,7 @@ import numpy as np
 from msgspec import structs
 
 from shopfloor.core.page import OBSERVATION_MODES, Page, PageView
+from shopfloor.core.progress import Progress
 from shopfloor.core.react import SHOWN_PRODUCTS
 from shopfloor.core.results import REWARDS, Audit, Outcome, Result, TaskInfo
 from shopfloor.core.rules import Rules
@@ -32,6 +33,7 @@ from shopfloor.suites.classic.goals import GOAL_KINDS, Goals
 from shopfloor.suites.classic.natural import NATURAL, NaturalGoal, read_task_set
 from shopfloor.suites.classic.oracle import oracle_plan, own_goal_plan
 from shopfloor.suites.classic.own_goals import OwnGoal
+from shopfloor.suites.classic.progress import ShopProgress
 from shopfloor.suites.classic.protocols import PROTOCOLS
 from shopfloor.suites.classic.reward import Match
 from shopfloor.suites.classic.server_hooks import ShopBrowsing
@@ -60,7 +62,7 @@ class Shop(Suite[State]):
     )
     traits = Traits(
         protocols=PROTOCOLS,
-        baselines=("rule", "lexical", "mock", "checkpoint", "oracle", "random"),
+        baselines=("rule", "lexical", "mock", "checkpoint", "oracle", "teacher", "random"),
         observation_modes=(*OBSERVATION_MODES, "react"),
         repeats_help=False,
     )
@@ -82,6 +84,7 @@ class Shop(Suite[State]):
         super().__init__(spec.with_pack(self.pack))
         self.storefront = Storefront(self.pack, self.spec)
         self.tasks = self.storefront.tasks
+        self._progress = ShopProgress(self.storefront)
         # `human`, `synthetic` or `natural`, or `own` for the tasks of a file.
         self.goals = spec.goals or "own"
         self.reward = self.storefront.judge.reward
@@ -106,6 +109,18 @@ class Shop(Suite[State]):
 
     def result(self, state: State) -> Result:
         return self.storefront.judge.result(state)
+
+    def progress(self, state: State, rules: Rules, steps_left: int | None) -> Progress:
+        """Every field. It is worked out from the plain storefront, so a subclass keeps only what still holds."""
+        has_own_pages = type(self).page is not Shop.page
+        # In the react view, the page decides what may be clicked.
+        has_own_rules = type(self).step is not Shop.step or (has_own_pages and rules.observation_mode == "react")
+        if has_own_rules:
+            return super().progress(state, rules, steps_left)
+        progress = self._progress.of(state, rules.observation_mode, steps_left)
+        if has_own_pages:
+            return structs.replace(progress, state_key=super().progress(state, rules, steps_left).state_key)
+        return progress
 
     def review(self, state: State, actions: Sequence[str], views: Sequence[PageView]) -> Result:
         result = self.result(state)
