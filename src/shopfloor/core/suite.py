@@ -54,8 +54,8 @@ _PROFILE = "A pack's name or path. Default: SHOPFLOOR_PROFILE, else full, else s
 _REWARD = "classic, strict or strict-graded. Default: strict-graded for the natural tasks, else classic."
 _GOALS = "human, synthetic or natural. Default: human for `full`, else synthetic."
 _PROTOCOL = (
-    "paper, react, agentbench, agentgym, eliza, verl-agent, holdout or natural. Sets the pack, the goals, the splits "
-    "and the step limit."
+    "paper, react, agentbench, agentgym, eto, eliza, verl-agent, holdout or natural. Sets the pack, the goals, the "
+    "splits and the step limit."
 )
 
 

@@ -31,6 +31,12 @@ class InferredEpisode(NamedTuple):
     logged_reward: float | None
     # Why it cannot be played in this shop. It then has no actions.
     obstacle: str = ""
+    # Whether it is from the authors' file of demonstrations, which is read to be trained on.
+    is_demonstration: bool = False
+    # Whether its instruction is that of one of WebShop's human test or eval goals, whatever its index here.
+    is_held_out: bool = False
+    # How it may differ here from what the person had, each as a clause.
+    differences: Sequence[str] = ()
 
 
 class ClassicBrowsing(Browsing):
