@@ -51,5 +51,19 @@ def test_eliza_s_split_follows_the_catalogue_s_order_whatever_the_seed(small):
         protocol.indices(tasks, "eval")
 
 
+def test_eto_has_its_published_lists_and_says_how_they_overlap():
+    protocol = PROTOCOLS["eto"]
+    human_goals = range(12_087)
+    test = protocol.indices(human_goals)
+    train = protocol.indices(human_goals, "train")
+    assert (len(set(test)), len(set(train)), len(train)) == (200, 1823, 1823)
+    assert (test[:3], test[-1]) == ([2853, 5934, 1642], 818)
+    assert len(set(test) & set(train)) == 21
+    assert len(set(test) & set(PROTOCOLS["paper"].indices(human_goals, "train"))) == 177
+    assert protocol.indices(range(600)) == [580, 485, 314]
+    with pytest.raises(UsageError, match="no eval tasks"):
+        protocol.indices(human_goals, "eval")
+
+
 def test_the_help_lists_every_protocol():
     assert [name for name in PROTOCOLS if name not in SHOP_SETTINGS["protocol"].help] == []

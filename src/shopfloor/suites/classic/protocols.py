@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import json
 import random
+from importlib import resources
 from typing import Any
 
 import numpy as np
@@ -54,6 +56,12 @@ def _agentgym_split(goals: Goals, split: str) -> range:
     )
 
 
+def _eto_split(goals: Goals, split: str) -> list[int]:
+    """The positions that ETO's `test_indices.json` and `train_indices.json` list, at its commit a2fc5da."""
+    listed = json.loads(resources.files(__package__).joinpath("eto_tasks.json").read_bytes())
+    return [index for index in listed.get(split, ()) if index < len(goals)]
+
+
 _FROZEN = "Prices and price caps are frozen by the seed; the original draws them anew at each launch."
 _PROMPTS = "The prompts are shopfloor's own, unless the run sets a system prompt."
 _TAGGER = "Title nouns come from the pack's tagger; work from before May 2024 used en_core_web_lg."
@@ -103,6 +111,15 @@ _ALL = (
         (_FROZEN, _PROMPTS, "The test tasks are those of --tasks. Only their number is checked against AgentGym's."),
         listed_tasks=_AGENTGYM_TASKS,
         own_splits=_agentgym_split,
+    ),
+    EvaluationProtocol(
+        "eto", ("full",), "human", 10,
+        (
+            _FROZEN, _TAGGER, _PROMPTS,
+            "SR counts a reward of 1. The success rate that ETO's code prints counts any purchase.",
+            "21 of ETO's 200 test goals are in its own train split, and 177 in the standard one.",
+        ),
+        own_splits=_eto_split,
     ),
 )  # fmt: skip
 PROTOCOLS = {protocol.name: protocol for protocol in _ALL}
