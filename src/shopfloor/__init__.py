@@ -18,6 +18,7 @@ from shopfloor.version import __version__
 
 if TYPE_CHECKING:
     from shopfloor.evaluation.compare import compare
+    from shopfloor.evaluation.recording import record
     from shopfloor.evaluation.run import open_run
 
 __all__ = [
@@ -39,10 +40,15 @@ __all__ = [
     "evaluate",
     "load",
     "open_run",
+    "record",
 ]
 
 # Imported on use, so that a worker that only steps a shop starts quickly.
-_MODULES_OF_LAZY_NAMES = {"compare": "shopfloor.evaluation.compare", "open_run": "shopfloor.evaluation.run"}
+_MODULES_OF_LAZY_NAMES = {
+    "compare": "shopfloor.evaluation.compare",
+    "open_run": "shopfloor.evaluation.run",
+    "record": "shopfloor.evaluation.recording",
+}
 
 if not TYPE_CHECKING:
 

@@ -6,6 +6,8 @@ from pathlib import Path
 
 import pytest
 
+import shopfloor
+from shopfloor.agents import Decision, OpenAIBackend, SamplingParams
 from shopfloor.evaluation.logged_run import RunLog
 from shopfloor.evaluation.report import write_report
 from shopfloor.evaluation.run import open_run
@@ -294,3 +296,38 @@ def test_a_run_without_episodes_has_a_report(tmp_path, open_report):
     page = open_report(keep_episodes(tmp_path, 0))
     assert page.locator(".headline strong").all_inner_texts() == ["none"] * 3
     assert page.inner_text("#count") == "0 of 0"
+
+
+def test_the_commonest_invalid_actions_are_ranked(tmp_path, open_report):
+    with shopfloor.record(tmp_path) as recorder:
+        for task in range(3):
+            episode = recorder.start(task)
+            wrong = [MARKUP] * 2 if task else [f"click[{number}]" for number in range(12)]
+            for action in ["click[buy]", "search[lamp]", *wrong]:
+                episode.step(action)
+            recorder.add(episode)
+    page = open_report(recorder.run)
+    rows = [row.locator("td").all_inner_texts() for row in page.locator("#invalid tbody tr").all()]
+    assert page.inner_text("#invalid h3") == "The commonest invalid actions, of 19"
+    assert rows[:2] == [[MARKUP, "results", "4", "21.1%", "2"], ["click[buy]", "start", "3", "15.8%", "3"]]
+    assert len(rows) == 10
+    assert open_report(play(tmp_path / "valid")).locator("#invalid").count() == 0
+
+
+def test_a_step_shows_its_notes_and_each_model_call(tmp_path, open_report, service):
+    service.policy = lambda request: Says(f"{MARKUP} {len(service.requests)}")
+    model = OpenAIBackend("tiny", base_url=f"{service.address}/v1")
+
+    class Sampling:
+        def act(self, observation):
+            messages = [{"role": "user", "content": f"{'long ' * 500}{MARKUP}"}]
+            replies = [model.complete(messages, SamplingParams()) for _ in range(2)]
+            return Decision("search[lamp]", replies[1], notes={"plan": MARKUP})
+
+    page = open_report(play(tmp_path, agent=Sampling, max_tasks=1, max_turns=1))
+    assert page.inner_text(".notes") == f'Notes: {{"plan": "{MARKUP}"}}'
+    page.click("text=2 model calls")
+    assert page.locator(".calls .reply").all_inner_texts() == [f"{MARKUP} 1", f"{MARKUP} 2"]
+    page.locator("text=end of the request").first.click()
+    request = page.locator(".calls .page").first.inner_text()
+    assert (len(request), request.endswith(MARKUP)) == (1001, True)

@@ -11,7 +11,9 @@ from io import FileIO
 from pathlib import Path
 from typing import overload
 
+import numpy as np
 from msgspec import ValidationError, structs
+from numpy.typing import NDArray
 
 from shopfloor.errors import DataError, UsageError
 from shopfloor.evaluation.summary import Summary
@@ -82,6 +84,19 @@ class Trajectories(Sequence[Trajectory]):
 
     def __repr__(self) -> str:
         return f"<{len(self):,} trajectories in {self._path}>"
+
+    # pandas takes a sequence that is no list or tuple for an array, and asks it for these four.
+    ndim = 1
+    dtype = None
+
+    @property
+    def shape(self) -> tuple[int]:
+        """The number of trajectories, as an array gives it."""
+        return (len(self),)
+
+    def reshape(self, shape: tuple[int, ...]) -> NDArray[np.object_]:
+        """All the trajectories, in an array of this shape."""
+        return np.fromiter(self, object, len(self)).reshape(shape)
 
 
 def _summaries_in(path: Path) -> Iterator[Summary]:

@@ -55,6 +55,10 @@ def rescore_run(run: Run, progress: Progress, profile: str | None = None, reward
         if problem:
             mismatches.append({"task_id": saved.task_id, "trial": saved.trial, "problem": problem})
         progress("Replaying", number, len(run.trajectories))
+    if run.config.until_success:
+        # Another reward does not change which trial was a task's last.
+        last = {episode.key for episode in run.config.counted(run.trajectories.summaries)}
+        replayed = [episode for episode in replayed if episode.key in last]
     metrics = compute_metrics(replayed, run.unplayed, extra_purchases=run.extra_purchases)
     stale = list(_stale_metrics(run))
     return {
@@ -63,6 +67,7 @@ def rescore_run(run: Run, progress: Progress, profile: str | None = None, reward
         "steps": sum(summary.steps for summary in run.trajectories.summaries),
         "reward": reward or spec.reward,
         **{name: metrics[name] for name in HEADLINE_KEYS},
+        "until_success": run.config.until_success,
         "mismatches": mismatches,
         "results_file": stale,
         "notices": list(run.notices),

@@ -74,6 +74,7 @@ def step_rows(episode: Trajectory) -> Iterator[dict[str, Any]]:
             "done": step.done,
             "reply": step.reply.text if step.reply else None,
             "reasoning": step.reply.reasoning if step.reply else None,
+            "notes": None if step.notes is None else json.dumps(step.notes, ensure_ascii=False),
             "repaired": step.repaired,
             "inferred": step.inferred,
             "typed": step.typed,

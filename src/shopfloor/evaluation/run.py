@@ -8,22 +8,34 @@ from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass
 from functools import cached_property
 from pathlib import Path
+from statistics import fmean
 from typing import Any
 
 from shopfloor.core.rules import Rules
 from shopfloor.core.splits import EvaluationProtocol
-from shopfloor.evaluation.display import counted, headline
+from shopfloor.evaluation.display import counted, describe_run, headline
 from shopfloor.evaluation.episode_config import RUN, departures_in_words, shop_overrides
 from shopfloor.evaluation.episodes_file import Trajectories
 from shopfloor.evaluation.log_files import LogFiles
-from shopfloor.evaluation.metrics import compute_metrics, has_bounded_rewards
+from shopfloor.evaluation.metrics import by_task, compute_metrics, has_bounded_rewards
 from shopfloor.evaluation.rows import episode_row, step_rows
 from shopfloor.evaluation.run_config import RunConfig
 from shopfloor.evaluation.run_folder import RUN_VERSION, RunFolder, RunHeader
 from shopfloor.evaluation.sessions import is_on_site
+from shopfloor.evaluation.tables import ResultTable, html_table
 from shopfloor.evaluation.trajectory import AGENT_ERROR, CRASHED, Trajectory
 from shopfloor.storage.unicode import well_formed
 
+# The kind of agent in a run that `shopfloor.record` made.
+RECORDED = "recorded"
+
+_BRANCHING_NOTICE = (
+    "A loop of the user's own played these episodes. Its agent could branch, and so could see rewards before it chose "
+    "what to add. Only the steps of the added episodes count towards the step limit."
+)
+_NO_CALLS_NOTICE = (
+    "Tokens are not recorded: no model was called through shopfloor's backends, and no call was given to `record_call`."
+)
 _ORACLE_NOTICE = "The oracle knows how the tasks are made: its results are a ceiling, not an agent's score."
 _STATUSES = ((0.7, "success"), (0.4, "partial"), (0.0, "needs_improvement"))
 
@@ -43,15 +55,30 @@ class Run:
         measures = ", ".join(f"{label} {value}" for label, value, _ in headline(self.metrics)[:2])
         return f"<Run in {self.path}: {measures}>"
 
+    def _repr_html_(self) -> str:
+        """The run as a notebook shows it: its main measures, and its notices."""
+        rows = [list(row) for row in headline(self.metrics)]
+        return html_table(ResultTable(describe_run(self.header), ["Measure", "Value", "Interval"], rows), self.notices)
+
     @property
     def config(self) -> RunConfig:
         """What was played, by whom, and under which limits."""
         return self.header.config
 
     @property
+    def name(self) -> str:
+        """The run's `--name`, or else its agent's label."""
+        return self.config.name or self.config.agent.label
+
+    @property
     def path(self) -> Path:
         """The run's folder."""
         return self.folder.path
+
+    @property
+    def is_recorded(self) -> bool:
+        """Whether `shopfloor.record` made it, from the episodes of a user's own loop."""
+        return self.config.agent.kind == RECORDED
 
     @property
     def complete(self) -> bool:
@@ -73,13 +100,17 @@ class Run:
     def episodes(self) -> Iterator[dict[str, Any]]:
         """A flat row for each episode, read from the disk one at a time. `pandas.DataFrame` takes them as they are."""
         labels = self._labels()
-        flags = sorted({name for episode in self.trajectories.summaries for name, _ in episode.flags})
-        return (labels | episode_row(episode, flags) for episode in self.trajectories)
+        summaries = self.trajectories.summaries
+        flags = sorted({name for summary in summaries for name, _ in summary.flags})
+        in_score = {summary.key for summary in self.config.counted(summaries) if summary.is_scored}
+        for summary, episode in zip(summaries, self.trajectories, strict=True):
+            yield {**labels, **episode_row(episode, flags), "counted": summary.key in in_score}
 
     def steps(self) -> Iterator[dict[str, Any]]:
         """A flat row for each step of each episode, read from the disk one episode at a time."""
         labels = self._labels()
-        return (labels | row for episode in self.trajectories for row in step_rows(episode))
+        for episode in self.trajectories:
+            yield from (labels | row for row in step_rows(episode))
 
     @cached_property
     def metrics(self) -> dict[str, Any]:
@@ -87,7 +118,7 @@ class Run:
         header = self.header
         episodes = self.config.episodes
         metrics = compute_metrics(
-            self.trajectories.summaries, self.unplayed, len(episodes.tasks.indices), self.extra_purchases
+            self.trajectories.summaries, self.unplayed, len(episodes.tasks.indices), self.extra_purchases, self.config
         )
         if self.open_files:
             # These would rest on the trials that ended first.
@@ -126,7 +157,11 @@ class Run:
     @property
     def unplayed(self) -> int:
         """How many episodes have no trajectory, though they were planned or have begun."""
-        return max(0, self.config.planned - len(self.trajectories)) + len(self.open_files)
+        episodes = self.trajectories.summaries
+        if self.is_recorded:
+            # A loop may add any number of trials, and owes each task one.
+            return len(self.config.episodes.tasks.indices) - len({episode.task for episode in episodes})
+        return self.config.unplayed(episodes) + len(self.open_files)
 
     @property
     def notices(self) -> list[str]:
@@ -142,9 +177,10 @@ class Run:
                 "plain mean, and has no bounds while episodes are missing."
             )
         if failed := [episode for episode in episodes if not episode.is_scored]:
+            how = "starts each one again" if self.config.learns else "goes on from each one's last step"
             notices.append(
                 f"Interrupted and not scored: {len(failed):,} of {counted(len(episodes), 'episode')}. "
-                f"--resume goes on from each one's last step. The first: {failed[0].error}"
+                f"--resume {how}. The first: {failed[0].error}"
             )
         if any(episode.ended == CRASHED for episode in failed):
             notices.append("A crash of the agent is no result. Fix its cause, or add --score-errors to count it as 0.")
@@ -153,8 +189,11 @@ class Run:
         limit = self.config.max_cost
         if (failed or self.unplayed) and sum(episode.usage.cost for episode in episodes) >= limit:
             notices.append(f"The run stopped at its --max-cost of ${limit:g}. Give --resume a higher one.")
+        if self.is_recorded:
+            return notices + self._recording_notices()
         if self.unplayed and not self.config.is_log:
-            notices.append(f"The run is unfinished, with {counted(self.unplayed, 'episode')} left for --resume.")
+            least = "at least " if self.config.until_success else ""
+            notices.append(f"The run is unfinished, with {least}{counted(self.unplayed, 'episode')} left for --resume.")
         return notices + self.log_notices
 
     @property
@@ -194,20 +233,39 @@ class Run:
             )
         return notices
 
+    def _recording_notices(self) -> list[str]:
+        """What a reader must know of a run that a user's own loop has played."""
+        episodes = self.trajectories.summaries
+        notices = [_BRANCHING_NOTICE]
+        if self.unplayed:
+            notices.append(
+                f"No episode was added for {counted(self.unplayed, 'task')} that the loop chose or started, so the run "
+                "has bounds and no Score. Go on with shopfloor.record(..., resume=True), and add one for each."
+            )
+        elif not episodes:
+            notices.append("This run is empty: no episode was started.")
+        tasks = by_task(episodes).values()
+        if len(counts := {len(trials) for trials in tasks}) > 1:
+            mean = fmean(fmean(episode.reward for episode in trials) for trials in tasks)
+            notices.append(
+                f"Tasks have from {min(counts):,} to {max(counts):,} trials, and Score and SR count each episode once. "
+                f"With each added task counted once, as in `compare`, the mean reward is {mean:.4f}."
+            )
+        if episodes and not any(episode.usage.finish_reasons for episode in episodes):
+            notices.append(_NO_CALLS_NOTICE)
+        return notices
+
     def _labels(self) -> dict[str, Any]:
         """The columns that tell this run's rows from another's."""
-        config = self.config
-        return {
-            "run": well_formed(str(self.path)),
-            "name": well_formed(config.name or config.agent.label),
-            "sampling_seed": config.agent.sampling_seed,
-        }
+        labels = {"run": str(self.path), "name": self.name, "sampling_seed": self.config.agent.sampling_seed}
+        return well_formed(labels)
 
     def _settings(self) -> dict[str, Any]:
         config = self.config
         pack = self.header.pack
         flat = config.result_settings()
         return {
+            "name": config.name,
             **flat,
             "model": config.agent.model,
             "system_prompt": flat["system_prompt"] if config.agent.traits.is_prompted else None,

@@ -7,7 +7,7 @@ import hashlib
 import json
 import math
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from importlib import resources
 from itertools import pairwise
 from pathlib import Path
@@ -16,10 +16,12 @@ from typing import Any, NamedTuple
 import jinja2
 import msgspec
 
-from shopfloor.core.page import PageView
+from shopfloor.agents.models.backend import Reply
+from shopfloor.agents.models.calls import ModelCall
 from shopfloor.core.results import REQUEST_HEADING, Result
 from shopfloor.evaluation import display
 from shopfloor.evaluation.metrics import has_bounded_rewards
+from shopfloor.evaluation.report.invalid_actions import invalid_actions_table
 from shopfloor.evaluation.report.people import people_table, person_behind
 from shopfloor.evaluation.report.sampling import listed_episodes
 from shopfloor.evaluation.run import Run
@@ -29,6 +31,8 @@ from shopfloor.storage.unicode import well_formed
 REPORT_FILE = "report.html"
 _REWARD_BINS = 5
 _MOST_TURN_BINS = 8
+# Whole requests repeat the episode at every turn, and would make the report slow to open.
+_LONGEST_REQUEST = 1000
 
 
 def write_report(run: Run, path: Path | None, max_episodes: int | None = None) -> Path:
@@ -40,13 +44,14 @@ def write_report(run: Run, path: Path | None, max_episodes: int | None = None) -
     style = _source("report.css")
     environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True)
     html = environment.from_string(_source("report.html")).render(
-        agent=run.config.agent.label,
+        title=run.name,
         description=display.describe_run(run.header),
         results=results,
         headline=display.headline(results),
         charts=_charts(run),
-        tables=[display.overview(results), display.pass_rates(results)],
+        tables=[display.overview(results), display.pass_rates(results), display.by_trial(results)],
         groups=[display.categories(results), display.levels(results), people_table(run)],
+        invalid_actions=invalid_actions_table(run.trajectories),
         settings=display.settings_table(results),
         shown=len(shown),
         # With no `<` in it, no text can end the element that holds it.
@@ -180,19 +185,22 @@ def _browsable(episodes: Sequence[Trajectory]) -> dict[str, Any]:
     """
     pages: dict[str, int] = {}
 
-    def page(observation: PageView) -> int:
-        return pages.setdefault(observation.text, len(pages))
+    def stored(text: str) -> int:
+        return pages.setdefault(text, len(pages))
 
-    listed = [
-        {
-            **_facts(episode),
-            "start": page(episode.start),
-            "is_conversation": not episode.start.clickables,
-            "steps": [{**_step(step), "page": page(step.observation)} for step in episode.steps],
-        }
-        for episode in episodes
-    ]
+    listed = [_episode(episode, stored) for episode in episodes]
     return {"episodes": listed, "pages": list(pages)}
+
+
+def _episode(episode: Trajectory, stored: Callable[[str], int]) -> dict[str, Any]:
+    *calls_of_steps, closing_calls = episode.model_calls()
+    return {
+        **_facts(episode),
+        "start": stored(episode.start.text),
+        "is_conversation": not episode.start.clickables,
+        "steps": [_step(step, calls, stored) for step, calls in zip(episode.steps, calls_of_steps, strict=True)],
+        "closing_calls": [_call(call, stored) for call in closing_calls],
+    }
 
 
 def _facts(episode: Trajectory) -> dict[str, Any]:
@@ -226,13 +234,41 @@ def _request(instruction: str) -> str | None:
     return instruction.partition(REQUEST_HEADING)[2] or None
 
 
-def _step(step: Step) -> dict[str, Any]:
-    shown: dict[str, Any] = {"action": step.action, "valid": step.observation.valid, "kind": step.observation.kind}
+def _step(step: Step, calls: Sequence[ModelCall], stored: Callable[[str], int]) -> dict[str, Any]:
+    page = step.observation
+    shown: dict[str, Any] = {"action": step.action, "valid": page.valid, "kind": page.kind, "page": stored(page.text)}
     if step.inferred:
         shown["inferred"] = True
     if step.typed is not None and step.action != f"search[{step.typed}]":
         shown["typed"] = step.typed
     if reply := step.reply:
-        calls = (f"{call.name}({call.arguments})" for call in reply.restored().tool_calls)
-        shown |= {"reply": "\n".join([reply.text, *calls]).strip(), "finish": reply.finish_reason}
+        shown |= {"reply": _reply_text(reply.restored()), "finish": reply.finish_reason}
+    if calls:
+        shown["calls"] = [_call(call, stored) for call in calls]
+    if step.notes is not None:
+        shown["notes"] = _as_text(step.notes)
     return shown
+
+
+def _call(call: ModelCall, stored: Callable[[str], int]) -> dict[str, Any]:
+    reply = call.reply
+    request = _as_text(call.messages[-1].get("content") or "") if call.messages else ""
+    if len(request) > _LONGEST_REQUEST:
+        request = f"…{request[-_LONGEST_REQUEST:]}"
+    return {
+        "model": call.model,
+        "request": stored(request),
+        "reply": _reply_text(reply),
+        "finish": reply.finish_reason,
+        "tokens": reply.prompt_tokens + reply.completion_tokens,
+        "discarded": call.discarded,
+    }
+
+
+def _reply_text(reply: Reply) -> str:
+    calls = (f"{call.name}({call.arguments})" for call in reply.tool_calls)
+    return "\n".join([reply.text, *calls]).strip()
+
+
+def _as_text(value: Any) -> str:
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)

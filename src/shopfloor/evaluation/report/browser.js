@@ -85,6 +85,27 @@ function answerView(number, speaker) {
   return element("p", "answer", element("b", "", `${speaker}: `), pages[number]);
 }
 
+const finishTag = (finish) => Object.hasOwn(finishes, finish) && tag(finishes[finish], "partial");
+const tokensOf = (count) => `${count.toLocaleString("en")} tokens`;
+
+function callView(call) {
+  return element(
+    "li",
+    "",
+    element("span", "quiet", [call.model, tokensOf(call.tokens)].filter(Boolean).join(" · ")),
+    finishTag(call.finish),
+    call.discarded && tag("discarded"),
+    element("details", "", element("summary", "", "end of the request"), element("div", "page", pages[call.request])),
+    element("pre", "reply", call.reply || "(empty reply)"),
+  );
+}
+
+function callsView(calls, remark = "") {
+  if (!calls?.length) return null;
+  const label = `${calls.length} model ${calls.length === 1 ? "call" : "calls"}${remark}`;
+  return element("details", "calls", element("summary", "", label), element("ol", "", ...calls.map(callView)));
+}
+
 function stepView(step, isConversation) {
   const hasOwnReply = step.reply !== undefined && step.reply !== step.action;
   return element(
@@ -94,8 +115,10 @@ function stepView(step, isConversation) {
     step.inferred && tag("inferred"),
     step.typed && element("pre", "reply", `Typed: ${step.typed}`),
     !step.valid && tag("invalid", "bad"),
-    Object.hasOwn(finishes, step.finish) && tag(finishes[step.finish], "partial"),
+    finishTag(step.finish),
     hasOwnReply && element("pre", "reply", step.reply || "(empty reply)"),
+    step.notes !== undefined && element("pre", "reply notes", `Notes: ${step.notes}`),
+    callsView(step.calls),
     isConversation ? answerView(step.page, step.kind) : pageView(step.page, `${step.kind} page`),
   );
 }
@@ -132,7 +155,7 @@ function pagesSwitch(view) {
   const button = element("button", "", "Open all pages");
   button.onclick = () => {
     const open = button.textContent.startsWith("Open");
-    for (const page of view.querySelectorAll("details")) page.open = open;
+    for (const page of view.querySelectorAll("details:not(.calls, .calls *)")) page.open = open;
     button.textContent = `${open ? "Close" : "Open"} all pages`;
   };
   return button;
@@ -166,7 +189,7 @@ function show(episode) {
   const facts = [episode.task_id, episode.category, levelOf(episode), personOf(episode)];
   if (episode.session) facts.push(`session ${episode.session}`);
   facts.push(episode.turns === 1 ? "1 turn" : `${episode.turns} turns`, `ended: ${episode.ended}`);
-  if (episode.tokens) facts.push(`${episode.tokens.toLocaleString("en")} tokens`);
+  if (episode.tokens) facts.push(tokensOf(episode.tokens));
   const missed = episode.misses.map((text) => element("li", "", text));
   const verdicts = [tag(episode.outcome, tone(episode)), episode.strict && tag("strict pass", "good")];
   episode.heading = element("h3", "", nameOf(episode), ...verdicts);
@@ -183,6 +206,7 @@ function show(episode) {
     element("h4", "", "Steps", pagesSwitch(view)),
     pages[episode.start] !== episode.instruction && pageView(episode.start, "start page"),
     element("ol", "steps", ...episode.steps.map((step) => stepView(step, episode.is_conversation))),
+    callsView(episode.closing_calls, " outside the steps"),
   ];
   view.replaceChildren(...parts.filter(Boolean));
   view.scrollTop = 0;
