@@ -1,4 +1,4 @@
-"""`shopfloor import-logs`: the original site's logs as a run."""
+"""`shopfloor import-logs`: the original site's logs, or the authors' demonstrations, as a run."""
 
 from __future__ import annotations
 
@@ -23,13 +23,13 @@ _LISTED = 10
 @click.argument("logs", type=PATH, nargs=-1, required=True)
 @click.option("--output", type=PATH, required=True, help="The new run's folder.")
 @shop_flags(without=("suite", "task_file"))
-@click.option("--split", default="all", help="Keep only the sessions of test, eval or train tasks.")
+@click.option("--split", help="test, eval, train or all. Default: train for demonstrations, all for the site's logs.")
 @json_flag
-def import_logs(logs: tuple[Path, ...], output: Path, split: str, as_json: bool, **settings: Any) -> None:
+def import_logs(logs: tuple[Path, ...], output: Path, split: str | None, as_json: bool, **settings: Any) -> None:
     """Read the logs of people who shopped on the original WebShop site into a run.
 
-    LOGS are the site's .jsonl files, or folders that hold them. The goals default to the protocol's, or else to
-    the first session's kind.
+    LOGS are the site's .jsonl files or the authors' demonstrations, il_trajs_finalized_images, or folders or zip
+    archives that hold them. The goals default to the protocol's, or else to the first session's kind.
     """
     shop, episodes = Shop.read_site_logs(logs, ShopSpec.from_settings(**settings))
     imported = write_run(shop, episodes, output, split)
@@ -40,11 +40,18 @@ def import_logs(logs: tuple[Path, ...], output: Path, split: str, as_json: bool,
     if imported.in_other_splits:
         others_are = "splits or kinds" if shop.spec.task_filter else "splits"
         say(f"Left out {counted(imported.in_other_splits, 'session')} of other {others_are}.")
+        say(f"The run has the {imported.split} split, which --split chooses.")
+    if imported.held_out:
+        say(f"WebShop's test and eval goals have {counted(imported.held_out, 'episode')}. To train, use --split train.")
+    if shop.show_attrs and not settings.get("show_attrs"):
+        say("People opened the Attributes page, so the run's shop has it, as with --show-attrs.")
+    for difference, places in imported.differences.items():
+        say(f"In {counted(len(places), 'episode')}, {difference}.")
     if others := imported.other_rewards:
         say(f"The reward is not the logged one in {counted(len(others), 'episode')}: prices and caps are drawn anew.")
     if imported.skipped:
         say(f"Skipped {counted(len(imported.skipped), 'session')}:")
     for skipped in imported.skipped[:_LISTED]:
         say(f"  {skipped['place']}: {skipped['reason']}")
-    if others or len(imported.skipped) > _LISTED:
+    if others or imported.differences or len(imported.skipped) > _LISTED:
         say("With --json, all of them are listed.")

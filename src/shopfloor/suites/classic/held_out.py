@@ -13,14 +13,14 @@ from importlib.resources import files
 
 from shopfloor.storage.unicode import well_formed
 
-_PRICE_CLAUSE = ", and price lower than"
+PRICE_CLAUSE = ", and price lower than"
 _DIGEST_CHARACTERS = 10
 
 
 def clean_instruction(instruction: str) -> str:
     """An instruction as the paper's search model reads it: in lower case, without quotation marks or a price limit."""
     text = instruction.lower().replace('"', "").replace("'", "").strip()
-    return text.partition(_PRICE_CLAUSE)[0]
+    return text.partition(PRICE_CLAUSE)[0]
 
 
 def instruction_digest(instruction: str) -> str:

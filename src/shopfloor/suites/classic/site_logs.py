@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import ast
+import io
 import json
 import re
+import zipfile
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import reduce
-from pathlib import Path
-from typing import Any, NamedTuple
+from pathlib import Path, PurePosixPath
+from typing import IO, Any, NamedTuple
 from urllib.parse import unquote, urlsplit
 
 import numpy as np
@@ -19,15 +21,22 @@ from numpy.typing import NDArray
 from shopfloor.core.actions import MAX_ACTION_LENGTH, search_for
 from shopfloor.core.suite import ShopSpec
 from shopfloor.errors import DataError, UsageError
-from shopfloor.storage.text import read_text
+from shopfloor.storage.files import encoding_of, open_bytes
 from shopfloor.storefront.pages import RESULTS_PER_PAGE
 from shopfloor.storefront.routes import BACK_TO_SEARCH, ClassicBrowsing, InferredEpisode
 from shopfloor.storefront.state import DONE, ITEM, RESULTS, START, SUB_PAGES, State
+from shopfloor.suites.classic.demonstrations import Demonstration, read_demonstration, replay_demonstrations
+from shopfloor.suites.classic.held_out import held_out_split
 from shopfloor.suites.classic.storefront import Storefront
 
 _VIEWS = {"index": START, "search_results": RESULTS, "item_page": ITEM, "item_sub_page": ITEM, "done": DONE}
 _SUB_PAGE = re.compile(rf"/\d+/({'|'.join(SUB_PAGES)})/", re.IGNORECASE)
 _LAST_PAGE = 1000
+_ZIP_MAGIC = b"PK\x03\x04"
+# An archive made on a Mac has a hidden file of the same ending beside each log.
+_LOG_NAMES = "[!.]*.jsonl"
+_LONGEST_LINE = 64_000_000
+_NAME_THE_FILES = "Name .jsonl files, or a folder or a zip archive that holds them."
 # The original draws its price caps anew at each launch, so this ending does not tell a goal.
 _PRICE_ENDING = re.compile(r", and price lower than [0-9.]+ dollars$")
 
@@ -63,24 +72,45 @@ class LoggedSession:
     pages: list[LoggedPage] = field(default_factory=list)
     reward: float | None = None
 
+    @property
+    def opens_attributes(self) -> bool:
+        """Whether the person opened a product's Attributes page."""
+        return any(page.view == "attributes" for page in self.pages)
 
-def read_sessions(paths: Sequence[Path]) -> list[LoggedSession]:
-    """The sessions of files and folders. Each ends with its purchase, or when its name gets another goal."""
-    sessions: list[LoggedSession] = []
-    for path in _files(paths):
-        latest: dict[str, LoggedSession] = {}
-        for place, name, goal, page, reward in _entries(path):
-            session = latest.get(name)
-            is_over = session is not None and session.pages[-1].view == DONE
-            if session is None or session.goal != goal or (is_over and page.view == START):
-                session = latest[name] = LoggedSession(name, place, goal)
-                sessions.append(session)
-            elif is_over:
-                continue
-            session.pages.append(page)
-            session.reward = reward
+
+class _Entry(NamedTuple):
+    """One line of a site's log."""
+
+    session: str
+    goal: LoggedGoal
+    page: LoggedPage
+    reward: float | None
+
+
+def read_sessions(paths: Sequence[Path]) -> list[LoggedSession | Demonstration]:
+    """The sessions and demonstrations of files, zip archives and folders.
+
+    A session ends with its purchase, or when its name gets another goal.
+    """
+    sessions: list[LoggedSession | Demonstration] = []
+    latest: dict[tuple[str, str], LoggedSession] = {}
+    for file, number, line in _lines(paths):
+        place = f"{file}, line {number}"
+        entry = _entry(line, place, number)
+        if isinstance(entry, Demonstration):
+            sessions.append(entry)
+            continue
+        session = latest.get((file, entry.session))
+        is_over = session is not None and session.pages[-1].view == DONE
+        if session is None or session.goal != entry.goal or (is_over and entry.page.view == START):
+            session = latest[file, entry.session] = LoggedSession(entry.session, place, entry.goal)
+            sessions.append(session)
+        elif is_over:
+            continue
+        session.pages.append(entry.page)
+        session.reward = entry.reward
     if not sessions:
-        raise DataError("There are no logged pages here. Name the site's .jsonl files, or a folder that holds them.")
+        raise DataError(f"There are no logged pages or episodes here. {_NAME_THE_FILES}")
     return sessions
 
 
@@ -88,29 +118,55 @@ def _files(paths: Sequence[Path]) -> list[Path]:
     found: dict[Path, Path] = {}
     for path in paths:
         if not path.exists():
-            raise UsageError(f"There is no {path}. Name the site's .jsonl files, or a folder that holds them.")
-        # An archive made on a Mac has a hidden file of the same ending beside each log.
-        for file in sorted(path.rglob("[!.]*.jsonl")) if path.is_dir() else [path]:
+            raise UsageError(f"There is no {path}. {_NAME_THE_FILES}")
+        for file in sorted(path.rglob(_LOG_NAMES)) if path.is_dir() else [path]:
             found.setdefault(file.resolve(), file)
     return list(found.values())
 
 
-def _entries(path: Path) -> Iterator[tuple[str, str, LoggedGoal, LoggedPage, float | None]]:
-    for number, line in enumerate(read_text(path).split("\n"), 1):
-        if not line.strip():
-            continue
-        place = f"{path}, line {number}"
-        try:
-            entry = json.loads(line)
-            page = _page(entry)
-            reward = entry.get("reward")
-            yield place, _name(entry), _goal(entry["goal"]), page, None if reward is None else float(reward)
-        except (ValueError, TypeError, KeyError, AttributeError, SyntaxError, OverflowError, RecursionError) as error:
-            fault = f"it has no {error}" if isinstance(error, KeyError) else str(error)[:200]
-            raise DataError(
-                f"{place}, is not a page of the site's log ({fault}). Each line is one JSON object with page, url, "
-                "goal and content. Fix or delete that line."
-            ) from error
+def _lines(paths: Sequence[Path]) -> Iterator[tuple[str, int, str]]:
+    """Each line that is not blank, after its file's name and its number. Nothing of an archive is unpacked to disk."""
+    for path in _files(paths):
+        with open_bytes(path) as file:
+            is_archive = file.read(len(_ZIP_MAGIC)) == _ZIP_MAGIC
+            file.seek(0)
+            if not is_archive:
+                yield from _lines_of(str(path), file)
+                continue
+            try:
+                with zipfile.ZipFile(file) as archive:
+                    for member in sorted(archive.namelist()):
+                        if PurePosixPath(member).match(_LOG_NAMES):
+                            yield from _lines_of(f"{path}/{member}", archive.open(member))
+            # The second is for a password, and for a method of compression that Python lacks.
+            except (zipfile.BadZipFile, RuntimeError) as error:
+                raise DataError(f"{path} cannot be unzipped ({error}). Download it again, or unzip it.") from error
+
+
+def _lines_of(name: str, file: IO[bytes]) -> Iterator[tuple[str, int, str]]:
+    text = io.TextIOWrapper(file, encoding_of(file))
+    try:
+        for number, line in enumerate(iter(lambda: text.readline(_LONGEST_LINE), ""), 1):
+            if line.strip():
+                yield name, number, line
+    except UnicodeError as error:
+        raise DataError(f"{name} is not text in {text.encoding} ({error}). Save it as UTF-8.") from error
+
+
+def _entry(line: str, place: str, number: int) -> _Entry | Demonstration:
+    try:
+        entry = json.loads(line)
+        if "states" in entry:
+            return read_demonstration(entry, place, number)
+        page = _page(entry)
+        reward = entry.get("reward")
+        return _Entry(_name(entry), _goal(entry["goal"]), page, None if reward is None else float(reward))
+    except (ValueError, TypeError, KeyError, AttributeError, SyntaxError, OverflowError, RecursionError) as error:
+        fault = f"it has no {error}" if isinstance(error, KeyError) else str(error)[:200]
+        raise DataError(
+            f"{place}, is not a page of the site's log or a person's episode ({fault}). Each line is one JSON object "
+            "with page, url, goal and content, or with states and actions. Fix or delete that line."
+        ) from error
 
 
 def _name(entry: dict[str, Any]) -> str:
@@ -167,21 +223,25 @@ def _text(value: Any) -> str:
     return value
 
 
-def spec_of_sessions(spec: ShopSpec, sessions: Sequence[LoggedSession]) -> ShopSpec:
+def spec_of_sessions(spec: ShopSpec, sessions: Sequence[LoggedSession | Demonstration]) -> ShopSpec:
     """The spec with what the logs show of the site: its kind of goals, and whether it had the Attributes page."""
     if spec.goals is None and spec.protocol is None:
-        spec = structs.replace(spec, goals=sessions[0].goal.kind)
+        first = sessions[0]
+        spec = structs.replace(spec, goals="human" if isinstance(first, Demonstration) else first.goal.kind)
     # The site has that page only if it was started with --attrs.
-    has_attributes = any(page.view == "attributes" for session in sessions for page in session.pages)
+    has_attributes = any(session.opens_attributes for session in sessions)
     return structs.replace(spec, show_attrs=spec.show_attrs or has_attributes)
 
 
-def infer_episodes(shop: Storefront, sessions: Sequence[LoggedSession]) -> list[InferredEpisode]:
+def infer_episodes(shop: Storefront, sessions: Sequence[LoggedSession | Demonstration]) -> list[InferredEpisode]:
     """Each session's task and actions, or why it cannot be played in this shop."""
     positions = shop.tasks.product_positions()
-    episodes = []
+    episodes = replay_demonstrations(shop, [each for each in sessions if isinstance(each, Demonstration)])
     for session in sessions:
-        episode = InferredEpisode(session.name, session.place, None, (), session.reward)
+        if isinstance(session, Demonstration):
+            continue
+        is_held_out = held_out_split(session.goal.instruction) is not None
+        episode = InferredEpisode(session.name, session.place, None, (), session.reward, is_held_out=is_held_out)
         try:
             task = _find_task(shop, positions, session.goal)
             episode = episode._replace(task=task)
