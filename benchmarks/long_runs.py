@@ -12,20 +12,27 @@ from benchmarks.measuring import measure
 from benchmarks.speed_report import SMALL, table
 
 TASKS = 5000
-# Runs the command line, and prints what it alone used: samples of memory would miss a short peak.
-COMMAND = """
-import atexit, json, resource, runpy
+MOST_MB_OF_STEPS = 250
+# Has a program print what it alone used: samples of memory would miss a short peak.
+USAGE = """
+import atexit, json, resource
 def report():
     used = resource.getrusage(resource.RUSAGE_SELF)
     print(json.dumps({"cpu_seconds": used.ru_utime + used.ru_stime, "peak_mb": used.ru_maxrss * 1024 / 1e6}))
 atexit.register(report)
-runpy.run_module("shopfloor", run_name="__main__")
+"""
+COMMAND_LINE = 'import runpy; runpy.run_module("shopfloor", run_name="__main__")'
+ROWS = """
+import sys, shopfloor
+run = shopfloor.open_run(sys.argv[1])
+steps = sum(1 for _ in run.steps())
+assert steps == round(run.metrics["average_steps"] * run.metrics["total_trials"])
 """
 
 
-def command(shop, *arguments, cpu_time):
-    """The seconds and the peak memory of a whole command."""
-    measured = measure([shop.python, "-c", COMMAND, *arguments], env=shop.env)
+def command(shop, *arguments, cpu_time, program=COMMAND_LINE):
+    """The seconds and the peak memory of a whole command, or of another program."""
+    measured = measure([shop.python, "-c", USAGE + program, *arguments], env=shop.env)
     return measured.result["cpu_seconds"] if cpu_time else measured.seconds, measured.result["peak_mb"]
 
 
@@ -55,6 +62,7 @@ def costs(shop, folder, trials, cpu_time):
         "rescore": ["rescore", folder],
     }
     measured |= {name: command(shop, *arguments, cpu_time=cpu_time) for name, arguments in others.items()}
+    measured["steps()"] = command(shop, folder, cpu_time=cpu_time, program=ROWS)
     shutil.rmtree(folder)
     return measured
 
@@ -85,7 +93,11 @@ def main():
         print(table(["Measure", "The release", "This one", "Ratio"], rows))
     if not args.no_memory:
         columns = ["Command", "5,000 episodes: s", "50,000: s", "Ratio", "5,000: peak MB", "50,000: peak MB"]
-        print(table(columns, list(memory_rows(ours, folder, args.cpu_time))))
+        rows = list(memory_rows(ours, folder, args.cpu_time))
+        print(table(columns, rows))
+        peaks = {name: peak for name, *_, peak in rows}
+        if peaks["steps()"] >= MOST_MB_OF_STEPS:
+            sys.exit(f"steps() must stay under {MOST_MB_OF_STEPS} MB.")
 
 
 if __name__ == "__main__":

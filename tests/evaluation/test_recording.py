@@ -254,6 +254,27 @@ def test_each_model_call_is_counted_once_or_said_to_be_missing(tmp_path, service
         assert notices_with(run, words)
 
 
+def test_a_sampling_seed_gives_each_call_a_seed_of_its_own_and_repeats(tmp_path, service):
+    needs("pydantic_ai")
+    service.policy = lambda request: Says("Hm.")
+    model = OpenAIBackend("tiny", base_url=f"{service.address}/v1")
+
+    def seeds_sent(folder, **settings):
+        with shopfloor.record(tmp_path / folder, **settings) as recorder:
+            for _ in range(2):
+                episode = recorder.start(0)
+                for _ in range(2):
+                    model.complete([{"role": "user", "content": "Well?"}], SamplingParams())
+            recorder.add(episode)
+        assert next(recorder.run.episodes())["sampling_seed"] == settings.get("sampling_seed")
+        return [request.body.get("seed") for request in service.requests[-4:]]
+
+    first = seeds_sent("a", sampling_seed=1)
+    assert seeds_sent("b", sampling_seed=1) == first
+    assert len({*first, *seeds_sent("c", sampling_seed=2), *seeds_sent("a", sampling_seed=1, resume=True)}) == 12
+    assert seeds_sent("d") == [None] * 4
+
+
 def test_the_tree_search_example_finds_the_better_branch_without_seeing_a_reward(tmp_path, service):
     needs("pydantic_ai")
     model = ScriptedModel("classic")

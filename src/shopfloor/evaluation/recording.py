@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import random
 import threading
 import time
 from collections import Counter
@@ -36,6 +37,7 @@ from shopfloor.evaluation.run_folder import EPISODES_FILE, RunFolder, RunHeader
 from shopfloor.evaluation.trajectory import LEFT, Recorder, Trajectory
 
 _RECORD = Interface((*SHOP_SETTINGS, *TASK_SETTINGS, *RULE_SETTINGS), RUN.rules)
+_OWN_SETTINGS = ("name", "sampling_seed")
 _UNFINISHED_NOTICE = (
     "The loop that records this run has not finished: it is still running, or was stopped by an error. Episodes that "
     "it meant to add may be missing."
@@ -49,12 +51,12 @@ _OVERLAP_NOTICE = (
 def record(folder: str | os.PathLike[str], *, resume: bool = False, **settings: Any) -> Iterator[RunRecorder]:
     """A block in which your own loop starts episodes, and adds those that count to the run in `folder`.
 
-    The keywords are `name` and the settings of `evaluate` that choose the shop, the tasks and the rules. A folder
-    that already holds episodes is refused, unless `resume` is set.
+    The keywords are those of `evaluate` that choose the shop, the tasks and the rules, with `name` and `sampling_seed`.
+    A folder that already holds episodes is refused, unless `resume` is set.
     """
     config = _config_of(settings)
     run_folder = RunFolder(Path(folder).absolute())
-    with run_folder.running() as writer, captured_calls() as calls:
+    with run_folder.running() as writer, captured_calls(config.agent.sampling_seed) as calls:
         recorder = RunRecorder(run_folder, config, writer, calls, resume=resume)
         is_finished = False
         try:
@@ -104,6 +106,7 @@ class RunRecorder:
         # The tasks that were started since their last episode was added.
         self._in_play: set[int] = set()
         self._trials: Counter[int] = Counter()
+        self._starts = 0
         if saved := _saved_run(folder, resume=resume):
             self._take_over(saved)
         self._note(_UNFINISHED_NOTICE)
@@ -133,6 +136,11 @@ class RunRecorder:
         with self._writing():
             self._plan(task)
             self._in_play.add(task)
+            self._starts += 1
+            if (seed := self._config.agent.sampling_seed) is not None:
+                # So that no start repeats another's samples, even in a resumed block.
+                source = f"{seed} {self._trials.total()} {self._starts}"
+                self._calls.begin_turn(random.Random(source).getrandbits(32))
         return episode
 
     def add(self, episode: Episode[Any]) -> Trajectory:
@@ -244,15 +252,15 @@ class RunRecorder:
 
 
 def _config_of(settings: dict[str, Any]) -> RunConfig:
-    refuse_unknown("argument", settings, (*_RECORD.settings, "name"))
-    name = settings.pop("name", None)
-    own = {} if name is None else check_settings({"name": name}, RUN_SETTINGS)
+    refuse_unknown("argument", settings, (*_RECORD.settings, *_OWN_SETTINGS))
+    given = {name: settings.pop(name, None) for name in _OWN_SETTINGS}
+    own = check_settings({name: value for name, value in given.items() if value is not None}, RUN_SETTINGS)
     episodes = EpisodeConfig.from_settings(_RECORD, **settings)
     tasks = episodes.tasks
     if tasks.split is None and len(set(tasks.indices)) < len(tasks.indices):
         raise UsageError("tasks lists a task twice. List each once, and add an episode for each trial.")
-    keywords = {**episodes.keywords, **own}
-    return RunConfig(episodes, AgentConfig(RECORDED), trials=1, name=own.get("name"), keywords=keywords)
+    agent = AgentConfig(RECORDED, sampling_seed=own.get("sampling_seed"))
+    return RunConfig(episodes, agent, trials=1, name=own.get("name"), keywords={**episodes.keywords, **own})
 
 
 def _saved_run(folder: RunFolder, *, resume: bool) -> Run | None:
