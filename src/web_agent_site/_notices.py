@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import os
 import sys
 import warnings
 from functools import cache
+from pathlib import Path
 from types import ModuleType
 from typing import Any
 
@@ -25,6 +27,19 @@ def note_replaced(name: str) -> None:
         notice("A replaced search engine is not used: searches keep the ranking of WebShop's own Lucene index.")
     else:
         notice(f"Setting {name} has no effect: pages, searches and rewards come from shopfloor and its pack.")
+
+
+def note_hidden_shops(package: str) -> None:
+    """Warn of each other package of this name on the path. Forks append their own, which may have been changed."""
+    for entry in sys.path:
+        other = Path(str(entry), package).absolute()
+        # A folder that git has removed leaves its compiled files behind.
+        has_source = os.path.isdir(other) and any(other.rglob("*.py"))  # noqa: PTH112 (Path's raises if unreadable)
+        if has_source and not other.with_name("shopfloor").joinpath("__init__.py").is_file():
+            notice(
+                f"shopfloor's {package} is used, not the one in {other}, so changes made there have no effect. To "
+                f"use that one, put {other.parent} first in PYTHONPATH. To keep shopfloor's, remove or rename {other}."
+            )
 
 
 class ReportedAttribute:

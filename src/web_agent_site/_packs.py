@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from pathlib import Path
 from typing import TYPE_CHECKING
 from weakref import WeakValueDictionary
@@ -22,11 +23,9 @@ PathName = str | os.PathLike[str]
 
 _SMALL_ATTRIBUTES = "items_ins_v2_1000.json"
 _FULL_ATTRIBUTES = "items_ins_v2.json"
-# With the small attribute file, the full catalogue would load and quietly give other rewards.
-_ATTRIBUTES_OF = {
-    "items_shuffle_1000.json": (_SMALL_ATTRIBUTES, _FULL_ATTRIBUTES),
-    "items_shuffle.json": (_FULL_ATTRIBUTES,),
-}
+_SMALL_SIZE = 1000
+# Published subsets add one suffix to all their files, as in items_shuffle_10000.json.
+_PRODUCT_FILE = re.compile(r"items_shuffle(?P<suffix>_(?P<size>[0-9]+)|_.+|)\.json")
 _INSTRUCTIONS = "items_human_ins.json"
 _MISSING = {
     "products": "There is no product file at {}. Check file_path",
@@ -95,16 +94,33 @@ def _pack_of_files(file_path: Path, attr_path: Path | None, human_path: Path | N
     if attr_path:
         attributes = _existing_or_first(attr_path)
     else:
-        names = _ATTRIBUTES_OF.get(_plain_name(file_path), (_FULL_ATTRIBUTES, _SMALL_ATTRIBUTES))
-        attributes = _existing_or_first(*(file_path.parent / name for name in names))
+        attributes = _existing_or_first(*(file_path.parent / name for name in _attribute_names(file_path)))
     if human_path:
         instructions = _existing_or_first(human_path)
     else:
-        instructions = _existing_or_first(products.parent / _INSTRUCTIONS, attributes.parent / _INSTRUCTIONS)
+        names = _instruction_names(file_path)
+        instructions = _existing_or_first(*(file.parent / name for name in names for file in (products, attributes)))
     files = SourceFiles(products, attributes, instructions if human_goals or instructions.is_file() else None)
     if all(path.is_file() for path in files.by_slot().values()):
         return pack_for_files(files)
     return _stand_in(SourceFiles(products, attributes, instructions if human_goals else None))
+
+
+def _attribute_names(products: Path) -> list[str]:
+    """The names that a product file's attribute file may have, the likeliest first."""
+    name = _PRODUCT_FILE.fullmatch(_plain_name(products))
+    if name is None:
+        return [_FULL_ATTRIBUTES, _SMALL_ATTRIBUTES]
+    names = [f"items_ins_v2{name['suffix']}.json", _FULL_ATTRIBUTES]
+    # With the small attribute file, a larger catalogue would load and quietly give other rewards.
+    is_larger = not name["suffix"] or int(name["size"] or 0) > _SMALL_SIZE
+    return names if is_larger else [*names, _SMALL_ATTRIBUTES]
+
+
+def _instruction_names(products: Path) -> list[str]:
+    """The same for its file of human instructions. The official one serves every subset, and so comes first."""
+    name = _PRODUCT_FILE.fullmatch(_plain_name(products))
+    return [_INSTRUCTIONS, f"items_human_ins{name['suffix']}.json"] if name else [_INSTRUCTIONS]
 
 
 def _stand_in(needed: SourceFiles) -> Pack:

@@ -16,7 +16,7 @@ from shopfloor.errors import UsageError
 from shopfloor.storage.tables import to_bytes
 from shopfloor.storefront.state import State
 from web_agent_site._goals import GoalDict, GoalFilter, GoalSelection
-from web_agent_site._notices import ReportedAttribute, note_replaced, notice
+from web_agent_site._notices import ReportedAttribute, note_hidden_shops, note_replaced, notice
 from web_agent_site._packs import PathName, note_in_use
 from web_agent_site._products import ProductList, ProductsByAsin, SearchEngine
 from web_agent_site._session import DropInSession, ServerData, SessionDict, UserSessions
@@ -62,6 +62,8 @@ class SimServer:
         reward: str | None = None,
         protocol: str | None = None,
     ) -> None:
+        # A fork may add its folder to the path after something else has imported this package.
+        note_hidden_shops("web_agent_site")
         self._seed = None if seed is None else ShopSpec.from_settings(seed=seed).seed
         self._shop = shop = open_shop(
             file_path,

@@ -75,9 +75,20 @@ def test_a_missing_file_is_named(missing, cause, products, empty_home):
         WebAgentTextEnv(file_path=products, human_goals=True)
 
 
-def test_the_full_catalogue_never_gets_the_small_attributes(products, empty_home):
-    with pytest.raises(DataError, match=r"items_ins_v2\.json"):
-        WebAgentTextEnv(file_path=products.rename(products.with_name("items_shuffle.json")))
+@pytest.mark.parametrize("suffix", ["", "_10000"])
+def test_a_larger_catalogue_never_gets_the_small_attributes(suffix, products, empty_home):
+    with pytest.raises(DataError, match=rf"no attribute file at .*items_ins_v2{suffix}\.json"):
+        WebAgentTextEnv(file_path=products.rename(products.with_name(f"items_shuffle{suffix}.json")))
+
+
+@pytest.mark.parametrize("suffix", ["_10000", "_100", "_10k"])
+def test_a_subset_s_files_are_found_by_its_suffix(suffix, odd, odd_files, tmp_path):
+    products = shutil.copy(odd_files.products, tmp_path / f"items_shuffle{suffix}.json")
+    shutil.copy(odd_files.attributes, tmp_path / f"items_ins_v2{suffix}.json")
+    shutil.copy(odd_files.instructions, tmp_path / f"items_human_ins{suffix}.json")
+    for other in ("items_ins_v2.json", "items_ins_v2_1000.json"):
+        (tmp_path / other).write_text("{}")
+    assert WebAgentTextEnv(file_path=products, human_goals=True).server.goals == recorded("odd/goals_human")
 
 
 def test_files_that_a_named_pack_came_from_are_not_imported_again(small, small_files):

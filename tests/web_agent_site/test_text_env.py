@@ -105,15 +105,24 @@ def test_the_prefix_shows_in_the_session_and_the_url_only(env):
 
 def test_the_instruction_starts_with_its_pages_label(env, sample_shop):
     instruction = sample_shop.tasks[2].instruction
-    page = env.reset(2)
+    env.reset(2)
     assert env.instruction_text == env.get_instruction_text() == f"Instruction: {instruction}"
     env.step("search[mug]")
     assert (env.instruction_text, env.get_instruction_text()) == (
         f"Instruction: {instruction}",
         f"Instruction:{instruction}",
     )
-    assert env.reset(2, instruction_text="mine") == page
+
+
+def test_an_instruction_given_to_reset_says_once_that_it_changes_no_goal(env, recwarn):
+    page = env.reset(2)
+    env.reset(2, instruction_text=env.instruction_text)
+    env.reset(2, instruction_text=env.server.goals[2]["instruction_text"])
+    assert not recwarn
+    assert env.reset(2, instruction_text="other") == env.reset(2, instruction_text="mine") == page
     assert env.instruction_text == env.state["instruction_text"] == "mine"
+    (warning,) = recwarn
+    assert "changes no goal" in str(warning.message)
 
 
 def test_an_assigned_instruction_is_shown_and_changes_no_goal(env, sample_shop):

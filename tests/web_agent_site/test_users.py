@@ -1,5 +1,6 @@
 """The drop-in, driven as each project that is built on WebShop drives it."""
 
+import shutil
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
@@ -8,6 +9,7 @@ import pytest
 import webshop_minimal
 from shopfloor.errors import PackError, UsageError
 from tests.integrations.interfaces import right_purchase
+from tests.support import run_python
 from web_agent_site.envs import WebAgentTextEnv
 from webshop_minimal.engine import parse_action
 from webshop_minimal.utils import DEFAULT_FILE_PATH
@@ -80,3 +82,38 @@ def test_init_basedir_takes_only_the_two_official_profiles(profile_unpicked):
         Subclass("large")
     with pytest.raises(PackError, match="shopfloor data fetch full"):
         Subclass("full")
+
+
+def vendor(folder, package):
+    """A fork's own copy of the shop."""
+    (folder / package / "__pycache__").mkdir(parents=True)
+    (folder / package / "__init__.py").write_text("print('the fork')")
+    return folder / package
+
+
+@pytest.mark.parametrize("package", ["web_agent_site", "webshop_minimal"])
+def test_a_fork_s_hidden_shop_is_named_once_and_both_remedies_work(package, tmp_path):
+    own = vendor(tmp_path / "webshop", package)
+    start = f"import sys; sys.path += [{str(own.parent)!r}] * 2; import {package}"
+    program = f"{start}; from web_agent_site.envs import WebAgentTextEnv as Env; Env(); Env()"
+    (line,) = run_python("-c", program).stderr.splitlines()
+    assert f"shopfloor's {package} is used, not the one in {own}" in line
+    assert f"put {own.parent} first in PYTHONPATH" in line
+    assert run_python("-c", start, env={"PYTHONPATH": own.parent}).stdout == "the fork\n"
+    # As git leaves a folder that it has removed.
+    (own / "__init__.py").unlink()
+    assert run_python("-c", program).stderr == ""
+
+
+def test_a_shop_that_joins_the_path_after_the_import_is_named_too(tmp_path, monkeypatch):
+    own = vendor(tmp_path, "web_agent_site")
+    monkeypatch.syspath_prepend(tmp_path)
+    with pytest.warns(UserWarning, match=f"not the one in {own}"):
+        WebAgentTextEnv()
+
+
+def test_a_second_shopfloor_on_the_path_is_no_fork(tmp_path, monkeypatch, recwarn):
+    shutil.copytree(vendor(tmp_path, "web_agent_site"), tmp_path / "shopfloor")
+    monkeypatch.syspath_prepend(tmp_path)
+    WebAgentTextEnv()
+    assert not recwarn

@@ -15,7 +15,7 @@ from shopfloor.integrations.envs import argument_names, available_actions
 from shopfloor.storefront.state import DONE, ITEM, START
 from web_agent_site._browser import SimBrowser
 from web_agent_site._goals import GoalFilter
-from web_agent_site._notices import watch_module
+from web_agent_site._notices import notice, watch_module
 from web_agent_site._old_gym import OldGymEnv
 from web_agent_site._packs import PathName
 from web_agent_site._server import BASE_URL, SimServer
@@ -94,9 +94,15 @@ class WebAgentTextEnv(OldGymEnv):
     def reset(self, session: int | str | None = None, instruction_text: str | None = None) -> tuple[str, None]:
         """Start on a goal's index, or on the goal that any other name draws.
 
-        As in the original, `instruction_text` sets the attribute of that name and leaves the pages alone.
+        As in the original, `instruction_text` sets the attribute of that name and leaves the goal and the pages alone.
         """
-        return self.__begin(session, instruction_text), None
+        page = self.__begin(session, instruction_text)
+        if instruction_text not in (None, self.__episode.instruction, self.get_instruction_text()):
+            notice(
+                "reset(instruction_text=...) changes no goal, page or reward, here as in the original. To play another "
+                'goal, give its index as session, or assign it to env.server.user_sessions[env.session]["goal"].'
+            )
+        return page, None
 
     def step(self, action: str) -> tuple[str, float, bool, Any]:
         """Take an action, and give the page, the reward, whether it was a purchase, and None."""
