@@ -4,8 +4,9 @@ import pytest
 from hypothesis import given, strategies
 
 from shopfloor.core.actions import split_action
+from shopfloor.core.suite import SUITES, ShopSpec
 from shopfloor.errors import UsageError
-from shopfloor.tools import action_from_tool_call, tool_schemas
+from shopfloor.tools import Tool, Toolset, action_from_tool_call, tool_schemas
 
 
 def test_each_style_holds_the_same_two_tools():
@@ -47,3 +48,36 @@ def test_any_query_stays_one_search(query):
 
 def test_a_target_cannot_end_its_click_early():
     assert split_action(action_from_tool_call("click", {"target": "buy now]\n"})) == ("click", "buy now] ")
+
+
+def closed(**properties):
+    return {"type": "object", "properties": properties, "required": list(properties), "additionalProperties": False}
+
+
+TEXT = {"type": "string"}
+OPTIONAL = closed(note=TEXT) | {"required": []}
+
+
+@pytest.mark.parametrize(
+    ("parameters", "fits"),
+    [
+        (closed(), True),
+        (closed(lines={"type": "array", "items": closed(id={"type": ["string", "null"]})}), True),
+        (OPTIONAL, False),
+        (closed(note=TEXT) | {"additionalProperties": True}, False),
+        (closed(meta={"type": "object"}), False),
+        (closed(anything={}), False),
+        (closed(lines={"type": "array"}), False),
+        (closed(lines={"type": "array", "items": OPTIONAL}), False),
+        (closed(either={"anyOf": [TEXT, OPTIONAL]}), False),
+        (closed(line={"$ref": "#/$defs/line"}) | {"$defs": {"line": OPTIONAL}}, False),
+    ],
+)
+def test_tools_that_strict_mode_would_refuse_opt_out_of_it_in_the_responses_api(parameters, fits):
+    tools = Toolset(Tool("plain", "", closed(text=TEXT)), Tool("tried", "", parameters))
+    assert tools.fits_strict_mode is fits
+    assert [schema.get("strict", True) for schema in tools.schemas("responses")] == [fits, fits]
+
+
+def test_of_the_suites_only_the_errands_leave_strict_mode():
+    assert [suite for suite in SUITES if not ShopSpec(suite).suite_class.tools.fits_strict_mode] == ["errands"]

@@ -7,8 +7,11 @@ import pytest
 
 import shopfloor
 from shopfloor.core.actions import split_action
-from shopfloor.core.suite import ShopSpec
+from shopfloor.core.suite import SUITES, ShopSpec
 from shopfloor.evaluation.run_folder import RunFolder
+from tests.agents.conftest import service  # noqa: F401
+from tests.agents.scripted_model import completion
+from tests.agents.services import error
 from tests.support import needs, run_cli, run_python
 from tests.toy_suite import TOY, Crates
 
@@ -16,6 +19,7 @@ inspect_ai = needs("inspect_ai")
 
 from inspect_ai._util.config import parse_cli_args  # noqa: E402
 from inspect_ai.agent import react  # noqa: E402
+from inspect_ai.dataset import Sample  # noqa: E402
 from inspect_ai.log import read_eval_log  # noqa: E402
 from inspect_ai.model import ModelOutput, ModelUsage, get_model  # noqa: E402
 
@@ -177,6 +181,69 @@ def test_another_agent_gets_the_tools_of_the_suite_that_it_names():
     model = get_model("mockllm/model", custom_outputs=[called("search", query="apples")])
     (log,) = inspect_ai.eval(webshop(suite=TOY, max_tasks=1), model, solver=react(tools=shop_tools()), display="none")
     assert "Use shop_tools(suite=" in log.error.message
+
+
+def breaks_strict_rules(schema):
+    """OpenAI's two rules for every object: all its properties are required, and no other is allowed."""
+    if isinstance(schema, list):
+        return any(map(breaks_strict_rules, schema))
+    if not isinstance(schema, dict):
+        return False
+    if schema.get("type") == "object":
+        if sorted(schema.get("required", ())) != sorted(schema.get("properties", ())):
+            return True
+        if schema.get("additionalProperties") is not False:
+            return True
+    return breaks_strict_rules(list(schema.values()))
+
+
+def strict_service(service, calls, provider="openai-api/loopback", **model_args):  # noqa: F811
+    """A model behind one of Inspect's real providers. Its service makes these calls, if it accepts the tools."""
+    needs("openai")
+    waiting = [(name, json.dumps(arguments)) for name, arguments in calls]
+
+    def answer(request):
+        for function in (tool["function"] for tool in request.body["tools"]):
+            if function.get("strict") and breaks_strict_rules(function["parameters"]):
+                return error(400, f"Invalid schema for function '{function['name']}'")
+        return completion(tool_calls=[waiting.pop(0)])
+
+    service.policy = answer
+    return get_model(f"{provider}/tiny", base_url=f"{service.address}/v1", api_key="none", memoize=False, **model_args)
+
+
+def best_calls(suite):
+    shop = ShopSpec(suite).open()
+    return [shop.tools.call(action) for action in shop.oracle(0)]
+
+
+@pytest.mark.parametrize("provider", ["openai-api/loopback", "ollama"])
+@pytest.mark.parametrize("suite", [*SUITES, TOY])
+def test_a_service_with_strict_rules_takes_every_tool_of_every_suite(suite, provider, service):  # noqa: F811
+    model = strict_service(service, best_calls(suite), provider)
+    (log,) = inspect_ai.eval(webshop(suite=suite, tasks=[0]), model, display="none")
+    assert log.status == "success", log.error.message
+    assert means(log)["reward"] == 1
+    sent = [tool["function"] for tool in service.requests[0].body["tools"]]
+    assert [each["name"] for each in sent] == list(ShopSpec(suite).suite_class.tools.tools)
+    assert {each["strict"] for each in sent} == {suite in ("classic", "cart")}
+
+
+def test_only_requests_with_optional_fields_leave_strict_mode(service):  # noqa: F811
+    submit = ("submit", {"answer": "ok"})
+    model = strict_service(service, [*best_calls("errands"), submit, submit])
+    errand = webshop(suite="errands", tasks=[0])
+    (log,) = inspect_ai.eval(errand, model, solver=react(tools=shop_tools("errands")), display="none")
+    assert means(log)["reward"] == 1
+    inspect_ai.eval(inspect_ai.Task([Sample("Say ok.")], solver=react()), model, display="none")
+    assert [request.body["tools"][-1]["function"]["strict"] for request in service.requests[-2:]] == [False, True]
+
+
+def test_strict_mode_is_refused_by_name_where_it_cannot_work(service):  # noqa: F811
+    model = strict_service(service, [], strict_tools=True)
+    (log,) = inspect_ai.eval(webshop(suite="errands", max_tasks=1), model, display="none")
+    assert "Leave strict_tools out" in log.error.message
+    assert not service.requests
 
 
 def test_a_log_of_the_first_release_is_scored_again():

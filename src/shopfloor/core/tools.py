@@ -56,6 +56,11 @@ class Toolset:
         """The form of an action, for a person."""
         return f"Type a tool's name and then its arguments as JSON. The tools are: {', '.join(self.tools)}."
 
+    @property
+    def fits_strict_mode(self) -> bool:
+        """Whether OpenAI's strict mode takes these tools: every object in them has a fixed set of fields."""
+        return all(_is_closed(tool.parameters) for tool in self.tools.values())
+
     def instructions(self, style: str) -> str:
         """The end of the system prompt, for the style `actions`, `react` or `tools`."""
         if style == "tools":
@@ -66,7 +71,11 @@ class Toolset:
     def schemas(self, style: str = "openai") -> list[dict[str, Any]]:
         """The tools for OpenAI's chat completions (`openai`), its `responses`, or `anthropic`'s messages."""
         require_choice("tool style", style, _SCHEMA_STYLES)
-        return [_schema(tool, style) for tool in self.tools.values()]
+        schemas = [_schema(tool, style) for tool in self.tools.values()]
+        # Only that API is strict unless it is told otherwise.
+        if style == "responses" and not self.fits_strict_mode:
+            return [{**schema, "strict": False} for schema in schemas]
+        return schemas
 
     def action(self, name: str, arguments: str | Mapping[str, Any]) -> str | None:
         """The action that a call stands for. A malformed call is passed on, so that the suite can say what is wrong."""
@@ -209,6 +218,24 @@ def _schema(tool: Tool, style: str) -> dict[str, Any]:
         return {**named, "input_schema": parameters}
     function = {**named, "parameters": parameters}
     return {"type": "function", **(function if style == "responses" else {"function": function})}
+
+
+def _is_closed(schema: Any) -> bool:
+    """Whether every object in a JSON Schema requires all its properties and allows no others."""
+    if not isinstance(schema, Mapping):
+        return False
+    properties = schema.get("properties", {})
+    kind = schema.get("type", ())
+    if "object" in kind or properties:
+        requires_all = set(schema.get("required", ())) == set(properties)
+        if not requires_all or schema.get("additionalProperties") is not False:
+            return False
+    elif not schema.keys() & {"type", "anyOf", "$ref"}:
+        return False
+    parts = [*properties.values(), *schema.get("anyOf", ()), *schema.get("$defs", {}).values()]
+    if "array" in kind:
+        parts.append(schema.get("items"))
+    return all(map(_is_closed, parts))
 
 
 def _random_value(schema: Mapping[str, Any], generator: random.Random, words: list[str]) -> Any:

@@ -26,10 +26,10 @@ require_extra("inspect_ai", "inspect")
 
 from inspect_ai import Task, task  # noqa: E402
 from inspect_ai.dataset import Sample  # noqa: E402
-from inspect_ai.model import ChatMessage, ChatMessageSystem, ChatMessageUser  # noqa: E402
+from inspect_ai.model import ChatMessage, ChatMessageSystem, ChatMessageUser, Model, get_model  # noqa: E402
 from inspect_ai.scorer import Score, Scorer, Target, mean, scorer, stderr  # noqa: E402
 from inspect_ai.solver import Generate, Solver, TaskState, solver  # noqa: E402
-from inspect_ai.tool import Tool, ToolDef, ToolParams  # noqa: E402
+from inspect_ai.tool import Tool, ToolDef, ToolInfo, ToolParams  # noqa: E402
 from inspect_ai.util import Store, store  # noqa: E402
 
 __all__ = ["shop_score", "shop_tools", "shopper", "webshop"]
@@ -37,6 +37,8 @@ __all__ = ["shop_score", "shop_tools", "shopper", "webshop"]
 # A sample's store holds its settings, task and actions. All else is replayed from them, also when a log is rescored.
 _KEY = "shopfloor"
 _STORE_VERSION = 1
+# The option that marks a tool which a service would refuse in strict mode.
+_NOT_STRICT = "shopfloor_not_strict"
 
 
 @task
@@ -122,10 +124,10 @@ def shopper() -> Solver:
 def shop_tools(suite: str | type | None = None) -> list[Tool]:
     """The tools of the task's suite, for a solver or an agent of your own. By default, `search` and `click`."""
     toolset = ShopSpec.from_settings(suite=suite).suite_class.tools
-    return [_tool(**schema) for schema in toolset.schemas("anthropic")]
+    return [_tool(**schema, strict=toolset.fits_strict_mode) for schema in toolset.schemas("anthropic")]
 
 
-def _tool(name: str, description: str, input_schema: dict[str, Any]) -> Tool:
+def _tool(name: str, description: str, input_schema: dict[str, Any], strict: bool) -> Tool:
     async def call(**kwargs: Any) -> str:
         config = _saved_config(_saved(store()))
         if name not in config.suite.tools.tools:
@@ -135,8 +137,32 @@ def _tool(name: str, description: str, input_schema: dict[str, Any]) -> Tool:
     for argument, schema in input_schema.get("properties", {}).items():
         # Inspect refuses an argument that has no description.
         schema.setdefault("description", argument)
+    options = None if strict else {_NOT_STRICT: True}
     # Inspect would cut a page off at 16 kB, and its buttons with it.
-    return ToolDef(call, name, description, ToolParams(**input_schema), max_output=0).as_tool()
+    return ToolDef(call, name, description, ToolParams(**input_schema), max_output=0, options=options).as_tool()
+
+
+def _allow_optional_fields(model: Model) -> None:
+    """Have an OpenAI-compatible provider leave strict mode for requests with a marked tool.
+
+    Inspect has only a switch for the whole model, which other tasks may share. Schemas rewritten for strict mode
+    would not do: Inspect checks calls against them, and would refuse every call that leaves a field out.
+    """
+    provider = model.api
+    if not getattr(provider, "strict_tools", False) or "tools_to_openai" in vars(provider):
+        return
+    if model.model_args.get("strict_tools"):
+        raise UsageError("This suite's tools have optional fields, which strict mode refuses. Leave strict_tools out.")
+    convert = provider.tools_to_openai
+
+    def tools_to_openai(tools: list[ToolInfo]) -> list[Any]:
+        converted: list[Any] = convert(tools)
+        if any(_NOT_STRICT in (tool.options or ()) for tool in tools):
+            for tool in converted:
+                tool["function"]["strict"] = False
+        return converted
+
+    provider.tools_to_openai = tools_to_openai
 
 
 @scorer(metrics={"*": [mean(), stderr(cluster="cluster")]})
@@ -163,6 +189,8 @@ def _enter_shop(settings: dict[str, Any], digests: dict[str, str | None]) -> Sol
         state.store.set(_KEY, {**saved, "task": state.metadata["task_index"]})
         if settings["style"] == "tools":
             state.tools = shop_tools(settings["suite"])
+            if not _saved_config(saved).suite.tools.fits_strict_mode:
+                _allow_optional_fields(get_model())
         return state
 
     return solve
