@@ -10,13 +10,16 @@ from typing import Any
 from weakref import WeakValueDictionary
 
 from shopfloor.core.page import Page
+from shopfloor.core.progress import Progress
+from shopfloor.core.rules import Rules
 from shopfloor.core.settings import is_whole_number
 from shopfloor.errors import UsageError
 from shopfloor.storefront.state import DONE, ITEM, RESULTS, START, State
 from shopfloor.suites.classic.suite import Shop
-from web_agent_site._dicts import WatchedDict, watch
+from web_agent_site._dicts import WatchedDict, goal_dict, watch
 from web_agent_site._goals import GoalDict, GoalDicts
 from web_agent_site._products import PricesByAsin
+from web_agent_site._progress import progress_towards
 from web_agent_site._reward import score_purchase
 
 SessionDict = dict[str, Any]
@@ -35,6 +38,11 @@ class ServerData:
         self.prices: Mapping[str, float] = self.drawn_prices
         # By name, the sessions whose goal a caller chose. A reset with that name plays it.
         self.kept: dict[str, SessionDict] = {}
+
+    @property
+    def has_drawn_prices(self) -> bool:
+        """Whether no caller has changed a price."""
+        return self.prices is self.drawn_prices and not self.drawn_prices.edited
 
     def keep(self, name: str, record: SessionDict, unless_goal: GoalDict | None = None) -> None:
         """Keep a session for a later reset with its name, if a caller has chosen its goal."""
@@ -90,6 +98,22 @@ class DropInSession:
         shown = self.state.instruction
         return self.shop.tasks[self.state.task].instruction if shown is None else shown
 
+    def progress(self, mode: str, steps_left: int | None) -> Progress:
+        """The progress towards the goal that a purchase would be scored by."""
+        if not self._shared.has_drawn_prices:
+            raise UsageError("Progress follows only the shop's own prices. Leave server.product_prices as it is.")
+        instruction = self.instruction
+        state = self.state
+        # An invalid action on the done page leaves the purchase standing.
+        if state.view == DONE and self._purchase is not None:
+            state = state._replace(done=True, reward=self._purchase.reward)
+        if not self._has_its_tasks_goal():
+            return progress_towards(self.shop, self.open()["goal"]).of(state._replace(task=0), mode, steps_left)
+        # The key must not depend on whether a caller has read the session's dict.
+        if instruction == self.shop.tasks[state.task].instruction:
+            state = state._replace(instruction=None)
+        return self.shop.progress(state, Rules(observation_mode=mode), steps_left)
+
     def open(self, goal: GoalDict | None = None) -> SessionDict:
         """The session's dict, made on first use. `goal` stands in for the task's own."""
         if self.record is None:
@@ -127,6 +151,12 @@ class DropInSession:
             self._watch_record()
         else:
             record["goal"]["instruction_text"] = text
+
+    def _has_its_tasks_goal(self) -> bool:
+        if self.record is None:
+            return True
+        task = self.shop.tasks[self.state.task]
+        return bool(self.record["goal"] == goal_dict(task, self.shop.pack.product(task.asin)))
 
     def _watch_record(self) -> None:
         if isinstance(self.record, WatchedDict):
@@ -166,7 +196,10 @@ class DropInSession:
         """The purchase, scored by the goal and the price that the caller sees."""
         shared = self._shared
         asin = purchase.asin or ""
-        if self.record is None and shared.prices is shared.drawn_prices and not shared.drawn_prices.edited:
+        if shared.has_drawn_prices and self._has_its_tasks_goal():
+            if self.record is not None:
+                parts = dict(self.shop.outcome(purchase).parts)
+                dict.update(self.record, done=True, reward=purchase.reward, verbose_info=parts)
             return purchase
         if asin not in shared.prices:
             raise UsageError(f"server.product_prices has no price for {asin}. Give it one for each product.")

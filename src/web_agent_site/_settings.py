@@ -1,4 +1,4 @@
-"""From the drop-in's keywords to a shop. Code that cannot pass a reward or a protocol sets a variable."""
+"""From the drop-in's keywords to a shop. Code that cannot pass a setting sets a variable."""
 
 from __future__ import annotations
 
@@ -26,6 +26,11 @@ def choose_protocol(given: str | None) -> EvaluationProtocol | None:
     protocols = Shop.traits.protocols
     name = _setting("protocol", given, protocols)
     return protocols[name] if name else None
+
+
+def wants_progress() -> bool:
+    """Whether `SHOPFLOOR_PROGRESS` asks for progress and the reward's parts in every info."""
+    return _setting("progress", None, ("0", "1")) == "1"
 
 
 def open_shop(

@@ -20,10 +20,10 @@ class WebAgentTextEnv(web_agent_text_env.WebAgentTextEnv):
     _server_class = SimServer
 
     def step(self, action: str) -> tuple[str, float, bool, Any]:
-        """Take an action. On a purchase, the info is the reward's parts."""
+        """Take an action. On a purchase, the info holds the reward's parts."""
         page, reward, done, info = super().step(action)
         if done:
-            info = self.server.user_sessions[self.session]["verbose_info"]
+            info = self.server.user_sessions[self.session]["verbose_info"] | (info or {})
         return page, reward, done, info
 
 

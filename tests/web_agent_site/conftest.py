@@ -13,5 +13,5 @@ def nothing_said_or_written_yet(monkeypatch):
     notice.cache_clear()
     for name in written_paths:
         monkeypatch.setitem(written_paths, name, "")
-    for name in ("SHOPFLOOR_REWARD", "SHOPFLOOR_PROTOCOL"):
+    for name in ("SHOPFLOOR_REWARD", "SHOPFLOOR_PROTOCOL", "SHOPFLOOR_PROGRESS"):
         monkeypatch.delenv(name, raising=False)

@@ -47,3 +47,20 @@ def test_a_pickled_env_works_under_gyms_wrapper(gym, sample_shop):
     env.reset(session=3)
     assert [env.step(action=action) for action in right_purchase(sample_shop, 3)][-1][1:] == (1.0, True, None)
     assert (env.unwrapped.spec.id, env.session) == ("WebAgentTextEnv-v0", "3")
+
+
+def test_an_env_is_saved_at_every_step_and_restored_as_llenvs_does(gym):
+    env = gym.make("WebAgentTextEnv-v0", observation_mode="text_rich", human_goals=True)
+    first, _ = env.reset(session=3)
+    assert isinstance(env.state, dict)
+    assert env.server.goals[3]["instruction_text"] in env.state["instruction_text"]
+    saved = [pickle.dumps(env)]
+    for action in ["__invalid_action_noop__", *right_purchase(env.server._shop, 3)]:
+        env = pickle.loads(saved[-1])
+        _, reward, done, _ = env.step(action)
+        assert list(env.text_to_clickable.keys()) == env.get_available_actions()["clickables"]
+        saved.append(pickle.dumps(env))
+    assert (reward, done) == (1.0, True)
+    assert pickle.loads(saved[-2]).step("click[buy now]")[1:3] == (1.0, True)
+    # To restore an episode, it resets with the index as text.
+    assert env.reset(session="3")[0] == first

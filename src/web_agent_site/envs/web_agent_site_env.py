@@ -10,7 +10,7 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from shopfloor.core.splits import EvaluationProtocol
-from shopfloor.errors import require_choice
+from shopfloor.errors import UsageError, require_choice
 from shopfloor.integrations.browser.driver import Browser
 from shopfloor.integrations.browser.env import PrivateSite
 from shopfloor.storefront.urls import path_part
@@ -18,7 +18,7 @@ from shopfloor.suites.classic.suite import Shop, load
 from web_agent_site._notices import notice
 from web_agent_site._old_gym import OldGymEnv
 from web_agent_site._packs import default_pack
-from web_agent_site._settings import choose_protocol, choose_reward, open_shop
+from web_agent_site._settings import choose_protocol, choose_reward, open_shop, wants_progress
 
 _USUAL_SITE = "http://127.0.0.1:3000"
 
@@ -47,6 +47,8 @@ class WebAgentSiteEnv(OldGymEnv):
         self.observation_mode = require_choice("observation mode", observation_mode, ("html", "text"))
         self.pause = pause
         self.assigned_session = session
+        if wants_progress():
+            raise UsageError("Only WebAgentTextEnv gives progress. Unset SHOPFLOOR_PROGRESS, or use that env.")
         reward = choose_reward(reward)
         chosen_protocol = choose_protocol(protocol)
         self._site = None

@@ -9,6 +9,7 @@ from typing import Any, ClassVar
 
 from shopfloor.core.nodes import SEPARATOR, Node
 from shopfloor.core.page import OBSERVATION_MODES
+from shopfloor.core.progress import Progress
 from shopfloor.core.settings import require_count
 from shopfloor.errors import UsageError, require_choice
 from shopfloor.integrations.envs import argument_names, available_actions
@@ -19,6 +20,7 @@ from web_agent_site._notices import notice, watch_module
 from web_agent_site._old_gym import OldGymEnv
 from web_agent_site._packs import PathName
 from web_agent_site._server import BASE_URL, SimServer
+from web_agent_site._settings import wants_progress
 from web_agent_site.engine.engine import init_search_engine, load_products, parse_action
 from web_agent_site.engine.goal import get_goals, get_reward
 from web_agent_site.utils import DEFAULT_FILE_PATH
@@ -74,6 +76,7 @@ class WebAgentTextEnv(OldGymEnv):
         self.session_prefix = session_prefix
         self.num_prev_obs = require_count("num_prev_obs", num_prev_obs or 0, least=0)
         self.num_prev_actions = require_count("num_prev_actions", num_prev_actions or 0, least=0)
+        self.__has_info = wants_progress()
         if server is None:
             server = self._server_class(
                 BASE_URL, file_path, filter_goals, limit_goals, num_products, human_goals, show_attrs,
@@ -91,7 +94,7 @@ class WebAgentTextEnv(OldGymEnv):
             # Missing files should stop the run now, not at its first item page.
             WebAgentTextEnv.get_image(self)
 
-    def reset(self, session: int | str | None = None, instruction_text: str | None = None) -> tuple[str, None]:
+    def reset(self, session: int | str | None = None, instruction_text: str | None = None) -> tuple[str, Any]:
         """Start on a goal's index, or on the goal that any other name draws.
 
         As in the original, `instruction_text` sets the attribute of that name and leaves the goal and the pages alone.
@@ -102,16 +105,28 @@ class WebAgentTextEnv(OldGymEnv):
                 "reset(instruction_text=...) changes no goal, page or reward, here as in the original. To play another "
                 'goal, give its index as session, or assign it to env.server.user_sessions[env.session]["goal"].'
             )
-        return page, None
+        return page, self.__info(is_purchase=False)
 
     def step(self, action: str) -> tuple[str, float, bool, Any]:
-        """Take an action, and give the page, the reward, whether it was a purchase, and None."""
+        """Take an action, and give the page, the reward, whether it was a purchase, and the info.
+
+        The info is None, unless `SHOPFLOOR_PROGRESS` is 1.
+        """
         state = self.__episode.advance(action, self.server.assigned_instruction_text)
         shown = self.observation
         if self.num_prev_obs or self.num_prev_actions:
             shown = self.__after_history(action, shown)
         reward = state.reward if state.done else 0.0
-        return shown, reward, state.done, None
+        return shown, reward, state.done, self.__info(is_purchase=state.done)
+
+    def progress(self, steps_left: int | None = None) -> Progress:
+        """How far the episode has come, and the best that it can still do. It tells of the hidden goal.
+
+        The env has no step limit. Give `steps_left` to plan within that of your own loop.
+        """
+        if steps_left is not None:
+            steps_left = require_count("steps_left", steps_left, least=0)
+        return self.__episode.progress(self.observation_mode, steps_left)
 
     def get_available_actions(self) -> dict[str, Any]:
         """The page's `has_search_bar` and `clickables`."""
@@ -164,6 +179,14 @@ class WebAgentTextEnv(OldGymEnv):
         self.__pages = deque([page], maxlen=self.num_prev_obs)
         self.__actions: deque[str] = deque(maxlen=self.num_prev_actions)
         return page
+
+    def __info(self, *, is_purchase: bool) -> dict[str, Any] | None:
+        if not self.__has_info:
+            return None
+        progress = self.__episode.progress(self.observation_mode, None)
+        # Forks log the last parts that they see, at the top level, so only a purchase has them there.
+        parts = progress.reward_parts if is_purchase else {}
+        return {**parts, "progress": progress.to_json()}
 
     def __after_history(self, action: str, page: str) -> str:
         self.__actions.append(str(action))
