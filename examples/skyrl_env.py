@@ -4,7 +4,7 @@ from skyrl_gym.envs import register
 from skyrl_gym.envs.base_text_env import BaseTextEnv, BaseTextEnvStepOutput
 
 from shopfloor.agents import Reply
-from shopfloor.integrations.dataset import episode_metrics, start_episode
+from shopfloor.integrations.dataset import episode_metrics, open_config, start_episode
 
 
 class ShopEnv(BaseTextEnv):
@@ -15,6 +15,13 @@ class ShopEnv(BaseTextEnv):
         self.episode = start_episode(extras["extra_info"])
         if self.episode.tools:
             raise ValueError("A text env cannot offer tools. Write the data set with --style actions.")
+        # SkyRL leaves this limit to the env. At its default of 1, an episode gets only the tokens of a prompt.
+        turns = open_config(extras["extra_info"]["setup"]).rules.max_steps
+        if extras.get("max_turns", turns) < turns:
+            raise ValueError(
+                f"These tasks allow {turns} turns. Set generator.max_turns={turns}, and generator.max_input_length to "
+                "the tokens of a whole episode, as examples/skyrl_grpo.py does."
+            )
 
     def step(self, action):
         following = self.episode.answer(Reply(action))
@@ -23,7 +30,7 @@ class ShopEnv(BaseTextEnv):
         return BaseTextEnvStepOutput(observations=[], reward=self.episode.trajectory().reward, done=True, metadata={})
 
     def get_metrics(self):
-        return episode_metrics(self.episode.trajectory())
+        return episode_metrics(self.episode.trajectory()) | {"out_of_tokens": float(not self.episode.over)}
 
 
 register(id="shopfloor", entry_point=ShopEnv)

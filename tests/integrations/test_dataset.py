@@ -123,3 +123,10 @@ def test_skyrl_s_env_plays_as_shopfloor_run_does(tmp_path, skyrl, service, suite
 def test_skyrl_s_env_refuses_native_tools(tmp_path, skyrl):
     with pytest.raises(ValueError, match="--style actions"):
         skyrl.make("shopfloor", extras=rows_of(tmp_path, "tools", max_tasks=1)[0])
+
+
+def test_skyrl_s_env_refuses_fewer_turns_than_its_tasks_allow(tmp_path, skyrl):
+    (row,) = rows_of(tmp_path, max_tasks=1, max_turns=6)
+    assert skyrl.make("shopfloor", extras=row | {"max_turns": 6}).get_metrics()["turns"] == 0
+    with pytest.raises(ValueError, match=r"generator\.max_turns=6, and generator\.max_input_length"):
+        skyrl.make("shopfloor", extras=row | {"max_turns": 1})
