@@ -78,6 +78,8 @@ class AgentConfig:
     retries: int = DEFAULT_RETRIES
     request_seconds: float = DEFAULT_REQUEST_SECONDS
     command: tuple[str, ...] = field(default=(), repr=False)
+    # What a result must say of the agent.
+    notices: tuple[str, ...] = ()
 
     @classmethod
     def from_settings(cls, given: Mapping[str, Any]) -> AgentConfig:
@@ -90,6 +92,10 @@ class AgentConfig:
         if "request_timeout" in given:
             config = replace(config, request_seconds=given["request_timeout"] / 1000)
         return config.traits.configure(config, given)
+
+    def for_suite(self, suite: Suite[Any]) -> AgentConfig:
+        """This config, completed for the suite that it is to play."""
+        return self.traits.prepare(self, suite)
 
     @property
     def traits(self) -> AgentTraits:
@@ -133,6 +139,8 @@ class AgentTraits(NamedTuple):
     tolerated: tuple[str, ...] = ()
     # Fills in its config from those settings.
     configure: Callable[[AgentConfig, Mapping[str, Any]], AgentConfig] = lambda config, given: config
+    # Fills in what depends on the suite, or takes long.
+    prepare: Callable[[AgentConfig, Suite[Any]], AgentConfig] = lambda config, suite: config
     # It plays only the suites that list it among their baselines. Its turns cost nothing, so they need no journal.
     is_baseline: bool = False
     # It answers at once, so it needs no thread and no clock.
