@@ -7,6 +7,7 @@ import sys
 import pytest
 
 from shopfloor.agents import SetupError
+from shopfloor.agents.models.remote import PROVIDERS
 from shopfloor.errors import UsageError
 from shopfloor.evaluation.run_config import RunConfig
 from tests.agents.services import Raw, Says, error, is_probe, shopper
@@ -231,3 +232,39 @@ def test_a_provider_that_is_in_doubt_is_asked_for(tmp_path, service, model):
     with pytest.raises(UsageError, match=r"Add --provider (anthropic|google) .* or --provider openai"):
         play(tmp_path, model=model, base_url=service.address)
     assert service.requests == []
+
+
+def test_a_sampling_seed_is_sent_or_refused_before_anything_is_played(tmp_path, service, provider):
+    def run(name, **options):
+        play_model(tmp_path / name, service, provider, model=MODELS[provider], max_tasks=2, trials=2, **options)
+        seeds = [request.body.get("generationConfig", request.body).get("seed") for request in service.requests]
+        service.requests.clear()
+        return seeds
+
+    if provider in ("anthropic", "openai-responses"):
+        with pytest.raises(SetupError, match=r"has no seed, so --sampling-seed.*repeat the run under one --name"):
+            run("first", sampling_seed=0)
+        assert not service.requests
+    else:
+        seeds = run("seeded", sampling_seed=0)
+        assert seeds == run("same", sampling_seed=0)
+        assert len({*seeds, *run("other", sampling_seed=1)}) == 2 * len(seeds) == 24
+        assert max(seeds) < 2 ** (31 if provider == "google" else 32)
+    assert set(run("first")) == {None}
+
+
+@pytest.mark.parametrize(("provider", "model"), [("openai", "gpt-6-luna"), ("openrouter", "anthropic/claude-opus-4.6")])
+def test_a_model_that_is_served_by_an_api_with_no_seed_refuses_one(tmp_path, service, monkeypatch, provider, model):
+    monkeypatch.setitem(PROVIDERS, provider, PROVIDERS[provider]._replace(hosted=f"{service.address}/v1"))
+    monkeypatch.setenv(PROVIDERS[provider].key_variables[0], "none")
+    with pytest.raises(SetupError, match="has no seed"):
+        play_model(tmp_path, service, provider, model=model, sampling_seed=0)
+    assert not service.requests
+
+
+def test_a_seed_that_cannot_hold_is_named(tmp_path, service):
+    with pytest.raises(SetupError, match="out of --extra-body"):
+        play_model(tmp_path, service, sampling_seed=0, extra_body={"seed": 5})
+    service.policy = lambda request: error(400, "Unknown field") if "seed" in request.body else shopper(request)
+    with pytest.raises(SetupError, match="accepts one without --sampling-seed"):
+        play_model(tmp_path, service, sampling_seed=0)

@@ -3,6 +3,7 @@
 from shopfloor.agents.agent import Agent, Decision, Observation, Turn
 from shopfloor.agents.errors import AgentError, ServiceError, SetupError
 from shopfloor.agents.models.backend import Backend, Reply, SamplingParams, ToolCall
+from shopfloor.agents.models.calls import ModelCall, record_call
 from shopfloor.agents.models.local import TransformersBackend
 from shopfloor.agents.models.remote import AnthropicBackend, OpenAIBackend
 
@@ -12,6 +13,7 @@ __all__ = [
     "AnthropicBackend",
     "Backend",
     "Decision",
+    "ModelCall",
     "Observation",
     "OpenAIBackend",
     "Reply",
@@ -21,4 +23,5 @@ __all__ = [
     "ToolCall",
     "TransformersBackend",
     "Turn",
+    "record_call",
 ]

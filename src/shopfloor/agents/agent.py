@@ -12,7 +12,7 @@ from shopfloor.core.page import Page
 
 
 class Decision(NamedTuple):
-    """An action, with the model's reply that it was read from."""
+    """An action, with the model's reply that it was read from, and the agent's notes."""
 
     action: str
     reply: Reply | None = None
@@ -48,7 +48,7 @@ class Observation:
     trial: int = 1
     # Depends only on the run's seed and sampling seed, the task and the trial.
     seed: int = 0
-    # The agent's own notes: one dict for the whole episode, empty at its start.
+    # The agent's own state: one dict for the whole episode, empty at its start.
     memory: dict[str, Any] = field(default_factory=dict, repr=False)
 
     @classmethod
@@ -82,7 +82,7 @@ class Observation:
 class Agent(Protocol):
     """Chooses actions. A plain `act` runs in a thread, and an `async def act` on the run's event loop.
 
-    One object may play several episodes at once, so an episode's notes go in `observation.memory`.
+    One object may play several episodes at once, so an episode's state goes in `observation.memory`.
     """
 
     def act(self, observation: Observation) -> str | Decision:

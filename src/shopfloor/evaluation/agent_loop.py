@@ -22,9 +22,10 @@ from shopfloor.agents.errors import (
     SetupError,
     describe_error,
 )
-from shopfloor.agents.models.calls import CallLog, ModelCall, captured_calls
+from shopfloor.agents.models.backend import Reply
+from shopfloor.agents.models.calls import CallLog, ModelCall, captured_calls, json_copy
 from shopfloor.core.episode import Episode
-from shopfloor.errors import MissingExtraError
+from shopfloor.errors import MissingExtraError, UsageError
 from shopfloor.evaluation.journal import AnsweredTurn, saved_memory
 from shopfloor.evaluation.run_config import RunConfig
 from shopfloor.evaluation.threads import AgentThread
@@ -119,7 +120,7 @@ class AgentLoop:
             ended, error = await self._ending(agent)
         trajectory = self._recorder.trajectory(self._job.trial, ended, self._clock.used * 1000, error)
         self._discard_calls()
-        return trajectory.with_closing_calls(self._discarded) if self._discarded else trajectory
+        return trajectory.with_closing_calls(self._discarded, self._calls.strays)
 
     async def _ending(self, agent: Any) -> tuple[str, str | None]:
         try:
@@ -191,10 +192,7 @@ class AgentLoop:
             raise
         except Exception as error:
             raise CrashError(describe_error(error)) from error
-        decision = answer if isinstance(answer, Decision) else Decision(answer)
-        if not isinstance(decision.action, str):
-            raise CrashError(f"act returned {type(decision.action).__name__}, not an action such as 'search[mug]'")
-        return decision
+        return _decision_of(answer)
 
     async def _ask_in_time(self, agent: Any, observation: Observation) -> Any:
         act = agent.act
@@ -214,6 +212,21 @@ class AgentLoop:
             if answer.cancel() and self._traits.is_prompted:
                 # A local model must stop before the next episode asks it.
                 await asyncio.wait([answer])
+
+
+def _decision_of(answer: Any) -> Decision:
+    """What `act` returned, checked, and with its notes as a run stores them."""
+    decision = answer if isinstance(answer, Decision) else Decision(answer)
+    if not isinstance(decision.action, str):
+        raise CrashError(f"act returned {type(decision.action).__name__}, not an action such as 'search[mug]'")
+    if not isinstance(decision.reply, Reply | None):
+        raise CrashError(f"a Decision's reply is {type(decision.reply).__name__}, not a Reply. record_call gives one")
+    if decision.notes is None:
+        return decision
+    try:
+        return decision._replace(notes=json_copy(decision.notes))
+    except UsageError as error:
+        raise CrashError(f"a Decision's notes: {error}") from error
 
 
 def episode_seed(seed: int, task: int, trial: int, sampling_seed: int | None = None) -> int:

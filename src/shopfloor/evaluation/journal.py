@@ -27,7 +27,7 @@ class AnsweredTurn(msgspec.Struct, frozen=True):
     step: Step
     # On the episode's clock.
     seconds: float = 0.0
-    # The agent's notes after this turn. None if it has state that cannot be saved.
+    # The agent's memory after this turn. None if it has state that cannot be saved.
     memory: dict[str, Any] | None = None
     version: int = _VERSION
 
@@ -85,7 +85,7 @@ class Journal:
 
 
 def saved_memory(memory: dict[str, Any]) -> dict[str, Any] | None:
-    """A copy of an agent's notes, or None unless JSON gives them back as they are."""
+    """A copy of an agent's memory, or None unless JSON gives it back as it is."""
     if not memory:
         return {}
     try:

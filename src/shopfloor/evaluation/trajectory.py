@@ -11,7 +11,7 @@ from msgspec import UNSET, Struct, UnsetType, field, structs
 from shopfloor.agents.agent import Decision
 from shopfloor.agents.errors import SetupError
 from shopfloor.agents.models.backend import Reply, ToolCall
-from shopfloor.agents.models.calls import ModelCall
+from shopfloor.agents.models.calls import ModelCall, json_copy
 from shopfloor.core.actions import MAX_ACTION_LENGTH, NO_ACTION
 from shopfloor.core.episode import Episode, Transition
 from shopfloor.core.page import PageView
@@ -19,7 +19,6 @@ from shopfloor.core.results import Result
 from shopfloor.core.rules import Rules
 from shopfloor.errors import DataError
 from shopfloor.storage.excerpts import Excerpt, TextSeries
-from shopfloor.storage.json_lines import encode_json
 from shopfloor.storage.redaction import HIDDEN, redacted
 
 # How an episode ended. `left` is one that was neither finished nor truncated.
@@ -39,6 +38,10 @@ UNSCORED = (SERVICE_ERROR, CRASHED, STOPPED)
 FAULTS = ("refusal", "timeout", "cut_off")
 _REPLY_FAULTS = {"length": "cut_off", "refusal": "refusal"}
 _ENDING_FAULTS = {REFUSED: "refusal", TIMEOUT: "timeout"}
+_STRAY_CALLS = (
+    "A model was called from a thread that belongs to no episode, so tokens and cost may be too low. Start an agent's "
+    "threads with concurrent.futures.ThreadPoolExecutor, and wait for them."
+)
 
 
 class SavedReply(Struct, frozen=True):
@@ -131,9 +134,22 @@ class Step(Struct, frozen=True):
     def replies(self) -> list[SavedReply]:
         """Each reply that a model gave in this step."""
         replies = [call.reply or self.reply for call in self.calls]
-        if all(call.reply for call in self.calls):
+        if self.own_call is None:
             replies.append(self.reply)
         return [reply for reply in replies if reply]
+
+    @property
+    def own_call(self) -> int | None:
+        """The place in `calls` of the one that gave `reply`, or the answer of which `reply` is an edited copy."""
+        if self.reply is None:
+            return None
+        for place, call in enumerate(self.calls):
+            if call.reply is None:
+                return place
+        for place, call in enumerate(self.calls):
+            if call.reply and call.reply.raw is not None and call.reply.raw == self.reply.raw and not call.discarded:
+                return place
+        return None
 
     @property
     def fault(self) -> str | None:
@@ -225,12 +241,17 @@ class Trajectory(Struct, frozen=True):
         """The recorded calls of each step, with their whole messages. One more list ends it: the closing calls."""
         return restored_calls(self.steps, self.closing_calls, TextSeries())
 
-    def with_closing_calls(self, calls: Iterable[ModelCall]) -> Trajectory:
-        """The trajectory with more calls after its last step."""
+    def with_closing_calls(self, calls: Sequence[ModelCall], strays: int = 0) -> Trajectory:
+        """The trajectory with more calls after its last step, and with a notice if their log counted `strays`."""
+        result = self.result
+        if strays and _STRAY_CALLS not in result.notices:
+            result = structs.replace(result, notices=[*result.notices, _STRAY_CALLS])
+        if not calls:
+            return structs.replace(self, result=result)
         requests = TextSeries()
         restored_calls(self.steps, self.closing_calls, requests)
         added = [SavedCall.of(call, requests) for call in calls]
-        return structs.replace(self, closing_calls=[*self.closing_calls, *added])
+        return structs.replace(self, result=result, closing_calls=[*self.closing_calls, *added])
 
     @property
     def tokens(self) -> int:
@@ -283,12 +304,14 @@ class Recorder:
                 step = structs.replace(step, saved_calls=self._saved_calls(calls, reply))
             if notes is not None:
                 # A copy, since the agent may go on to change them.
-                step = structs.replace(step, saved_notes=json.loads(encode_json(notes)))
+                step = structs.replace(step, saved_notes=json_copy(notes))
             self.steps.append(step)
         return transition
 
     def _saved_calls(self, calls: Sequence[ModelCall], reply: Reply | None) -> list[SavedCall]:
-        own = next((call for call in calls if call.reply == reply and not call.discarded), None)
+        alike = [call for call in calls if call.reply == reply and not call.discarded]
+        # Two requests may get equal replies.
+        own = min(alike, key=lambda call: call.reply is not reply, default=None)
         return [SavedCall.of(call, self._requests, is_steps_own=call is own) for call in calls]
 
     def require_replayed(self, saved: Step) -> None:

@@ -50,6 +50,11 @@ class SamplingParams:
         stops = self.stop_sequences
         object.__setattr__(self, "stop_sequences", (stops,) if isinstance(stops, str) else tuple(stops))
 
+    @property
+    def has_seed(self) -> bool:
+        """Whether it decides the seed, in `seed` or among the further fields."""
+        return self.seed is not None or "seed" in self.extra or "seed" in self.extra.get("generationConfig", ())
+
 
 class ToolCall(NamedTuple):
     """A call of a tool, as a model made it."""
@@ -70,6 +75,15 @@ class ToolCall(NamedTuple):
             str(function.get("name") or ""),
             arguments if isinstance(arguments, str) else json.dumps(arguments),
         )
+
+    @classmethod
+    def all_of(cls, message: Message) -> tuple[ToolCall, ...]:
+        """The calls of a message in OpenAI's format."""
+        return tuple(cls.from_json(call, number) for number, call in enumerate(message.get("tool_calls") or ()))
+
+    def to_json(self, arguments: str | dict[str, Any]) -> dict[str, Any]:
+        """The call in OpenAI's format, with its arguments as text, or as the object that a chat template takes."""
+        return {"id": self.id, "type": "function", "function": {"name": self.name, "arguments": arguments}}
 
     def parsed_arguments(self) -> dict[str, Any] | None:
         """The arguments, or None if they are not a JSON object."""
@@ -121,6 +135,9 @@ class AsyncBackend(Backend, Protocol):
 
     def connected(self) -> AbstractAsyncContextManager[None]:
         """A block that lasts for a run. It opens and closes the connections of the running event loop."""
+
+    def require_seed_honoured(self, params: SamplingParams, tools: Sequence[Tool]) -> None:
+        """Raise a `SetupError` if such a request would go without the seed that `--sampling-seed` gives it."""
 
 
 def still_reasons(model: str) -> SetupError:

@@ -6,7 +6,7 @@ import hashlib
 import json
 import threading
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -15,7 +15,8 @@ from functools import cache, wraps
 from typing import Any, NamedTuple
 
 from shopfloor.agents.clock import current_clock
-from shopfloor.agents.models.backend import Message, Reply, SamplingParams, Tool
+from shopfloor.agents.models.backend import Message, Reply, SamplingParams, Tool, ToolCall, token_count
+from shopfloor.errors import UsageError
 from shopfloor.storage.redaction import without_known_secrets
 
 
@@ -70,13 +71,12 @@ class CallLog:
         """A new call's number, and the call with its seed."""
         with self._lock:
             self._begun += 1
-            if may_seed and call.seed is None and self._seed is not None:
+            if may_seed and self._seed is not None:
                 # By the request and not by the number, since threads begin in any order.
                 request = call.request
                 self._repeats[request] += 1
                 source = json.dumps([self._seed, request, self._repeats[request]])
-                # Google takes only 31 bits.
-                call = call._replace(seed=int.from_bytes(hashlib.sha256(source.encode()).digest()[:4], "big") >> 1)
+                call = call._replace(seed=int.from_bytes(hashlib.sha256(source.encode()).digest()[:4], "big"))
             return self._begun, call
 
     def known_reply(self, call: ModelCall) -> Reply | None:
@@ -123,7 +123,7 @@ class PendingCall:
         self.known: Reply | None = None
         if self._log:
             call = ModelCall(_plain(messages), _plain(tools), Reply(), model, params.seed)
-            self._number, self._call = self._log.begin(call, may_seed=True)
+            self._number, self._call = self._log.begin(call, may_seed=not params.has_seed)
             self.params = replace(params, seed=self._call.seed)
             self.known = self._log.known_reply(self._call)
 
@@ -135,6 +135,72 @@ class PendingCall:
         return reply
 
 
+def record_call(
+    messages: Sequence[Message],
+    response: Any,
+    tools: Sequence[Tool] = (),
+    *,
+    choice: int = 0,
+    cost: float | None = None,
+) -> Reply:
+    """Record a call that an agent made with a client of its own, and give its `Reply`, for a `Decision`.
+
+    `response` is a chat completion in OpenAI's format, as the `openai` package and LiteLLM give it, or a `Reply`.
+    `choice` says which of its choices the agent uses. `cost` is in US dollars. Outside a run, nothing is recorded.
+    """
+    reply = response if isinstance(response, Reply) else _completion_reply(json_copy(response), choice)
+    if cost is not None:
+        reply = replace(reply, cost=cost)
+    if log := _current.get():
+        model = reply.raw.get("model") if isinstance(reply.raw, dict) else None
+        call = ModelCall(_plain(messages), _plain(tools), reply, str(model) if model else None)
+        log.add(*log.begin(call, may_seed=False))
+    _count_if_stray(log)
+    return reply
+
+
+def json_copy(value: Any) -> Any:
+    """A copy of a value as plain JSON. A pydantic model and an array become their content, and the rest its `repr`."""
+
+    def content(other: Any) -> Any:
+        if hasattr(other, "model_dump"):
+            return other.model_dump(exclude_none=True)
+        if hasattr(other, "tolist"):
+            return other.tolist()
+        return dict(other) if isinstance(other, Mapping) else repr(other)
+
+    try:
+        return json.loads(json.dumps(value, default=content))
+    except (TypeError, ValueError, RecursionError) as error:
+        raise UsageError(f"A value cannot be recorded ({error}). Use texts, numbers, lists and dicts.") from error
+
+
+def _completion_reply(completion: Any, choice: int) -> Reply:
+    try:
+        chosen = completion["choices"][choice]
+        message = chosen["message"]
+        usage = completion.get("usage") or {}
+        reason = str(chosen.get("finish_reason") or "stop")
+        is_refusal = message.get("refusal") or reason == "content_filter"
+        return Reply(
+            text=str(message.get("content") or message.get("refusal") or ""),
+            tool_calls=ToolCall.all_of(message),
+            finish_reason="refusal" if is_refusal else reason,
+            prompt_tokens=token_count(usage, "prompt_tokens"),
+            completion_tokens=token_count(usage, "completion_tokens"),
+            raw=completion,
+            reasoning=str(message.get("reasoning_content") or message.get("reasoning") or ""),
+            reasoning_tokens=token_count(usage.get("completion_tokens_details"), "reasoning_tokens"),
+            cached_tokens=token_count(usage.get("prompt_tokens_details"), "cached_tokens"),
+            cost=None if usage.get("cost") is None else float(usage["cost"]),
+        )
+    except (LookupError, TypeError, AttributeError, ValueError) as error:
+        raise UsageError(
+            f"record_call was not given a chat completion in OpenAI's format that has choice {choice}. For another "
+            "client, give it Reply(text, prompt_tokens=..., completion_tokens=...)."
+        ) from error
+
+
 def _count_if_stray(log: CallLog | None) -> None:
     if log not in _open_logs:
         for each in list(_open_logs):
@@ -143,9 +209,12 @@ def _count_if_stray(log: CallLog | None) -> None:
 
 def _plain(items: Sequence[Any]) -> list[dict[str, Any]]:
     """A copy of messages or tools as JSON values, without keys, and without the replies that messages may hold."""
-    dicts = (each.model_dump(exclude_none=True) if hasattr(each, "model_dump") else each for each in items)
-    sent = [{name: value for name, value in each.items() if name != "reply"} for each in dicts]
-    copy: list[dict[str, Any]] = json.loads(json.dumps(sent, default=repr))
+    sent = [{**each, "reply": None} if isinstance(each, Mapping) else each for each in items]
+    copy: list[dict[str, Any]] = json_copy(sent)
+    for each in copy:
+        if not isinstance(each, dict):
+            raise UsageError(f"Messages and tools are lists of dicts in OpenAI's format, and {each!r:.80} is no dict.")
+        each.pop("reply", None)
     return without_known_secrets(copy)
 
 

@@ -107,6 +107,14 @@ class ModelClient:
             )
         return replace(_reply_of(response), raw=exchange.answer, cost=self._cost(response))
 
+    def takes_seed(self, params: SamplingParams, has_tools: bool) -> bool:
+        """Whether the API that serves such a request has a seed. Anthropic's and the Responses API have none."""
+        if self._provider == "anthropic" or (self._provider == "openrouter" and self._is_anthropic_route):
+            return False
+        from pydantic_ai.models.openai import OpenAIResponsesModel
+
+        return not isinstance(self._choose_model(params, has_tools), OpenAIResponsesModel)
+
     def _require_effort_known(self, model: Model, effort: str | None) -> None:
         """Refuse an effort that the library would leave out, or replace with another, in silence."""
         profile: Any = model.profile
@@ -134,6 +142,9 @@ class ModelClient:
             settings["anthropic_cache_messages"] = params.cache or None
         else:
             settings |= {name: getattr(params, name) for name in ("presence_penalty", "frequency_penalty", "seed")}
+        if self._provider == "google" and params.seed is not None:
+            # Its field is a signed number of 32 bits.
+            settings["seed"] = params.seed % 2**31
         if self._provider in ("anthropic", "google"):
             settings |= {"top_k": params.top_k or None, "thinking": False if effort == "none" else effort}
             # The newer version of Anthropic's API refuses these for every model.
@@ -235,7 +246,7 @@ def _fill_in(answer: dict[str, Any]) -> None:
         message["role"] = "assistant"
         for number, written in enumerate(message.get("tool_calls") or ()):
             call = ToolCall.from_json(written, number)
-            written |= {"id": call.id, "type": "function", "function": {"name": call.name, "arguments": call.arguments}}
+            written |= call.to_json(call.arguments)
 
 
 def _has_signatures(answer: Any) -> bool:
@@ -443,7 +454,7 @@ def _response(message: Message) -> ModelResponse:
     """An earlier reply: whole if the message shows all of it, and else with its reasoning and the calls that ran."""
     text = _text(message.get("content") or "")
     reply = message.get("reply")
-    calls = [ToolCall.from_json(call, number) for number, call in enumerate(message.get("tool_calls") or ())]
+    calls = ToolCall.all_of(message)
     if reply is None or reply.message is None:
         parts: list[ModelResponsePart] = [ToolCallPart(call.name, call.arguments, call.id) for call in calls]
         if text:
@@ -455,7 +466,9 @@ def _response(message: Message) -> ModelResponse:
     return replace(response, parts=list(_shown_parts(response, text if text != reply.text else None, calls)))
 
 
-def _shown_parts(response: ModelResponse, new_text: str | None, calls: list[ToolCall]) -> Iterator[ModelResponsePart]:
+def _shown_parts(
+    response: ModelResponse, new_text: str | None, calls: Sequence[ToolCall]
+) -> Iterator[ModelResponsePart]:
     listed = {call.id for call in calls}
     own = {call.tool_call_id for call in response.tool_calls}
     for part in response.parts:

@@ -81,6 +81,9 @@ class TransformersBackend:
         """A block that lasts for a run. A local model has no connection to open."""
         return nullcontext()
 
+    def require_seed_honoured(self, params: SamplingParams, tools: Sequence[Tool]) -> None:
+        """A local model takes any seed."""
+
     def _complete(
         self, messages: Sequence[Message], params: SamplingParams, tools: Sequence[Tool], stop: threading.Event
     ) -> Reply:
@@ -149,9 +152,8 @@ class TransformersBackend:
         reasoning = parsed.get("reasoning_content") or parsed.get("thinking") or ""
         for stop in params.stop_sequences:
             text = text.partition(stop)[0]
-        calls = tuple(ToolCall.from_json(call, number) for number, call in enumerate(parsed.get("tool_calls") or ()))
         count = len(self._tokenizer.encode(reasoning, add_special_tokens=False)) if reasoning.strip() else 0
-        return Reply(text, calls, raw=written, reasoning=reasoning, reasoning_tokens=count)
+        return Reply(text, ToolCall.all_of(parsed), raw=written, reasoning=reasoning, reasoning_tokens=count)
 
     def _parse(self, tokens: Any, prompt: Any, tools: Sequence[Tool]) -> dict[str, Any] | None:
         """The message as Transformers reads it. None leaves the reply as text."""
@@ -177,10 +179,6 @@ class TransformersBackend:
                 return converted | {"content": reply.raw}
             if reply.reasoning:
                 converted["reasoning_content"] = reply.reasoning
-        if written := message.get("tool_calls"):
-            calls = [ToolCall.from_json(call, number) for number, call in enumerate(written)]
-            converted["tool_calls"] = [
-                {"id": c.id, "type": "function", "function": {"name": c.name, "arguments": c.parsed_arguments() or {}}}
-                for c in calls
-            ]
+        if calls := ToolCall.all_of(message):
+            converted["tool_calls"] = [call.to_json(call.parsed_arguments() or {}) for call in calls]
         return converted

@@ -68,6 +68,7 @@ _PROBE_TOKENS = 16
 _WITHOUT: dict[str, dict[str, Any]] = {
     "--max-tokens": {"max_tokens": None},
     "--temperature": {"temperature": None},
+    "--sampling-seed": {"seed": None},
     "--reasoning-effort": {"reasoning_effort": None},
     "--extra-body": {"extra": {}},
 }
@@ -113,7 +114,17 @@ class RemoteBackend:
     async def acomplete(self, messages: Sequence[Message], params: SamplingParams, tools: Sequence[Tool] = ()) -> Reply:
         """`complete`, for an `async def`."""
         call = PendingCall(self.model, messages, params, tools)
+        if call.params.seed != params.seed:
+            self.require_seed_honoured(params, tools)
         return call.known or call.done(await self._complete(messages, call.params, tools))
+
+    def require_seed_honoured(self, params: SamplingParams, tools: Sequence[Tool]) -> None:
+        """Raise a `SetupError` if such a request would go without the seed that `--sampling-seed` gives it."""
+        if not self._client().takes_seed(params, bool(tools)):
+            raise SetupError(
+                f"The API that serves {self.model} has no seed, so --sampling-seed cannot hold. Leave it out, and "
+                "repeat the run under one --name: `shopfloor compare` takes those runs as repeats."
+            )
 
     async def _complete(self, messages: Sequence[Message], params: SamplingParams, tools: Sequence[Tool]) -> Reply:
         # The `openai` client's own message objects are taken too.
