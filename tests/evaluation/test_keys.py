@@ -47,7 +47,7 @@ def everything_said(folder, *flags, status):
     if (folder / "episodes.jsonl").exists():
         done += [run_cli("report", folder, "--json"), run_cli("export", folder, "--format", "csv")]
     if status == 0:
-        done += [run_cli("export", folder, "--format", "art"), run_cli("compare", folder, folder)]
+        done += [run_cli("export", folder, "--format", "art", "--our-prompt"), run_cli("compare", folder, folder)]
     files = [path.read_text("utf-8") for path in folder.rglob("*") if path.is_file()]
     return "".join([*files, *(each.stdout + each.stderr for each in done)])
 

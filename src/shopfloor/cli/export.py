@@ -17,10 +17,12 @@ from shopfloor.server.closing import close_open_episodes
 
 @click.command()
 @click.argument("run", type=PATH)
-@click.option("--format", "form", help="chat, art, grpo or csv. Default: chat; csv for *.csv.")
+@click.option("--format", "form", help="chat, art, grpo, dpo or csv. Default: chat; csv for *.csv.")
 @click.option("--output", type=PATH, help="The file to write. Default: one in the run's folder.")
 @click.option("--min-reward", type=float, help="Leave out the episodes that earned less.")
-@click.option("--per-turn", is_flag=True, help="A chat for each turn, cut to the run's --history.")
+@click.option("--per-turn", is_flag=True, help="Write each turn by itself: a request with its answer, or a row.")
+@click.option("--whole-episodes", is_flag=True, help="Pair whole episodes for DPO, if your trainer masks the pages.")
+@click.option("--our-prompt", is_flag=True, help="Use shopfloor's prompt, even where the model was sent another.")
 @click.option("--include-retries", is_flag=True, help="Keep the episodes played after their answer was shown.")
 @close_open_flag
 @json_flag
@@ -30,22 +32,37 @@ def export(
     output: Path | None,
     min_reward: float | None,
     per_turn: bool,
+    whole_episodes: bool,
+    our_prompt: bool,
     include_retries: bool,
     close_open: bool,
     as_json: bool,
 ) -> None:
-    """Write a run's episodes as chat JSONL, ART trajectories, groups for GRPO, or CSV."""
+    """Write a run's episodes as chat JSONL, ART trajectories, groups for GRPO, pairs for DPO, or CSV."""
     if not form:
         form = "csv" if output and output.suffix.lower() == ".csv" else "chat"
     saved = open_run(run)
     if close_open:
         saved = close_open_episodes(saved)
-    exported = export_run(saved, form, output, min_reward=min_reward, per_turn=per_turn, retries=include_retries)
+    exported = export_run(
+        saved,
+        form,
+        output,
+        min_reward=min_reward,
+        per_turn=per_turn,
+        retries=include_retries,
+        whole_episodes=whole_episodes,
+        our_prompt=our_prompt,
+    )
+    notices = [*exported.notices, *saved.notices]
     if as_json:
-        print_json({**exported._asdict(), "notices": saved.notices})
+        print_json({**exported._asdict(), "notices": notices})
         return
     reasons = ", ".join(f"{count:,} {reason}" for reason, count in exported.reasons.items())
     left_out = f", and left out {exported.left_out:,} ({reasons})" if exported.left_out else ""
-    say(f"Wrote {counted(exported.episodes, 'episode')} to {exported.path}{left_out}.")
-    for notice in saved.notices:
+    written = counted(exported.episodes, "episode")
+    if form == "dpo":
+        written = f"{counted(exported.lines, 'pair')} from {written}"
+    say(f"Wrote {written} to {exported.path}{left_out}.")
+    for notice in notices:
         say(notice)

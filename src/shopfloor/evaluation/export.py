@@ -4,25 +4,44 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from statistics import fmean
 from typing import Any, NamedTuple
 
 from shopfloor.errors import UsageError, require_choice
+from shopfloor.evaluation.chats import NOT_RECORDED, UNKNOWN_CALL, Chat, Chats
+from shopfloor.evaluation.display import counted
 from shopfloor.evaluation.episodes_file import Trajectories
 from shopfloor.evaluation.metrics import by_task
+from shopfloor.evaluation.preferences import Answer, preferences
+from shopfloor.evaluation.rows import episode_row, identity_of, marks_of, measures_of, step_rows
 from shopfloor.evaluation.run import Run
-from shopfloor.evaluation.summary import REWARD_PARTS, Summary
+from shopfloor.evaluation.summary import Summary
 from shopfloor.evaluation.tables import csv_line
 from shopfloor.evaluation.trajectory import Trajectory
 from shopfloor.storage.unicode import well_formed
 
-FILE_NAMES = {"chat": "chat.jsonl", "art": "art.jsonl", "grpo": "grpo.jsonl", "csv": "episodes.csv"}
+FILE_NAMES = {"chat": "chat.jsonl", "art": "art.jsonl", "grpo": "grpo.jsonl", "dpo": "dpo.jsonl", "csv": "episodes.csv"}
+_STEPS_FILE = "steps.csv"
 _PLAY_FIRST = "Play some first, or resume the run."
+_OUR_PROMPT = "--our-prompt puts the agent's replies into shopfloor's own prompt, which its model was not sent."
+_STEP_REMEDIES = {
+    NOT_RECORDED: "An agent with a client of its own reports each request with shopfloor.agents.record_call.",
+    UNKNOWN_CALL: "Return Decision(action, reply) to say which reply an action came from.",
+}
+_NO_PAIRS = (
+    "A pair needs two trials of a task that were sent the same prompt, took different actions and earned different "
+    "rewards. Run with more --trials, at a temperature above 0."
+)
+_IMITATION = "No model call was recorded in this run, so its actions were put into shopfloor's own prompt."
+_PAGES_IN_COMPLETIONS = (
+    "These completions hold pages, which TRL's DPOTrainer would train on. Mask them in your trainer."
+)
 # Written as escapes, these cannot be taken for the end of a line.
 _LINE_SEPARATOR = re.compile("[\x85\u2028\u2029]")
+
+Record = dict[str, Any]
 
 
 class ExportResult(NamedTuple):
@@ -32,8 +51,11 @@ class ExportResult(NamedTuple):
     lines: int
     episodes: int
     left_out: int
-    # How many were left out for each reason.
+    # How many episodes were left out for each reason, and how many steps of the others.
     reasons: dict[str, int]
+    steps_left_out: dict[str, int]
+    # What a user of the file must know.
+    notices: list[str]
 
 
 def export_run(
@@ -44,6 +66,8 @@ def export_run(
     min_reward: float | None = None,
     per_turn: bool = False,
     retries: bool = False,
+    whole_episodes: bool = False,
+    our_prompt: bool = False,
 ) -> ExportResult:
     """Write a run's episodes in one of the formats of `FILE_NAMES`.
 
@@ -51,171 +75,230 @@ def export_run(
     set those that were played after their answer was shown. The table has them all.
     """
     require_choice("format", form, FILE_NAMES)
-    path = path or run.folder.path / FILE_NAMES[form]
-    if per_turn and form != "chat":
-        raise UsageError("--per-turn is for --format chat. Leave it out.")
+    if whole_episodes and (form != "dpo" or per_turn):
+        raise UsageError("--whole-episodes is for --format dpo without --per-turn. Leave it out.")
     if retries and form == "csv":
         raise UsageError("--include-retries is for training data, and the table always has them. Leave it out.")
+    if our_prompt and form == "csv":
+        raise UsageError("--our-prompt is for training data, and the table has no prompts. Leave it out.")
+    path = path or run.folder.path / (_STEPS_FILE if form == "csv" and per_turn else FILE_NAMES[form])
+    episodes, reasons = _chosen(run, _filters(form, min_reward, per_turn, retries))
+    if form == "csv":
+        lines = _write(run, path, _csv_lines(_rows(episodes, per_turn)))
+        return ExportResult(str(path), lines, len(episodes), sum(reasons.values()), reasons, {}, [])
+    by_turn = per_turn or (form == "dpo" and not whole_episodes)
+    data = TrainingData(run, Chats(run, our_prompt=our_prompt), by_turn)
+    lines = _write(run, path, map(_json_line, data.records(form, episodes, min_reward)))
+    if unused := len(episodes) - data.episodes:
+        reasons["in no pair" if form == "dpo" else "with no known prompt"] = unused
+    notices = [*data.notices, _PAGES_IN_COMPLETIONS] if whole_episodes else data.notices
+    return ExportResult(str(path), lines, data.episodes, sum(reasons.values()), reasons, data.steps_left_out, notices)
+
+
+class _Filter(NamedTuple):
+    """A reason to leave episodes out, with the test of those that stay, and the remedy if none does."""
+
+    reason: str
+    keeps: Callable[[Summary], bool]
+    remedy: str = _PLAY_FIRST
+
+
+def _filters(form: str, min_reward: float | None, per_turn: bool, retries: bool) -> Iterator[_Filter]:
+    if form != "csv":
+        yield _Filter("interrupted", lambda each: each.is_scored)
+    if form != "csv" or per_turn:
+        yield _Filter("with no step", lambda each: each.steps > 0)
+    if form != "csv" and not retries:
+        remedy = "All are retries, played after the answer was shown. Add --include-retries to export those."
+        yield _Filter("played after the answer was shown", lambda each: not each.retry, remedy)
+    # A pair needs its poor episode.
+    if min_reward is not None and form != "dpo":
+        yield _Filter("below --min-reward", lambda each: each.reward >= min_reward, _lower(min_reward))
+
+
+def _lower(min_reward: float) -> str:
+    return f"Lower --min-reward from {min_reward:g}."
+
+
+def _chosen(run: Run, filters: Iterable[_Filter]) -> tuple[Trajectories, dict[str, int]]:
+    """The episodes that pass the filters, and how many each filter left out."""
     episodes = run.trajectories
     reasons = {}
     remedy = _PLAY_FIRST
-    for reason, keeps, its_remedy in _filters(form, min_reward, retries):
-        kept = episodes.where(keeps)
+    for each in filters:
+        kept = episodes.where(each.keeps)
         if len(kept) < len(episodes):
-            reasons[reason] = len(episodes) - len(kept)
-            remedy = its_remedy
+            reasons[each.reason] = len(episodes) - len(kept)
+            remedy = each.remedy
         episodes = kept
     if not episodes:
-        raise UsageError(
-            f"Of the {len(run.trajectories):,} episodes in {run.folder.path}, none can be exported. {remedy}"
-        )
-    lines = 0
+        raise _nothing_to_export(run, remedy)
+    return episodes, reasons
+
+
+def _nothing_to_export(run: Run, remedy: str) -> UsageError:
+    return UsageError(f"Of the {len(run.trajectories):,} episodes in {run.folder.path}, none can be exported. {remedy}")
+
+
+def _write(run: Run, path: Path, lines: Iterable[str]) -> int:
+    count = 0
     with run.folder.creating(path) as file:
-        for line in _lines(run, form, episodes, per_turn):
+        for line in lines:
             file.write(line.encode())
-            lines += 1
-    return ExportResult(str(path), lines, len(episodes), sum(reasons.values()), reasons)
+            count += 1
+    return count
 
 
-def _filters(
-    form: str, min_reward: float | None, retries: bool
-) -> Iterator[tuple[str, Callable[[Summary], bool], str]]:
-    """Each reason to leave episodes out, with the test of those that stay, and the remedy if none does."""
-    if form != "csv":
-        yield "interrupted", lambda each: each.is_scored, _PLAY_FIRST
-        yield "with no step", lambda each: each.steps > 0, _PLAY_FIRST
-    if form != "csv" and not retries:
-        remedy = "All are retries, played after the answer was shown. Add --include-retries to export those."
-        yield "played after the answer was shown", lambda each: not each.retry, remedy
-    if min_reward is not None:
-        yield "below --min-reward", lambda each: each.reward >= min_reward, f"Lower --min-reward from {min_reward:g}."
-
-
-def _lines(run: Run, form: str, episodes: Trajectories, per_turn: bool) -> Iterable[str]:
-    if form == "csv":
-        return _csv_lines(episodes)
-    records: Iterable[dict[str, Any]]
-    if form == "grpo":
-        records = (_group(run, list(episodes.of(trials))) for trials in by_task(episodes.summaries).values())
-    elif form == "art":
-        records = (_trajectory(run, episode) for episode in episodes)
-    else:
-        records = (chat for episode in episodes for chat in _marked_chats(run, episode, per_turn))
-    return (_json_line(record) for record in records)
-
-
-def _json_line(record: dict[str, Any]) -> str:
+def _json_line(record: Record) -> str:
     line = well_formed(json.dumps(record, ensure_ascii=False))
     return _LINE_SEPARATOR.sub(lambda match: f"\\u{ord(match[0]):04x}", line) + "\n"
 
 
-def _chats(run: Run, episode: Trajectory, per_turn: bool = False) -> Iterator[dict[str, Any]]:
-    """The whole conversation; or each turn's request as it was sent, with its answer."""
-    prompting = run.config.episodes.prompting
-    decisions = [step.decision for step in episode.steps]
-    observed = [episode.start, *(step.observation for step in episode.steps)]
-    # A template writes each turn's prompt anew, so its turns form no conversation.
-    if per_turn or prompting.template is not None:
-        ends = [steps.stop for steps in prompting.turns(observed, decisions)]
-    else:
-        prompting = replace(prompting, history=None)
-        ends = [len(decisions)]
-    for end in ends:
-        messages = prompting.messages(episode.instruction, observed[:end], decisions[:end])
-        yield {"messages": messages, "tools": prompting.tools} if prompting.tools else {"messages": messages}
+class TrainingData:
+    """The records of one export, with the count of what they hold and what they leave out."""
+
+    def __init__(self, run: Run, chats: Chats, per_turn: bool) -> None:
+        self._run = run
+        self._chats = chats
+        self._per_turn = per_turn
+        # Those that are in a record, that have any chat, and that are more than one conversation.
+        self.episodes = 0
+        self._with_chats = 0
+        self._in_parts = 0
+
+    @property
+    def steps_left_out(self) -> dict[str, int]:
+        """How many steps are in no chat, for each reason."""
+        return dict(self._chats.left_out)
+
+    @property
+    def notices(self) -> list[str]:
+        """What a user of the records must know."""
+        notices = [_IMITATION] if self._chats.is_imitation else []
+        for reason, count in self.steps_left_out.items():
+            notices.append(f"Left out: {counted(count, 'step')} {reason}. {_STEP_REMEDIES.get(reason, '')}".strip())
+        if self._in_parts:
+            notices.append(
+                f"In {counted(self._in_parts, 'episode')}, a request does not continue the one before it, so the "
+                "episode is more than one chat."
+            )
+        return notices
+
+    def records(self, form: str, episodes: Trajectories, min_reward: float | None) -> Iterator[Record]:
+        """The lines of a format. Raises at their end if there was none."""
+        if form in ("chat", "art"):
+            for episode in episodes:
+                yield from self._chat_records(episode) if form == "chat" else self._trajectories(episode)
+        else:
+            for summaries in by_task(episodes.summaries).values():
+                trials = list(episodes.of(summaries))
+                yield from self._groups(trials) if form == "grpo" else self._pairs(trials, min_reward)
+        if self.episodes:
+            return
+        if not self._with_chats:
+            raise _nothing_to_export(self._run, " ".join([*self.notices, _OUR_PROMPT]))
+        remedies = [_NO_PAIRS, *self.notices] if self._in_parts else [_NO_PAIRS]
+        if self._in_parts:
+            remedies.append("Leave out --whole-episodes.")
+        if min_reward is not None:
+            remedies.append(_lower(min_reward))
+        raise _nothing_to_export(self._run, " ".join(remedies))
+
+    def _chats_of(self, episode: Trajectory) -> list[Chat]:
+        chats = self._chats.turns(episode) if self._per_turn else self._chats.conversations(episode)
+        self._with_chats += bool(chats)
+        self._in_parts += len(chats) > 1 and not self._per_turn
+        return chats
+
+    def _chat_records(self, episode: Trajectory) -> list[Record]:
+        """Only the chats of a log can have marks, and only they get a key for them."""
+        chats = self._chats_of(episode)
+        self.episodes += bool(chats)
+        marks = {"metadata": marks_of(episode)} if self._run.config.is_log else {}
+        return [_chat_record(chat) | marks for chat in chats]
+
+    def _trajectories(self, episode: Trajectory) -> list[Record]:
+        """An episode in ART's form: as one trajectory, or as one for each turn."""
+        if not (chats := self._chats_of(episode)):
+            return []
+        self.episodes += 1
+        metadata = self._metadata(episode)
+        metrics = {name: float(value) for name, value in measures_of(episode).items() if value is not None}
+        scores = {"reward": episode.reward, "metadata": metadata, "metrics": metrics}
+        if self._per_turn:
+            return [_chat_record(chat) | scores | {"metadata": metadata | _step_of(chat)} for chat in chats]
+        first, *later = map(_chat_record, chats)
+        if later:
+            first["additional_histories"] = later
+        return [first | scores]
+
+    def _groups(self, trials: list[Trajectory]) -> Iterator[Record]:
+        of_trials = [records for records in map(self._trajectories, trials) if records]
+        trajectories = [record for records in of_trials for record in records]
+        if trajectories:
+            yield {
+                "task_id": trials[0].task_id,
+                "instruction": trials[0].instruction,
+                "rewards": [record["reward"] for record in trajectories],
+                "mean_reward": fmean(records[0]["reward"] for records in of_trials),
+                "trajectories": trajectories,
+            }
+
+    def _pairs(self, trials: list[Trajectory], min_reward: float | None) -> Iterator[Record]:
+        answers = []
+        for episode in trials:
+            chats = self._chats_of(episode)
+            if self._per_turn or [len(chat.steps) for chat in chats] == [len(episode.steps)]:
+                answers += [Answer(episode, chat) for chat in chats]
+        paired: set[int | None] = set()
+        for pair in preferences(answers, min_reward):
+            chosen = pair.chosen.episode
+            paired.update((chosen.trial, pair.rejected.episode.trial))
+            metadata = {
+                **self._metadata(chosen),
+                **_step_of(pair.chosen.chat),
+                "rejected_trial": pair.rejected.episode.trial,
+                "chosen_reward": pair.chosen_reward,
+                "rejected_reward": pair.rejected_reward,
+            }
+            yield pair.for_trl() | {"metadata": metadata}
+        self.episodes += len(paired)
+
+    def _metadata(self, episode: Trajectory) -> Record:
+        """ART takes only flat values."""
+        agent = self._run.config.agent
+        spec = self._run.config.episodes.spec
+        return {
+            **identity_of(episode),
+            "agent": agent.label,
+            "sees_hidden_goal": agent.traits.sees_hidden_goal,
+            "protocol": spec.protocol,
+            "pack_digest": spec.pack_digest,
+            "seed": spec.seed,
+            **marks_of(episode),
+        }
 
 
-def _marked_chats(run: Run, episode: Trajectory, per_turn: bool) -> Iterator[dict[str, Any]]:
-    """An episode's chats. Only those of a log can have marks, and only they get a key for them."""
-    for chat in _chats(run, episode, per_turn):
-        yield {**chat, "metadata": _marks(episode)} if run.config.is_log else chat
+def _chat_record(chat: Chat) -> Record:
+    return {"messages": chat.messages, "tools": chat.tools} if chat.tools else {"messages": chat.messages}
 
 
-def _trajectory(run: Run, episode: Trajectory) -> dict[str, Any]:
-    agent = run.config.agent
-    spec = run.config.episodes.spec
-    metadata = {
-        **_identity(episode),
-        "agent": agent.label,
-        "sees_hidden_goal": agent.traits.sees_hidden_goal,
-        "protocol": spec.protocol,
-        "pack_digest": spec.pack_digest,
-        "seed": spec.seed,
-        **_marks(episode),
-    }
-    metrics = {name: float(value) for name, value in _measures(episode).items() if value is not None}
-    chat, *later = _chats(run, episode)
-    if later:
-        chat["additional_histories"] = later
-    return {**chat, "reward": episode.result.reward, "metadata": metadata, "metrics": metrics}
+def _step_of(chat: Chat) -> Record:
+    return {"step": chat.steps.start + 1}
 
 
-def _group(run: Run, trials: Sequence[Trajectory]) -> dict[str, Any]:
-    rewards = [episode.result.reward for episode in trials]
-    return {
-        "task_id": trials[0].task_id,
-        "instruction": trials[0].instruction,
-        "rewards": rewards,
-        "mean_reward": fmean(rewards),
-        "trajectories": [_trajectory(run, episode) for episode in trials],
-    }
+def _rows(episodes: Trajectories, per_turn: bool) -> Iterator[Record]:
+    flags = sorted({name for episode in episodes.summaries for name, _ in episode.flags})
+    for episode in episodes:
+        if per_turn:
+            yield from (row | {"retry": episode.retry, "closed": episode.closed} for row in step_rows(episode))
+        else:
+            yield episode_row(episode, flags)
 
 
-def _identity(episode: Trajectory) -> dict[str, Any]:
-    return {name: getattr(episode, name) for name in ("task_id", "suite", "task", "trial", "category", "ended")}
-
-
-def _marks(episode: Trajectory) -> dict[str, Any]:
-    """What someone who takes a person's episode as a demonstration must know. ART and CSV take only flat values."""
-    steps = dict(enumerate(episode.steps, 1))
-    inferred = [number for number, step in steps.items() if step.inferred]
-    typed = {number: step.typed for number, step in steps.items() if step.typed is not None}
-    return {
-        "retry": episode.retry,
-        "inferred_steps": len(inferred),
-        "inferred_at": json.dumps(inferred),
-        "typed": json.dumps(typed, ensure_ascii=False),
-        "closed": episode.closed,
-    }
-
-
-def _measures(episode: Trajectory) -> dict[str, float | None]:
-    result = episode.result
-    return {
-        "success": int(result.success),
-        "strict_success": int(result.strict),
-        **{name: float(result.parts[name]) if name in result.parts else None for name in REWARD_PARTS},
-        "turns": episode.turns,
-        "invalid_actions": episode.invalid_actions,
-        "tokens": episode.tokens,
-        "duration_ms": episode.duration_ms,
-    }
-
-
-def _csv_lines(episodes: Sequence[Trajectory]) -> Iterator[str]:
-    for number, episode in enumerate(episodes):
-        row = _row(episode)
+def _csv_lines(rows: Iterable[Record]) -> Iterator[str]:
+    for number, row in enumerate(rows):
         if not number:
             # Without the mark, Excel does not read the file as UTF-8.
             yield "\ufeff" + csv_line(row)
         yield csv_line(row.values())
-
-
-def _row(episode: Trajectory) -> dict[str, Any]:
-    result = episode.result
-    scores = {"reward": result.reward, **_measures(episode), "failure_reason": result.reason}
-    if not episode.is_scored:
-        # Blank, so that a column's mean is the run's metric.
-        scores = dict.fromkeys(scores)
-    return {
-        **_identity(episode),
-        **scores,
-        "strict_failures": "; ".join(failure.text for failure in result.failures) if episode.is_scored else None,
-        "target": episode.target,
-        "purchased": result.purchased,
-        "instruction": episode.instruction,
-        "last_action": episode.steps[-1].action if episode.steps else None,
-        "session": episode.session,
-        "error": episode.error,
-        **_marks(episode),
-    }
