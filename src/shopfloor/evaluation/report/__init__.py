@@ -101,6 +101,8 @@ def _charts(run: Run) -> list[BarChart]:
         return []
     rewards = [episode.reward for episode in scored]
     unit = "scored episodes only" if results["missing_trials"] else "episodes"
+    if run.config.until_success:
+        unit += ", of all trials"
     if has_bounded_rewards(run.trajectories.summaries):
         by_category = f"Score {display.categories(results).title.lower()}"
         charts = [
