@@ -14,6 +14,7 @@ import shopfloor
 from shopfloor.agents import OpenAIBackend, SamplingParams
 from shopfloor.core.suite import SUITES
 from shopfloor.errors import UsageError
+from shopfloor.evaluation.export import export_run
 from shopfloor.evaluation.rescore import rescore_run
 from tests.agents.scripted_model import ScriptedModel, Turn, completion
 from tests.agents.services import Says
@@ -231,7 +232,7 @@ def test_each_model_call_is_counted_once_or_said_to_be_missing(tmp_path, service
         return model.complete([{"role": "user", "content": text}], SamplingParams())
 
     with shopfloor.record(tmp_path) as recorder:
-        first = recorder.start(0)
+        first = solved(recorder.start(0))
         with ThreadPoolExecutor(2) as pool:
             replies = list(pool.map(ask, "ab"))
         recorder.add(first)
@@ -252,6 +253,9 @@ def test_each_model_call_is_counted_once_or_said_to_be_missing(tmp_path, service
     assert not notices_with(run, "Tokens are not recorded")
     for words in ("at once", "last episode was added, and not in the totals: 1 model call ", "does not reach"):
         assert notices_with(run, words)
+    with pytest.raises(UsageError, match="--our-prompt"):
+        export_run(run, "chat")
+    assert export_run(run, "chat", our_prompt=True).episodes == 2
 
 
 def test_a_sampling_seed_gives_each_call_a_seed_of_its_own_and_repeats(tmp_path, service):
