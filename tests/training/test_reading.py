@@ -8,7 +8,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import shopfloor
+from shopfloor.core.episode import Episode
 from shopfloor.core.nodes import OPTION, PRODUCT
+from shopfloor.core.rules import Rules
 from shopfloor.training.demonstrations import Purchase
 from shopfloor.training.feature_policy.features import FEATURES
 from shopfloor.training.feature_policy.instruction import parse_instruction
@@ -71,11 +73,29 @@ def test_the_teacher_leads_to_the_purchase_from_wherever_the_learner_strayed(sam
     for task in range(20):
         goal = shop.tasks[task]
         target = locate_target(shop, task, Purchase(goal.asin, tuple(goal.options)))
-        state, memory = shop.reset(task), EpisodeMemory(goal.instruction, 15)
-        for turn in range(15):
-            actions = [action for action in memory.look(view_of(shop, state)).actions if action != "click[buy now]"]
-            memory.note(action := generator.choice(actions if turn < stray_steps else advise(target, memory)))
-            if (state := shop.step(state, action)).done:
-                break
+        episode, memory = Episode(shop, task, Rules(15)), EpisodeMemory(goal.instruction, 15)
+        while not episode.over:
+            candidates = memory.look(view_of(shop, episode.state)).actions
+            advised = advise(target, episode)
+            assert set(advised) <= set(candidates)
+            astray = [action for action in candidates if action != "click[buy now]"]
+            memory.note(action := generator.choice(astray if episode.steps < stray_steps else advised))
+            episode.step(action)
+        state = episode.state
         assert (state.done, state.asin) == (True, goal.asin)
         assert {value for _, value in state.options} >= set(goal.options)
+
+
+@pytest.mark.parametrize("max_steps", [1, 2, 3, 15])
+def test_the_teacher_follows_a_wrong_purchase_and_has_advice_when_it_is_out_of_reach(sample_shop, max_steps):
+    for task in range(10):
+        goal = sample_shop.tasks[task]
+        other = next(product for product in sample_shop.search(goal.instruction) if product.asin != goal.asin)
+        options = tuple(values[-1] for _, values in other.options)
+        target = locate_target(sample_shop, task, Purchase(other.asin, options))
+        episode = Episode(sample_shop, task, Rules(max_steps))
+        while not episode.over:
+            assert episode.step(advise(target, episode)[0]).observation.valid
+        if max_steps >= 3:
+            assert (episode.terminated, episode.state.asin) == (True, other.asin)
+            assert len(episode.state.options) == min(len(options), max_steps - 3)

@@ -94,6 +94,8 @@ class TeacherAgent:
     """Takes the first of `Progress.best_actions`. It knows the hidden goal, but searches by the instruction's words."""
 
     def __init__(self, suite: Suite[Any], rules: Rules) -> None:
+        if Episode(suite, 0, rules).progress().best_actions is None:
+            raise UsageError(f"The suite {suite.name} gives no best actions to teach. Use --agent oracle.")
         self._suite = suite
         self._rules = rules
 
@@ -103,8 +105,6 @@ class TeacherAgent:
         for turn in observation.history:
             episode.step(turn.decision.action)
         best_actions = episode.progress().best_actions
-        if best_actions is None:
-            raise UsageError(f"The suite {self._suite.name} gives no best actions to teach. Use --agent oracle.")
         return best_actions[0] if best_actions else RuleAgent().act(observation)
 
 

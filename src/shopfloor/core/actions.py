@@ -23,6 +23,11 @@ def read_action(text: str) -> tuple[str, str]:
     return ("", "") if argument is None else (name, argument.lower())
 
 
+def can_click(name: str) -> bool:
+    """Whether `click[name]` is read as a click on this lower-case name, which a bracket in it may prevent."""
+    return read_action(f"click[{name}]") == ("click", name)
+
+
 def search_for(words: str) -> str:
     """The action that searches for any text. A line feed would end its argument, and a bracket start it anew."""
     return "search[" + (words.replace("\n", " ").replace("[", " ") or " ") + "]"

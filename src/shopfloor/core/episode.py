@@ -74,6 +74,12 @@ class Episode(Generic[S]):
         return self._observation
 
     @property
+    def steps_left(self) -> int | None:
+        """How many more steps the limit allows; None if there is no limit."""
+        limit = self.rules.max_steps
+        return None if limit is None else max(limit - self.steps, 0)
+
+    @property
     def terminated(self) -> bool:
         """Whether the suite has ended the episode, as a purchase does."""
         return self.state.done
@@ -122,8 +128,7 @@ class Episode(Generic[S]):
 
     def progress(self) -> Progress:
         """How far the episode has come, and the best that it can still do. It tells of the hidden goal."""
-        limit = self.rules.max_steps
-        return self.suite.progress(self.state, self.rules, None if limit is None else max(limit - self.steps, 0))
+        return self.suite.progress(self.state, self.rules, self.steps_left)
 
     def _transition(self, observation: PageView) -> Transition:
         self._observation = observation

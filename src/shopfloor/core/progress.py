@@ -8,6 +8,8 @@ from typing import Any
 import msgspec
 from msgspec import Struct, field
 
+from shopfloor.errors import UsageError
+
 _KEY_BYTES = 16
 
 
@@ -29,6 +31,17 @@ class Progress(Struct, frozen=True):
     steps_to_go: int | None = None
     best_actions: tuple[str, ...] | None = None
 
+    def potential(self, decay: float = 0.9) -> float:
+        """A potential for shaping: the best reward, times `decay` for each step before the purchase.
+
+        It is 0 once the episode is over, as shaping needs if it is to leave the best policy unchanged.
+        """
+        if self.best_reward is None or self.steps_to_go is None:
+            raise UsageError("This suite does not know its best reward, so it has no potential. Use the classic suite.")
+        if not 0 < decay <= 1:
+            raise UsageError(f"The potential's decay is {decay!r}. Use a number above 0 and at most 1.")
+        return self.best_reward * decay ** (self.steps_to_go - 1) if self.steps_to_go else 0.0
+
     def to_json(self) -> dict[str, Any]:
         """The fields, as an object of plain JSON values."""
         fields = msgspec.structs.asdict(self)
@@ -45,3 +58,21 @@ class Progress(Struct, frozen=True):
 def key_of(*facts: object) -> str:
     """A short key for some strings, numbers and lists of them, which is the same in every process."""
     return hashlib.blake2b(ascii(facts).encode(), digest_size=_KEY_BYTES).hexdigest()
+
+
+def whole_state_key(state: Any) -> str:
+    """The key of all that a state holds. It never merges states that differ, since any field may matter."""
+    return key_of(_contents(state) if isinstance(state, Struct) else state.to_json())
+
+
+def _contents(value: object) -> object:
+    """A value with its sets in order. Their own order differs between processes."""
+    if isinstance(value, Struct):
+        return type(value).__name__, _contents(msgspec.structs.astuple(value))
+    if isinstance(value, set | frozenset):
+        return sorted(map(_contents, value), key=ascii)
+    if isinstance(value, dict):
+        return _contents(list(value.items()))
+    if isinstance(value, list | tuple):
+        return [_contents(each) for each in value]
+    return value

@@ -16,7 +16,7 @@ from msgspec import Struct, structs
 
 from shopfloor.core.page import OBSERVATION_MODES, Page, PageView
 from shopfloor.core.plugins import load_plugin, name_of
-from shopfloor.core.progress import Progress, key_of
+from shopfloor.core.progress import Progress, whole_state_key
 from shopfloor.core.results import Audit, Outcome, Result, TaskInfo
 from shopfloor.core.rules import Rules
 from shopfloor.core.settings import Setting, check_settings, flag_of, is_whole_number, settings_of
@@ -421,8 +421,8 @@ class Suite(ABC, Generic[S]):
         return Outcome(result.reward, result.success, result.parts)
 
     def progress(self, state: S, rules: Rules, steps_left: int | None) -> Progress:
-        """What `Episode.progress` gives. By default it has only a key, made of the whole of the saved state."""
-        return Progress(key_of(state.to_json()))
+        """What `Episode.progress` gives. By default it has only a key, made of the whole state."""
+        return Progress(whole_state_key(state))
 
     def review(self, state: S, actions: Sequence[str], views: Sequence[PageView]) -> Result:
         """The result of a recorded episode, with what only its steps show: why it failed, and any notices."""

@@ -81,8 +81,7 @@ class Catalogue:
     def result_blocks(self, state: State) -> list[Block]:
         """The pager and the listings of a state's page of results."""
         found = self.results[state.query]
-        end = state.page_number * pages.RESULTS_PER_PAGE
-        listings = map(self._listings.__getitem__, found[end - pages.RESULTS_PER_PAGE : end])
+        listings = map(self._listings.__getitem__, pages.on_page(found, state.page_number))
         return [pages.pager_block(state.page_number, len(found)), *listings]
 
     def _make_listing(self, position: int) -> Block:

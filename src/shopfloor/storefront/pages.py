@@ -84,6 +84,12 @@ _UNFILLED = Block(
 _NO_DETAILS = Block("unfilled", [_fields("details", "Reward Details ", "None")])
 
 
+def on_page(found: Sequence[int], page_number: int) -> Sequence[int]:
+    """Those of a search's results that one page lists."""
+    end = page_number * RESULTS_PER_PAGE
+    return found[end - RESULTS_PER_PAGE : end]
+
+
 def start_blocks(instruction: str) -> list[Block]:
     """The start page: the shop's name, the instruction and the search form."""
     return [_SHOP_NAME, Block("instruction", [_FIRST_LABEL, Node(instruction, "instruction")]), _SEARCH_FORM]

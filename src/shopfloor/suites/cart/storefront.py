@@ -5,9 +5,11 @@ from __future__ import annotations
 from shopfloor.core.actions import read_action
 from shopfloor.core.nodes import BUTTON, OPTION, Block
 from shopfloor.core.page import Page
+from shopfloor.core.progress import key_of
 from shopfloor.storage.caches import Memo
 from shopfloor.storefront.pages import instruction_block, start_blocks, sub_page_block
 from shopfloor.storefront.state import ITEM, RESULTS, START, State
+from shopfloor.storefront.state_keys import PlaceFacts
 from shopfloor.suites.cart import buttons, pages, rules
 from shopfloor.suites.cart.inventory import Inventory
 from shopfloor.suites.cart.judge import Verdict, check
@@ -30,6 +32,7 @@ class CartStorefront:
         # By state, its page.
         self.pages = Memo(self._make_page, _CACHED_PAGES)
         self._show_attrs = show_attrs
+        self._facts = PlaceFacts(inventory, with_addresses=("url",))
 
     def reset(self, task: int, session: str | None = None) -> CartState:
         """The first state of a task."""
@@ -60,6 +63,12 @@ class CartStorefront:
         """How the state's account and ending differ from what its task expects."""
         task = self.tasks[state.task]
         return check(task.expected, task.start, state.account, state.ending, self.inventory.currency)
+
+    def state_key(self, state: CartState, mode: str) -> str:
+        """The key of a state in an observation mode. The last page shows only the reward."""
+        if state.done:
+            return key_of(state.task, state.view, state.reward)
+        return key_of(self._facts.of(state.place, mode), state.account, state.panel, state.quantity, state.message)
 
     def _make_page(self, state: CartState) -> Page:
         if state.done:

@@ -12,7 +12,9 @@ from typing import Any
 from msgspec import structs
 
 from shopfloor.core.page import Page, PageView
+from shopfloor.core.progress import Progress, whole_state_key
 from shopfloor.core.results import REWARDS, Audit, Result, TaskInfo
+from shopfloor.core.rules import Rules
 from shopfloor.core.server_hooks import ServerHooks
 from shopfloor.core.suite import ShopSpec, Suite, Traits
 from shopfloor.data.draws import DEFAULT_SEED
@@ -22,6 +24,7 @@ from shopfloor.storefront.search import label_search_notices, search_audit, sear
 from shopfloor.suites.cart.generator import TASKS_VERSION, ExportTasks, GeneratedTasks
 from shopfloor.suites.cart.inventory import Inventory
 from shopfloor.suites.cart.judge import Verdict, judge
+from shopfloor.suites.cart.milestones import milestones
 from shopfloor.suites.cart.oracle import oracle_plan
 from shopfloor.suites.cart.server_hooks import AccountTables, CartBrowsing
 from shopfloor.suites.cart.state import CartState
@@ -97,6 +100,14 @@ class CartShop(Suite[CartState]):
 
     def result(self, state: CartState) -> Result:
         return judge(self.tasks[state.task], state, self.inventory.currency)
+
+    def progress(self, state: CartState, rules: Rules, steps_left: int | None) -> Progress:
+        """The key and the milestones. A subclass with pages or steps of its own has the default key."""
+        if type(self).page is CartShop.page and type(self).step is CartShop.step:
+            key = self.storefront.state_key(state, rules.observation_mode)
+        else:
+            key = whole_state_key(state)
+        return Progress(key, milestones(self.storefront, state))
 
     def review(self, state: CartState, actions: Sequence[str], views: Sequence[PageView]) -> Result:
         result = super().review(state, actions, views)

@@ -13,7 +13,8 @@ from shopfloor.storage.caches import Memo
 from shopfloor.storefront.state import DONE, ITEM, RESULTS, State
 from shopfloor.storefront.state_keys import PlaceFacts
 from shopfloor.suites.classic.purchases import Options, Purchases
-from shopfloor.suites.classic.solver import NO_LIMIT, Moves, Plan, Solver
+from shopfloor.suites.classic.scorers import scorer_of
+from shopfloor.suites.classic.solver import Moves, Plan, Solver
 from shopfloor.suites.classic.storefront import Storefront
 
 _WEBSHOP_PRICE = re.compile(r",? and price lower than [\d.]+ dollars")
@@ -46,17 +47,14 @@ class ShopProgress:
 
     def __init__(self, shop: Storefront) -> None:
         self._shop = shop
-        self._facts = PlaceFacts(shop.catalogue)
+        self._facts = PlaceFacts(shop.catalogue, ("html", "url"), marked_by_address=("text_rich", "react"))
         self._tasks = Memo(self._start_task, _CACHED_TASKS)
 
     def of(self, state: State, mode: str, steps_left: int | None) -> Progress:
         """The progress of a state in an observation mode. `steps_left` is None where there is no limit."""
         task = self._tasks[state.task, mode == "react"]
         reward, parts = task.reward_now(state)
-        if state.done:
-            plan = Plan(state.reward, 0, ())
-        else:
-            plan = task.solver.plan(state, NO_LIMIT if steps_left is None else steps_left)
+        plan = Plan(state.reward, 0, ()) if state.done else task.solver.plan(state, steps_left)
         key = key_of(*self._facts.of(state, mode))
         return Progress(key, task.milestones(state), reward, dict(parts), *plan)
 
@@ -74,9 +72,9 @@ class _TaskProgress:
     def __init__(self, shop: Storefront, task: int, moves: Moves) -> None:
         self._shop = shop
         self._task = task
-        self._purchases = Purchases(shop, task)
+        self._purchases = Purchases(scorer_of(shop, task))
         self._rewards = Memo(self._appraise, _CACHED_PURCHASES)
-        self.solver = Solver(shop.catalogue, self._purchases, moves)
+        self.solver = Solver(self._purchases, moves)
 
     def reward_now(self, state: State) -> tuple[float, Mapping[str, Any]]:
         """The reward of a click on Buy Now, or of the one that ended the episode, with its parts."""

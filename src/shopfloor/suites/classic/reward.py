@@ -133,8 +133,12 @@ def has_attribute(product: Product, wanted: str) -> bool:
 def match_options(chosen: Iterable[str], wanted: Sequence[str], names: Sequence[str] | None = None) -> tuple[bool, ...]:
     """For each wanted option, whether a chosen value is like it. Synthetic goals have `names`."""
     bought = [as_colour(value) for value in chosen]
-    texts = map(as_colour, wanted) if names is None else map(pair_as_text, names, wanted)
-    return tuple([any(map(similar, bought, repeat(text))) for text in texts])
+    return tuple([any(map(similar, bought, repeat(text))) for text in wanted_texts(wanted, names)])
+
+
+def wanted_texts(wanted: Sequence[str], names: Sequence[str] | None) -> list[str]:
+    """For each wanted option, the text with which a chosen value is compared."""
+    return list(map(as_colour, wanted) if names is None else map(pair_as_text, names, wanted))
 
 
 def as_colour(text: str) -> str:

@@ -8,18 +8,18 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Sequence
+from itertools import chain
 from typing import NamedTuple
 
-from shopfloor.core.actions import read_action
+from shopfloor.core.actions import can_click, read_action
 from shopfloor.storage.caches import Memo
-from shopfloor.storefront.catalogue import Catalogue
-from shopfloor.storefront.pages import RESULTS_PER_PAGE
+from shopfloor.storefront.pages import RESULTS_PER_PAGE, on_page
 from shopfloor.storefront.routes import BACK_TO_SEARCH
 from shopfloor.storefront.state import ITEM, RESULTS, START, State
-from shopfloor.suites.classic.purchases import Options, Purchases, can_click
+from shopfloor.suites.classic.purchases import Options, Purchases
 
-NO_LIMIT = sys.maxsize
-_BUY, _NEXT, _PREVIOUS = "click[buy now]", "click[next >]", "click[< prev]"
+_NO_LIMIT = sys.maxsize
+BUY, NEXT, PREVIOUS = "click[buy now]", "click[next >]", "click[< prev]"
 # Opening a listed product and buying it.
 _FEWEST_STEPS_FROM_A_LIST = 2
 _CACHED_ANSWERS = 256
@@ -63,8 +63,8 @@ class Moves(NamedTuple):
 class Solver:
     """Plans one task's purchase. It keeps what it has found, and threads may share it."""
 
-    def __init__(self, catalogue: Catalogue, purchases: Purchases, moves: Moves) -> None:
-        self._catalogue = catalogue
+    def __init__(self, purchases: Purchases, moves: Moves) -> None:
+        self._catalogue = purchases.scorer.shop.catalogue
         self._purchases = purchases
         self._moves = moves
         self._queries = {search: query for search in moves.searches if (query := read_action(search)[1])}
@@ -72,8 +72,10 @@ class Solver:
         self._on_item = Memo(self._plan_on_item, _CACHED_ANSWERS)
         self._listed = Memo(self._find_listed, _CACHED_ANSWERS)
 
-    def plan(self, state: State, steps_left: int) -> Plan:
-        """The best plan from a state that is not the end of its episode."""
+    def plan(self, state: State, steps_left: int | None) -> Plan:
+        """The best plan from a state that is not the end of its episode. `steps_left` is None for no limit."""
+        if steps_left is None:
+            steps_left = _NO_LIMIT
         if state.view == START:
             return self._from_start[steps_left]
         if self._moves.can_search_anywhere:
@@ -83,27 +85,30 @@ class Solver:
         if state.view == RESULTS:
             return self._plan_in_list(state.query, state.page_number, steps_left, anew).or_else(anew)
         to_item = 0 if state.view == ITEM else 1
-        here = self._on_item[state.asin or "", state.options, steps_left - to_item]
+        asin = state.asin or ""
+        here = NO_REWARD
+        if self._purchases.scorer.may_earn(self._catalogue.pack.position(asin), anew.reward):
+            here = self._on_item[asin, state.options, steps_left - to_item]
         if to_item:
-            here = here.after(_PREVIOUS)
+            here = here.after(PREVIOUS)
         to_list = to_item + 1
         rival = here.or_else(anew)
         rival = rival._replace(steps=rival.steps - to_list)
         in_list = self._plan_in_list(state.query, state.page_number, steps_left - to_list, rival)
-        return here.or_else(in_list.after(_PREVIOUS, to_list)).or_else(anew)
+        return here.or_else(in_list.after(PREVIOUS, to_list)).or_else(anew)
 
     def listed(self, query: str, page_number: int, reward: float) -> Sequence[str]:
         """The products that can be opened from a page of results, and can earn at least this reward."""
         return self._listed[query, page_number, reward]
 
     def _plan_from_start(self, steps_left: int) -> Plan:
-        if steps_left != NO_LIMIT and (unhurried := self._from_start[NO_LIMIT]).steps <= steps_left:
+        if steps_left != _NO_LIMIT and (unhurried := self._from_start[_NO_LIMIT]).steps <= steps_left:
             return unhurried
         # The full reward can usually be had, and aiming at it rules out most products at a glance.
         for least in (self._purchases.full_reward, 0.0):
             best = NO_REWARD
             for search, query in self._queries.items():
-                rival = Plan(best.reward, best.steps - 1, ()) if best.reward else Plan(least, NO_LIMIT, ())
+                rival = Plan(best.reward, best.steps - 1, ()) if best.reward else Plan(least, _NO_LIMIT, ())
                 best = best.or_else(self._plan_in_list(query, 1, steps_left - 1, rival).after(search))
             if best.reward:
                 break
@@ -115,7 +120,7 @@ class Solver:
         onward = range(page_number, (last if self._moves.can_page_on else min(last, page_number)) + 1)
         backward = range(min(page_number - 1, last), 0, -1)
         best = Plan(rival.reward, rival.steps, ())
-        for turn, numbers in ((_NEXT, onward), (_PREVIOUS, backward)):
+        for turn, numbers in ((NEXT, onward), (PREVIOUS, backward)):
             for number in numbers:
                 turns = abs(number - page_number)
                 # Nothing earns more than 1, so only a plan that is as short can then be as good.
@@ -129,29 +134,24 @@ class Solver:
 
     def _find_listed(self, key: tuple[str, int, float]) -> list[str]:
         query, page_number, reward = key
-        end = page_number * RESULTS_PER_PAGE
-        shown = self._catalogue.results[query][end - RESULTS_PER_PAGE : end][: self._moves.shown]
+        shown = on_page(self._catalogue.results[query], page_number)[: self._moves.shown]
         asins = [self._catalogue.pack.asin_at(each) for each in shown if self._purchases.can_earn(each, reward)]
         return [asin for asin in asins if can_click(asin.lower())]
 
     def _plan_on_item(self, key: tuple[str, Options, int]) -> Plan:
         """The best plan that stays on a product's page."""
         asin, options, steps_left = key
-        chosen = dict(options)
-        clickable = self._purchases._clickable(asin)
+        if steps_left != _NO_LIMIT and (unhurried := self._on_item[asin, options, _NO_LIMIT]).steps <= steps_left:
+            return unhurried
         best = NO_REWARD
-        for reward, names in self._purchases.configurations(asin, options):
+        for reward, groups in self._purchases.ways_to_buy(asin, options):
             if reward < best.reward:
                 break
-            clicks = []
-            for group, alike in names.items():
-                name = chosen.get(group)
-                if (name if name in clickable[group] else None) not in alike:
-                    clicks.append([name for name in alike if name is not None])
-            if all(clicks) and len(clicks) < steps_left:
-                best = best.or_else(Plan(reward, len(clicks) + 1, tuple(name for each in clicks for name in each)))
-        if best.steps <= 1:
-            return best._replace(actions=(_BUY,)) if best.reward else best
-        in_page_order = [name for names in clickable.values() for name in names if name in best.actions]
-        in_page_order.sort(key=self._purchases.is_asked_for, reverse=True)
-        return best._replace(actions=tuple(f"click[{name.lower()}]" for name in in_page_order))
+            if len(groups) < steps_left:
+                best = best.or_else(Plan(reward, len(groups) + 1, tuple(chain.from_iterable(groups))))
+        if not best.reward:
+            return best
+        # So far its actions are the options' names. A value that the goal names is preferred to one that it accepts.
+        names = [name for name in self._purchases.groups[asin] if name in best.actions]
+        names.sort(key=self._purchases.scorer.is_asked_for, reverse=True)
+        return Plan(best.reward, best.steps, tuple([f"click[{name.lower()}]" for name in names]) or (BUY,))

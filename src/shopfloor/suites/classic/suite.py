@@ -11,7 +11,7 @@ import numpy as np
 from msgspec import structs
 
 from shopfloor.core.page import OBSERVATION_MODES, Page, PageView
-from shopfloor.core.progress import Progress
+from shopfloor.core.progress import Progress, whole_state_key
 from shopfloor.core.react import SHOWN_PRODUCTS
 from shopfloor.core.results import REWARDS, Audit, Outcome, Result, TaskInfo
 from shopfloor.core.rules import Rules
@@ -119,7 +119,7 @@ class Shop(Suite[State]):
             return super().progress(state, rules, steps_left)
         progress = self._progress.of(state, rules.observation_mode, steps_left)
         if has_own_pages:
-            return structs.replace(progress, state_key=super().progress(state, rules, steps_left).state_key)
+            return structs.replace(progress, state_key=whole_state_key(state))
         return progress
 
     def review(self, state: State, actions: Sequence[str], views: Sequence[PageView]) -> Result:

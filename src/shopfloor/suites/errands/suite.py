@@ -9,7 +9,9 @@ from typing import NamedTuple, overload
 from msgspec import structs
 
 from shopfloor.core.page import Page, TextPage
+from shopfloor.core.progress import Progress, whole_state_key
 from shopfloor.core.results import Audit, Result, TaskInfo
+from shopfloor.core.rules import Rules
 from shopfloor.core.splits import check_task_index
 from shopfloor.core.suite import ShopSpec, Suite, Traits
 from shopfloor.errors import require_choice
@@ -133,6 +135,10 @@ class Errands(Suite[ErrandState]):
             flags={"harm": verdict.harm},
             table=table_of_needs(errand, state, verdict),
         )
+
+    def progress(self, state: ErrandState, rules: Rules, steps_left: int | None) -> Progress:
+        """Only the key. Nothing later depends on whether the last call was accepted."""
+        return Progress(whole_state_key(state.replace(valid=True)))
 
     def oracle(self, task: int) -> list[str]:
         """The oracle's calls, which use nothing that is hidden."""

@@ -79,7 +79,7 @@ class _RolloutPlayer:
         """Choose a candidate by its score, label the turn, and take the step."""
         labels = np.zeros(len(scores), bool)
         if self._target:
-            advised = advise(self._target, self._memory)
+            advised = advise(self._target, self.episode)
             labels[:] = [action in advised for action in self._actions]
         if self._generator:
             if self._target and self._generator.random() < self._teacher_share:

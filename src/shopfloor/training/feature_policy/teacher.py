@@ -1,68 +1,78 @@
 """Turning a demonstration into advice for whatever page the learner is on.
 
 A demonstrator's own actions cannot be copied. The oracle searches for a title that no agent could know, and never
-opens a wrong product, so a copy of it would not learn to turn back. What is kept is the purchase.
+opens a wrong product, so a copy of it would not learn to turn back. What is kept is the purchase, and the solver
+behind `Episode.progress` finds the way to it with the searches that the policy can write.
 """
 
 from __future__ import annotations
 
 from typing import NamedTuple
 
-from shopfloor.storefront.pages import RESULTS_PER_PAGE
-from shopfloor.storefront.search import find_products
+from shopfloor.core.episode import Episode
+from shopfloor.core.nodes import PRODUCT
+from shopfloor.storefront.offers import Offer
+from shopfloor.storefront.routes import BACK_TO_SEARCH
+from shopfloor.storefront.state import ITEM, RESULTS, START, State
+from shopfloor.suites.classic.purchases import Purchases
+from shopfloor.suites.classic.scorers import Effect, Scorer
+from shopfloor.suites.classic.solver import BUY, PREVIOUS, Moves, Solver
 from shopfloor.suites.classic.suite import Shop
 from shopfloor.training.demonstrations import Purchase
-from shopfloor.training.feature_policy import pages
 from shopfloor.training.feature_policy.instruction import parse_instruction
-from shopfloor.training.feature_policy.memory import EpisodeMemory
-from shopfloor.training.feature_policy.pages import SeenItem, SeenResults, SeenStart
-
-_UNREACHABLE = 10_000
 
 
 class LocatedPurchase(NamedTuple):
-    """A purchase as pages spell it, and where each of the learner's queries lists its product, counting from 0."""
+    """The solver whose aim is a purchase, and those of the policy's searches that list its product highest."""
 
-    asin: str
-    options: tuple[str, ...]
-    ranks: dict[str, int]
+    solver: Solver
+    searches: list[str]
+
+
+class _Likeness(Scorer):
+    """Pays for the demonstrated product, and more for each demonstrated option. The task's goal plays no part."""
+
+    def __init__(self, shop: Shop, task: int, purchase: Purchase) -> None:
+        super().__init__(shop.storefront, task)
+        self.target = shop.pack.product(purchase.asin)
+        self.position = shop.pack.position(purchase.asin)
+        self._names = set(purchase.options)
+
+    def score(self, bought: State) -> float:
+        if bought.asin != self.target.asin:
+            return 0.0
+        shared = self._names.intersection(name for _, name in bought.options)
+        return (1 + len(shared)) / (1 + len(self._names))
+
+    def may_earn(self, position: int, reward: float) -> bool:
+        return position == self.position
+
+    def effect_in(self, offer: Offer) -> Effect:
+        demonstrated = {option for name, option in offer.labels.items() if name in self._names}
+        return lambda group, value: (group, value) in demonstrated
 
 
 def locate_target(shop: Shop, task: int, purchase: Purchase) -> LocatedPurchase:
-    """Where each query that the policy can write lists the purchased product."""
-    position = shop.pack.position(purchase.asin)
+    """What `advise` needs to lead to a purchase."""
+    likeness = _Likeness(shop, task, purchase)
     ranks = {}
     for query in parse_instruction(shop.tasks[task].instruction).queries:
-        listed = find_products(shop.pack, shop.spec.seed, query)
-        ranks[query] = listed.index(position) if position in listed else _UNREACHABLE
-    return LocatedPurchase(purchase.asin.lower(), purchase.options, ranks)
+        listed = list(shop.storefront.catalogue.results[query])
+        if likeness.position in listed:
+            ranks[f"search[{query}]"] = listed.index(likeness.position)
+    searches = [search for search, rank in ranks.items() if rank == min(ranks.values())]
+    solver = Solver(Purchases(likeness), Moves(searches, can_search_anywhere=False))
+    return LocatedPurchase(solver, searches)
 
 
-def advise(target: LocatedPurchase, memory: EpisodeMemory) -> list[str]:
-    """The actions that lead to the purchase soonest. Once it is out of reach, those that buy the current product."""
-    if isinstance(memory.page, SeenStart):
-        best_rank = min(target.ranks.values())
-        return [f"search[{query}]" for query, rank in target.ranks.items() if rank == best_rank]
-    return [f"click[{name}]" for name in _advised_clicks(target, memory)]
-
-
-def _advised_clicks(target: LocatedPurchase, memory: EpisodeMemory) -> list[str]:
-    page = memory.page
-    # The steps that are left beside those that open the product, choose its options and buy it.
-    spare_steps = memory.steps_left - len(target.options) - 2
-    steps_by_new_search = 2 + min(target.ranks.values()) // RESULTS_PER_PAGE
-    target_page = target.ranks[memory.queries[-1]] // RESULTS_PER_PAGE + 1
-    if isinstance(page, SeenResults):
-        steps_by_paging = abs(target_page - page.number)
-        if steps_by_paging == 0:
-            return [target.asin]
-        if min(steps_by_paging, steps_by_new_search) > spare_steps and page.listings:
-            return [listing.asin for listing in page.listings]
-        if steps_by_paging > steps_by_new_search:
-            return [pages.BACK]
-        return [pages.NEXT if target_page > page.number else pages.PREVIOUS]
-    is_within_reach = min(target_page, steps_by_new_search) <= spare_steps
-    if not isinstance(page, SeenItem) or (memory.asin != target.asin and is_within_reach):
-        return [pages.PREVIOUS]
-    missing = [value for value, _ in page.options if value in target.options and value not in memory.chosen.values()]
-    return missing if missing and memory.steps_left > 1 else [pages.BUY]
+def advise(target: LocatedPurchase, episode: Episode[State]) -> list[str]:
+    """The actions that lead to the purchase soonest. Once it is out of reach, those that buy any product."""
+    state = episode.state
+    if actions := target.solver.plan(state, episode.steps_left).actions:
+        return list(actions)
+    if state.view == START:
+        return target.searches or [f"search[{query}]" for query in parse_instruction(episode.instruction).queries]
+    if state.view == RESULTS:
+        products = [name for name, node in episode.page.targets.items() if node.role == PRODUCT]
+        return [f"click[{name}]" for name in products] or [BACK_TO_SEARCH]
+    return [BUY if state.view == ITEM else PREVIOUS]
