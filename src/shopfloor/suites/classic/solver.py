@@ -66,7 +66,7 @@ class Solver:
     def __init__(self, purchases: Purchases, moves: Moves) -> None:
         self._catalogue = purchases.scorer.shop.catalogue
         self._purchases = purchases
-        self._moves = moves
+        self.moves = moves
         self._queries = {search: query for search in moves.searches if (query := read_action(search)[1])}
         self._from_start = Memo(self._plan_from_start, _CACHED_ANSWERS)
         self._on_item = Memo(self._plan_on_item, _CACHED_ANSWERS)
@@ -78,7 +78,7 @@ class Solver:
             steps_left = _NO_LIMIT
         if state.view == START:
             return self._from_start[steps_left]
-        if self._moves.can_search_anywhere:
+        if self.moves.can_search_anywhere:
             anew = self._from_start[steps_left]
         else:
             anew = self._from_start[steps_left - 1].after(BACK_TO_SEARCH)
@@ -117,7 +117,7 @@ class Solver:
     def _plan_in_list(self, query: str, page_number: int, steps_left: int, rival: Plan) -> Plan:
         """The best plan that stays with one search's results, if it is at least as good as the rival."""
         last = -(-len(self._catalogue.results[query]) // RESULTS_PER_PAGE)
-        onward = range(page_number, (last if self._moves.can_page_on else min(last, page_number)) + 1)
+        onward = range(page_number, (last if self.moves.can_page_on else min(last, page_number)) + 1)
         backward = range(min(page_number - 1, last), 0, -1)
         best = Plan(rival.reward, rival.steps, ())
         for turn, numbers in ((NEXT, onward), (PREVIOUS, backward)):
@@ -134,7 +134,7 @@ class Solver:
 
     def _find_listed(self, key: tuple[str, int, float]) -> list[str]:
         query, page_number, reward = key
-        shown = on_page(self._catalogue.results[query], page_number)[: self._moves.shown]
+        shown = on_page(self._catalogue.results[query], page_number)[: self.moves.shown]
         asins = [self._catalogue.pack.asin_at(each) for each in shown if self._purchases.can_earn(each, reward)]
         return [asin for asin in asins if can_click(asin.lower())]
 

@@ -7,30 +7,31 @@ behind `Episode.progress` finds the way to it with the searches that the policy 
 
 from __future__ import annotations
 
+import math
 from typing import NamedTuple
 
 from shopfloor.core.episode import Episode
-from shopfloor.core.nodes import PRODUCT
 from shopfloor.storefront.offers import Offer
 from shopfloor.storefront.routes import BACK_TO_SEARCH
-from shopfloor.storefront.state import ITEM, RESULTS, START, State
+from shopfloor.storefront.state import START, State
 from shopfloor.suites.classic.purchases import Purchases
 from shopfloor.suites.classic.scorers import Effect, Scorer
-from shopfloor.suites.classic.solver import BUY, PREVIOUS, Moves, Solver
+from shopfloor.suites.classic.solver import Moves, Solver
 from shopfloor.suites.classic.suite import Shop
 from shopfloor.training.demonstrations import Purchase
 from shopfloor.training.feature_policy.instruction import parse_instruction
 
+_MOST_FOR_ANOTHER_PRODUCT = 0.5
+
 
 class LocatedPurchase(NamedTuple):
-    """The solver whose aim is a purchase, and those of the policy's searches that list its product highest."""
+    """A demonstrated purchase, as the solver whose aim it is."""
 
     solver: Solver
-    searches: list[str]
 
 
 class _Likeness(Scorer):
-    """Pays for the demonstrated product, and more for each demonstrated option. The task's goal plays no part."""
+    """Pays for the demonstrated product above all, and then for each demonstrated option. The goal plays no part."""
 
     def __init__(self, shop: Shop, task: int, purchase: Purchase) -> None:
         super().__init__(shop.storefront, task)
@@ -39,40 +40,36 @@ class _Likeness(Scorer):
         self._names = set(purchase.options)
 
     def score(self, bought: State) -> float:
-        if bought.asin != self.target.asin:
-            return 0.0
         shared = self._names.intersection(name for _, name in bought.options)
-        return (1 + len(shared)) / (1 + len(self._names))
+        share = (1 + len(shared)) / (1 + len(self._names))
+        return (share + (bought.asin == self.target.asin)) / 2
 
     def may_earn(self, position: int, reward: float) -> bool:
-        return position == self.position
+        return position == self.position or reward <= _MOST_FOR_ANOTHER_PRODUCT
 
     def effect_in(self, offer: Offer) -> Effect:
         demonstrated = {option for name, option in offer.labels.items() if name in self._names}
-        return lambda group, value: (group, value) in demonstrated
+        return lambda group, value: (group, value) in demonstrated and (value,)
 
 
 def locate_target(shop: Shop, task: int, purchase: Purchase) -> LocatedPurchase:
-    """What `advise` needs to lead to a purchase."""
+    """What `advise` needs to lead to a purchase. Of the policy's searches it keeps those that list it highest."""
     likeness = _Likeness(shop, task, purchase)
     ranks = {}
     for query in parse_instruction(shop.tasks[task].instruction).queries:
         listed = list(shop.storefront.catalogue.results[query])
-        if likeness.position in listed:
-            ranks[f"search[{query}]"] = listed.index(likeness.position)
+        ranks[f"search[{query}]"] = listed.index(likeness.position) if likeness.position in listed else math.inf
     searches = [search for search, rank in ranks.items() if rank == min(ranks.values())]
-    solver = Solver(Purchases(likeness), Moves(searches, can_search_anywhere=False))
-    return LocatedPurchase(solver, searches)
+    return LocatedPurchase(Solver(Purchases(likeness), Moves(searches, can_search_anywhere=False)))
 
 
 def advise(target: LocatedPurchase, episode: Episode[State]) -> list[str]:
-    """The actions that lead to the purchase soonest. Once it is out of reach, those that buy any product."""
-    state = episode.state
-    if actions := target.solver.plan(state, episode.steps_left).actions:
-        return list(actions)
-    if state.view == START:
-        return target.searches or [f"search[{query}]" for query in parse_instruction(episode.instruction).queries]
-    if state.view == RESULTS:
-        products = [name for name, node in episode.page.targets.items() if node.role == PRODUCT]
-        return [f"click[{name}]" for name in products] or [BACK_TO_SEARCH]
-    return [BUY if state.view == ITEM else PREVIOUS]
+    """The actions that lead soonest to the purchase or, once it is out of reach, to the one most like it."""
+    # Where the steps left allow no purchase at all, the advice is what it would be with more of them.
+    for steps_left in (episode.steps_left, None):
+        if actions := target.solver.plan(episode.state, steps_left).actions:
+            return list(actions)
+    # No search finds anything.
+    if episode.state.view == START:
+        return list(target.solver.moves.searches)
+    return [BACK_TO_SEARCH]
