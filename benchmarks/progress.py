@@ -47,8 +47,9 @@ def sampled_actions(shop, task, skill, generator):
 
 def time_pass(shop, scripts, *, with_progress):
     """The CPU seconds that a step takes, with its episode's start. Progress is asked for at the start too."""
-    # The first use of a shop puts its tasks in order, whether or not progress is wanted.
-    shop.tasks[0]
+    # Any episode needs these once: the order of the tasks and, on a pack that is not tagged, the tagger.
+    shop.pack.nouns(shop.pack.product(shop.tasks[0].asin))
+    shop.pack.nouns(shop.pack.product_at(len(shop.pack) - 1))
     read_mapped_files()
     began = time.process_time()
     for task, actions in scripts:
