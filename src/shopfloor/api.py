@@ -2,16 +2,21 @@
 
 from __future__ import annotations
 
+import inspect
 import os
+import warnings
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from shopfloor.core.settings import Setting
-from shopfloor.errors import UsageError
+from shopfloor.errors import ShopfloorWarning, UsageError
 
 if TYPE_CHECKING:
     from shopfloor.evaluation.run import Run
     from shopfloor.evaluation.runner import Evaluation, Executor
+    from shopfloor.evaluation.trajectory import Trajectory
 
 _CONCURRENCY = Setting("", 1, 1024, int)
 
@@ -26,12 +31,17 @@ def evaluate(
     ray: str | None = None,
     no_details: bool = False,
     quiet: bool = False,
+    on_episode: Callable[[dict[str, Any]], object] | None = None,
     **settings: Any,
 ) -> Run:
     """Play an agent on a suite's tasks, write the run to `output`, and return it with its metrics and trajectories.
 
     `agent` is a name, as for `--agent`, or a class or an object with a method `act(observation)`. A class is made
-    anew for each episode, and an object is shared by all. The keywords are the flags of `shopfloor run`.
+    anew for each episode, and an object is shared by all. An agent with `on_episode_end(outcome)` learns, and is
+    one instance for the whole run. The keywords are the flags of `shopfloor run`, and `tasks` may also be a list.
+
+    `on_episode` is called in this thread with the flat row of each scored episode, once that is saved. An exception
+    in it gives a warning, and the run goes on.
     """
     # Imported on use, so that a worker that only steps a shop starts quickly.
     from shopfloor.agents.registry import agent_name
@@ -41,12 +51,39 @@ def evaluate(
     is_named = isinstance(agent, str | os.PathLike | None)
     concurrency = _CONCURRENCY.check("concurrency", concurrency)
     settings["agent"] = agent if is_named else agent_name(agent)
-    evaluation = Evaluation(settings, None if output is None else Path(output), resume=resume, allow_edits=allow_edits)
-    executor = _executor(evaluation, None if is_named else agent, concurrency, ray)
+    is_plain_function = callable(on_episode) and not inspect.iscoroutinefunction(on_episode)
+    if on_episode is not None and not is_plain_function:
+        raise UsageError(f"on_episode is a plain function that takes an episode's row, not {on_episode!r}.")
+    given = None if is_named else agent
+    folder = None if output is None else Path(output)
+    evaluation = Evaluation(settings, folder, agent=given, is_local=ray is None, resume=resume, allow_edits=allow_edits)
+    executor = _executor(evaluation, given, concurrency, ray)
+    play = partial(evaluation.play, executor, announce=partial(_announce, on_episode), details=not no_details)
     if quiet:
-        return evaluation.play(executor, details=not no_details)
+        return play()
     with showing_progress(evaluation) as watch:
-        return evaluation.play(executor, watch, details=not no_details)
+        return play(watch)
+
+
+def _announce(on_episode: Callable[[dict[str, Any]], object] | None, episode: Trajectory) -> None:
+    """Hand an episode's row to the user's function, in the user's thread: MLflow's active run is bound to that."""
+    if on_episode is None:
+        return
+    from shopfloor.agents.errors import describe_error
+    from shopfloor.evaluation.rows import episode_row
+    from shopfloor.evaluation.threads import post_to_caller
+    from shopfloor.storage.redaction import redacted, without_known_secrets
+
+    row = without_known_secrets(episode_row(episode, episode.result.flags))
+
+    def call() -> None:
+        try:
+            on_episode(row)
+        except Exception as error:
+            message = f"on_episode failed, and the run goes on: {redacted(describe_error(error))}"
+            warnings.warn(message, ShopfloorWarning, stacklevel=1)
+
+    post_to_caller(call)
 
 
 def _executor(evaluation: Evaluation, agent: object, concurrency: int, ray: str | None) -> Executor:
@@ -57,6 +94,13 @@ def _executor(evaluation: Evaluation, agent: object, concurrency: int, ray: str 
         from shopfloor.integrations.mcp.command import CommandExecutor
 
         return CommandExecutor(evaluation.folder.path, concurrency)
+    if evaluation.config.learns:
+        from shopfloor.agents.custom import learner_refusal
+        from shopfloor.evaluation.learner import play_learner
+
+        if ray is not None or concurrency > 1:
+            raise learner_refusal("--concurrency" if ray is None else "--ray")
+        return partial(play_learner, evaluation)
     if ray is not None:
         from shopfloor.integrations.ray.episodes import RayExecutor
 

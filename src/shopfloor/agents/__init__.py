@@ -1,6 +1,7 @@
 """Agents, and the clients of the models behind them. No client library is imported until a backend is made."""
 
 from shopfloor.agents.agent import Agent, Decision, Observation, Turn
+from shopfloor.agents.custom import EpisodeOutcome
 from shopfloor.agents.errors import AgentError, ServiceError, SetupError
 from shopfloor.agents.models.backend import Backend, Reply, SamplingParams, ToolCall
 from shopfloor.agents.models.calls import ModelCall, record_call
@@ -13,6 +14,7 @@ __all__ = [
     "AnthropicBackend",
     "Backend",
     "Decision",
+    "EpisodeOutcome",
     "ModelCall",
     "Observation",
     "OpenAIBackend",

@@ -1,39 +1,98 @@
-"""Giving each episode an instance of a user's own agent. `core/plugins.py` loads its class."""
+"""A user's own agent: finding it, telling whether it learns, and giving each episode an instance."""
 
 from __future__ import annotations
 
 import inspect
 from collections.abc import Callable
+from dataclasses import dataclass, field
 from typing import Any
 
-from shopfloor.agents.agent import Observation
+from shopfloor.agents.agent import Observation, Turn
 from shopfloor.agents.errors import SetupError
 from shopfloor.core.plugins import load_plugin
 from shopfloor.errors import UsageError
 from shopfloor.storage.redaction import redacted
 
 
-def own_agents(name: str, given: object = None) -> Callable[[], Any]:
-    """What gives each episode its agent. A class is made anew each time, so it may keep state on itself."""
+@dataclass(frozen=True)
+class EpisodeOutcome:
+    """What an agent's `on_episode_end` is told of an episode. The hidden goal is not in it."""
+
+    task: int
+    trial: int
+    # How often the task may yet be played in this run.
+    trials_left: int
+    instruction: str
+    reward: float
+    success: bool
+    # `done`, `turn_limit`, `timeout`, `agent_error` or `refused`.
+    ended: str
+    # The kinds of requirement that were missed, such as `option`, in the order of the alphabet.
+    missed: tuple[str, ...]
+    # `success`, `ended` and `missed` in words, for a model.
+    feedback: str
+    history: tuple[Turn, ...] = field(repr=False)
+
+
+def find_agent(name: str, given: object = None) -> Any:
+    """The user's class or object: the one that was handed over, or else the one of this name."""
     try:
         found = load_plugin("agent", name) if given is None else given
     except UsageError as error:
         raise SetupError(redacted(str(error))) from error
-    act = getattr(found, "act", None)
-    if not callable(act):
+    if not _has_method(found, "act"):
         raise SetupError(f"The agent {name} has no method act(observation). Add one that returns an action.")
+    if learns(found) and _has_method(found, "state_dict") != _has_method(found, "load_state_dict"):
+        raise SetupError(f"The agent {name} has only one of state_dict() and load_state_dict(state). Add the other.")
+    return found
+
+
+def learns(agent: object) -> bool:
+    """Whether a class or an object asks to be told how each episode ended."""
+    return _has_method(agent, "on_episode_end")
+
+
+def saves_state(agent: object) -> bool:
+    """Whether a learner can give its state, and take it back."""
+    return _has_method(agent, "state_dict")
+
+
+def learner_refusal(flag: str) -> UsageError:
+    """The error for a flag that would have a learner play several episodes at once."""
+    return UsageError(
+        f"The agent has on_episode_end, so it plays one episode at a time, each after the last. Leave out {flag}."
+    )
+
+
+def own_agents(name: str, given: object = None) -> Callable[[], Any]:
+    """What gives each episode its agent. A class is made anew each time, so it may keep state on itself."""
+    found = find_agent(name, given)
+    if learns(found):
+        # Only a worker of Ray gets here with one: the driver need not be able to load an agent that it names.
+        raise learner_refusal("--ray")
     if not inspect.isclass(found):
         return lambda: found
-    if inspect.iscoroutinefunction(act):
+    if inspect.iscoroutinefunction(found.act):
         return lambda: _AsyncInstance(name, found)
     return lambda: _BlockingInstance(name, found)
 
 
 def keeps_state(agent: object) -> bool:
     """Whether an episode's own agent has attributes, which may hold what it has seen."""
-    if not isinstance(agent, _OwnInstance):
-        return False
-    return bool(getattr(agent.made, "__dict__", None) or getattr(agent.made, "__slots__", None))
+    return isinstance(agent, _OwnInstance) and _has_attributes(agent.made)
+
+
+def may_remember(agent: object) -> bool:
+    """Whether all episodes share this object, and it has attributes that may hold what it saw in earlier ones."""
+    return not inspect.isclass(agent) and _has_attributes(agent)
+
+
+def _has_attributes(agent: object) -> bool:
+    return bool(getattr(agent, "__dict__", None) or getattr(agent, "__slots__", None))
+
+
+def _has_method(agent: object, name: str) -> bool:
+    return callable(getattr(agent, name, None))
 
 
 class _OwnInstance:
@@ -46,7 +105,7 @@ class _AsyncInstance(_OwnInstance):
     """An agent whose `act` is awaited. It is made at once, on the run's event loop."""
 
     def __init__(self, name: str, agent_class: type) -> None:
-        self.made = _make(name, agent_class)
+        self.made = make_agent(name, agent_class)
         self.act = self.made.act
 
 
@@ -60,11 +119,12 @@ class _BlockingInstance(_OwnInstance):
     def act(self, observation: Observation) -> Any:
         """The agent's answer. The first call makes the agent."""
         if self.made is None:
-            self.made = _make(self._name, self._class)
+            self.made = make_agent(self._name, self._class)
         return self.made.act(observation)
 
 
-def _make(name: str, agent_class: type) -> Any:
+def make_agent(name: str, agent_class: type) -> Any:
+    """A new instance of the user's class."""
     try:
         return agent_class()
     except Exception as error:

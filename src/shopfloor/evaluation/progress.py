@@ -28,7 +28,7 @@ def showing_progress(evaluation: Evaluation) -> Iterator[Callable[[Tally], None]
         with _bar(console) if console.is_terminal or console.is_jupyter else _log_lines() as watch:
             yield watch
     except KeyboardInterrupt:
-        print(f"Stopped. What was played is saved. To go on: {evaluation.folder.resume_command}", file=sys.stderr)
+        print(f"Stopped. What was played is saved. {evaluation.how_to_go_on}", file=sys.stderr)
         raise
 
 
@@ -44,7 +44,7 @@ def _bar(console: Console) -> Iterator[Callable[[Tally], None]]:
 
         def watch(tally: Tally) -> None:
             if bar.task_ids:
-                bar.update(bar.task_ids[0], completed=tally.played, description=str(tally))
+                bar.update(bar.task_ids[0], completed=tally.played, total=tally.planned, description=str(tally))
             else:
                 bar.add_task(str(tally), completed=tally.played, total=tally.planned)
 

@@ -36,6 +36,7 @@ _TIMEOUT = (
 )
 LIMIT_SETTINGS = {
     "trials": Setting("Episodes for each task. Default: 1.", 1, 10**4, int),
+    "until_success": Setting("Play a task again only while it fails, with --trials as the most.", kind=bool),
     "timeout": Setting(_TIMEOUT, 1, 10**9, int),
     "max_cost": Setting("Stop, resumably, when the run has cost this many US dollars.", 0, math.inf, float),
     "score_errors": Setting("Count a crash of the agent as 0. By default its episode waits for --resume.", kind=bool),
@@ -54,6 +55,12 @@ _LEAST_TIMEOUT_MS = 120_000
 _TIMEOUT_MS_PER_TURN = 6000
 _PROGRAM_TIMEOUT_MS = 600_000
 _LONGEST_VALUE_SHOWN = 64
+_FEEDBACK_NOTICE = (
+    "The agent had feedback: after each episode it was told its reward and the kinds of requirement that it missed. "
+    "Its results depend on the order of the tasks, and are not comparable with those of an agent that had none. The "
+    "intervals take each task to be independent of the others, so they do not show how much another run would learn. "
+    "For that, compare several runs."
+)
 
 
 @dataclass(frozen=True)
@@ -86,6 +93,10 @@ class RunConfig:
         if isinstance(given.get("extra_body"), Mapping):
             given["extra_body"] = json.dumps(dict(given["extra_body"]))
         own = check_settings({name: given[name] for name in given if name not in RUN.settings}, RUN_SETTINGS)
+        if own.get("until_success") and own.get("trials", 1) == 1:
+            raise UsageError("--until-success plays a task again while it fails. Add --trials, with 2 or more.")
+        if "name" in own and not own["name"].strip():
+            raise UsageError("--name is empty. Give the run a name, or leave the flag out.")
         agent = AgentConfig.from_settings(own)
         notices = _check_agent_settings(agent, given)
         for_episodes = {name: value for name, value in given.items() if name in RUN.settings}
@@ -111,6 +122,7 @@ class RunConfig:
             episodes,
             agent,
             trials=own.get("trials", 1),
+            until_success=own.get("until_success", False),
             timeout_ms=own.get("timeout") or _usual_timeout_ms(agent, episodes.suite),
             max_cost=own.get("max_cost", math.inf),
             score_errors=own.get("score_errors", False),
@@ -144,7 +156,7 @@ class RunConfig:
             )
         if not self.episodes.prompts.repair:
             episodes = replace(episodes, prompts=replace(episodes.prompts, repair=False))
-        return replace(config, episodes=episodes)
+        return replace(config, episodes=episodes, learns=self.learns)
 
     def has_tasks_of(self, other: RunConfig) -> bool:
         """Whether both runs plan the same tasks, in the same order."""
@@ -166,6 +178,23 @@ class RunConfig:
     def has_independent_trials(self) -> bool:
         """Whether a task's trials are repeats of one experiment, as pass@k takes them to be."""
         return not (self.until_success or self.learns)
+
+    @property
+    def notices(self) -> list[str]:
+        """What a reader must know of a run whose episodes depend on the earlier ones."""
+        notices = [_FEEDBACK_NOTICE] if self.learns else []
+        if self.until_success:
+            notices.append(
+                f"Each task was played until it succeeded, at most {self.trials:,} times. Score and SR are of each "
+                f"task's last trial, so SR is the share of tasks solved within {self.trials:,} trials. Only trial 1 is "
+                "comparable with a run of single trials. Counts, turns, tokens and cost are of all episodes."
+            )
+        elif self.learns and self.trials != 1:
+            notices.append(
+                "Score and SR are means over all trials, the first too. Each trial had the feedback of the earlier "
+                "ones, so the results give each trial by itself, and no pass@k."
+            )
+        return notices
 
     def counted(self, played: Sequence[Summary]) -> Sequence[Summary]:
         """The episodes behind Score and SR, with those that are interrupted.
@@ -245,6 +274,10 @@ class RunConfig:
             "max_turns": episodes.max_turns,
             "timeout_ms": self.timeout_ms,
             "thoughts": None if is_usual else rules.thoughts,
+            "learns": self.learns,
+            "until_success": self.until_success,
+            # Otherwise more trials only measure the same thing better.
+            "most_trials": self.trials if self.until_success else None,
         }
         return without_known_secrets(settings)
 

@@ -35,6 +35,7 @@ from shopfloor.version import __version__
 
 RUN_VERSION = 3
 HEADER_FILE, EPISODES_FILE = "run.json", "episodes.jsonl"
+LEARNER_FILE = "learner.json"
 _RESULT_FILES = "webshop-*.json"
 _FORMAT = "shopfloor-run"
 _WITHOUT_TEMPERATURE_NOTICE = (
@@ -49,13 +50,13 @@ class RunHeader:
     config: RunConfig
     # None for a suite that has no catalogue.
     pack: PackFacts | None
-    # The suite's notices.
+    # The notices of the suite, and of how the trials depend on each other.
     notices: list[str]
     # Every address that has served the run.
     services: list[str]
     # The `code_digests` of its config when it last started. Earlier releases recorded none.
     code: dict[str, dict[str, str]] = field(default_factory=dict)
-    # A notice for each time that the run went on with edited code.
+    # A notice for each time that the run went on with edited code, or with a new copy of a shared object.
     edits: list[str] = field(default_factory=list)
     created: str = field(default_factory=lambda: datetime.now(timezone.utc).isoformat(timespec="seconds"))
     shopfloor_version: str = __version__
@@ -67,7 +68,7 @@ class RunHeader:
         address = config.agent.address
         services = [public_address(address)] if address else []
         pack = PackFacts.of(suite.pack) if suite.pack else None
-        return cls(config, pack, suite.notices, services, config.code_digests())
+        return cls(config, pack, [*suite.notices, *config.notices], services, config.code_digests())
 
 
 class RunFolder:
@@ -122,8 +123,8 @@ class RunFolder:
     def creating(self, path: Path) -> AbstractContextManager[IO[bytes]]:
         """Open a file that is made from the run, such as a report. It may replace no run's own files."""
         is_named_like_own = path.name in (HEADER_FILE, EPISODES_FILE, PURCHASES_FILE) or path.match(_RESULT_FILES)
-        is_log_id = path.name == ID_FILE and RunFolder(path.parent).exists()
-        if path.is_dir() or is_named_like_own or is_log_id:
+        is_state = path.name in (ID_FILE, LEARNER_FILE) and RunFolder(path.parent).exists()
+        if path.is_dir() or is_named_like_own or is_state:
             raise UsageError(f"{path} is a folder, or is named like a run's own files. Give --output another name.")
         # A pipe or a device cannot be replaced.
         return path.open("wb") if path.exists() and not path.is_file() else replacing(path.resolve())

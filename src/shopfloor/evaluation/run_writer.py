@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
-from itertools import islice
+from dataclasses import dataclass, field
+from itertools import islice, starmap
 
 from shopfloor.agents.errors import ServiceError, SetupError
 from shopfloor.core.actions import NO_ACTION
@@ -13,6 +13,7 @@ from shopfloor.errors import ShopfloorError
 from shopfloor.evaluation.agent_loop import Job
 from shopfloor.evaluation.episodes_file import Trajectories, TrajectoryWriter
 from shopfloor.evaluation.journal import AnsweredTurn, Journal
+from shopfloor.evaluation.learner_file import LearnerFile
 from shopfloor.evaluation.run_config import RunConfig
 from shopfloor.evaluation.run_folder import RunFolder
 from shopfloor.evaluation.summary import Summary
@@ -32,8 +33,13 @@ class CostLimitError(ShopfloorError):
 class Tally:
     """The metrics of a run in progress."""
 
+    # Under `--until-success` it is the most, and falls with each success.
     planned: int
+    # The limit of `--until-success`, under which only a task's latest trial is in the Score.
+    most_trials: int | None = None
     scored: int = 0
+    # The episodes behind `reward` and `successes`.
+    counted: int = 0
     reward: float = 0.0
     successes: int = 0
     tokens: int = 0
@@ -41,6 +47,7 @@ class Tally:
     interrupted: int = 0
     failures_in_a_row: int = 0
     crashes_in_a_row: int = 0
+    _latest: dict[int, Summary] = field(default_factory=dict)
 
     @property
     def played(self) -> int:
@@ -51,8 +58,9 @@ class Tally:
         """Count an episode that has ended."""
         if episode.is_scored:
             self.scored += 1
-            self.reward += episode.reward
-            self.successes += episode.success
+            self._count(episode, 1)
+            if self.most_trials:
+                self._replace_earlier_trial(episode, self.most_trials)
             self.failures_in_a_row = 0
             self.crashes_in_a_row = 0
         elif episode.ended == SERVICE_ERROR:
@@ -68,10 +76,22 @@ class Tally:
             self.tokens += reply.prompt_tokens + reply.completion_tokens
             self.cost += reply.cost or 0.0
 
+    def _count(self, episode: Summary, times: int) -> None:
+        self.counted += times
+        self.reward += times * episode.reward
+        self.successes += times * episode.success
+
+    def _replace_earlier_trial(self, episode: Summary, most_trials: int) -> None:
+        if earlier := self._latest.get(episode.task):
+            self._count(earlier, -1)
+        self._latest[episode.task] = episode
+        if episode.success:
+            self.planned -= most_trials - episode.trial
+
     def __str__(self) -> str:
         parts = []
-        if self.scored:
-            parts += [f"Score {self.reward / self.scored:.3f}", f"SR {self.successes / self.scored:.1%}"]
+        if self.counted:
+            parts += [f"Score {self.reward / self.counted:.3f}", f"SR {self.successes / self.counted:.1%}"]
         parts.append(f"{self.tokens:,} tokens")
         if self.cost:
             parts.append(f"${self.cost:,.2f}")
@@ -81,7 +101,10 @@ class Tally:
 
 
 class RunWriter:
-    """Gives an executor its jobs, and takes its turns and episodes. `saved` is what the folder already holds."""
+    """Gives an executor its jobs, and takes its turns and episodes. `saved` is what the folder already holds.
+
+    `watch` gets each new tally, and `announce` each scored episode once it is written.
+    """
 
     def __init__(
         self,
@@ -89,26 +112,37 @@ class RunWriter:
         config: RunConfig,
         saved: Trajectories,
         writer: TrajectoryWriter,
+        learner_file: LearnerFile,
         watch: Callable[[Tally], None],
+        announce: Callable[[Trajectory], None],
     ) -> None:
         self._config = config
         self._writer = writer
+        self._learner_file = learner_file
         self._watch = watch
+        self._announce = announce
+        self._retries = config.retries(saved.summaries) if config.until_success else None
         self._max_cost = config.max_cost
         self._scored = {(each.task, each.trial) for each in saved.summaries if each.is_scored}
+        self._saved = saved
+        self._interrupted = {(each.task, each.trial): each for each in saved.summaries if not each.is_scored}
         self._early_faults = EarlyFaults(self._config.jobs())
         self._early_faults.setup_works = bool(self._scored)
         self._is_abandoned = False
         self._journal = Journal(folder.path)
         self.written: list[Summary] = []
-        self.tally = Tally(config.planned)
+        self.tally = Tally(config.planned, config.trials if config.until_success else None)
         self._take_over(saved)
         watch(self.tally)
 
     def jobs(self) -> Iterator[Job]:
-        """The episodes that are not scored yet, each with its turns so far."""
+        """The episodes that are not scored yet, each with its turns so far.
+
+        Under `--until-success` a failure adds one, so ask again after each episode, even if they had run out.
+        """
         self._check_cost()
-        return (Job(*key, self._journal.read(*key)) for key in self._config.jobs() if key not in self._scored)
+        unscored = (key for key in self._config.jobs() if key not in self._scored)
+        return starmap(self._job, self._retries or unscored)
 
     def record(self, event: Trajectory | AnsweredTurn) -> None:
         """Write an answered turn, or an episode that has ended. Raises if the run must stop."""
@@ -118,9 +152,7 @@ class RunWriter:
             self._record_turn(event)
         # An episode that a stop cut short before its first step is as good as unplayed.
         elif event.steps or event.ended != STOPPED:
-            self._write(lambda: self._early_faults.release(event))
-            if self.tally.played < self.tally.planned:
-                self._check_failures(event)
+            self._record_episode(event)
 
     def finish(self) -> None:
         """Call this when every job has been played."""
@@ -129,6 +161,18 @@ class RunWriter:
     def close(self) -> None:
         """Tidy the run's folder."""
         self._journal.close()
+
+    def _job(self, task: int, trial: int) -> Job:
+        if self._config.learns:
+            # Its state is that from before the episode.
+            self._journal.remove(task, trial)
+            return Job(task, trial)
+        taken = self._journal.read(task, trial)
+        interrupted = self._interrupted.get((task, trial))
+        # The calls of an interrupted turn are kept, unless a later step has already taken them over.
+        if interrupted and interrupted.closing_calls and interrupted.steps == len(taken):
+            return Job(task, trial, taken, self._saved.of([interrupted])[0].closing_calls)
+        return Job(task, trial, taken)
 
     def _take_over(self, saved: Trajectories) -> None:
         for summary in saved.summaries:
@@ -147,7 +191,20 @@ class RunWriter:
 
     def _record_turn(self, turn: AnsweredTurn) -> None:
         self._journal.append(turn)
-        if replies := turn.step.replies:
+        self._pay_for(turn.step.replies)
+
+    def _record_episode(self, episode: Trajectory) -> None:
+        self._write(lambda: self._early_faults.release(episode))
+        if self._retries and episode.is_scored:
+            self._retries.add(episode.task, episode.trial or 1, success=episode.result.success)
+        self._pay_for(episode.closing_replies)
+        if self._config.learns:
+            _require_scored(episode)
+        elif self.tally.played < self.tally.planned:
+            self._check_failures(episode)
+
+    def _pay_for(self, replies: list[SavedReply]) -> None:
+        if replies:
             self.tally.add_replies(replies)
             self._watch(self.tally)
             if self._max_cost < math.inf and any(reply.cost is None for reply in replies):
@@ -179,12 +236,26 @@ class RunWriter:
             self._is_abandoned = True
             self._journal.clear()
             raise
+        if scored := [episode for episode in episodes if episode.is_scored]:
+            self._learner_file.commit(scored)
         for episode in episodes:
             self.written.append(summary := self._writer.append(episode))
             if summary.is_scored:
                 self._journal.remove(summary.task, summary.trial)
+                self._announce(episode)
             self.tally.add(summary)
             self._watch(self.tally)
+
+
+def _require_scored(episode: Trajectory) -> None:
+    """Stop a learner's run at an interrupted episode, since no later one may come before it."""
+    stops = f"in task {episode.task}, and a learner's episodes must keep their order, so the run stops"
+    if episode.ended == SERVICE_ERROR:
+        raise ServiceError(f"The service failed {stops}. The failure: {episode.error}")
+    if episode.ended == CRASHED:
+        raise SetupError(
+            f"The agent crashed {stops}. The crash: {episode.error}. Fix its cause, or add --score-errors to count it as 0."
+        )
 
 
 _FIRST_EPISODES = 5

@@ -4,21 +4,25 @@ from __future__ import annotations
 
 import asyncio
 import math
+import warnings
 from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import replace
 from datetime import datetime
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from shopfloor.agents.custom import find_agent, learns, may_remember, saves_state
 from shopfloor.agents.errors import ServiceError, SetupError
 from shopfloor.agents.registry import AgentContext
 from shopfloor.core.episode import Episode
 from shopfloor.core.settings import check_settings
-from shopfloor.errors import DataError, UsageError
+from shopfloor.errors import DataError, ShopfloorWarning, UsageError
 from shopfloor.evaluation.agent_loop import AgentLoop, Job, Record, RunStop
-from shopfloor.evaluation.episodes_file import Trajectories
+from shopfloor.evaluation.episodes_file import Trajectories, TrajectoryWriter
 from shopfloor.evaluation.journal import Journal
+from shopfloor.evaluation.learner_file import LearnerFile
 from shopfloor.evaluation.rescore import require_same_behaviour
 from shopfloor.evaluation.result_files import RESULTS_FILE, write_result_files
 from shopfloor.evaluation.run import Run
@@ -40,33 +44,71 @@ class Evaluation:
         settings: Mapping[str, Any],
         output: Path | None = None,
         *,
+        agent: object = None,
+        is_local: bool = True,
         resume: bool = False,
         allow_edits: bool = False,
     ) -> None:
-        """`settings` are the keywords of `RunConfig.from_settings`. Nothing is played or written yet."""
+        """`settings` are the keywords of `RunConfig.from_settings`. Nothing is played or written yet.
+
+        `agent` is the user's own class or object, if it was handed over. One that is named is loaded here only if the
+        run `is_local`, since this machine may lack what it needs.
+        """
         if allow_edits and not resume:
             raise UsageError("--allow-edits is for a run that goes on. Add --resume, or leave it out.")
+        is_begun = False
         if resume:
             output = output or _newest_run()
             self.config = _resumed_config(settings, RunFolder(output))
+            is_begun = _has_played(RunFolder(output))
         else:
             self.config = RunConfig.from_settings(**settings)
-        self.header = RunHeader.of(self.config)
-        self.folder = RunFolder(output or _new_folder())
+        self._output = output
+        self._given = agent
+        self._is_local = is_local
         self._resume = resume
         self._allow_edits = allow_edits
+        if not is_begun:
+            self.config = replace(self.config, learns=learns(self.own_agent))
+        self.header = RunHeader.of(self.config)
 
-    def play(self, executor: Executor, watch: Callable[[Tally], None] = lambda _: None, *, details: bool = True) -> Run:
-        """Play what is left of the run, and give it.
+    @cached_property
+    def folder(self) -> RunFolder:
+        """The run's folder. If the user named none, asking for it makes a new one."""
+        return RunFolder(self._output or _new_folder())
+
+    @cached_property
+    def learner_file(self) -> LearnerFile:
+        """Where the agent's state is saved, if it learns."""
+        return LearnerFile(self.folder.path)
+
+    @cached_property
+    def own_agent(self) -> Any:
+        """The user's own class or object. None for any other agent, and for one that only a cluster loads."""
+        agent = self.config.agent
+        is_here = self._is_local or self._given is not None
+        return find_agent(agent.model or "", self._given) if agent.traits.is_users_code and is_here else None
+
+    def play(
+        self,
+        executor: Executor,
+        watch: Callable[[Tally], None] = lambda _: None,
+        *,
+        announce: Callable[[Trajectory], None] = lambda _: None,
+        details: bool = True,
+    ) -> Run:
+        """Play what is left of the run, and give it. `announce` gets each scored episode once it is written.
 
         However this ends, each answered turn is on disk, and the result files show the episodes so far.
         """
         folder = self.folder
         with folder.running() as writer:
-            saved = self._begin()
-            with closing(RunWriter(folder, self.config, saved, writer, watch)) as run_writer:
+            saved = self._begin(writer, announce)
+            run_writer = RunWriter(folder, self.config, saved, writer, self.learner_file, watch, announce)
+            with closing(run_writer):
                 try:
-                    self._play(executor, run_writer)
+                    if not self.config.is_finished_by(saved.summaries):
+                        self._play(executor, run_writer)
                 except BaseException:
                     # Ctrl-C may have come between a line and its summary.
                     saved = folder.read_trajectories()
@@ -80,18 +122,24 @@ class Evaluation:
 
     def _play(self, executor: Executor, run_writer: RunWriter) -> None:
         try:
-            if run_writer.tally.scored < run_writer.tally.planned:
-                executor(self.config, run_writer.jobs(), run_writer.record)
-                run_writer.finish()
+            executor(self.config, run_writer.jobs(), run_writer.record)
+            run_writer.finish()
         except CostLimitError:
             # This stop was asked for. The run's notices tell of it.
             pass
         except (ServiceError, SetupError) as error:
             if _has_played(self.folder):
-                error.args = (f"{error}\nWhat was played is saved. To go on: {self.folder.resume_command}",)
+                error.args = (f"{error}\nWhat was played is saved. {self.how_to_go_on}",)
             raise
 
-    def _begin(self) -> Trajectories:
+    @property
+    def how_to_go_on(self) -> str:
+        """A sentence for the user of a run that has stopped."""
+        if self.config.learns and not saves_state(self.own_agent):
+            return "The agent has no state_dict, so the run cannot go on after its first scored episode."
+        return f"To go on: {self.folder.resume_command}"
+
+    def _begin(self, writer: TrajectoryWriter, announce: Callable[[Trajectory], None]) -> Trajectories:
         """Write the header, and give the episodes that are already on disk."""
         folder = self.folder
         header = self.header
@@ -105,15 +153,48 @@ class Evaluation:
             require_same_behaviour(saved, folder.path, self.config.episodes.suite)
             episodes = folder.read_trajectories()
             _refuse_changes(saved.config, self.config, episodes.summaries, folder.path)
+            if self.config.learns and not self.config.is_finished_by(episodes.summaries):
+                for episode in self.learner_file.restore(_count_scored(episodes.summaries)):
+                    episodes = episodes.extended([writer.append(episode)])
+                    announce(episode)
             header = replace(header, created=saved.created, services=sorted({*saved.services, *header.services}))
             header = self._with_edits(header, saved, episodes.summaries)
+            if not self.config.is_finished_by(episodes.summaries):
+                header = replace(header, edits=[*header.edits, *self._check_memory(episodes.summaries)])
+        else:
+            self.learner_file.remove()
         folder.write_header(header)
         return episodes
 
+    def _check_memory(self, kept: Sequence[Summary]) -> list[str]:
+        """Refuse to go on without what the agent has learned. Gives a notice where that cannot be known."""
+        agent = self.own_agent
+        scored = _count_scored(kept)
+        cannot = f"The run in {self.folder.path} cannot be resumed"
+        if learns(agent) != self.config.learns:
+            change = "gained" if learns(agent) else "lost"
+            raise UsageError(f"{cannot}: its agent has {change} on_episode_end. Start a new run in another folder.")
+        is_saved = self.learner_file.restored is not None
+        if self.config.learns and (scored or is_saved) and not (is_saved and saves_state(agent)):
+            raise UsageError(
+                f"{cannot}: its agent learns, and would go on without what it has learned. That needs state_dict() "
+                f"and load_state_dict(state) from the run's start, and their {self.learner_file.path.name}. Give the "
+                "agent both methods, and start a new run in another folder."
+            )
+        if self.config.learns or not (scored and may_remember(agent)):
+            return []
+        notice = (
+            f"The run was resumed after {scored:,} of {self.config.planned:,} episodes, and all share one agent "
+            "object, whose attributes are not saved. If it carries anything from one episode to the next, this is not "
+            "the result of an unbroken run. Give such an agent on_episode_end, state_dict and load_state_dict."
+        )
+        warnings.warn(notice, ShopfloorWarning, stacklevel=5)
+        return [notice]
+
     def _with_edits(self, header: RunHeader, saved: RunHeader, kept: Sequence[Summary]) -> RunHeader:
         """The header, with a notice if the agent's or the suite's code has changed. Raises unless that is allowed."""
-        scored = sum(episode.is_scored for episode in kept)
-        if scored == self.config.planned:
+        scored = _count_scored(kept)
+        if self.config.is_finished_by(kept):
             return replace(header, code=saved.code, edits=saved.edits)
         # Code that never took a step has decided nothing.
         if not (scored or any(episode.steps for episode in kept) or Journal(self.folder.path).episodes):
@@ -158,6 +239,7 @@ def _resumed_config(settings: Mapping[str, Any], folder: RunFolder) -> RunConfig
 def _refuse_changes(saved: RunConfig, asked: RunConfig, kept: Iterable[Summary], path: Path) -> None:
     before = saved.result_settings() | {"trials": saved.trials}
     after = asked.result_settings() | {"trials": asked.trials}
+    del before["most_trials"]
     # More time changes no episode that has ended within the old limit.
     has_grown = (asked.timeout_ms or math.inf) > (saved.timeout_ms or math.inf)
     if has_grown and all(episode.ended != TIMEOUT for episode in kept):
@@ -173,6 +255,10 @@ def _refuse_changes(saved: RunConfig, asked: RunConfig, kept: Iterable[Summary],
             f"The run in {path} cannot be resumed with changed settings: {'; '.join(changes)}. Leave those flags out "
             "to keep the saved settings, or start a new run in another folder."
         )
+
+
+def _count_scored(episodes: Iterable[Summary]) -> int:
+    return sum(episode.is_scored for episode in episodes)
 
 
 def _has_played(folder: RunFolder) -> bool:
@@ -201,7 +287,7 @@ def _new_folder() -> Path:
 
 
 # Plays a run's jobs in any order, and records each one's turns and then its trajectory. An error ends the call, and
-# is raised.
+# is raised. A recorded episode may add a job.
 Executor = Callable[[RunConfig, Iterator[Job], Record], None]
 
 

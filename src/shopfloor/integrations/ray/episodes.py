@@ -8,7 +8,7 @@ import sys
 import uuid
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
@@ -63,14 +63,20 @@ class RayExecutor:
                 agent=agent,
                 suite_class=suite_class,
             )
-            batches = iter(lambda: list(islice(jobs, size)), [])
-            for _, (events, stop) in cluster.call(run.play, batches):
-                for event in events:
-                    # On a node, a user's suite is named by the path that it has there.
-                    is_episode = isinstance(event, Trajectory)
-                    record(structs.replace(event, suite=spec.suite) if is_episode else event)
-                if stop:
-                    raise stop
+            # Under --until-success, the episodes that end last may add further jobs.
+            while first := next(jobs, None):
+                for _, (events, stop) in cluster.call(run.play, _batches(chain([first], jobs), size)):
+                    for event in events:
+                        # On a node, a user's suite is named by the path that it has there.
+                        is_episode = isinstance(event, Trajectory)
+                        record(structs.replace(event, suite=spec.suite) if is_episode else event)
+                    if stop:
+                        raise stop
+
+
+def _batches(jobs: Iterator[Job], size: int) -> Iterator[list[Job]]:
+    while batch := list(islice(jobs, size)):
+        yield batch
 
 
 @dataclass(frozen=True)
