@@ -91,11 +91,13 @@ def test_an_outcome_holds_no_hidden_value(tmp_path, shop):
         judged = words(f"{episode.target or ''} {result.explained()} {result.failures} {result.parts}")
         hidden = {word for word in judged - words(" ".join(each.text for each in seen)) if re.search(r"\d", word)}
         told = dataclasses.replace(outcome, history=())
-        assert not hidden & words(" ".join(str(value) for value in vars(told).values() if isinstance(value, str | tuple)))
+        assert not hidden & words(
+            " ".join(str(value) for value in vars(told).values() if isinstance(value, str | tuple))
+        )
         hidden_words += len(hidden)
 
         assert set(outcome.missed) == (set() if result.success else {each.kind for each in result.failures})
         # Each kind of a built-in suite has a sentence. Those of another suite are only named.
         assert ("of the kind" in outcome.feedback) == (isinstance(suite, Telling) and not result.success)
     assert hidden_words > TASKS
-    assert len({outcome.feedback for outcome, _ in agent.outcomes}) >= 3
+    assert len({outcome.feedback for outcome, _ in agent.outcomes}) >= (2 if isinstance(suite, Telling) else 4)

@@ -140,7 +140,9 @@ print(kills, behind)
 @pytest.mark.parametrize("until_success", [False, True])
 def test_a_learner_that_is_killed_at_random_points_gives_the_unbroken_run(tmp_path, until_success):
     settings = PLAN | {"until_success": until_success}
-    kills, between_the_writes = map(int, run_python("-c", KILLER, tmp_path, json.dumps(settings), cwd=ROOT).stdout.split())
+    kills, between_the_writes = map(
+        int, run_python("-c", KILLER, tmp_path, json.dumps(settings), cwd=ROOT).stdout.split()
+    )
     assert kills >= 30
     assert between_the_writes
     whole = open_run(tmp_path / "whole")
@@ -165,7 +167,9 @@ def test_a_learner_that_is_killed_at_random_points_gives_the_unbroken_run(tmp_pa
         ("on_episode_end", 9, KeyboardInterrupt(), KeyboardInterrupt, 8),
     ],
 )
-def test_an_interruption_stops_the_run_and_a_resume_is_exact(tmp_path, unbroken, method, number, failure, raised, scored):
+def test_an_interruption_stops_the_run_and_a_resume_is_exact(
+    tmp_path, unbroken, method, number, failure, raised, scored
+):
     agent = failing(method, number, failure)
     with pytest.raises(raised):
         learn(tmp_path, agent)

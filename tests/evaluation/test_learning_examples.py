@@ -31,7 +31,9 @@ def test_reflexion_solves_a_task_once_it_has_advice(tmp_path, service):
     service.policy = oracle_if(lambda task, system: system.count("Choose the options.") >= task)
     printed, run = run_example("reflexion.py", service, tmp_path, "--trials", 2)
     assert "Trial 1: 33.3% solved\nTrial 2: 66.7% solved" in printed
-    reflections = [each.body["messages"][-1]["content"] for each in service.requests if "tell yourself" in str(each.body)]
+    reflections = [
+        each.body["messages"][-1]["content"] for each in service.requests if "tell yourself" in str(each.body)
+    ]
     assert len(reflections) == 2
     assert all("Nothing was bought." in text for text in reflections)
     assert run.metrics["tokens"]["total"] == 12 * len(service.requests)

@@ -1,6 +1,7 @@
 """`--until-success`, and the rows that `on_episode` gets."""
 
 import json
+import shlex
 import sys
 import threading
 
@@ -135,5 +136,6 @@ def test_a_failure_of_on_episode_loses_nothing(tmp_path):
 def test_a_program_is_played_again_and_announced(tmp_path):
     needs("psutil")
     rows = []
-    run = retry(tmp_path, None, command=[sys.executable, "-c", "pass"], tasks=[1], trials=2, on_episode=rows.append)
+    command = shlex.join([sys.executable, "-c", "pass", "{mcp_url}"])
+    run = retry(tmp_path, None, command=command, tasks=[1], trials=2, on_episode=rows.append)
     assert (run.complete, keys(rows)) == (True, [(1, 1), (1, 2)])

@@ -254,7 +254,8 @@ def _require_scored(episode: Trajectory) -> None:
         raise ServiceError(f"The service failed {stops}. The failure: {episode.error}")
     if episode.ended == CRASHED:
         raise SetupError(
-            f"The agent crashed {stops}. The crash: {episode.error}. Fix its cause, or add --score-errors to count it as 0."
+            f"The agent crashed {stops}. The crash: {episode.error}. Fix its cause, or add --score-errors to count it "
+            "as 0."
         )
 
 
