@@ -7,8 +7,11 @@ import os
 import signal
 import sqlite3
 import sys
+import threading
 
-from shopfloor.agents import OpenAIBackend, SamplingParams
+from shopfloor import evaluate
+from shopfloor.agents import SamplingParams
+from shopfloor.agents.models.remote import RemoteBackend
 
 SHIP = json.dumps({"name": "ship", "arguments": {}})
 
@@ -81,9 +84,9 @@ class InDatabase(Chained):
 class Reflecting(Chained):
     """It asks a model once at the end of each episode."""
 
-    def __init__(self, address, model="tiny"):
+    def __init__(self, address):
         super().__init__()
-        self.backend = OpenAIBackend(model, base_url=f"{address}/v1", max_retries=0)
+        self.backend = RemoteBackend("openrouter", "deepseek/tiny", None, f"{address}/v1", max_retries=0, timeout=60)
 
     def on_episode_end(self, outcome):
         super().on_episode_end(outcome)
@@ -92,10 +95,6 @@ class Reflecting(Chained):
 
 def play_until_killed(folder, lines, settings):
     """Resume a run of `Chained`, and die by SIGKILL after this many lines of the code that plays and saves it."""
-    import threading
-
-    from shopfloor import evaluate
-
     files = ("learners.py", "learner.py", "learner_file.py", "run_writer.py", "episodes_file.py", "journal.py")
     left = [lines]
 

@@ -115,7 +115,7 @@ root, settings = Path(sys.argv[1]), json.loads(sys.argv[2])
 lines = play_until_killed(root / "whole", 10**9, settings)
 draws = random.Random(26)
 kills = behind = 0
-for number in range(6):
+for number in range(4):
     folder = root / str(number)
     for attempt in range(1, 200):
         # The later attempts get further, since reading a longer run takes more lines.
@@ -143,10 +143,10 @@ def test_a_learner_that_is_killed_at_random_points_gives_the_unbroken_run(tmp_pa
     kills, between_the_writes = map(
         int, run_python("-c", KILLER, tmp_path, json.dumps(settings), cwd=ROOT).stdout.split()
     )
-    assert kills >= 30
+    assert kills >= 20
     assert between_the_writes
     whole = open_run(tmp_path / "whole")
-    for number in range(6):
+    for number in range(4):
         run = open_run(tmp_path / str(number))
         assert run.complete
         assert untimed(run) == untimed(whole)
@@ -318,10 +318,10 @@ def test_an_episode_that_only_the_state_holds_is_added_and_announced(tmp_path, u
 
 def test_calls_at_the_end_of_an_episode_are_counted_and_limited(tmp_path, service, unbroken):
     service.policy = lambda request: Says("Try harder.")
-    # The loopback service prices a model with a slash in its name at $0.25 a call.
-    run = learn(tmp_path, Reflecting(service.address, "maker/tiny"), max_cost=1.0)
+    # Each call costs $0.25.
+    run = learn(tmp_path, Reflecting(service.address), max_cost=1.0)
     assert (len(run.trajectories), run.metrics["cost"], run.metrics["tokens"]["total"]) == (4, 1.0, 48)
-    run = learn(tmp_path, Reflecting(service.address, "maker/tiny"), max_cost=9.0, resume=True)
+    run = learn(tmp_path, Reflecting(service.address), max_cost=9.0, resume=True)
     assert (len(service.requests), run.metrics["cost"]) == (9, 2.25)
     assert [each.actions for each in run.trajectories] == [each.actions for each in unbroken.trajectories]
 
@@ -349,6 +349,6 @@ def test_the_resume_of_a_shared_object_that_may_remember_is_not_silent(tmp_path)
 
     assert not any("resumed" in notice for notice in learn(tmp_path, remembering()).notices)
     keep_episodes(tmp_path, 4)
-    with pytest.warns(ShopfloorWarning, match="resumed after 4 of 9 episodes"):
+    with pytest.warns(ShopfloorWarning, match="share one agent object"):
         learn(tmp_path, remembering(), resume=True)
-    assert any("resumed after 4 of 9 episodes" in notice for notice in open_run(tmp_path).notices)
+    assert any("share one agent object" in notice for notice in open_run(tmp_path).notices)

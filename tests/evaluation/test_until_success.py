@@ -94,6 +94,8 @@ def test_every_reader_takes_the_last_trials(tmp_path):
     printed = run_cli("run", "--agent", "tests.evaluation.learners:Improving", *flags, cwd=ROOT).stdout
     for text in (printed, (tmp_path / "webshop-summary.md").read_text()):
         assert all(part in text for part in ("last trial", "Cumulative SR", "33.3%", "66.7%", "83.3%"))
+    keep_episodes(tmp_path, 7)
+    run_cli("run", "--resume", tmp_path, cwd=ROOT)
     assert json.loads(run_cli("rescore", tmp_path, "--json", cwd=ROOT).stdout)["success_rate"] == 5 / 6
     assert "83.3%" in str(compare(open_run(tmp_path)))
 

@@ -225,6 +225,25 @@ def test_a_checkpoint_is_sent_to_the_nodes(cluster, small, no_default_profile, t
     assert policy in [path.read_bytes() for path in cluster.received("agent")]
 
 
+def test_failed_tasks_are_played_again_and_announced_and_a_learner_is_refused(cluster, tmp_path):
+    (tmp_path / "mine.py").write_text("class Learner:\n    act = on_episode_end = print\n")
+    program = f"""
+import shopfloor
+for ray, output in [({cluster.address!r}, "ray"), (None, "local")]:
+    rows = []
+    plan = dict(max_tasks=6, trials=3, until_success=True, concurrency=4)
+    run = shopfloor.evaluate("rule", **plan, ray=ray, output=output, on_episode=rows.append)
+    assert sorted((row["task"], row["trial"]) for row in rows) == [(each.task, each.trial) for each in run.trajectories]
+    assert run.complete and len(rows) > 6
+try:
+    shopfloor.evaluate("mine.py:Learner", ray={cluster.address!r}, output="learner")
+except shopfloor.ShopfloorError as error:
+    print(error)
+"""
+    assert "Leave out --ray" in run_python("-c", program, cwd=tmp_path, env=cluster.env).stdout
+    assert results(tmp_path / "ray") == results(tmp_path / "local")
+
+
 def test_an_error_on_a_node_ends_the_run_with_its_message(cluster, agent_file, tmp_path):
     done = on_cluster(cluster, tmp_path, "run", "--agent", f"{agent_file}:Absent", status=None)
     assert "On the Ray node" in done.stderr

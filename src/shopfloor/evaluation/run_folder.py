@@ -56,7 +56,7 @@ class RunHeader:
     services: list[str]
     # The `code_digests` of its config when it last started. Earlier releases recorded none.
     code: dict[str, dict[str, str]] = field(default_factory=dict)
-    # A notice for each time that the run went on with edited code, or with a new copy of a shared object.
+    # A notice for each time that the run went on with edited code, and one if it went on with a shared object.
     edits: list[str] = field(default_factory=list)
     created: str = field(default_factory=lambda: datetime.now(timezone.utc).isoformat(timespec="seconds"))
     shopfloor_version: str = __version__

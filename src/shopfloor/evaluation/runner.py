@@ -34,6 +34,11 @@ from shopfloor.evaluation.threads import run_to_end
 from shopfloor.evaluation.trajectory import TIMEOUT, Trajectory
 
 RESULTS_ROOT = Path("benchmark_results", "webshop")
+_SHARED_OBJECT_NOTICE = (
+    "The run was resumed, and its episodes share one agent object, whose attributes are not saved. If it carries "
+    "anything from one episode to the next, this is not the result of an unbroken run. Give such an agent "
+    "on_episode_end, state_dict and load_state_dict."
+)
 
 
 class Evaluation:
@@ -160,16 +165,15 @@ class Evaluation:
             header = replace(header, created=saved.created, services=sorted({*saved.services, *header.services}))
             header = self._with_edits(header, saved, episodes.summaries)
             if not self.config.is_finished_by(episodes.summaries):
-                header = replace(header, edits=[*header.edits, *self._check_memory(episodes.summaries)])
+                header = self._with_memory_checked(header, _count_scored(episodes.summaries))
         else:
             self.learner_file.remove()
         folder.write_header(header)
         return episodes
 
-    def _check_memory(self, kept: Sequence[Summary]) -> list[str]:
-        """Refuse to go on without what the agent has learned. Gives a notice where that cannot be known."""
+    def _with_memory_checked(self, header: RunHeader, scored: int) -> RunHeader:
+        """The header, with a notice if the agent may have lost what it had learned. Raises if it surely has."""
         agent = self.own_agent
-        scored = _count_scored(kept)
         cannot = f"The run in {self.folder.path} cannot be resumed"
         if learns(agent) != self.config.learns:
             change = "gained" if learns(agent) else "lost"
@@ -182,14 +186,9 @@ class Evaluation:
                 "agent both methods, and start a new run in another folder."
             )
         if self.config.learns or not (scored and may_remember(agent)):
-            return []
-        notice = (
-            f"The run was resumed after {scored:,} of {self.config.planned:,} episodes, and all share one agent "
-            "object, whose attributes are not saved. If it carries anything from one episode to the next, this is not "
-            "the result of an unbroken run. Give such an agent on_episode_end, state_dict and load_state_dict."
-        )
-        warnings.warn(notice, ShopfloorWarning, stacklevel=5)
-        return [notice]
+            return header
+        warnings.warn(_SHARED_OBJECT_NOTICE, ShopfloorWarning, stacklevel=5)
+        return replace(header, edits=list(dict.fromkeys([*header.edits, _SHARED_OBJECT_NOTICE])))
 
     def _with_edits(self, header: RunHeader, saved: RunHeader, kept: Sequence[Summary]) -> RunHeader:
         """The header, with a notice if the agent's or the suite's code has changed. Raises unless that is allowed."""
