@@ -1,19 +1,17 @@
 """`--until-success`, and the rows that `on_episode` gets."""
 
 import json
-import shlex
-import sys
 import threading
 
 import pytest
 
-from shopfloor import compare, evaluate, open_run
+from shopfloor import compare, evaluate
 from shopfloor.agents import ServiceError
 from shopfloor.errors import ShopfloorWarning, UsageError
 from shopfloor.evaluation.run_writer import Tally
 from tests.evaluation.learners import Improving
 from tests.evaluation.runs import keep_episodes, play, played
-from tests.support import ROOT, needs, run_cli
+from tests.support import ROOT, run_cli
 from tests.toy_suite import TOY
 
 # Tasks 0 and 4 are solved in trial 1, 1 and 5 in trial 2, and 2 in trial 3. Task 3 earns a third each time.
@@ -97,7 +95,7 @@ def test_every_reader_takes_the_last_trials(tmp_path):
     keep_episodes(tmp_path, 7)
     run_cli("run", "--resume", tmp_path, cwd=ROOT)
     assert json.loads(run_cli("rescore", tmp_path, "--json", cwd=ROOT).stdout)["success_rate"] == 5 / 6
-    assert "83.3%" in str(compare(open_run(tmp_path)))
+    assert compare(tmp_path).rows[0]["success_rate"] == pytest.approx(5 / 6)
 
 
 @pytest.mark.parametrize(
@@ -133,11 +131,3 @@ def test_a_failure_of_on_episode_loses_nothing(tmp_path):
     with pytest.warns(ShopfloorWarning, match="on_episode failed.*the tracker is down"):
         run = retry(tmp_path, on_episode=track)
     assert (run.complete, keys(rows)) == (True, ORDER)
-
-
-def test_a_program_is_played_again_and_announced(tmp_path):
-    needs("psutil")
-    rows = []
-    command = shlex.join([sys.executable, "-c", "pass", "{mcp_url}"])
-    run = retry(tmp_path, None, command=command, tasks=[1], trials=2, on_episode=rows.append)
-    assert (run.complete, keys(rows)) == (True, [(1, 1), (1, 2)])

@@ -64,6 +64,8 @@ class _Learner:
         """Play an episode. If it is scored, tell the agent how it ended, and stage the state that follows."""
         config = self._config
         suite = config.episodes.suite
+        # `on_episode` runs in the agent's thread, and its time must not be on this episode's clock.
+        await call_in_caller(lambda: None)
         loop = AgentLoop(config, Episode(suite, job.task, config.episodes.rules), job, stop)
         episode = await loop.run(self)
         if not episode.is_scored:

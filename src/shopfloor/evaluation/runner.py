@@ -25,7 +25,7 @@ from shopfloor.evaluation.journal import Journal
 from shopfloor.evaluation.learner_file import LearnerFile
 from shopfloor.evaluation.rescore import require_same_behaviour
 from shopfloor.evaluation.result_files import RESULTS_FILE, write_result_files
-from shopfloor.evaluation.run import Run
+from shopfloor.evaluation.run import RECORDED, Run
 from shopfloor.evaluation.run_config import RUN_SETTINGS, RunConfig, describe_changes
 from shopfloor.evaluation.run_folder import EPISODES_FILE, HEADER_FILE, RunFolder, RunHeader
 from shopfloor.evaluation.run_writer import CostLimitError, RunWriter, Tally
@@ -228,6 +228,8 @@ def _resumed_config(settings: Mapping[str, Any], folder: RunFolder) -> RunConfig
     saved = folder.read_header().config
     if saved.is_log:
         raise UsageError(f"{folder.path} is a log, which has no tasks to resume. Use another folder.")
+    if saved.agent.kind == RECORDED:
+        raise UsageError(f"A loop of your own recorded {folder.path}. Go on with shopfloor.record(..., resume=True).")
     try:
         check_settings(saved.keywords, RUN_SETTINGS)
     except UsageError as error:

@@ -207,3 +207,11 @@ def test_on_windows_a_path_keeps_its_backslashes(monkeypatch):
     monkeypatch.setattr("shopfloor.agents.command._ON_WINDOWS", True)
     words = read_command(rf'''"{sys.executable}" C:\agents\new.py "C:\My Agents\\" \\host\share#1''')
     assert words[1:] == ("C:\\agents\\new.py", "C:\\My Agents\\\\", "\\\\host\\share#1")
+
+
+def test_a_program_plays_a_failed_task_again_and_each_episode_is_announced(tmp_path):
+    rows = []
+    command = program(tmp_path, CRATES, {0: BEST[0], 1: BEST[1][-1:]})
+    finished = run(command, tmp_path, max_tasks=2, trials=2, until_success=True, concurrency=2, on_episode=rows.append)
+    assert sorted((row["task"], row["trial"]) for row in rows) == [(0, 1), (1, 1), (1, 2)]
+    assert finished.success_rate == 0.5
