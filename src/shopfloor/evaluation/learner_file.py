@@ -58,7 +58,7 @@ class LearnerFile:
             require_version(self.path, content["version"], _VERSION)
             saved = msgspec.convert(content, _SavedLearner)
         except (ValueError, TypeError, KeyError, RecursionError, msgspec.ValidationError) as error:
-            raise DataError(f"{self.path} is damaged ({error!r}). Restore it, or start a new run.") from error
+            raise DataError(f"{self.path} is damaged ({error}). Restore it, or start a new run.") from error
         written = scored - (saved.episodes - len(saved.last_episodes))
         if not 0 <= written <= len(saved.last_episodes):
             raise DataError(
