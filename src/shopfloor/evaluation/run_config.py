@@ -104,6 +104,8 @@ class RunConfig:
             for_episodes["style"] = "tools"
         episodes = EpisodeConfig.from_settings(RUN, **for_episodes)
         _require_playable(agent, episodes.suite)
+        agent = agent.for_suite(episodes.suite)
+        notices += agent.notices
         tasks = episodes.tasks
         if len(set(tasks.indices) if tasks.split is None else tasks.indices) < len(tasks.indices):
             raise UsageError("tasks lists a task twice. List each once, and use trials to repeat them.")
