@@ -75,7 +75,7 @@ class _Learner:
         with captured_calls(self._closing_seed(episode, job)) as calls:
             await self._call_method("on_episode_end", outcome_of(episode, loop.history, suite, trials_left))
         await self._stage_state()
-        return episode.with_closing_calls(calls.take())
+        return episode.with_closing_calls(calls.take(), calls.strays)
 
     def _closing_seed(self, episode: Trajectory, job: Job) -> int | None:
         """The seed that one more turn would have."""
