@@ -9,6 +9,7 @@ torch = needs("torch")
 safetensors = needs("safetensors.numpy")
 
 from shopfloor.errors import DataError  # noqa: E402
+from shopfloor.training import checkpoint_agent  # noqa: E402
 from shopfloor.training.checkpoint import POLICY_FILE, read_checkpoint, write_checkpoint  # noqa: E402
 
 
@@ -54,7 +55,7 @@ def test_damage_is_named(stored, tmp_path, damage, message):
         (None, "another program's weights"),
         ({"shopfloor": "[]"}, "header cannot be read"),
         ({"shopfloor": json.dumps({"version": 0})}, "no valid version"),
-        ({"shopfloor": json.dumps({"version": 2})}, "version 2.*Upgrade shopfloor"),
+        ({"shopfloor": json.dumps({"version": 3})}, "version 3.*Upgrade shopfloor"),
     ],
 )
 def test_foreign_and_newer_files_are_refused(stored, tmp_path, metadata, message):
@@ -72,7 +73,7 @@ def test_unusable_weights_are_refused(stored, tmp_path, change, message):
     checkpoint.weights["first.bias"] = change(checkpoint.weights["first.bias"])
     write_checkpoint(tmp_path / POLICY_FILE, checkpoint)
     with pytest.raises(DataError, match=message):
-        read_checkpoint(tmp_path)
+        checkpoint_agent(tmp_path)
 
 
 def test_a_missing_or_huge_file_is_refused(tmp_path):
@@ -80,5 +81,15 @@ def test_a_missing_or_huge_file_is_refused(tmp_path):
         read_checkpoint(tmp_path)
     with (tmp_path / POLICY_FILE).open("wb") as file:
         file.truncate(65 << 20)
-    with pytest.raises(DataError, match="over 64 MiB"):
+    with pytest.raises(DataError, match="is not a safetensors file"):
         read_checkpoint(tmp_path)
+
+
+def test_the_feature_policy_is_still_written_as_the_first_release_reads_it(stored, tmp_path):
+    write_checkpoint(tmp_path / POLICY_FILE, read_checkpoint(stored))
+    headers = []
+    for path in (stored, tmp_path / POLICY_FILE):
+        with needs("safetensors").safe_open(path, "numpy") as file:
+            headers.append(json.loads(file.metadata()["shopfloor"]))
+    assert list(headers[0]) == list(headers[1])
+    assert headers[1]["version"] == 1

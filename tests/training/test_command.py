@@ -133,3 +133,9 @@ def test_bad_flags_are_refused_before_anything_is_written(cli, small, tmp_path, 
 def test_without_torch_the_command_names_the_extra(tmp_path):
     code = "import sys; sys.modules['torch'] = None; from shopfloor.cli import main; main()"
     assert ".[train]" in run_python("-c", code, "train", "rl", "--output", tmp_path, status=1).stderr
+
+
+def test_without_torch_the_papers_agents_name_their_extra(tmp_path):
+    code = "import sys; sys.modules['torch'] = None; from shopfloor.cli import main; main()"
+    for command in (("train", "rl", "--policy", "paper"), ("run", "--agent", "paper-il")):
+        assert ".[local]" in run_python("-c", code, *command, "--output", tmp_path / "out", status=1).stderr

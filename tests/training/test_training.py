@@ -8,6 +8,7 @@ from tests.support import needs
 
 torch = needs("torch")
 
+
 from shopfloor import Rules  # noqa: E402
 from shopfloor.errors import DataError, UsageError  # noqa: E402
 from shopfloor.suites.classic.protocols import PROTOCOLS  # noqa: E402
@@ -17,9 +18,15 @@ from shopfloor.training.demonstrations import open_demonstrations  # noqa: E402
 from shopfloor.training.feature_policy.learner import Learner  # noqa: E402
 from shopfloor.training.feature_policy.network import initial_weights, score  # noqa: E402
 from shopfloor.training.feature_policy.rollouts import collect, make_job  # noqa: E402
+from shopfloor.training.feature_policy.trainer import (  # noqa: E402
+    IMITATION,
+    RL_FROM_SCRATCH,
+    FeatureTrainer,
+    Imitation,
+    PolicyGradient,
+)
 from shopfloor.training.folder import CURVE_FILE, STATE_FILE, locked, save  # noqa: E402
 from shopfloor.training.loop import Training  # noqa: E402
-from shopfloor.training.methods import IMITATION, RL_FROM_SCRATCH, Imitation, PolicyGradient  # noqa: E402
 
 
 def imitation(config, tasks=4):
@@ -57,14 +64,14 @@ def test_a_step_follows_the_gradient_of_the_loss_written_turn_by_turn(config, st
 def test_imitation_learns_to_shop_for_real_products_that_it_never_saw(small, tmp_path):
     config = make_config(profile=small, protocol="holdout")
     config = replace(config, eval_tasks=config.eval_tasks[::3])
-    before, after = Training(config, imitation(config, 16), tmp_path, 15).run()
+    before, after = Training(FeatureTrainer(config, imitation(config, 16)), tmp_path, 15).run()
     assert before["eval_sr"] < 0.1
     assert after["eval_sr"] >= 0.6
 
 
 def test_the_reward_alone_improves_a_policy(config, tmp_path):
     method = PolicyGradient(config, 4, RL_FROM_SCRATCH.changed(8, 0.01))
-    _, early, _, late = Training(config, method, tmp_path, 15, eval_every=5).run()
+    _, early, _, late = Training(FeatureTrainer(config, method), tmp_path, 15, eval_every=5).run()
     assert late["train_score"] > early["train_score"] + 0.15
 
 
@@ -74,8 +81,8 @@ def test_an_interrupted_training_resumes_to_the_same_bytes(config, method, tmp_p
         if done == 3:
             raise KeyboardInterrupt
 
-    whole = Training(config, method(config), tmp_path / "whole", 4, eval_every=2)
-    broken = replace(whole, method=method(config), output=tmp_path / "broken")
+    whole = Training(FeatureTrainer(config, method(config)), tmp_path / "whole", 4, eval_every=2)
+    broken = replace(whole, trainer=FeatureTrainer(config, method(config)), output=tmp_path / "broken")
     with pytest.raises(KeyboardInterrupt):
         broken.run(watch=interrupt)
     assert untimed(broken.run(resume=True)) == untimed(whole.run())
@@ -115,7 +122,7 @@ def test_the_kinds_choose_the_tasks_to_train_and_to_evaluate_on(config):
 def test_a_training_that_was_saved_under_react_resumes_under_the_protocol_that_it_played(tmp_path):
     config = make_config(profile="sample", protocol="paper", allow_other_pack=True)
     config = replace(config, eval_tasks=config.eval_tasks[:2])
-    training = Training(config, rl(config), tmp_path, 1)
+    training = Training(FeatureTrainer(config, rl(config)), tmp_path, 1)
     training.run()
     state = read_checkpoint(tmp_path / STATE_FILE)
     state.training["settings"]["protocol"] = "react"
@@ -133,7 +140,7 @@ def test_the_policy_kept_is_the_best_on_the_eval_split(stored, tmp_path):
 
 
 def test_a_folder_is_never_overwritten(config, tmp_path):
-    training = Training(config, rl(config), tmp_path, 1)
+    training = Training(FeatureTrainer(config, rl(config)), tmp_path, 1)
     training.run()
     kept = (tmp_path / POLICY_FILE).read_bytes()
     with pytest.raises(UsageError, match="Add --resume"):

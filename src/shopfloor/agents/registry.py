@@ -14,7 +14,6 @@ from typing import Any, NamedTuple
 from shopfloor.agents.bridge import BridgeAgent, bridge_address
 from shopfloor.agents.command import public_command, read_command
 from shopfloor.agents.custom import own_agents
-from shopfloor.agents.errors import SetupError
 from shopfloor.agents.model_agent import ModelAgent
 from shopfloor.agents.models.backend import SamplingParams
 from shopfloor.agents.models.local import TransformersBackend
@@ -29,6 +28,10 @@ from shopfloor.core.suite import Suite
 from shopfloor.errors import UsageError, require_choice
 from shopfloor.storage.redaction import note_secrets_in
 
+_AGENT = (
+    "rule (the default), lexical, random, oracle, teacher, paper-il, paper-il-rl, module:Class, file.py:Class or a "
+    "checkpoint."
+)
 _COMMAND = "A program that speaks MCP, started for each episode. It may hold {prompt}, {mcp_url} and {mcp_config}."
 _PROVIDER = (
     "openai (any compatible server), openai-responses, anthropic (the default for claude-*), google (for gemini-*), "
@@ -36,11 +39,11 @@ _PROVIDER = (
 )
 _SAMPLING_SEED = "Seeds the agent's own random choices, apart for each trial. The shop and its tasks stay the same."
 AGENT_SETTINGS = {
-    "agent": Setting(
-        "rule (the default), lexical, random, oracle, teacher, module:Class, file.py:Class or a checkpoint."
-    ),
+    "agent": Setting(_AGENT),
     "command": Setting(_COMMAND),
-    "model": Setting("A language model's name."),
+    "model": Setting("A language model's name. For paper-il and paper-il-rl, other weights of the choice model."),
+    "search_model": Setting("For paper-il and paper-il-rl: another search model's name or folder, or none."),
+    "device": Setting("For the paper's agents: cpu, cuda, cuda:N or mps. Default: a GPU if there is one."),
     "provider": Setting(_PROVIDER),
     "base_url": Setting("The service's address, such as http://localhost:8000/v1."),
     "temperature": Setting("Default: the model's own.", kind=float),
@@ -53,6 +56,7 @@ AGENT_SETTINGS = {
 }
 # The provider of a model whose name starts so.
 _MAKERS = {"claude-": "anthropic", "gemini-": "google"}
+_PAPER_AGENTS = ("paper-il", "paper-il-rl")
 # The run writes these fields of a request, and reads whole answers.
 _OWN_FIELDS = ("model", "messages", "input", "contents", "stream")
 
@@ -72,12 +76,15 @@ class AgentConfig:
     extra_body: dict[str, Any] | None = field(default=None, repr=False)
     max_tokens: int | None = None
     sampling_seed: int | None = None
+    # The search model of the paper's agents, which a run knows by `checkpoint_sha256`.
+    search_model: str | None = None
 
     # The fields below decide no result, and some may hold a key. They are never saved.
     address: str | None = field(default=None, repr=False)
     retries: int = DEFAULT_RETRIES
     request_seconds: float = DEFAULT_REQUEST_SECONDS
     command: tuple[str, ...] = field(default=(), repr=False)
+    device: str | None = None
     # What a result must say of the agent.
     notices: tuple[str, ...] = ()
 
@@ -173,6 +180,8 @@ def _kind_and_model(given: Mapping[str, Any]) -> tuple[str, str | None]:
         if given.keys() & {"model", "provider", "base_url"}:
             raise UsageError("This needs a model. Add --model NAME.")
         return "rule", None
+    if name in _PAPER_AGENTS:
+        return name, model
     if name == "bridge":
         # The bridge's server chooses its model, so the name is only a label.
         return name, model
@@ -185,8 +194,8 @@ def _kind_and_model(given: Mapping[str, Any]) -> tuple[str, str | None]:
         return "custom", absolute_name(name)
     other = f"--model NAME with --style {name}" if name in STYLES else "--model NAME"
     raise UsageError(
-        f"Unknown agent {name!r}. Use one of {', '.join(scripted)}, a module:Class, the path of a checkpoint, "
-        f"or {other}."
+        f"Unknown agent {name!r}. Use one of {', '.join([*scripted, *_PAPER_AGENTS])}, a module:Class, the path of a "
+        f"checkpoint, or {other}."
     )
 
 
@@ -224,8 +233,9 @@ def _configure_bridge(config: AgentConfig, given: Mapping[str, Any]) -> AgentCon
     return replace(config, address=bridge_address(given.get("base_url")))
 
 
-def _configure_checkpoint(config: AgentConfig, given: Mapping[str, Any]) -> AgentConfig:
-    return replace(config, checkpoint_sha256=_load_checkpoint(config).digest)
+def _configure_learned(config: AgentConfig, given: Mapping[str, Any]) -> AgentConfig:
+    temperature = SamplingParams(given.get("temperature")).temperature
+    return replace(config, temperature=temperature, search_model=given.get("search_model"), device=given.get("device"))
 
 
 def _extra_body(text: str) -> dict[str, Any]:
@@ -243,17 +253,13 @@ def _extra_body(text: str) -> dict[str, Any]:
     return body
 
 
-def _load_checkpoint(config: AgentConfig) -> Any:
+def _learned_agents() -> Any:
     # Found by name, since training is built on this package.
-    return pkgutil.resolve_name("shopfloor.training:checkpoint_agent")(config.model)
+    return pkgutil.resolve_name("shopfloor.training.agents")
 
 
-def _make_checkpoint(context: AgentContext) -> AgentSupply:
-    agent = _load_checkpoint(context.config)
-    if agent.digest != context.config.checkpoint_sha256:
-        raise SetupError(
-            f"The checkpoint {context.config.model} has changed since the run began. Evaluate a copy of it."
-        )
+def _make_learned(context: AgentContext) -> AgentSupply:
+    agent = _learned_agents().make_agent(context)
     return AgentSupply(lambda: agent)
 
 
@@ -320,6 +326,17 @@ def _scripted(make: Callable[[AgentContext], Any], *settings: str, **more: Any) 
     return AgentTraits(supply, ("agent", *_EXPORTS, *settings), is_baseline=True, is_scripted=True, **more)
 
 
+def _learned(*settings: str, **more: Any) -> AgentTraits:
+    return AgentTraits(
+        _make_learned,
+        ("agent", *_EXPORTS, "temperature", "sampling_seed", "device", *settings),
+        configure=_configure_learned,
+        prepare=lambda config, suite: _learned_agents().prepare(config, suite.pack),
+        is_baseline=True,
+        **more,
+    )
+
+
 AGENT_KINDS = {
     "rule": _scripted(lambda context: RuleAgent()),
     "lexical": _scripted(lambda context: LexicalAgent()),
@@ -327,9 +344,8 @@ AGENT_KINDS = {
     "mock": _scripted(lambda context: MockAgent(), tolerated=("model", "provider", "temperature")),
     "oracle": _scripted(lambda context: OracleAgent(context.suite, context.rules), sees_hidden_goal=True),
     "teacher": _scripted(lambda context: TeacherAgent(context.suite, context.rules), sees_hidden_goal=True),
-    "checkpoint": AgentTraits(
-        _make_checkpoint, ("agent", *_EXPORTS), configure=_configure_checkpoint, is_baseline=True, has_checkpoint=True
-    ),
+    "checkpoint": _learned(has_checkpoint=True),
+    **dict.fromkeys(_PAPER_AGENTS, _learned("model", "search_model")),
     "custom": AgentTraits(_make_custom, ("agent", *_EXPORTS, "sampling_seed", "max_cost"), is_users_code=True),
     "command": AgentTraits(None, ("command", "system_prompt"), is_program=True),
     "bridge": AgentTraits(

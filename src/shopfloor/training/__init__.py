@@ -16,7 +16,7 @@ __all__ = ["checkpoint_agent"]
 
 def checkpoint_agent(path: str | os.PathLike[str]) -> Agent:
     """The agent of a checkpoint's file, or of the folder that `shopfloor train` wrote. Needs the `train` extra."""
-    from shopfloor.training.agent import LearnedAgent
+    from shopfloor.training.agents import agent_of_checkpoint
     from shopfloor.training.checkpoint import read_checkpoint
 
-    return LearnedAgent(read_checkpoint(path))
+    return agent_of_checkpoint(read_checkpoint(path))

@@ -9,49 +9,67 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from shopfloor.errors import DataError, require_extra
 from shopfloor.storage.files import replacing
 from shopfloor.storage.versions import require_version
-from shopfloor.training.feature_policy.features import FEATURES
-from shopfloor.training.feature_policy.network import SHAPES, Weights
 
-# A change of the features, the queries or the network needs a new version, and the old one must still be played.
-CHECKPOINT_VERSION = 1
+# By the key that describes a policy in the header, the version that it is written in. A change of a policy's inputs or
+# network needs a new version, and the old one must still be played.
+_VERSIONS = {"features": 1, "paper": 2}
+CHECKPOINT_VERSION = max(_VERSIONS.values())
 POLICY_FILE = "policy.safetensors"
+# The optimizer's arrays are named by one of these, a dot, and the name of their weights.
+MOMENTS = ("exp_avg", "exp_avg_sq", "step")
+
+Arrays = dict[str, NDArray[Any]]
 
 _KEY = "shopfloor"
-_MAX_BYTES = 64 << 20
 _REMEDY = f"Give the {POLICY_FILE} that `shopfloor train` wrote, or its folder."
 
 
 class Checkpoint(NamedTuple):
     """A policy's weights, with all that is needed to play them or to train them further."""
 
-    weights: Weights
+    # The feature policy's `{"features": names}`, or the paper's `{"paper": settings}`.
+    policy: dict[str, Any]
+    weights: Arrays
     # The turns that an episode had in training.
     max_turns: int
     # Plain JSON values that say how the weights came about.
     training: dict[str, Any]
     # The optimizer's state, which only the file for resuming holds.
-    moments: Weights
+    moments: Arrays
+    # The file that it was read from.
+    path: Path | None = None
+
+    @property
+    def is_paper(self) -> bool:
+        """Whether it holds the paper's policy, and not the feature policy."""
+        return "paper" in self.policy
 
     @property
     def digest(self) -> str:
         """The checksum of everything that decides how the policy plays."""
-        return _digest(self.weights, self.max_turns)
+        return digest_of(self.weights, self.policy if self.is_paper else self.max_turns)
 
     @property
     def trainings(self) -> list[dict[str, Any] | None]:
         """The settings of each training that shaped the weights, in order. None stands for any that is not recorded."""
         return [*self.training["earlier"], self.training.get("settings")]
 
+    def damaged(self, fault: str) -> DataError:
+        """The error for a fault that a policy finds in it."""
+        return _damaged(self.path, fault)
+
 
 def write_checkpoint(path: Path, checkpoint: Checkpoint) -> None:
     """Write a checkpoint's file. A reader sees the old file or the whole new one."""
     arrays = checkpoint.weights | checkpoint.moments
-    content = {"features": FEATURES, "max_turns": checkpoint.max_turns, "training": checkpoint.training}
-    header = {"version": CHECKPOINT_VERSION, "sha256": _digest(arrays, content), **content}
+    content = {**checkpoint.policy, "max_turns": checkpoint.max_turns, "training": checkpoint.training}
+    (kind,) = checkpoint.policy
+    header = {"version": _VERSIONS[kind], "sha256": digest_of(arrays, content), **content}
     safetensors = require_extra("safetensors.numpy", "train")
     with replacing(path) as file:
         file.write(safetensors.save(arrays, {_KEY: json.dumps(header)}))
@@ -64,8 +82,6 @@ def read_checkpoint(given: str | os.PathLike[str]) -> Checkpoint:
         path /= POLICY_FILE
     if not path.is_file():
         raise DataError(f"There is no checkpoint at {path}. {_REMEDY}")
-    if path.stat().st_size > _MAX_BYTES:
-        raise DataError(f"{path} is not a shopfloor checkpoint: it is over {_MAX_BYTES >> 20} MiB. {_REMEDY}")
     safetensors = require_extra("safetensors", "train")
     try:
         with safetensors.safe_open(path, "numpy") as file:
@@ -90,17 +106,15 @@ def _read_header(path: Path, metadata: dict[str, str]) -> dict[str, Any]:
     return header
 
 
-def _checked(path: Path, header: dict[str, Any], arrays: Weights) -> Checkpoint:
-    content = {key: header.get(key) for key in ("features", "max_turns", "training")}
-    if header.get("sha256") != _digest(arrays, content):
+def _checked(path: Path, header: dict[str, Any], arrays: Arrays) -> Checkpoint:
+    policy = {kind: header[kind] for kind in _VERSIONS if kind in header}
+    content = {**policy, "max_turns": header.get("max_turns"), "training": header.get("training")}
+    if header.get("sha256") != digest_of(arrays, content):
         raise _damaged(path, "its checksum does not match")
-    weights = {name: arrays.pop(name) for name in SHAPES if name in arrays}
-    shapes = {name: array.shape for name, array in weights.items()}
-    if content["features"] != list(FEATURES) or shapes != SHAPES:
-        raise _damaged(path, "its weights are not those of this network")
+    weights = {name: arrays.pop(name) for name in list(arrays) if name.partition(".")[0] not in MOMENTS}
     if not all(np.isfinite(array).all() for array in weights.values()):
         raise _damaged(path, "some weights are not finite")
-    return upgrade(Checkpoint(weights, header["max_turns"], header["training"], moments=arrays))
+    return upgrade(Checkpoint(policy, weights, header["max_turns"], header["training"], arrays, path))
 
 
 def upgrade(checkpoint: Checkpoint) -> Checkpoint:
@@ -115,11 +129,12 @@ def upgrade(checkpoint: Checkpoint) -> Checkpoint:
     return checkpoint._replace(training=training)
 
 
-def _damaged(path: Path, fault: str) -> DataError:
+def _damaged(path: Path | None, fault: str) -> DataError:
     return DataError(f"The checkpoint {path} is damaged: {fault}. Copy it again, or train anew.")
 
 
-def _digest(arrays: Weights, content: object) -> str:
+def digest_of(arrays: Arrays, content: object) -> str:
+    """The checksum of some arrays and some plain JSON values."""
     digest = hashlib.sha256(json.dumps(content, sort_keys=True).encode())
     for name in sorted(arrays):
         digest.update(name.encode() + arrays[name].tobytes())

@@ -19,9 +19,9 @@ from shopfloor.errors import EmptySplitError, UsageError
 from shopfloor.evaluation.episode_config import EpisodeConfig, Interface
 from shopfloor.suites.classic.suite import Shop
 
-# A longer episode costs time and teaches this policy nothing more.
+# A longer episode costs time and teaches the feature policy nothing more.
 _DEFAULT_TURNS = 15
-_MOST_EVAL_TASKS = 500
+MOST_EVAL_TASKS = 500
 # A large pack has millions of goals, far more than a training draws.
 MOST_TRAIN_TASKS = 12_000
 # A product with n goals is drawn n ** 0.25 times as often as one with a single goal, so that few cannot fill a batch.
@@ -42,6 +42,8 @@ class TrainingConfig:
     rules: Rules
     train_tasks: Sequence[int]
     eval_tasks: tuple[int, ...]
+    # How many of them were asked for.
+    most_eval_tasks: int = MOST_EVAL_TASKS
 
     @property
     def max_turns(self) -> int:
@@ -61,6 +63,8 @@ class TrainingConfig:
             "max_turns": self.max_turns,
         }
         # The others are saved only where they are not the defaults.
+        if self.most_eval_tasks != MOST_EVAL_TASKS:
+            settings["eval_tasks"] = self.most_eval_tasks
         for name, value in _changed_settings(spec).items():
             if name not in _NAMES_OF_PACK:
                 settings["shop_seed" if name == "seed" else name] = value
@@ -103,8 +107,17 @@ class TaskPool:
         return drawn
 
 
-def make_config(*, max_turns: int | None = None, **shop_settings: Any) -> TrainingConfig:
-    """The config of a user's flags. `shop_settings` are any of the `TRAINING_SHOP_SETTINGS`, and None is a default."""
+def make_config(
+    *,
+    max_turns: int | None = None,
+    long_episodes: bool = False,
+    eval_tasks: int = MOST_EVAL_TASKS,
+    **shop_settings: Any,
+) -> TrainingConfig:
+    """The config of a user's flags. `shop_settings` are any of the `TRAINING_SHOP_SETTINGS`, and None is a default.
+
+    Without `max_turns`, an episode has 15 turns at most, or with `long_episodes` all that its protocol allows.
+    """
     refuse_unknown("argument", shop_settings, TRAINING_SHOP_SETTINGS)
     spec = ShopSpec.from_settings(**shop_settings)
     _refuse_unplayable_protocol(spec)
@@ -119,10 +132,10 @@ def make_config(*, max_turns: int | None = None, **shop_settings: Any) -> Traini
             f"{under_protocol}. Use other --goals, a larger pack, or another --protocol: eliza needs the fewest."
         ) from error
     rules = episodes.rules
-    if max_turns is None:
+    if max_turns is None and not long_episodes:
         rules = structs.replace(rules, max_steps=min(rules.max_steps or _DEFAULT_TURNS, _DEFAULT_TURNS))
-    train_tasks, eval_tasks = _set_aside_eval_tasks(shop, episodes.tasks.indices)
-    return TrainingConfig(shop, rules, train_tasks, tuple(eval_tasks[:_MOST_EVAL_TASKS]))
+    train_tasks, set_aside = _set_aside_eval_tasks(shop, episodes.tasks.indices)
+    return TrainingConfig(shop, rules, train_tasks, tuple(set_aside[:eval_tasks]), eval_tasks)
 
 
 def config_of_settings(settings: Mapping[str, Any], pack: Pack) -> TrainingConfig:

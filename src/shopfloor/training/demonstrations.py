@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import json
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cache
 from pathlib import Path
 from typing import NamedTuple
@@ -40,6 +40,8 @@ class Demonstrations(NamedTuple):
     tasks: Sequence[int]
     # None if the task's demonstration buys nothing, or earns too little.
     purchase: Callable[[int], Purchase | None]
+    # Of a run: by task, the accepted actions of each episode that buys and earns enough.
+    actions: Mapping[int, list[list[str]]] | None = None
 
 
 def open_demonstrations(config: TrainingConfig, run: Path | None = None, min_reward: float = 0.0) -> Demonstrations:
@@ -65,10 +67,13 @@ def _from_run(config: TrainingConfig, run: Path, min_reward: float) -> Demonstra
     episodes = list(folder.read_trajectories())
     usable = [episode for episode in episodes if episode.task in allowed]
     purchases = {}
+    actions: dict[int, list[list[str]]] = {}
     # Of several trials of a task, the best is written last.
     for episode in sorted(usable, key=lambda episode: episode.result.reward):
         if purchase := _purchase(config.shop.state_from_json(episode.state), min_reward):
             purchases[episode.task] = purchase
+            accepted = [step.action for step in episode.steps if step.observation.valid]
+            actions.setdefault(episode.task, []).append(accepted)
     if not purchases:
         remedy = "Lower --min-reward, or use a better run."
         if not usable:
@@ -78,7 +83,7 @@ def _from_run(config: TrainingConfig, run: Path, min_reward: float) -> Demonstra
             f"training tasks, and none of those buys with a reward of {min_reward:g} or more. {remedy}"
         )
     digest = hashlib.sha256(json.dumps(purchases, sort_keys=True).encode()).hexdigest()
-    return Demonstrations(digest, sorted(purchases), purchases.get)
+    return Demonstrations(digest, sorted(purchases), purchases.get, actions)
 
 
 def _require_same_tasks(run: Path, theirs: ShopSpec, ours: ShopSpec) -> None:

@@ -62,7 +62,7 @@ class Shop(Suite[State]):
     )
     traits = Traits(
         protocols=PROTOCOLS,
-        baselines=("rule", "lexical", "mock", "checkpoint", "oracle", "teacher", "random"),
+        baselines=("rule", "lexical", "mock", "checkpoint", "paper-il", "paper-il-rl", "oracle", "teacher", "random"),
         observation_modes=(*OBSERVATION_MODES, "react"),
         repeats_help=False,
     )

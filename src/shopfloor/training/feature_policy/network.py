@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from shopfloor.errors import require_extra
+from shopfloor.training.checkpoint import Checkpoint
 from shopfloor.training.feature_policy.features import FEATURES
 
 if TYPE_CHECKING:
@@ -39,6 +40,14 @@ def initial_weights(seed: int) -> Weights:
         inputs = SHAPES[name][-1]
         weights[name][:] = generator.normal(0, (2 / inputs) ** 0.5, SHAPES[name])
     return weights
+
+
+def weights_of(checkpoint: Checkpoint) -> Weights:
+    """A checkpoint's weights, if they are this network's."""
+    shapes = {name: array.shape for name, array in checkpoint.weights.items()}
+    if checkpoint.policy != {"features": list(FEATURES)} or shapes != SHAPES:
+        raise checkpoint.damaged("its weights are not those of this network")
+    return checkpoint.weights
 
 
 def score(parameters: Mapping[str, torch.Tensor], rows: torch.Tensor) -> torch.Tensor:

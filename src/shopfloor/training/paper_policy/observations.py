@@ -6,6 +6,7 @@ import random
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from shopfloor.core.actions import search_for
 from shopfloor.core.nodes import PRODUCT, Group
 from shopfloor.core.page import Page
 from shopfloor.storage.unicode import well_formed
@@ -43,8 +44,7 @@ def cleaned(text: str) -> str:
 
 def search_choice(page: Page, queries: Sequence[str]) -> Choice:
     """The choice among some queries, on the search page."""
-    searches = [f"search[{query}]" for query in queries]
-    return Choice(page.text_rich, tuple(Candidate(search, search) for search in searches))
+    return Choice(page.text_rich, tuple(Candidate(f"search[{query}]", search_for(query)) for query in queries))
 
 
 def click_choice(page: Page, generator: random.Random, needed: Sequence[str] = ()) -> Choice:

@@ -1,18 +1,22 @@
-"""The two ways to learn: what each collects for an update, and each episode's advantage."""
+"""Training the feature policy: what each of its two methods collects for an update, and each episode's advantage."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Sequence
+from dataclasses import asdict, dataclass, replace
 from typing import Any, Protocol
 
 import numpy as np
 
 from shopfloor.errors import UsageError
+from shopfloor.training.checkpoint import Checkpoint
 from shopfloor.training.config import TaskPool, TrainingConfig
 from shopfloor.training.demonstrations import Demonstrations
-from shopfloor.training.feature_policy.network import Weights
-from shopfloor.training.feature_policy.rollouts import Rollout, RolloutJob, make_job
+from shopfloor.training.feature_policy.features import FEATURES
+from shopfloor.training.feature_policy.learner import Learner
+from shopfloor.training.feature_policy.network import Weights, initial_weights, one_thread, weights_of
+from shopfloor.training.feature_policy.rollouts import Rollout, RolloutJob, collect, make_job
+from shopfloor.training.loop import EpisodeScore, draw_seed
 
 # The teacher acts at every step of the first update, and at none from this one on.
 _HANDOVER_UPDATES = 20
@@ -41,8 +45,6 @@ class Schedule:
 
     def changed(self, tasks_per_update: int | None, learning_rate: float | None) -> Schedule:
         """This schedule, with whichever of these the user has set."""
-        if learning_rate is not None and not 0 < learning_rate <= 1:
-            raise UsageError(f"--learning-rate must be above 0 and at most 1, not {learning_rate}.")
         return replace(
             self,
             tasks_per_update=tasks_per_update or self.tasks_per_update,
@@ -61,7 +63,7 @@ RL_FROM_CHECKPOINT = Schedule(tasks_per_update=16, passes=2, learning_rate=0.001
 
 
 class TrainingMethod(Protocol):
-    """What the loop needs of a way to learn."""
+    """A way for the feature policy to learn."""
 
     schedule: Schedule
 
@@ -96,7 +98,7 @@ class Imitation:
         purchases = {task: purchase for task in tasks if (purchase := self._demonstrations.purchase(task))}
         share = max(0.0, 1 - update / _HANDOVER_UPDATES)
         return make_job(
-            self._config, weights, [*purchases], seed=_seed(generator), purchases=purchases, teacher_share=share
+            self._config, weights, [*purchases], seed=draw_seed(generator), purchases=purchases, teacher_share=share
         )
 
     def advantages(self, rollouts: Sequence[Rollout]) -> list[float]:
@@ -126,7 +128,7 @@ class PolicyGradient:
     def job(self, weights: Weights, update: int, generator: np.random.Generator) -> RolloutJob:
         """A batch of tasks, each to be played by a group of episodes."""
         tasks = self._pool.draw(generator, self.schedule.tasks_per_update)
-        return make_job(self._config, weights, tasks, seed=_seed(generator), group_size=self._group_size)
+        return make_job(self._config, weights, tasks, seed=draw_seed(generator), group_size=self._group_size)
 
     def advantages(self, rollouts: Sequence[Rollout]) -> list[float]:
         """Each episode's return, less the mean of its group."""
@@ -139,5 +141,55 @@ class PolicyGradient:
         return advantages
 
 
-def _seed(generator: np.random.Generator) -> int:
-    return int(generator.integers(1 << 62))
+class FeatureTrainer:
+    """The feature policy under a method. `collector` gives what `collect` gives, wherever it runs the episodes."""
+
+    def __init__(
+        self,
+        config: TrainingConfig,
+        method: TrainingMethod,
+        collector: Callable[[RolloutJob], list[Rollout]] = collect,
+    ) -> None:
+        self.config = config
+        self._method = method
+        self._collect = collector
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        """The method's settings, and its schedule."""
+        return {**self._method.settings, **asdict(self._method.schedule)}
+
+    def start(self, checkpoint: Checkpoint | None, seed: int) -> None:
+        """Take up a checkpoint, or random weights."""
+        if checkpoint is None:
+            self._learner = Learner(initial_weights(seed))
+        else:
+            steps = checkpoint.training.get("steps", 0)
+            self._learner = Learner(weights_of(checkpoint), checkpoint.moments, steps)
+
+    def update(self, number: int, generator: np.random.Generator) -> list[EpisodeScore]:
+        """Collect the method's batch, and take a gradient step on each share of it."""
+        schedule = self._method.schedule
+        job = self._method.job(self._learner.weights, number, generator)
+        rollouts = self._collect(job) if job.tasks else []
+        advantages = self._method.advantages(rollouts)
+        rate, entropy_bonus = schedule.at(number)
+        with one_thread():
+            for first in range(min(schedule.passes, len(rollouts))):
+                part = slice(first, None, schedule.passes)
+                self._learner.step(rollouts[part], advantages[part], rate, entropy_bonus)
+        return _scores(rollouts)
+
+    def evaluate(self) -> list[EpisodeScore]:
+        """Play the eval tasks, always with the best-scored action."""
+        return _scores(self._collect(make_job(self.config, self._learner.weights, self.config.eval_tasks)))
+
+    def checkpoint(self, training: dict[str, Any]) -> Checkpoint:
+        """The weights and Adam's state."""
+        learner = self._learner
+        training = {**training, "steps": learner.steps}
+        return Checkpoint({"features": FEATURES}, learner.weights, self.config.max_turns, training, learner.moments)
+
+
+def _scores(rollouts: Sequence[Rollout]) -> list[EpisodeScore]:
+    return [EpisodeScore(rollout.reward, rollout.success, len(rollout.actions)) for rollout in rollouts]

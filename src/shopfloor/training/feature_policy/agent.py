@@ -6,11 +6,11 @@ from shopfloor.agents.agent import Observation
 from shopfloor.core.actions import NO_ACTION
 from shopfloor.training.checkpoint import Checkpoint
 from shopfloor.training.feature_policy.memory import EpisodeMemory
-from shopfloor.training.feature_policy.network import ActionScorer
+from shopfloor.training.feature_policy.network import ActionScorer, weights_of
 from shopfloor.training.feature_policy.pages import PolicyInput
 
 
-class LearnedAgent:
+class FeatureAgent:
     """The agent that takes the best-scored action.
 
     It reads the instruction, the page's text, the clickables and the turns left.
@@ -18,8 +18,7 @@ class LearnedAgent:
 
     def __init__(self, checkpoint: Checkpoint) -> None:
         self.checkpoint = checkpoint
-        self.digest = checkpoint.digest
-        self._scorer = ActionScorer(checkpoint.weights)
+        self._scorer = ActionScorer(weights_of(checkpoint))
 
     def act(self, observation: Observation) -> str:
         """The best-scored action on this page."""
