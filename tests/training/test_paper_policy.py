@@ -300,6 +300,12 @@ def test_imitation_learns_the_clicks_of_a_run_and_never_those_of_its_test_tasks(
     assert trainer._policy.pick([Situation.of("", item_page, 0, 0)], 0)[0].action == "click[buy now]"
 
 
+def test_a_run_with_a_page_that_the_training_lacks_is_refused(config, encoder, tmp_path):
+    shopfloor.evaluate("oracle", show_attrs=True, split="train", max_tasks=1, output=tmp_path, quiet=True)
+    with pytest.raises(UsageError, match="Add --show-attrs"):
+        imitation(config, encoder, run=tmp_path)
+
+
 def test_the_reward_teaches_to_buy(config, encoder):
     settings = ActorCriticSettings(encoder=encoder, search_model="none", tasks_per_update=8, learning_rate=0.01)
     trainer = PaperActorCritic(config, settings)

@@ -42,6 +42,8 @@ class Demonstrations(NamedTuple):
     purchase: Callable[[int], Purchase | None]
     # Of a run: by task, the accepted actions of each episode that buys and earns enough.
     actions: Mapping[int, list[list[str]]] | None = None
+    # Whether those actions may open the Attributes page.
+    show_attrs: bool = False
 
 
 def open_demonstrations(config: TrainingConfig, run: Path | None = None, min_reward: float = 0.0) -> Demonstrations:
@@ -62,7 +64,8 @@ def _from_oracle(config: TrainingConfig, min_reward: float) -> Demonstrations:
 
 def _from_run(config: TrainingConfig, run: Path, min_reward: float) -> Demonstrations:
     folder = RunFolder(run)
-    _require_same_tasks(run, folder.read_header().config.episodes.spec, config.shop.spec)
+    spec = folder.read_header().config.episodes.spec
+    _require_same_tasks(run, spec, config.shop.spec)
     allowed = config.train_tasks if isinstance(config.train_tasks, range) else set(config.train_tasks)
     episodes = list(folder.read_trajectories())
     usable = [episode for episode in episodes if episode.task in allowed]
@@ -83,7 +86,7 @@ def _from_run(config: TrainingConfig, run: Path, min_reward: float) -> Demonstra
             f"training tasks, and none of those buys with a reward of {min_reward:g} or more. {remedy}"
         )
     digest = hashlib.sha256(json.dumps(purchases, sort_keys=True).encode()).hexdigest()
-    return Demonstrations(digest, sorted(purchases), purchases.get, actions)
+    return Demonstrations(digest, sorted(purchases), purchases.get, actions, spec.show_attrs)
 
 
 def _require_same_tasks(run: Path, theirs: ShopSpec, ours: ShopSpec) -> None:

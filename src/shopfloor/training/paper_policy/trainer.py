@@ -241,6 +241,8 @@ class PaperImitation(_PaperTrainer):
         device: str | None = None,
     ) -> None:
         super().__init__(config, settings, device)
+        if demonstrations.show_attrs and not config.shop.spec.show_attrs:
+            raise UsageError("The run's shop has the Attributes page, which its actions may open. Add --show-attrs.")
         self._actions = demonstrations.actions
         self._pool = TaskPool(config.shop, demonstrations.tasks)
         self._queries: list[SearchExample] = []
