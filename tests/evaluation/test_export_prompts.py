@@ -2,6 +2,7 @@
 
 import pytest
 
+from shopfloor import open_run, record
 from shopfloor.agents import Decision, Reply, record_call
 from shopfloor.errors import UsageError
 from shopfloor.evaluation.export import export_run
@@ -92,6 +93,29 @@ def test_the_call_that_the_action_came_from_is_exported(tmp_path, answer):
     run = three_turns(tmp_path, answer)
     chats = [chat["messages"] for chat in exported(run, "chat")]
     assert chats == [[user("Act."), said(action)] for action in run.trajectories[0].actions]
+
+
+def test_the_deciding_call_is_known_after_a_resume(tmp_path):
+    crashes = [RuntimeError("once")]
+
+    def answer(observation, action):
+        if observation.turn == 2 and crashes:
+            raise crashes.pop()
+        return named(observation, action)
+
+    assert not three_turns(tmp_path, answer).complete
+    run = play(tmp_path, agent=agent_of(answer), resume=True)
+    assert [chat["messages"][0] for chat in exported(run, "chat")] == [user("Act.")] * 3
+
+
+def test_a_recorded_loop_s_calls_are_no_step_s_prompt(tmp_path):
+    with record(tmp_path) as recorder:
+        episode = recorder.start(task=0)
+        episode.step(ask("Search.", "search[mug]").text)
+        recorder.add(episode)
+    with pytest.raises(UsageError, match="--our-prompt"):
+        exported(open_run(tmp_path), "chat")
+    assert exported(open_run(tmp_path), "chat", our_prompt=True)[0]["messages"][-1] == said("search[mug]")
 
 
 def test_a_step_whose_call_is_unknown_is_left_out_and_counted(tmp_path):

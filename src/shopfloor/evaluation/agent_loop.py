@@ -148,7 +148,12 @@ class AgentLoop:
         taken = self._job.taken
         *recorded, self._discarded = restored_calls((turn.step for turn in taken), self._job.discarded, TextSeries())
         for turn, calls in zip(taken, recorded, strict=True):
-            self._step(self._observe(), turn.step.decision, calls)
+            decision = turn.step.decision
+            own = turn.step.own_call
+            if own is not None and calls[own].reply == decision.reply:
+                # The very object, since another call may have got an equal reply.
+                decision = decision._replace(reply=calls[own].reply)
+            self._step(self._observe(), decision, calls)
             self._recorder.require_replayed(turn.step)
         if taken and taken[-1].memory is not None:
             self._memory |= taken[-1].memory
