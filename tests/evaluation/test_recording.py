@@ -168,6 +168,7 @@ def test_other_tasks_than_the_protocol_s_are_said(tmp_path, small):
         ({"resume": True, "tasks": [0, 0]}, "twice"),
         ({"resume": True, "temperature": 1}, "temperature"),
         ({"resume": True, "name": 5}, "name"),
+        ({"resume": True, "name": " "}, "name is empty"),
     ],
 )
 def test_a_refused_block_changes_no_file(tmp_path, settings, cause):

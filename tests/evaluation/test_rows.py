@@ -4,6 +4,7 @@ import json
 import random
 import shutil
 from pathlib import Path
+from statistics import fmean
 
 import pytest
 from bs4 import BeautifulSoup
@@ -12,9 +13,12 @@ import shopfloor
 from shopfloor.agents import Decision
 from shopfloor.agents.scripted import RuleAgent
 from shopfloor.core.suite import SUITES
+from shopfloor.evaluation.report import write_report
 from tests.agents.services import error, shopper
-from tests.evaluation.runs import play, play_model
+from tests.evaluation.learners import Improving
+from tests.evaluation.runs import keep_episodes, play, play_model
 from tests.support import needs, run_python
+from tests.toy_suite import TOY
 
 
 def assert_flat_with_the_same_keys(rows):
@@ -118,3 +122,15 @@ assert set(shopfloor.__all__) <= set(dir(shopfloor)) and not hasattr(shopfloor, 
 print(*(getattr(shopfloor, name).__name__ for name in ("compare", "open_run", "record")))
 """
     assert run_python("-c", program).stdout == "compare open_run record\n"
+
+
+def test_until_success_counts_each_task_s_last_row(tmp_path):
+    run = play(tmp_path, agent=Improving, suite=TOY, max_tasks=6, trials=3, until_success=True)
+    rewards = [row["reward"] for row in run.episodes() if row["counted"]]
+    assert (len(run.trajectories), len(rewards), fmean(rewards)) == (12, 6, pytest.approx(run.score))
+    report = BeautifulSoup(write_report(run, None).read_bytes(), "html.parser")
+    by_trial = report.find("h3", string="After each trial").find_next("tbody")
+    assert [row.find_all("td")[4].text for row in by_trial.find_all("tr")] == ["33.3%", "66.7%", "83.3%"]
+    unfinished = keep_episodes(tmp_path, 7)
+    assert (unfinished.score, unfinished.unplayed) == (None, 3)
+    assert "at least 3 episodes left" in unfinished.notices[-1]

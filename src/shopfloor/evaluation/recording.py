@@ -255,6 +255,8 @@ def _config_of(settings: dict[str, Any]) -> RunConfig:
     refuse_unknown("argument", settings, (*_RECORD.settings, *_OWN_SETTINGS))
     given = {name: settings.pop(name, None) for name in _OWN_SETTINGS}
     own = check_settings({name: value for name, value in given.items() if value is not None}, RUN_SETTINGS)
+    if "name" in own and not own["name"].strip():
+        raise UsageError("name is empty. Give the run a name, or leave the keyword out.")
     episodes = EpisodeConfig.from_settings(_RECORD, **settings)
     tasks = episodes.tasks
     if tasks.split is None and len(set(tasks.indices)) < len(tasks.indices):
