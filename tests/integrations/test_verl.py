@@ -1,7 +1,8 @@
-"""verl's own data set and worker run the loop on a CPU, with a real tokenizer and a scripted generator."""
+"""The data set, workers, queue and buffer that verl trains with run the example's config on a Ray cluster of CPUs."""
 
-import asyncio
 import json
+import os
+from pathlib import Path
 
 import pytest
 
@@ -10,80 +11,78 @@ from shopfloor.integrations.dataset import write_parquet
 from shopfloor.integrations.external import TRAINER
 from tests.agents.conftest import service  # noqa: F401
 from tests.agents.scripted_model import SUITES_AND_STYLES, ScriptedModel
-from tests.support import ROOT, needs
+from tests.integrations.chat_tokenizer import download_tokenizer
+from tests.integrations.ray_cluster import started_cluster
+from tests.support import ROOT, needs, run_python
 
-needs("verl")
-
-import hydra  # noqa: E402
-from verl import DataProto  # noqa: E402
-from verl.experimental.agent_loop.agent_loop import AgentLoopWorker  # noqa: E402
-from verl.utils.dataset.rl_dataset import RLHFDataset, collate_fn  # noqa: E402
-from verl.workers.rollout.replica import TokenOutput  # noqa: E402
-
-# Only its tokenizer and its config are downloaded.
-MODEL = "HuggingFaceTB/SmolLM3-3B"
+pytestmark = pytest.mark.skipif(os.environ.get("SHOPFLOOR_TESTS_SLOW") != "1", reason="set SHOPFLOOR_TESTS_SLOW=1")
+GROUP = 2
 
 
-class Generator:
-    """Stands in for the rollout server. It writes each reply a character at a time, as no tokenizer would."""
-
-    def __init__(self, model):
-        self.model, self.written, self.prompts = model, {}, {}
-
-    async def generate(self, request_id, prompt_ids, sampling_params, **_):
-        prompt = self.tokenizer.decode(prompt_ids)
-        written = self.written.setdefault(task := self.model.task_of(prompt), [])
-        text, calls = self.model.scripts[task][len(written)]
-        for name, arguments in calls:
-            text += f"<tool_call>\n{json.dumps({'name': name, 'arguments': json.loads(arguments)})}\n</tool_call>"
-        tokens = [token for character in text for token in self.tokenizer.encode(character, add_special_tokens=False)]
-        written.append([*tokens, self.tokenizer.eos_token_id][: sampling_params["max_tokens"]])
-        self.prompts[task] = prompt
-        return TokenOutput(token_ids=written[-1], stop_reason="completed")
+def spelled(turn, tokenizer):
+    """A reply's tokens, written a character at a time, as no tokenizer would."""
+    text = turn.text
+    for name, arguments in turn.calls:
+        text += f"<tool_call>\n{json.dumps({'name': name, 'arguments': json.loads(arguments)})}\n</tool_call>"
+    tokens = [token for character in text for token in tokenizer.encode(character, add_special_tokens=False)]
+    return [*tokens, tokenizer.eos_token_id]
 
 
-def roll_out(folder, model, response_length):
-    """The example's config, with another model and file."""
-    write_parquet(EpisodeConfig.from_settings(TRAINER, **model.settings(folder)), folder / "tasks.parquet")
-    examples = ROOT / "examples" / "verl"
+def batch_of(folder, models, tokenizer, response_length):
+    """The models' rows and replies, and what differs from the example's config."""
+    files = [str(folder / f"{response_length}-{number}.parquet") for number in range(len(models))]
+    for model, file in zip(models, files, strict=True):
+        write_parquet(EpisodeConfig.from_settings(TRAINER, **model.settings(folder)), Path(file))
     overrides = [
-        f"actor_rollout_ref.model.path={MODEL}",
-        f"actor_rollout_ref.rollout.agent.agent_loop_config_path={examples / 'agent_loop.yaml'}",
+        f"actor_rollout_ref.model.path={tokenizer.name_or_path}",
+        f"actor_rollout_ref.rollout.n={GROUP}",
+        f"actor_rollout_ref.rollout.agent.agent_loop_config_path={ROOT / 'examples/verl/agent_loop.yaml'}",
+        "actor_rollout_ref.rollout.agent.num_workers=1",
+        "transfer_queue.backend.SimpleStorage.num_data_storage_units=1",
         "data.max_prompt_length=8192",
         f"data.max_response_length={response_length}",
         f"+data.cache_dir={folder}",
     ]
-    with hydra.initialize_config_dir(str(examples), version_base=None):
-        config = hydra.compose("grpo_holdout", overrides)
-    generator = Generator(model)
+    replies = [[spelled(turn, tokenizer) for turn in script] for model in models for script in model.scripts.values()]
+    return {"files": files, "overrides": overrides, "replies": replies}
 
-    async def generate():
-        worker = AgentLoopWorker(config, generator)
-        generator.tokenizer = worker.tokenizer
-        rows = RLHFDataset(str(folder / "tasks.parquet"), worker.tokenizer, config.data)
-        return await worker.generate_sequences(DataProto.from_single_dict(collate_fn(list(rows))))
 
-    return generator, asyncio.run(generate())
+@pytest.fixture(scope="module")
+def rollouts(tmp_path_factory):
+    """By suite and style, each task's replies and group. Under `short` are the groups that had too few tokens."""
+    needs("verl")
+    tokenizer = download_tokenizer()
+    folder = tmp_path_factory.mktemp("verl")
+    models = [ScriptedModel(suite, style) for suite, style in SUITES_AND_STYLES]
+    batches = [batch_of(folder, models, tokenizer, 65536), batch_of(folder, models[:1], tokenizer, 200)]
+    # verl installs a package named tests, which would hide the toy suite from its workers.
+    (folder / "tests").mkdir()
+    (folder / "tests" / "__init__.py").write_text(f"__path__ = [{str(ROOT / 'tests')!r}]")
+    # A node has one CPU. The queue takes two, and the workers need a third to start on.
+    with started_cluster("head", "second", "third") as cluster:
+        (folder / "job.json").write_text(json.dumps({"address": cluster.address, "batches": batches}))
+        run_python(Path(__file__).with_name("verl_program.py"), folder / "job.json", env=cluster.env, timeout=900)
+    whole, short = json.loads((folder / "rollouts.json").read_text())
+    played = iter(zip(batches[0]["replies"], whole, strict=True))
+    by_case = {case: [next(played) for _ in model.tasks] for case, model in zip(SUITES_AND_STYLES, models, strict=True)}
+    return {**by_case, "short": short}
 
 
 @pytest.mark.parametrize(("suite", "style"), SUITES_AND_STYLES)
-def test_the_mask_holds_exactly_the_replies_and_the_reward_is_the_run_s(tmp_path, service, suite, style):  # noqa: F811
-    model = ScriptedModel(suite, style)
-    run = model.run(tmp_path, service)
-    generator, output = roll_out(tmp_path, model, 65536)
-    for row, episode in zip(output.batch, run.trajectories, strict=True):
-        masked = row["responses"][row["response_mask"].bool()].tolist()
-        assert masked == [token for reply in generator.written[episode.task] for token in reply]
-        assert len(generator.written[episode.task]) == len(episode.replies)
-        assert row["rm_scores"].sum().item() == pytest.approx(episode.reward)
-        # The last reply may hold several calls, whose results the model never sees.
-        last_reply = max(number for number, step in enumerate(episode.steps) if step.reply)
-        for step in episode.steps[:last_reply][-1:]:
-            assert step.observation.text in generator.prompts[episode.task]
-    assert output.non_tensor_batch["repairs"].tolist() == [episode.repairs for episode in run.trajectories]
+def test_the_mask_holds_exactly_the_replies_and_the_reward_is_the_run_s(rollouts, tmp_path, service, suite, style):  # noqa: F811
+    run = ScriptedModel(suite, style).run(tmp_path, service)
+    for (replies, group), episode in zip(rollouts[suite, style], run.trajectories, strict=True):
+        assert (len(replies), len(group)) == (len(episode.replies), GROUP)
+        for rollout in group:
+            assert rollout["trained_on"] == [token for reply in replies for token in reply]
+            assert rollout["reward"] == pytest.approx(episode.reward)
+            assert (rollout["repairs"], rollout["out_of_tokens"]) == (episode.repairs, 0)
+            # The last reply may hold several calls, whose results the model never sees.
+            last_reply = max(number for number, step in enumerate(episode.steps) if step.reply)
+            for step in episode.steps[:last_reply]:
+                assert step.observation.text in rollout["text"]
 
 
-def test_an_episode_that_outgrows_the_response_scores_0_and_is_counted(tmp_path):
-    _, output = roll_out(tmp_path, ScriptedModel("classic"), 200)
-    assert output.batch["rm_scores"].sum().item() == 0
-    assert output.non_tensor_batch["out_of_tokens"].tolist() == [1.0] * 3
+def test_an_episode_that_outgrows_the_response_scores_0_and_is_counted(rollouts):
+    ends = [(rollout["reward"], rollout["out_of_tokens"]) for group in rollouts["short"] for rollout in group]
+    assert ends == [(0, 1)] * 3 * GROUP
