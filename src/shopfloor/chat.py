@@ -1,4 +1,4 @@
-"""The shop as a conversation, with the shape and the names of llenvs."""
+"""The shop as a conversation, with the shape and the main names of llenvs."""
 
 from shopfloor.agents.models.backend import Backend, Reply, SamplingParams
 from shopfloor.agents.models.remote import OpenAIBackend
