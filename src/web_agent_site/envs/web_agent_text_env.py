@@ -140,7 +140,7 @@ class WebAgentTextEnv(OldGymEnv):
 
     def get_image(self) -> Any:
         """The features of the product's picture on an item page, as a torch vector; zeros elsewhere."""
-        from web_agent_site._images import image_features
+        from shopfloor.data.image_features import image_features
 
         pack = self.__episode.shop.pack
         state = self.__episode.state
