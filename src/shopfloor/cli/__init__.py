@@ -23,6 +23,7 @@ _COMMANDS = (
     "export",
     "import-logs",
     "mcp",
+    "paper-table",
     "play",
     "report",
     "rescore",
