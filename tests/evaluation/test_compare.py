@@ -18,7 +18,7 @@ def one_task_a_product(run):
 
 
 def warnings_of(comparison):
-    return [warning for warning in comparison["warnings"] if not warning.startswith(("A: ", "B: "))]
+    return [warning for warning in comparison["warnings"] if not warning.startswith("This is the built-in sample")]
 
 
 def test_the_difference_is_scipy_s_paired_test(tmp_path):
@@ -38,12 +38,51 @@ def test_other_settings_and_other_tasks_are_warned_of(tmp_path):
     )
     assert warnings_of(comparison) == [
         "The settings differ: max turns (20 and 5).",
-        "A has 9 scored tasks and B has 6. Only the 6 that they share are compared.",
+        "The rows are compared on the 6 tasks that they share, though A has 9.",
     ]
     assert (
         comparison["runs"][1]["average_reward"]["difference"],
         comparison["runs"][1]["average_reward"]["p_value"],
     ) == (0, None)
+
+
+def test_the_note_on_pairing_is_true_of_each_row(tmp_path):
+    first = play(tmp_path / "a", max_tasks=6)
+    paired = play(tmp_path / "b", agent="mock", max_tasks=4)
+    unpaired = play(tmp_path / "c", seed=1)
+    play(tmp_path / "d", max_tasks=6)
+    incomplete = keep_episodes(tmp_path / "d", 2)
+    comparison = shopfloor.compare(first, paired, unpaired, incomplete)
+    assert [(row["pairing"], row["paired_tasks"], row["tasks"]) for row in comparison.rows] == [
+        (None, 0, 4),
+        ("paired", 4, 4),
+        ("unpaired", 0, 3),
+        ("bounds", 0, 6),
+    ]
+    assert "B: paired on 4 tasks; C: not paired; D: not paired, with bounds only." in str(comparison)
+    assert "b: paired on 4 tasks; c: not paired; d: not paired, with bounds only." in comparison.latex()
+    assert any(warning.startswith("A shares no task with C, so") for warning in comparison.warnings)
+    # Nothing is paired with an incomplete first row, though the others have the same tasks.
+    assert compare_runs(incomplete, first, first)["paired_tasks"] == 0
+    assert "\nNot paired, with bounds only." in str(shopfloor.compare(incomplete, first, first))
+
+
+def test_rows_with_no_task_in_common_are_each_paired_with_the_first(tmp_path):
+    (tmp_path / "late.json").write_text("[3, 4]")
+    first = play(tmp_path / "a", max_tasks=5)
+    early = play(tmp_path / "b", agent="oracle")
+    late = play(tmp_path / "c", agent="oracle", max_tasks=None, tasks=str(tmp_path / "late.json"))
+    comparison = shopfloor.compare(first, early, late)
+    rewards = [episode.result.reward for episode in first.trajectories]
+    assert [row["paired_tasks"] for row in comparison.rows] == [0, 3, 2]
+    assert comparison.rows[2]["average_reward_difference"] == pytest.approx(1 - sum(rewards[3:]) / 2)
+    assert any(warning.startswith("No task is in every row.") for warning in comparison.warnings)
+
+
+@pytest.mark.parametrize(("runs", "message"), [((), "nothing to compare"), ((["a", "b"],), r"compare\(\*runs\)")])
+def test_what_is_no_run_is_refused(runs, message):
+    with pytest.raises(shopfloor.ShopfloorError, match=message):
+        shopfloor.compare(*runs)
 
 
 def test_one_index_under_two_seeds_is_not_a_pair(tmp_path):

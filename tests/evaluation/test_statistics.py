@@ -5,14 +5,21 @@ import numpy as np
 import pytest
 from pytest import approx  # noqa: PT013
 
+from benchmarks.interval_coverage import Cell, coverage
 from shopfloor.evaluation.statistics import (
+    Mean,
     clustered_mean,
+    holm,
     pass_all_k,
     pass_at_k,
     rate_interval,
     score_interval,
+    seed_shift,
+    seed_variance,
     t_critical,
     t_tails,
+    widened,
+    widened_p_value,
 )
 from tests.support import needs
 
@@ -85,3 +92,54 @@ def test_pass_rates_are_hypergeometric():
     for passes, k in itertools.product(range(7), range(1, 7)):
         drawn = stats.hypergeom(6, passes, k)
         assert (pass_at_k(6, passes, k), pass_all_k(6, passes, k)) == approx((drawn.sf(0), drawn.pmf(k)))
+
+
+def test_shares_of_trials_have_the_interval_of_the_trials():
+    passed = np.reshape(draws(60), (20, 3)) < np.reshape(draws(20, seed=1), (20, 1))
+    clusters = [task // 2 for task in range(20)]
+    expected = rate_interval(passed.ravel().tolist(), np.repeat(clusters, 3).tolist())
+    assert rate_interval(passed.mean(axis=1).tolist(), clusters, 60) == approx(expected)
+
+
+def test_the_variance_of_seeds_is_that_of_a_two_way_analysis():
+    table = np.reshape(draws(48), (4, 12))
+    effects = np.hstack([np.repeat(np.eye(4), 12, axis=0), np.tile(np.eye(12), (4, 1))])
+    residuals = table.ravel() - effects @ np.linalg.lstsq(effects, table.ravel(), rcond=None)[0]
+    expected = (stats.sem(table.mean(axis=1)) ** 2, (residuals**2).sum() / (3 * 11) / 48, 3)
+    assert seed_variance(table.tolist(), range(12)) == approx(expected)
+    # A task that is listed twice in one cluster tells nothing new.
+    assert seed_variance(np.repeat(table, 2, axis=1).tolist(), [n // 2 for n in range(24)]) == approx(expected)
+
+
+def test_seeds_that_alone_vary_have_student_s_interval_of_their_means():
+    means = draws(4)
+    shift = seed_shift(seed_variance([[mean] * 9 for mean in means], range(9)))
+    value = np.mean(means)
+    assert widened((value, value), value, shift) == approx(tuple(stats.ttest_1samp(means, 0).confidence_interval()))
+
+
+@pytest.mark.parametrize("level", [0.5, 0.05, 0.001])
+@pytest.mark.parametrize("sign", [1, -1])
+def test_a_p_value_is_the_level_at_which_the_widened_interval_ends_at_0(level, sign):
+    margin = np.hypot(0.02 * stats.t.isf(level / 2, 49), 0.01 * stats.t.isf(level / 2, 2.5))
+    assert widened_p_value(Mean(sign * margin, 0.02, 49), Mean(0, 0.01, 2.5)) == approx(level)
+
+
+def test_holm_s_correction():
+    assert holm([0.04, 0.01, 0.03, 0.005]) == approx([0.06, 0.03, 0.06, 0.02])
+    assert holm([0.6, 0.7]) == [1, 1]
+
+
+@pytest.mark.parametrize(
+    "cell",
+    [
+        Cell(3, 50, False, "none", "middle"),
+        Cell(3, 150, True, "large", "middle"),
+        Cell(5, 150, False, "small", "near 0"),
+    ],
+    ids=["no seed effect", "clusters and a large effect", "near 0"],
+)
+def test_the_intervals_of_seeds_and_of_their_differences_cover_the_truth(cell):
+    assert coverage(cell, 2000) == approx(
+        dict.fromkeys(["Score", "Score difference", "SR", "SR difference"], 0.95), abs=0.02
+    )

@@ -10,19 +10,32 @@ import click
 
 from shopfloor.cli.options import PATH, json_flag
 from shopfloor.cli.output import print_json, print_table
-from shopfloor.evaluation.compare import compare_runs, comparison_records, comparison_table
+from shopfloor.errors import UsageError
+from shopfloor.evaluation.compare import compare_runs
+from shopfloor.evaluation.compare.figure import save_figure
+from shopfloor.evaluation.compare.formats import comparison_records, comparison_table, latex_table, remark_lines
 from shopfloor.evaluation.run import open_run
 from shopfloor.evaluation.tables import csv_line, markdown_lines
 from shopfloor.progress import say
 
+_FORMATS = click.Choice(["text", "markdown", "csv", "latex"])
+
 
 @click.command()
 @click.argument("runs", type=PATH, nargs=-1, required=True)
-@click.option("--format", "form", type=click.Choice(["text", "markdown", "csv"]), default="text", help="Of the table.")
+@click.option("--format", "form", type=_FORMATS, default="text", help="Of the table.")
+@click.option("--figure", type=PATH, help="Also draw Score and SR with their intervals, to a PDF, SVG or PNG file.")
 @json_flag
-def compare(runs: tuple[Path, ...], form: str, as_json: bool) -> None:
-    """Print a table of runs, with each one's difference from the first, paired by task."""
+def compare(runs: tuple[Path, ...], form: str, figure: Path | None, as_json: bool) -> None:
+    """Print a table of runs, with each one's difference from the first, paired by task.
+
+    Runs of one --name are the seeds of one experiment, and form one row.
+    """
+    if as_json and form != "text":
+        raise UsageError(f"--json and --format {form} each choose what is printed. Leave one out.")
     comparison = compare_runs(*map(open_run, runs))
+    if figure:
+        save_figure(comparison, figure)
     if as_json:
         print_json(comparison)
         return
@@ -34,11 +47,13 @@ def compare(runs: tuple[Path, ...], form: str, as_json: bool) -> None:
             say(csv_line(cells).rstrip("\r\n"))
     elif form == "markdown":
         say("\n".join(markdown_lines(table)))
+    elif form == "latex":
+        say(latex_table(comparison).rstrip())
     else:
         print_table(table.columns, table.rows)
     # What is piped to a file is the table alone.
     with redirect_stdout(sys.stdout if form == "text" else sys.stderr):
-        if len(runs) > 1:
+        if len(table.rows) > 1:
             say(f"{table.title}.")
-        for warning in comparison["warnings"]:
-            say(f"Warning: {warning}")
+        for line in remark_lines(comparison):
+            say(line)

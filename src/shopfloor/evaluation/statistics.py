@@ -9,6 +9,8 @@ from functools import lru_cache
 from statistics import NormalDist, fmean
 from typing import NamedTuple
 
+import numpy as np
+
 _TAILS = 0.05
 _ROUNDING = 1e-12
 _Z = NormalDist().inv_cdf(1 - _TAILS / 2)
@@ -83,20 +85,113 @@ def bounded_interval(mean: Mean, clusters: float, least: float, most: float) -> 
     return mean.value + (least - mean.value) * unseen, mean.value + (most - mean.value) * unseen
 
 
-def rate_interval(passed: Sequence[bool], clusters: Sequence[Hashable]) -> tuple[float, float]:
-    """Wilson's interval, which holds near 0 and 1, on the effective sample size."""
+def rate_interval(passed: Sequence[float], clusters: Sequence[Hashable], episodes: int = 0) -> tuple[float, float]:
+    """Wilson's interval, which holds near 0 and 1, on the effective sample size.
+
+    Where each value is a task's share of successes, `episodes` counts the trials behind them all.
+    """
+    episodes = episodes or len(passed)
     rate, error, degrees = clustered_mean(passed, clusters)
     if rate in (0, 1) or not degrees:
         # With no spread to measure, the trials of a cluster may be worth no more than one.
         trials = degrees + 1
     else:
-        independent_error = math.sqrt(rate * (1 - rate) / (len(passed) - 1))
-        trials = len(passed) * (independent_error / max(error, independent_error)) ** 2
+        independent_error = math.sqrt(rate * (1 - rate) / (episodes - 1))
+        trials = episodes * (independent_error / max(error, independent_error)) ** 2
     centre = (rate + _Z**2 / (2 * trials)) / (1 + _Z**2 / trials)
     margin = _Z * math.sqrt(rate * (1 - rate) / trials + _Z**2 / (4 * trials**2)) / (1 + _Z**2 / trials)
     low = centre - margin if rate > 0 else 0.0
     high = centre + margin if rate < 1 else 1.0
     return low, high
+
+
+def logit_interval(value: float, margin: float) -> tuple[float, float]:
+    """A margin around a value between 0 and 1, laid out on the logit scale.
+
+    Near 0, a mean that came out too low has too small a margin as well, so the interval must reach further up.
+    """
+    centre = math.log(value / (1 - value))
+    reach = margin / (value * (1 - value))
+    # This form of the logistic function cannot overflow.
+    low, high = ((1 + math.tanh(end / 2)) / 2 for end in (centre - reach, centre + reach))
+    return low, high
+
+
+class SeedVariance(NamedTuple):
+    """How uncertain a mean is for having few seeds, where each seed played every task."""
+
+    # The variance of the mean, as the spread between the seeds shows it.
+    observed: float
+    # The part of it that is the luck of single episodes, which the spread between the tasks shows too.
+    noise: float
+    degrees_of_freedom: int
+
+
+def seed_variance(values: Sequence[Sequence[float]], clusters: Sequence[Hashable]) -> SeedVariance:
+    """The two-way analysis of variance of a table that has a row for each seed and a column for each task."""
+    table = np.array(values, dtype=float)
+    seeds, tasks = table.shape
+    places = {cluster: place for place, cluster in enumerate(dict.fromkeys(clusters))}
+    if seeds < 2 or len(places) < 2:
+        return SeedVariance(0.0, 0.0, seeds - 1)
+    means = table.mean(axis=1)
+    residuals = table - means[:, None] - table.mean(axis=0) + table.mean()
+    cluster_of_task = np.array([places[cluster] for cluster in clusters])
+    squares = sum((np.bincount(cluster_of_task, row) ** 2).sum() for row in residuals)
+    noise = squares * len(places) / (len(places) - 1) / (seeds - 1) / tasks**2
+    return SeedVariance(float(means.var(ddof=1)) / seeds, float(noise) / seeds, seeds - 1)
+
+
+def seed_shift(*variances: SeedVariance) -> Mean:
+    """The error, around 0, of a mean or a difference whose seeds each shift all tasks at once."""
+    observed = sum(each.observed for each in variances)
+    error = math.sqrt(max(0.0, observed - sum(each.noise for each in variances)))
+    if error <= _ROUNDING:
+        return Mean(0.0, 0.0, 1)
+    # Satterthwaite's degrees of freedom, rounded so that their critical value is seldom computed anew.
+    degrees = observed**2 / sum(each.observed**2 / each.degrees_of_freedom for each in variances if each.observed)
+    return Mean(0.0, error, round(degrees, 1))
+
+
+def widened(interval: Sequence[float], value: float, shift: Mean) -> tuple[float, float]:
+    """A value's interval over the tasks, widened by the seeds' shift.
+
+    The two margins are added in squares, each with its own t. One t on pooled degrees of freedom covers too seldom
+    with two or three seeds: seeds that agree by chance then lower both the error and the t.
+    """
+    low, high = interval
+    if not shift.has_spread:
+        return low, high
+    _, margin = shift.interval()
+    return value - math.hypot(value - low, margin), value + math.hypot(high - value, margin)
+
+
+def widened_p_value(mean: Mean, shift: Mean) -> float | None:
+    """The two-sided p-value against 0: the level at which the `widened` interval of the mean would end there."""
+    if mean.p_value() is None or not shift.has_spread:
+        return mean.p_value()
+    # At that level the two margins are the sides of a right triangle. Its angle gives both the same tails.
+    low = 0.0
+    high = math.pi / 2
+    for _ in range(40):
+        angle = (low + high) / 2
+        of_tasks = t_tails(mean.value * math.cos(angle) / mean.standard_error, mean.degrees_of_freedom)
+        of_seeds = t_tails(mean.value * math.sin(angle) / shift.standard_error, shift.degrees_of_freedom)
+        if of_tasks < of_seeds:
+            low = angle
+        else:
+            high = angle
+    return of_seeds
+
+
+def holm(p_values: Sequence[float]) -> list[float]:
+    """The p-values of a family of tests with Holm's correction, in the same order."""
+    adjusted = [0.0] * len(p_values)
+    highest = 0.0
+    for rank, place in enumerate(sorted(range(len(p_values)), key=p_values.__getitem__)):
+        highest = max(highest, (len(p_values) - rank) * p_values[place])
+        adjusted[place] = min(1.0, highest)
+    return adjusted
 
 
 def pass_at_k(trials: int, passes: int, k: int) -> float:
@@ -112,7 +207,7 @@ def pass_all_k(trials: int, passes: int, k: int) -> float:
 # Student's t is written out, since SciPy would be the base install's largest dependency for two functions.
 
 
-@lru_cache(maxsize=256)
+@lru_cache(maxsize=1024)
 def t_critical(degrees: float) -> float:
     """The value of Student's t that bounds a 95% interval."""
     # With one degree of freedom, the fewest, the value is 12.7.

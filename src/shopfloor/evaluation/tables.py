@@ -1,4 +1,4 @@
-"""Tables as Markdown, HTML, LaTeX and CSV, in which users' text stays text."""
+"""Tables as text, Markdown, HTML, LaTeX and CSV, in which users' text stays text."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ import csv
 import html
 import io
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from shopfloor.storage.unicode import well_formed
@@ -17,7 +17,7 @@ _FORMULA = re.compile(r"\s*[=+\-@＝＋－＠]|[\t\r\n]")
 # In braces, a bracket or a star at the start of a row is no argument of the line break before it.
 _LATEX = {
     **{character: f"\\{character}" for character in "&%$#_{}"},
-    **{character: f"{{{character}}}" for character in "[]*`-"},
+    **{character: f"{{{character}}}" for character in "[]*`"},
     "\\": r"\textbackslash{}",
     "~": r"\textasciitilde{}",
     "^": r"\textasciicircum{}",
@@ -33,6 +33,14 @@ class ResultTable(NamedTuple):
     title: str
     columns: list[str]
     rows: list[list[str]]
+
+
+def text_lines(header: Sequence[str], rows: Iterable[Sequence[object]]) -> Iterator[str]:
+    """A table as lines of plain text, with its columns aligned."""
+    cells = [list(header), *([f"{cell:,}" if type(cell) is int else str(cell) for cell in row] for row in rows)]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    for row in cells:
+        yield "  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip()
 
 
 def markdown_lines(table: ResultTable) -> Iterator[str]:
@@ -64,7 +72,9 @@ def _html_elements(tag: str, texts: Iterable[str]) -> str:
 
 def latex_text(text: str) -> str:
     """A text on one line, with whatever LaTeX would read as markup escaped."""
-    return "".join(_LATEX.get(character, character) for character in printable_line(text))
+    escaped = "".join(_LATEX.get(character, character) for character in printable_line(text))
+    # Two hyphens would be set as a dash.
+    return re.sub("-(?=-)", "-{}", escaped)
 
 
 def printable_line(text: str) -> str:
