@@ -51,6 +51,11 @@ class Moody(Stubborn):
         return "click[nothing]" if self.has_failed else super().act(observation)
 
 
+class Learner(Gambler):
+    def on_episode_end(self, outcome):
+        pass
+
+
 def seeds(folder, name, count=3, agent=Gambler, **options):
     options = {"max_tasks": 20, "agent": agent, "name": name, **options}
     return [play(folder / f"{name}-{seed}", sampling_seed=seed, **options) for seed in range(count)]
@@ -185,6 +190,17 @@ def test_a_run_until_success_has_its_own_score(tmp_path):
     comparison = shopfloor.compare(*runs, *seeds(tmp_path / "all", "retries", 1, trials=3))
     assert comparison.rows[0]["success_rate"] == pytest.approx(fmean(run.success_rate for run in runs))
     assert "until success (True and False)" in comparison.warnings[0]
+
+
+def test_a_learner_s_order_of_tasks_is_a_seed_and_its_number_of_trials_is_not(tmp_path):
+    options = {"agent": Learner(), "name": "learner", "sampling_seed": 0, "max_tasks": None}
+    forwards = play(tmp_path / "a", tasks=[0, 1, 2], **options)
+    backwards = play(tmp_path / "b", tasks=[2, 1, 0], **options)
+    longer = play(tmp_path / "c", tasks=[0, 1, 2], trials=2, **options)
+    comparison = shopfloor.compare(forwards, backwards, longer)
+    assert [row["seeds"] for row in comparison.rows] == [2, 1]
+    assert any("differ in: trials (1 and 2)." in warning for warning in comparison.warnings)
+    assert comparison.notes[0].startswith("B: With one seed,")
 
 
 def test_an_edit_of_the_agent_between_seeds_is_warned_of(gamblers):

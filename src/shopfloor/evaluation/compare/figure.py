@@ -47,7 +47,7 @@ def _draw(comparison: Mapping[str, Any]) -> Any:
     size = (6.5, 0.9 + row_inches * len(rows))
     figure = require_extra("matplotlib.figure", "plot").Figure(figsize=size, layout="constrained")
     panels = figure.subplots(1, len(MAIN_MEASURES), sharey=True, gridspec_kw={"wspace": 0.08})
-    legend = {}
+    legend: dict[str, Any] = {}
     for axes, measure in zip(panels, MAIN_MEASURES, strict=True):
         for place, row in enumerate(rows):
             legend |= _draw_row(axes, place, row[measure])

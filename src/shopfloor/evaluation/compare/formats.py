@@ -80,7 +80,7 @@ def latex_table(comparison: Mapping[str, Any]) -> str:
     head = ["", "Seeds"]
     for name in MAIN_MEASURES:
         head += [MEASURES[name], r"$\Delta$", "$p$"] if has_differences else [MEASURES[name]]
-    body = []
+    body: list[str] = []
     for title, row in zip(titles(rows), rows, strict=True):
         cells = [(latex_text(title), ""), (str(row["seeds"]), "")]
         for name in MAIN_MEASURES:

@@ -71,7 +71,9 @@ class Seed:
         """Whether this is the other run again, or is drawn from the same random numbers."""
         if self.run.path.resolve() == other.run.path.resolve():
             return True
-        if self.origin != other.origin:
+        # What a learner learns depends on the order of its tasks.
+        has_own_order = self.run.config.learns and not self.run.config.has_tasks_of(other.run.config)
+        if self.origin != other.origin or has_own_order:
             return False
         # With no sampling seed, a service or the user's code may draw anew each time. Only the outcomes tell.
         return self.origin["sampling_seed"] is not None or self.outcomes == other.outcomes
