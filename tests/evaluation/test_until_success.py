@@ -5,7 +5,7 @@ import threading
 
 import pytest
 
-from shopfloor import evaluate
+from shopfloor import compare, evaluate
 from shopfloor.agents import ServiceError
 from shopfloor.errors import ShopfloorWarning, UsageError
 from shopfloor.evaluation.run_writer import Tally
@@ -95,6 +95,7 @@ def test_every_reader_takes_the_last_trials(tmp_path):
     keep_episodes(tmp_path, 7)
     run_cli("run", "--resume", tmp_path, cwd=ROOT)
     assert json.loads(run_cli("rescore", tmp_path, "--json", cwd=ROOT).stdout)["success_rate"] == 5 / 6
+    assert compare(tmp_path).rows[0]["success_rate"] == pytest.approx(5 / 6)
 
 
 @pytest.mark.parametrize(
