@@ -68,7 +68,11 @@ _TAGGER = "Title nouns come from the pack's tagger; work from before May 2024 us
 _ALL = (
     EvaluationProtocol(
         "paper", ("full",), "human", 100,
-        (_FROZEN, _TAGGER, "The paper's learned agents also see product pictures; agents here see only text."),
+        (
+            _FROZEN, _TAGGER,
+            "The paper's learned agents also see product pictures; here only they can, given the original's image "
+            "features.",
+        ),
     ),
     EvaluationProtocol(
         "react", ("full",), "human", 15,
