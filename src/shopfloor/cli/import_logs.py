@@ -42,7 +42,8 @@ def import_logs(logs: tuple[Path, ...], output: Path, split: str | None, as_json
         say(f"Left out {counted(imported.in_other_splits, 'session')} of other {others_are}.")
         say(f"The run has the {imported.split} split, which --split chooses.")
     if imported.held_out:
-        say(f"WebShop's test and eval goals have {counted(imported.held_out, 'episode')}. To train, use --split train.")
+        held_out = counted(imported.held_out, "episode")
+        say(f"The run has {held_out} of WebShop's test or eval goals. For data to train on, use --split train.")
     if shop.show_attrs and not settings.get("show_attrs"):
         say("People opened the Attributes page, so the run's shop has it, as with --show-attrs.")
     for difference, places in imported.differences.items():
