@@ -10,6 +10,9 @@ from contextlib import contextmanager
 from shopfloor.evaluation.tables import text_lines
 from shopfloor.progress import Progress, say
 
+# An exit status. It differs from 1 and 2, so that a script can resume after this and give up after those.
+INCOMPLETE = 3
+
 
 def print_json(value: object) -> None:
     """Print a result as JSON."""

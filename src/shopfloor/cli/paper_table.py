@@ -10,7 +10,7 @@ import click
 
 from shopfloor.api import evaluate
 from shopfloor.cli.options import PATH, flags, json_flag
-from shopfloor.cli.output import print_json, print_table
+from shopfloor.cli.output import INCOMPLETE, print_json, print_table
 from shopfloor.evaluation.paper_table import (
     PUBLISHED,
     describe_differences,
@@ -22,8 +22,6 @@ from shopfloor.evaluation.run import Run
 from shopfloor.evaluation.run_config import RUN_SETTINGS, RunConfig
 from shopfloor.progress import say
 
-# As for `shopfloor run`.
-_INCOMPLETE = 3
 _FOR_ALL = ("profile", "allow_other_pack", "max_tasks", "trials")
 _FOR_LEARNED = ("search_model", "device", "sampling_seed")
 
@@ -63,7 +61,7 @@ def paper_table(folder: Path, concurrency: int, quiet: bool, as_json: bool, **gi
         print_json({"rows": paper_rows(runs)})
     if not all(run.complete for run in runs):
         print("The table is incomplete. To go on, give the same command again.", file=sys.stderr)
-        sys.exit(_INCOMPLETE)
+        sys.exit(INCOMPLETE)
 
 
 def _print_rows(rows: list[dict[str, Any]]) -> None:

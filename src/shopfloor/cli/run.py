@@ -11,7 +11,7 @@ import click
 
 from shopfloor.api import evaluate
 from shopfloor.cli.options import PATH, flags, json_flag
-from shopfloor.cli.output import print_json, print_table
+from shopfloor.cli.output import INCOMPLETE, print_json, print_table
 from shopfloor.errors import UsageError
 from shopfloor.evaluation import display
 from shopfloor.evaluation.run import Run
@@ -19,8 +19,6 @@ from shopfloor.evaluation.run_config import RUN_SETTINGS
 from shopfloor.progress import say
 from shopfloor.storage.text import read_text
 
-# Different from 1 and 2, so that a script can resume after this and give up after those.
-_INCOMPLETE = 3
 _RAY = "Play on a Ray cluster: HOST:PORT, ray://HOST:PORT or auto. --concurrency then counts for each worker."
 
 Value = TypeVar("Value")
@@ -76,7 +74,7 @@ def run(
         print_json(finished.metrics)
     if not finished.complete:
         print(f"The run is incomplete. To go on: {finished.folder.resume_command}", file=sys.stderr)
-        sys.exit(_INCOMPLETE)
+        sys.exit(INCOMPLETE)
 
 
 def _one_of(given: dict[str, Value | None]) -> Value | None:
