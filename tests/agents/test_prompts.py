@@ -123,7 +123,7 @@ def test_a_page_is_never_read_as_a_template(tmp_path):
 
     (template := tmp_path / "mine.jinja").write_text("{{ history | map(attribute='action') | join }} {{ page }}")
     run = play(tmp_path / "run", agent=Braces, prompt_template=template, max_tasks=1, max_turns=2)
-    assert chats(run)[1]["messages"][0]["content"].startswith("search[{{ 6 * 7 }} <b>] ")
+    assert chats(run, our_prompt=True)[1]["messages"][0]["content"].startswith("search[{{ 6 * 7 }} <b>] ")
 
 
 @pytest.mark.parametrize(

@@ -146,6 +146,13 @@ def test_the_bridge_s_prompt_is_its_server_s(tmp_path, service):
         exported(run, "chat")
 
 
+def test_an_own_agent_with_no_recorded_call_may_have_had_a_prompt_of_its_own(tmp_path):
+    run = three_turns(tmp_path, lambda observation, action: action)
+    with pytest.raises(UsageError, match=r"record_call.*--our-prompt"):
+        export_run(run, "chat")
+    assert export_run(run, "chat", our_prompt=True).episodes == len(run.trajectories)
+
+
 def test_an_export_says_when_no_model_was_sent_its_prompt(tmp_path):
     run = play(tmp_path)
     assert "shopfloor's own prompt" in export_run(run, "chat").notices[0]

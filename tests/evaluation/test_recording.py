@@ -84,7 +84,7 @@ def test_every_command_reads_it(tmp_path):
     run_cli("report", own)
     assert "<h1>mine</h1>" in (own / "report.html").read_text(encoding="utf-8")
     assert json.loads(run_cli("export", own, "--format", "csv", "--json").stdout)["episodes"] == 3
-    assert json.loads(run_cli("export", own, "--json").stdout)["episodes"] == 3
+    assert json.loads(run_cli("export", own, "--our-prompt", "--json").stdout)["episodes"] == 3
     before = files_of(own)
     run_cli("run", "--resume", own, status=None)
     assert files_of(own) == before

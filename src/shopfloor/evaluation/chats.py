@@ -42,7 +42,9 @@ class Chats:
         traits = run.config.agent.traits
         # The bridge is prompted too, but its server writes what the model reads.
         was_sent_ours = traits.is_prompted and "prompt_template" in traits.settings
-        has_model = any(episode.usage.finish_reasons for episode in run.trajectories.summaries)
+        # The user's code may have prompted a model that the run never saw.
+        is_users_own = traits.is_users_code or traits.is_program or run.is_recorded
+        has_model = is_users_own or any(episode.usage.finish_reasons for episode in run.trajectories.summaries)
         self._prompting = run.config.episodes.prompting
         self._as_sent = has_model and not our_prompt
         self._from_calls = self._as_sent and not was_sent_ours

@@ -10,7 +10,7 @@ from statistics import fmean
 from typing import Any, NamedTuple
 
 from shopfloor.errors import UsageError, require_choice
-from shopfloor.evaluation.chats import NOT_RECORDED, UNKNOWN_CALL, Chat, Chats
+from shopfloor.evaluation.chats import NO_CALL, NOT_RECORDED, UNKNOWN_CALL, Chat, Chats
 from shopfloor.evaluation.display import counted
 from shopfloor.evaluation.episodes_file import Trajectories
 from shopfloor.evaluation.metrics import by_task
@@ -25,9 +25,11 @@ from shopfloor.storage.unicode import well_formed
 FILE_NAMES = {"chat": "chat.jsonl", "art": "art.jsonl", "grpo": "grpo.jsonl", "dpo": "dpo.jsonl", "csv": "episodes.csv"}
 _STEPS_FILE = "steps.csv"
 _PLAY_FIRST = "Play some first, or resume the run."
-_OUR_PROMPT = "--our-prompt puts the agent's replies into shopfloor's own prompt, which its model was not sent."
+_OUR_PROMPT = "--our-prompt puts the agent's answers into shopfloor's own prompt, which no model was sent."
+_RECORD_CALLS = "An agent with a client of its own reports each request with shopfloor.agents.record_call."
 _STEP_REMEDIES = {
-    NOT_RECORDED: "An agent with a client of its own reports each request with shopfloor.agents.record_call.",
+    NO_CALL: _RECORD_CALLS,
+    NOT_RECORDED: _RECORD_CALLS,
     UNKNOWN_CALL: "Return Decision(action, reply) to say which reply an action came from.",
 }
 _NO_PAIRS = (
