@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 from shopfloor.api import evaluate
 from shopfloor.core.episode import Episode
 from shopfloor.core.page import Page, TextPage
+from shopfloor.core.progress import Progress
 from shopfloor.core.results import Failure, Result, TaskInfo
 from shopfloor.core.rules import Rules
 from shopfloor.core.suite import ShopSpec, Suite, SuiteState
@@ -25,6 +26,7 @@ __all__ = [
     "Episode",
     "Failure",
     "Page",
+    "Progress",
     "Result",
     "Rules",
     "Shop",

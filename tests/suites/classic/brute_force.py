@@ -1,4 +1,4 @@
-"""Progress found the slow way: by trying every click and every stated search with the real `Episode.step`."""
+"""Progress found the slow way: by trying every click and every stated search with the real `step`."""
 
 import random
 
@@ -28,15 +28,22 @@ class BruteForce:
     def at(self, state):
         return Episode.restore(self.shop, state, self.rules, 0)
 
+    def step(self, state, action):
+        """The shop's own step, which draws no page. Only the react view has rules beyond it."""
+        if self.rules.observation_mode != "react":
+            return self.shop.step(state, action)
+        episode = self.at(state)
+        is_valid = episode.step(action).observation.valid
+        return episode.state._replace(valid=is_valid)
+
     def moves(self, state):
         """By action, the next state. What was visited, and the order of choices, change no click and no reward."""
         if state not in self.edges:
-            here = self.at(state)
             found = {}
-            for action in [*(f"click[{name}]" for name in here.observation.clickables), *self.searches]:
-                there = here.fork()
-                if there.step(action).observation.valid and there.state.page_number <= LAST_PAGE:
-                    found[action] = plain(there.state)
+            for action in [*(f"click[{name}]" for name in self.at(state).observation.clickables), *self.searches]:
+                there = self.step(state, action)
+                if there.valid and there.page_number <= LAST_PAGE:
+                    found[action] = plain(there)
             self.edges[state] = found
         return self.edges[state]
 
@@ -96,7 +103,8 @@ class BruteForce:
 
 
 def plain(state):
-    return state._replace(session="", visited=(), valid=True, options=tuple(sorted(state.options)))
+    task, _, view, query, page_number, asin, options, _, _, done, reward, _ = state
+    return State(task, "", view, query, page_number, asin, tuple(sorted(options)), (), True, done, reward)
 
 
 def random_episode(shop, task, generator: random.Random):

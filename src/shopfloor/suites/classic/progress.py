@@ -23,7 +23,8 @@ _CLAUSE_END = re.compile(r"(?<=[.!?,]) +")
 _MONEY = re.compile(r"[$€£¥₹₩]\d|\d (?:[A-Z]{3}|dollars|euros|pounds|bucks)[.!?,]?$")
 # As in ` with color: red, and size: 7`. A group's name holds no `with`, so this is the last one before the colon.
 _OPTIONS_START = re.compile(r" with (?=(?:(?! with )[^,:]){1,40}: )")
-_CACHED_TASKS = 1024
+# Each takes about 100 kB.
+_CACHED_TASKS = 512
 _CACHED_PURCHASES = 64
 
 

@@ -68,8 +68,8 @@ class Solver:
         self._purchases = purchases
         self.moves = moves
         self._queries = {search: query for search in moves.searches if (query := read_action(search)[1])}
-        self._from_start = Memo(self._plan_from_start, _CACHED_ANSWERS)
-        self._on_item = Memo(self._plan_on_item, _CACHED_ANSWERS)
+        self._from_start = Memo(self._solve_start, _CACHED_ANSWERS)
+        self._on_item = Memo(self._solve_item, _CACHED_ANSWERS)
         self._listed = Memo(self._find_listed, _CACHED_ANSWERS)
 
     def plan(self, state: State, steps_left: int | None) -> Plan:
@@ -85,10 +85,9 @@ class Solver:
         if state.view == RESULTS:
             return self._plan_in_list(state.query, state.page_number, steps_left, anew).or_else(anew)
         to_item = 0 if state.view == ITEM else 1
-        asin = state.asin or ""
         here = NO_REWARD
-        if self._purchases.scorer.may_earn(self._catalogue.pack.position(asin), anew.reward):
-            here = self._on_item[asin, state.options, steps_left - to_item]
+        if self._purchases.scorer.may_earn(self._catalogue.pack.position(state.asin or ""), anew.reward):
+            here = self.plan_on_item(state, steps_left - to_item)
         if to_item:
             here = here.after(PREVIOUS)
         to_list = to_item + 1
@@ -97,11 +96,15 @@ class Solver:
         in_list = self._plan_in_list(state.query, state.page_number, steps_left - to_list, rival)
         return here.or_else(in_list.after(PREVIOUS, to_list)).or_else(anew)
 
+    def plan_on_item(self, state: State, steps_left: int | None) -> Plan:
+        """The best plan that stays on the page of a state's product."""
+        return self._on_item[state.asin or "", state.options, _NO_LIMIT if steps_left is None else steps_left]
+
     def listed(self, query: str, page_number: int, reward: float) -> Sequence[str]:
         """The products that can be opened from a page of results, and can earn at least this reward."""
         return self._listed[query, page_number, reward]
 
-    def _plan_from_start(self, steps_left: int) -> Plan:
+    def _solve_start(self, steps_left: int) -> Plan:
         if steps_left != _NO_LIMIT and (unhurried := self._from_start[_NO_LIMIT]).steps <= steps_left:
             return unhurried
         # The full reward can usually be had, and aiming at it rules out most products at a glance.
@@ -138,8 +141,7 @@ class Solver:
         asins = [self._catalogue.pack.asin_at(each) for each in shown if self._purchases.can_earn(each, reward)]
         return [asin for asin in asins if can_click(asin.lower())]
 
-    def _plan_on_item(self, key: tuple[str, Options, int]) -> Plan:
-        """The best plan that stays on a product's page."""
+    def _solve_item(self, key: tuple[str, Options, int]) -> Plan:
         asin, options, steps_left = key
         if steps_left != _NO_LIMIT and (unhurried := self._on_item[asin, options, _NO_LIMIT]).steps <= steps_left:
             return unhurried

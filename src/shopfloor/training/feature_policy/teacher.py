@@ -11,27 +11,27 @@ import math
 from typing import NamedTuple
 
 from shopfloor.core.episode import Episode
+from shopfloor.core.nodes import PRODUCT
 from shopfloor.storefront.offers import Offer
 from shopfloor.storefront.routes import BACK_TO_SEARCH
-from shopfloor.storefront.state import START, State
+from shopfloor.storefront.state import ITEM, RESULTS, START, State
 from shopfloor.suites.classic.purchases import Purchases
 from shopfloor.suites.classic.scorers import Effect, Scorer
-from shopfloor.suites.classic.solver import Moves, Solver
+from shopfloor.suites.classic.solver import BUY, PREVIOUS, Moves, Solver
 from shopfloor.suites.classic.suite import Shop
 from shopfloor.training.demonstrations import Purchase
 from shopfloor.training.feature_policy.instruction import parse_instruction
 
-_MOST_FOR_ANOTHER_PRODUCT = 0.5
-
 
 class LocatedPurchase(NamedTuple):
-    """A demonstrated purchase, as the solver whose aim it is."""
+    """A demonstrated purchase, as the solver whose aim it is and the reward at which it is made whole."""
 
     solver: Solver
+    full_reward: float
 
 
 class _Likeness(Scorer):
-    """Pays for the demonstrated product above all, and then for each demonstrated option. The goal plays no part."""
+    """Pays for each demonstrated option, and sends the solver to no other product. The task's goal plays no part."""
 
     def __init__(self, shop: Shop, task: int, purchase: Purchase) -> None:
         super().__init__(shop.storefront, task)
@@ -41,11 +41,10 @@ class _Likeness(Scorer):
 
     def score(self, bought: State) -> float:
         shared = self._names.intersection(name for _, name in bought.options)
-        share = (1 + len(shared)) / (1 + len(self._names))
-        return (share + (bought.asin == self.target.asin)) / 2
+        return (1 + len(shared)) / (1 + len(self._names))
 
     def may_earn(self, position: int, reward: float) -> bool:
-        return position == self.position or reward <= _MOST_FOR_ANOTHER_PRODUCT
+        return position == self.position
 
     def effect_in(self, offer: Offer) -> Effect:
         demonstrated = {option for name, option in offer.labels.items() if name in self._names}
@@ -60,16 +59,22 @@ def locate_target(shop: Shop, task: int, purchase: Purchase) -> LocatedPurchase:
         listed = list(shop.storefront.catalogue.results[query])
         ranks[f"search[{query}]"] = listed.index(likeness.position) if likeness.position in listed else math.inf
     searches = [search for search, rank in ranks.items() if rank == min(ranks.values())]
-    return LocatedPurchase(Solver(Purchases(likeness), Moves(searches, can_search_anywhere=False)))
+    purchases = Purchases(likeness)
+    return LocatedPurchase(Solver(purchases, Moves(searches, can_search_anywhere=False)), purchases.full_reward)
 
 
 def advise(target: LocatedPurchase, episode: Episode[State]) -> list[str]:
-    """The actions that lead soonest to the purchase or, once it is out of reach, to the one most like it."""
-    # Where the steps left allow no purchase at all, the advice is what it would be with more of them.
-    for steps_left in (episode.steps_left, None):
-        if actions := target.solver.plan(episode.state, steps_left).actions:
-            return list(actions)
-    # No search finds anything.
-    if episode.state.view == START:
-        return list(target.solver.moves.searches)
-    return [BACK_TO_SEARCH]
+    """The actions that lead to the purchase soonest. Once it is out of reach, those that buy the nearest product."""
+    state = episode.state
+    solver = target.solver
+    plan = solver.plan(state, episode.steps_left)
+    if plan.actions and plan.reward == target.full_reward:
+        return list(plan.actions)
+    if state.view == START:
+        return list(solver.moves.searches)
+    if state.view == RESULTS:
+        products = [f"click[{name}]" for name, node in episode.page.targets.items() if node.role == PRODUCT]
+        return [action for action in plan.actions if action in products] or products or [BACK_TO_SEARCH]
+    if state.view == ITEM:
+        return list(solver.plan_on_item(state, episode.steps_left).actions) or [BUY]
+    return [PREVIOUS]
