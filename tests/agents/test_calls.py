@@ -316,3 +316,13 @@ def test_a_backend_with_no_seed_refuses_the_flag_before_it_asks(tmp_path, servic
         play(tmp_path, agent=agent, sampling_seed=1)
     assert not service.requests
     assert play(tmp_path, agent=agent, max_tasks=1).complete
+
+
+def test_thread_pools_are_left_as_they_were(tmp_path):
+    class Searcher:
+        def act(self, observation):
+            return "search[mug]"
+
+    before = ThreadPoolExecutor.submit
+    play(tmp_path, agent=Searcher, max_turns=2, concurrency=2)
+    assert ThreadPoolExecutor.submit is before

@@ -11,7 +11,6 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import replace
-from functools import cache, wraps
 from typing import Any, NamedTuple
 
 from shopfloor.agents.clock import current_clock
@@ -95,6 +94,54 @@ class CallLog:
 
 _current: ContextVar[CallLog | None] = ContextVar("calls", default=None)
 _open_logs: set[CallLog] = set()
+_opening = threading.Lock()
+
+
+class _ThreadPools:
+    """While a block is open, has `ThreadPoolExecutor` hand the log and the episode's clock to its work.
+
+    Python does not, and nothing else can tell which of several episodes a pool's thread works for. Work from outside
+    a block is untouched.
+    """
+
+    def __init__(self) -> None:
+        self._submit: Callable[..., Future[Any]] = ThreadPoolExecutor.submit
+
+    def follow(self) -> None:
+        """Wrap `submit`."""
+        submit = self._submit = ThreadPoolExecutor.submit
+
+        def submit_in_context(pool: ThreadPoolExecutor, work: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+            return submit(pool, _in_this_block(work), *args, **kwargs)
+
+        self._wrapper = submit_in_context
+        ThreadPoolExecutor.submit = submit_in_context  # type: ignore[assignment, method-assign]
+
+    def leave(self) -> None:
+        """Put `submit` back, unless another library has wrapped it since."""
+        if ThreadPoolExecutor.submit is self._wrapper:
+            ThreadPoolExecutor.submit = self._submit  # type: ignore[method-assign]
+
+
+_thread_pools = _ThreadPools()
+
+
+def _in_this_block(work: Callable[..., Any]) -> Callable[..., Any]:
+    """A function that does this work with the present log and clock, in whichever thread."""
+    log = _current.get()
+    if log is None:
+        return work
+    clock = current_clock()
+
+    def work_in_block(*args: Any, **kwargs: Any) -> Any:
+        token = _current.set(log)
+        try:
+            with clock.as_current():
+                return work(*args, **kwargs)
+        finally:
+            _current.reset(token)
+
+    return work_in_block
 
 
 @contextmanager
@@ -103,14 +150,19 @@ def captured_calls(seed: int | None = None) -> Iterator[CallLog]:
 
     Of nested blocks, only the innermost gets a call.
     """
-    _follow_thread_pools()
     log = CallLog(seed)
     token = _current.set(log)
-    _open_logs.add(log)
+    with _opening:
+        if not _open_logs:
+            _thread_pools.follow()
+        _open_logs.add(log)
     try:
         yield log
     finally:
-        _open_logs.discard(log)
+        with _opening:
+            _open_logs.discard(log)
+            if not _open_logs:
+                _thread_pools.leave()
         _current.reset(token)
 
 
@@ -216,33 +268,3 @@ def _plain(items: Sequence[Any]) -> list[dict[str, Any]]:
             raise UsageError(f"Messages and tools are lists of dicts in OpenAI's format, and {each!r:.80} is no dict.")
         each.pop("reply", None)
     return without_known_secrets(copy)
-
-
-@cache
-def _follow_thread_pools() -> None:
-    """Have `ThreadPoolExecutor` hand the log and the episode's clock to its work, which Python does not do.
-
-    Nothing else can tell which of several episodes a pool's thread works for. Work from outside a block is untouched.
-    """
-    submit: Callable[..., Future[Any]] = ThreadPoolExecutor.submit
-
-    @wraps(submit)
-    def submit_in_context(
-        pool: ThreadPoolExecutor, work: Callable[..., Any], /, *args: Any, **kwargs: Any
-    ) -> Future[Any]:
-        log = _current.get()
-        if log is None:
-            return submit(pool, work, *args, **kwargs)
-        clock = current_clock()
-
-        def work_in_context() -> Any:
-            token = _current.set(log)
-            try:
-                with clock.as_current():
-                    return work(*args, **kwargs)
-            finally:
-                _current.reset(token)
-
-        return submit(pool, work_in_context)
-
-    ThreadPoolExecutor.submit = submit_in_context  # type: ignore[assignment, method-assign]
