@@ -36,7 +36,7 @@ _BRANCHING_NOTICE = (
 _NO_CALLS_NOTICE = (
     "Tokens are not recorded: no model was called through shopfloor's backends, and no call was given to `record_call`."
 )
-_ORACLE_NOTICE = "The oracle knows how the tasks are made: its results are a ceiling, not an agent's score."
+_HIDDEN_GOAL_NOTICE = "This agent sees the hidden goal: its results are a ceiling, not an agent's score."
 _STATUSES = ((0.7, "success"), (0.4, "partial"), (0.0, "needs_improvement"))
 
 
@@ -298,7 +298,7 @@ def _standing_notices(header: RunHeader) -> list[str]:
     """What holds of a run before any episode is played."""
     notices = [*header.notices, *header.config.episodes.tasks.notices, *header.edits]
     if header.config.agent.traits.sees_hidden_goal:
-        notices.append(_ORACLE_NOTICE)
+        notices.append(_HIDDEN_GOAL_NOTICE)
     return notices
 
 
