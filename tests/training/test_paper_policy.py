@@ -100,12 +100,12 @@ def image_features(sample_shop, tmp_path, monkeypatch):
     """Gives a function that lays out large features for every picture, where they are looked for."""
     monkeypatch.setattr("shopfloor.data.image_features.home", lambda: tmp_path)
 
-    def lay_out():
+    def lay_out(width=512):
         pack = sample_shop.pack
         addresses = sorted({pack.product(goal.asin).image for goal in sample_shop.tasks})
         (tmp_path / "features").mkdir()
         torch.save(addresses, tmp_path / "features" / "feat_ids.pt")
-        torch.save(torch.full((len(addresses), 512), 9.0), tmp_path / "features" / "feat_conv.pt")
+        torch.save(torch.full((len(addresses), width), 9.0), tmp_path / "features" / "feat_conv.pt")
 
     return lay_out
 
@@ -223,6 +223,14 @@ def test_weights_that_do_not_fit_are_refused_by_name(play, state, tmp_path, chan
     assert not list(tmp_path.glob("run*"))
 
 
+@pytest.mark.parametrize("content", [b"", b"hello", b"(.", b"\x80\x02J", b"PK\x03\x04", b"<html>"])
+@pytest.mark.parametrize("name", ["model.pth", "model.safetensors"])
+def test_a_damaged_file_of_weights_is_refused(tmp_path, name, content):
+    (tmp_path / name).write_bytes(content)
+    with pytest.raises(DataError, match="The choice model"):
+        weights.authors_policy("paper-il", str(tmp_path), "none")
+
+
 @pytest.mark.parametrize(
     ("settings", "message"),
     [({"device": "abacus"}, "--device abacus cannot be used"), ({"suite": "cart"}, "cannot play the cart suite")],
@@ -247,6 +255,12 @@ def test_a_result_says_when_image_features_were_absent(play, state, image_featur
     assert "image features" not in notices(present)
     assert "trained without image features" in notices(blind)
     assert digest(present) != digest(absent)
+
+
+def test_image_features_of_another_width_are_refused(play, image_features):
+    image_features(width=8)
+    with pytest.raises(DataError, match="8 numbers each, not 512"):
+        play()
 
 
 def test_image_features_reach_the_item_page_alone(config, encoder, image_features, sample_shop):

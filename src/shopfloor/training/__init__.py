@@ -15,7 +15,10 @@ __all__ = ["checkpoint_agent"]
 
 
 def checkpoint_agent(path: str | os.PathLike[str]) -> Agent:
-    """The agent of a checkpoint's file, or of the folder that `shopfloor train` wrote. Needs the `train` extra."""
+    """The agent of a checkpoint's file, or of the folder that `shopfloor train` wrote.
+
+    The feature policy needs the `train` extra, and the paper's the `local` extra.
+    """
     from shopfloor.training.agents import agent_of_checkpoint
     from shopfloor.training.checkpoint import read_checkpoint
 

@@ -94,7 +94,7 @@ def _feature_agent(checkpoint: Checkpoint) -> Agent:
 def _paper_agent(policy: PaperPolicy, config: AgentConfig, pack: Pack | None) -> Agent:
     from shopfloor.training.paper_policy.agent import PaperAgent
 
-    policy.images = find_image_features(pack) if policy.reads_images else None
+    policy.use_images(find_image_features(pack) if policy.reads_images else None)
     policy.move_to(config.device)
     return PaperAgent(policy, 1.0 if config.temperature is None else config.temperature)
 

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from shopfloor.core.page import Page
 from shopfloor.data.image_features import ImageFeatures
-from shopfloor.errors import UsageError, require_extra
-from shopfloor.training.paper_policy.choice_model import ChoiceModel, Scores
+from shopfloor.errors import DataError, UsageError, require_extra
+from shopfloor.training.paper_policy.choice_model import IMAGE_WIDTH, ChoiceModel, Scores
 from shopfloor.training.paper_policy.observations import Choice, click_choice, search_choice
 from shopfloor.training.paper_policy.search_model import SearchModel
 
@@ -95,6 +95,12 @@ class PaperPolicy:
             # There, the fused kernel's backward pass is slower than plain products of matrices.
             self.choice_model.bert.set_attn_implementation("eager")
 
+    def use_images(self, features: ImageFeatures | None) -> None:
+        """Give these features to the choice model, if it has a layer for them."""
+        self.images = features if self.reads_images else None
+        if self.images and (width := len(self.images.of(None))) != IMAGE_WIDTH:
+            raise DataError(f"The image features have {width} numbers each, not {IMAGE_WIDTH}. Use the original's.")
+
     def forget_queries(self) -> None:
         """Have each instruction's queries written anew, as is needed once the search model has changed."""
         self._queries.clear()
@@ -113,7 +119,7 @@ class PaperPolicy:
     def scores(self, choices: Sequence[Choice]) -> list[Scores]:
         """The choice model's scores, in one pass."""
         images = None
-        if self.images and self.reads_images:
+        if self.images:
             images = torch.stack([self.images.of(choice.picture) for choice in choices]).float()
         scores: list[Scores] = self.choice_model(choices, images, bfloat16=self.bfloat16)
         return scores

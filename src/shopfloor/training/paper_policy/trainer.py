@@ -110,7 +110,7 @@ class _PaperTrainer(ABC):
         self._files = weights.files_in(checkpoint) if checkpoint and is_resumed else weights.model_files(policy)
         policy.search_candidates = self._settings.search_candidates
         policy.bfloat16 = self._settings.bfloat16
-        policy.images = self._images
+        policy.use_images(self._images)
         policy.move_to(self._device)
         self._optimizers = {
             name: torch.optim.Adam(network.parameters(), fused=True) for name, network in policy.networks.items()
@@ -263,6 +263,11 @@ class PaperImitation(_PaperTrainer):
             "queries": digest_of({}, self._queries) if self._queries else None,
             **super().settings,
         }
+
+    def start(self, checkpoint: Checkpoint | None, seed: int) -> None:
+        super().start(checkpoint, seed)
+        if self._queries and self._policy.search_model is None:
+            raise UsageError("--init has no search model to learn the queries. Add --search-model NAME.")
 
     def _update(self, number: int, generator: np.random.Generator) -> list[Episode[Any]]:
         settings = self._settings

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import pickle
+import struct
 import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -34,7 +35,7 @@ _MAY_BE_LEFT_OVER = ("bert.embeddings.position_ids",)
 _MAY_BE_MISSING = ("bert.pooler.", "linear_3.")
 # In a checkpoint, the arrays with this prefix are the bytes of the models' configs and tokenizers.
 _FILES = "files/"
-_LOADING_ERRORS = (OSError, ValueError, RuntimeError, EOFError, KeyError, safetensors.SafetensorError)
+_LOADING_ERRORS = (OSError, ValueError, RuntimeError, EOFError, LookupError, struct.error, safetensors.SafetensorError)
 
 
 class AuthorsAgent(NamedTuple):
@@ -200,7 +201,7 @@ def _weights_file(source: str) -> Path:
         found = transformers.utils.cached_file(_expanded(source), name, _raise_exceptions_for_missing_entries=False)
         if found:
             return Path(found)
-    raise FileNotFoundError(f"it has none of {', '.join(_WEIGHT_FILES)}")
+    raise FileNotFoundError(f"none of {', '.join(_WEIGHT_FILES)} could be had")
 
 
 def _read_state_dict(path: Path) -> dict[str, torch.Tensor]:
