@@ -12,6 +12,8 @@ from shopfloor.errors import DataError, UsageError
 from shopfloor.evaluation.run_folder import RunFolder
 from shopfloor.suites.classic.demonstrations import OTHER_PAGE, OTHER_PRICE_LIMIT, SEVERAL_GOALS
 from shopfloor.suites.classic.held_out import held_out_split
+from shopfloor.training.config import make_config
+from shopfloor.training.demonstrations import open_demonstrations
 from tests.catalogues import make_pack, record
 from tests.evaluation.test_site_logs import actions_of, import_logs, purchase, states_of
 from tests.support import run_cli
@@ -93,6 +95,10 @@ def test_webshops_test_goals_stay_out_of_train_where_a_pack_orders_them_otherwis
     episodes = [episode(shop, 1500), episode(shop, 1501)]
     summary, kept = imported(tmp_path, episodes, None, profile=shop.spec.profile)
     assert ([each.task for each in kept], summary.in_other_splits, summary.held_out) == ([1500], 1, 0)
+    (tmp_path / "all").mkdir()
+    imported(tmp_path / "all", episodes, profile=shop.spec.profile)
+    config = make_config(profile=shop.spec.profile, goals="human")
+    assert open_demonstrations(config, tmp_path / "all" / "run").tasks == [1500]
 
 
 def test_an_instruction_of_several_goals_is_the_firsts(tmp_path):

@@ -1,5 +1,6 @@
 import json
 import random
+import shutil
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -397,3 +398,23 @@ def test_a_model_of_the_wrong_kind_is_refused(cli, encoder, search_model, stored
         cli(*train, "--encoder", tmp_path)
     with pytest.raises(UsageError, match="--init holds another policy"):
         cli(*train, "--init", stored)
+
+
+def test_an_encoder_that_would_have_random_layers_is_refused(encoder, tmp_path):
+    shutil.copytree(encoder, tmp_path, dirs_exist_ok=True)
+    transformers.AutoConfig.from_pretrained(encoder, num_hidden_layers=2).save_pretrained(tmp_path)
+    with pytest.raises(DataError, match=r"lacks encoder\.layer\.1\."):
+        weights.new_choice_model(str(tmp_path), images=False)
+
+
+def test_rl_starts_from_the_authors_imitation_weights(cli, state, tmp_path):
+    torch.save(state, tmp_path / "model.pth")
+    quick = ("--max-turns", 4, "--eval-tasks", 1, "--updates", 1, "--learning-rate", 1e-9)
+    start = ("--policy", "paper", "--choice-model", tmp_path / "model.pth", "--search-model", "none")
+    assert "--max-turns 4 --agent" in cli("train", "rl", *quick, *start, "--output", tmp_path / "rl").out
+    trained = read_checkpoint(tmp_path / "rl").weights
+    assert np.allclose(trained["choice.linear_1.weight"], state["linear_1.weight"].numpy())
+    with pytest.raises(UsageError, match="There is no search model"):
+        cli("train", "rl", "--init", tmp_path / "rl", "--search-candidates", 5, "--output", tmp_path / "more")
+    with pytest.raises(DataError, match="Give it as --agent"):
+        weights.authors_policy("paper-il", str(tmp_path / "rl" / POLICY_FILE), "none")

@@ -31,6 +31,7 @@ _BATCH = "The tasks of a batch. Default: 64 for imitation, 16 for rl; 4 for the 
 _EVAL_EVERY = "Updates between evaluations and saves. Default: 20; 250 for the paper's policy."
 _POLICY = "A small network on features, or the paper's two models. Default: that of --init, else features."
 _ENCODER = "The paper's policy: the choice model's encoder, by name or folder. Default: bert-base-uncased."
+_CHOICE_MODEL = "The paper's policy: start from the authors' imitation weights, by name, file or folder."
 _SEARCH_MODEL = "The paper's policy: a sequence-to-sequence model, or none. Default: facebook/bart-base."
 _CANDIDATES = "The paper's policy: the queries to choose among; 1 takes the best. Default: 1 for imitation, 10 for rl."
 _SEARCH_RATE = "The paper's policy: the search model's learning rate; 0 freezes it. Default: 5e-5."
@@ -42,7 +43,7 @@ _RAY = "Collect episodes on a Ray cluster: HOST:PORT, ray://HOST:PORT or auto."
 _OWN_FLAGS = {
     "features": ("ray", "group_size"),
     "paper": (
-        *("encoder", "search_model", "search_candidates", "bfloat16", "device"),
+        *("encoder", "choice_model", "search_model", "search_candidates", "bfloat16", "device"),
         *("search_learning_rate", "queries", "teacher_share", "no_dropout"),
     ),
 }
@@ -67,6 +68,7 @@ def _training_flags(command: Command) -> Command:
         click.option("--init", type=PATH, help="Start from this checkpoint, or training folder."),
         click.option("--policy", type=click.Choice(list(_OWN_FLAGS)), help=_POLICY),
         click.option("--encoder", help=_ENCODER),
+        click.option("--choice-model", help=_CHOICE_MODEL),
         click.option("--search-model", help=_SEARCH_MODEL),
         click.option("--search-candidates", type=click.IntRange(1, 50), help=_CANDIDATES),
         click.option("--bfloat16", is_flag=True, help="The paper's policy: train and play in mixed precision."),
@@ -122,7 +124,7 @@ def _train(method: str, arguments: dict[str, Any]) -> None:
     start = read_checkpoint(given["init"]) if "init" in given else None
     policy = _choose_policy(given, start)
     given = _LOOP_DEFAULTS[policy, method] | given
-    _check_flags(given)
+    _check_flags(given, start)
     config = make_config(
         max_turns=arguments["max_turns"],
         long_episodes=policy == "paper",
@@ -137,7 +139,7 @@ def _train(method: str, arguments: dict[str, Any]) -> None:
             trainer = _feature_trainer(method, config, given, stack)
         training = Training(trainer, given["output"], given["updates"], given["seed"], start, given["eval_every"])
         curve = _run(training, arguments["resume"])
-    _report(training, curve, arguments["as_json"])
+    _report(training, curve, arguments["max_turns"], arguments["as_json"])
 
 
 def _choose_policy(given: dict[str, Any], start: Checkpoint | None) -> str:
@@ -152,16 +154,17 @@ def _choose_policy(given: dict[str, Any], start: Checkpoint | None) -> str:
     return policy
 
 
-def _check_flags(given: dict[str, Any]) -> None:
+def _check_flags(given: dict[str, Any], start: Checkpoint | None) -> None:
     """Refuse flags that another makes idle, and numbers out of range. Click's ranges would let NaN through."""
-    if "init" in given and "encoder" in given:
-        raise UsageError("With --init, the encoder is the checkpoint's. Leave out --encoder.")
+    if len(starts := [flag_of(name) for name in ("init", "choice_model", "encoder") if name in given]) > 1:
+        raise UsageError(f"With {starts[0]}, the encoder is that of its weights. Leave out {starts[1]}.")
     if "demonstrations" in given and "teacher_share" in given:
         raise UsageError("With --demonstrations, their own actions are taken. Leave out --teacher-share.")
-    if given.get("search_model") == "none":
+    inherits_none = start is not None and "search_model" not in given and not start.has_search_model
+    if given.get("search_model") == "none" or inherits_none:
         for name in ("queries", "search_learning_rate", "search_candidates"):
             if name in given:
-                raise UsageError(f"There is no search model. Leave out {flag_of(name)}.")
+                raise UsageError(f"There is no search model. Leave out {flag_of(name)}, or give --search-model.")
     if "queries" in given and given.get("search_learning_rate") == 0:
         raise UsageError("A search model with a learning rate of 0 learns no query. Leave out --queries.")
     if not 0 < given.get("learning_rate", 1) <= 1:
@@ -225,7 +228,7 @@ def _run(training: Training, resume: bool) -> list[CurvePoint]:
             raise
 
 
-def _report(training: Training, curve: list[CurvePoint], as_json: bool) -> None:
+def _report(training: Training, curve: list[CurvePoint], max_turns: int | None, as_json: bool) -> None:
     from shopfloor.training.checkpoint import POLICY_FILE
     from shopfloor.training.folder import CURVE_FILE, best_point
 
@@ -235,7 +238,8 @@ def _report(training: Training, curve: list[CurvePoint], as_json: bool) -> None:
     if as_json:
         print_json({"checkpoint": str(policy), "curve": str(curve_file), "best": best, "last": curve[-1]})
         return
-    evaluate = shlex.join(["shopfloor", "run", *training.trainer.config.run_flags, "--agent", str(policy)])
+    limit = ["--max-turns", str(max_turns)] if max_turns else []
+    evaluate = shlex.join(["shopfloor", "run", *training.trainer.config.run_flags, *limit, "--agent", str(policy)])
     say(
         f"Trained on {curve[-1]['episodes']:,} episodes. Kept update {best['update']}: {_metrics(best)}.\n"
         f"Checkpoint: {policy}\nLearning curve: {curve_file}\nEvaluate it with: {evaluate}"

@@ -50,6 +50,11 @@ class Checkpoint(NamedTuple):
         return "paper" in self.policy
 
     @property
+    def has_search_model(self) -> bool:
+        """Whether it holds the paper's search model."""
+        return any(name.startswith("search.") for name in self.weights)
+
+    @property
     def digest(self) -> str:
         """The checksum of everything that decides how the policy plays."""
         return digest_of(self.weights, self.policy if self.is_paper else self.max_turns)

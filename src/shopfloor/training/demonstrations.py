@@ -14,6 +14,7 @@ from shopfloor.core.suite import ShopSpec, oracle_actions
 from shopfloor.errors import UsageError
 from shopfloor.evaluation.run_folder import RunFolder
 from shopfloor.storefront.state import State
+from shopfloor.suites.classic.held_out import held_out_split
 from shopfloor.training.config import TrainingConfig
 
 # The settings that decide what a task's index means. By each field of `ShopSpec`, its name in a message.
@@ -64,11 +65,15 @@ def _from_oracle(config: TrainingConfig, min_reward: float) -> Demonstrations:
 
 def _from_run(config: TrainingConfig, run: Path, min_reward: float) -> Demonstrations:
     folder = RunFolder(run)
-    spec = folder.read_header().config.episodes.spec
+    saved = folder.read_header().config
+    spec = saved.episodes.spec
     _require_same_tasks(run, spec, config.shop.spec)
     allowed = config.train_tasks if isinstance(config.train_tasks, range) else set(config.train_tasks)
     episodes = list(folder.read_trajectories())
     usable = [episode for episode in episodes if episode.task in allowed]
+    if saved.is_log:
+        # People played WebShop's test goals too, which another pack or protocol may put among its training tasks.
+        usable = [episode for episode in usable if held_out_split(episode.instruction) is None]
     purchases = {}
     actions: dict[int, list[list[str]]] = {}
     # Of several trials of a task, the best is written last.

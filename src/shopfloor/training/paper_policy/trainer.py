@@ -54,6 +54,8 @@ class PaperSettings:
     # None stands for the paper's, or for that of the checkpoint that the training starts from.
     encoder: str | None = None
     search_model: str | None = None
+    # The authors' imitation weights, to start from in place of a pretrained encoder.
+    choice_model: str | None = None
     search_candidates: int
     tasks_per_update: int = 4
     learning_rate: float
@@ -150,7 +152,10 @@ class _PaperTrainer(ABC):
     def _new_policy(self, seed: int) -> PaperPolicy:
         settings = self._settings
         with weights.seeded(seed):
-            choice_model = weights.new_choice_model(settings.encoder or weights.ENCODER, images=bool(self._images))
+            if settings.choice_model:
+                choice_model = weights.authors_choice_model(weights.AUTHORS_AGENTS["paper-il"], settings.choice_model)
+            else:
+                choice_model = weights.new_choice_model(settings.encoder or weights.ENCODER, images=bool(self._images))
             return PaperPolicy(choice_model, weights.load_search_model(settings.search_model or PRETRAINED))
 
     def _state_of(self, name: str) -> Any:
@@ -263,11 +268,6 @@ class PaperImitation(_PaperTrainer):
             "queries": digest_of({}, self._queries) if self._queries else None,
             **super().settings,
         }
-
-    def start(self, checkpoint: Checkpoint | None, seed: int) -> None:
-        super().start(checkpoint, seed)
-        if self._queries and self._policy.search_model is None:
-            raise UsageError("--init has no search model to learn the queries. Add --search-model NAME.")
 
     def _update(self, number: int, generator: np.random.Generator) -> list[Episode[Any]]:
         settings = self._settings

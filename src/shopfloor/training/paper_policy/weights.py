@@ -64,12 +64,17 @@ def new_choice_model(encoder: str, *, images: bool) -> ChoiceModel:
     """A pretrained encoder, from the Hub or a folder, under new layers. They are drawn from torch's generator."""
     with _loading(f"The encoder {encoder}"):
         name = _expanded(encoder)
-        network = transformers.AutoModel.from_pretrained(
-            name, dtype=torch.float32, weights_only=True, trust_remote_code=False
+        network, report = transformers.AutoModel.from_pretrained(
+            name, dtype=torch.float32, weights_only=True, trust_remote_code=False, output_loading_info=True
         )
         tokenizer = transformers.AutoTokenizer.from_pretrained(name, trust_remote_code=False)
     if network.config.is_encoder_decoder or tokenizer.pad_token_id is None:
         raise DataError(f"{encoder} is not an encoder of text. Give --encoder a model like {ENCODER}.")
+    # A pretrained model may have further heads, and may lack the pooler, which is not used.
+    if missing := [key for key in report["missing_keys"] if not key.startswith("pooler.")]:
+        raise DataError(
+            f"The encoder {encoder} lacks {min(missing)}. Check that its weights belong to its config.json."
+        )
     if len(tokenizer) <= len(tokenizer.all_special_tokens):
         raise DataError(f"The encoder {encoder} has no tokenizer. Save its tokenizer beside it.")
     tokenizer.add_tokens(list(MARKERS), special_tokens=True)
@@ -89,6 +94,8 @@ def authors_choice_model(agent: AuthorsAgent, source: str) -> ChoiceModel:
     what = f"The choice model {source}"
     with _loading(what):
         state = _read_state_dict(_weights_file(source))
+    if any(key.startswith(_FILES) for key in state):
+        raise DataError(f"{source} is a checkpoint of `shopfloor train`. Give it as --agent, or as --init.")
     with _loading(f"{ENCODER}, which the authors' choice model is built on,"):
         tokenizer = transformers.AutoTokenizer.from_pretrained(ENCODER)
         config = transformers.AutoConfig.from_pretrained(ENCODER, vocab_size=len(tokenizer) + len(MARKERS))
@@ -246,9 +253,10 @@ def _loading(what: str) -> Iterator[None]:
             "Save its weights alone, with torch.save(model.state_dict(), path)."
         ) from error
     except _LOADING_ERRORS as error:
-        reason = str(error).partition("\n")[0]
+        reason = str(error).partition("\n")[0] or "it is empty or cut short"
         raise DataError(
-            f"{what} cannot be loaded ({reason}). Check the name and the connection, or give a folder that holds it."
+            f"{what} cannot be loaded ({reason}). For a name on the Hub, check it and the connection. For a file or a "
+            "folder, copy it again."
         ) from error
 
 
