@@ -1,15 +1,18 @@
 import json
 from dataclasses import replace
 
+import click
 import numpy as np
 import pytest
+from click.testing import CliRunner
 
 from tests.support import needs
 
 torch = needs("torch")
 
 
-from shopfloor import Rules  # noqa: E402
+from shopfloor import Episode, Rules  # noqa: E402
+from shopfloor.cli.train import train as train_command  # noqa: E402
 from shopfloor.errors import DataError, UsageError  # noqa: E402
 from shopfloor.suites.classic.protocols import PROTOCOLS  # noqa: E402
 from shopfloor.training.checkpoint import POLICY_FILE, read_checkpoint  # noqa: E402
@@ -35,6 +38,10 @@ def imitation(config, tasks=4):
 
 def rl(config, tasks=3):
     return PolicyGradient(config, 3, RL_FROM_SCRATCH.changed(tasks, None))
+
+
+def shaped_rl(config):
+    return PolicyGradient(config, 3, RL_FROM_SCRATCH.changed(3, None), shaping=True)
 
 
 def untimed(curve):
@@ -69,13 +76,45 @@ def test_imitation_learns_to_shop_for_real_products_that_it_never_saw(small, tmp
     assert after["eval_sr"] >= 0.6
 
 
+def test_shaping_credits_each_turn_with_the_shaped_rewards_from_there_on(config):
+    methods = [rl(config), shaped_rl(config)]
+    plain, shaped = (collect(each.job(initial_weights(0), 0, np.random.default_rng(0))) for each in methods)
+    assert [(each.actions, each.reward) for each in shaped] == [(each.actions, each.reward) for each in plain]
+    assert not any(each.potentials for each in plain)
+    sums = []
+    for rollout in shaped[:3]:
+        episode = Episode(config.shop, rollout.task, config.rules)
+        potentials = [episode.progress().potential()]
+        for action in rollout.actions:
+            episode.step(action)
+            potentials.append(episode.progress().potential())
+        sums.append(np.cumsum(np.diff(potentials)[::-1])[::-1])
+    assert np.concatenate(sums).std() > 0
+    for own, before, after in zip(sums, methods[0].advantages(plain), methods[1].advantages(shaped), strict=False):
+        assert after == pytest.approx(before + own - np.concatenate(sums).mean())
+
+
+def test_the_command_saves_shaping_and_refuses_it_where_it_has_no_effect(tmp_path):
+    def train(*flags):
+        small = ["--updates", "1", "--tasks-per-update", "2", "--eval-tasks", "2", "--output", str(tmp_path)]
+        CliRunner().invoke(train_command, [*flags, *small], standalone_mode=False, catch_exceptions=False)
+
+    with pytest.raises(click.UsageError, match="--shaping"):
+        train("imitation", "--shaping")
+    with pytest.raises(UsageError, match="--shaping is for --policy features"):
+        train("rl", "--policy", "paper", "--shaping")
+    train("rl", "--shaping")
+    with pytest.raises(UsageError, match="shaping was True, not unset"):
+        train("rl", "--resume")
+
+
 def test_the_reward_alone_improves_a_policy(config, tmp_path):
     method = PolicyGradient(config, 4, RL_FROM_SCRATCH.changed(8, 0.01))
     _, early, _, late = Training(FeatureTrainer(config, method), tmp_path, 15, eval_every=5).run()
     assert late["train_score"] > early["train_score"] + 0.15
 
 
-@pytest.mark.parametrize("method", [imitation, rl])
+@pytest.mark.parametrize("method", [imitation, rl, shaped_rl])
 def test_an_interrupted_training_resumes_to_the_same_bytes(config, method, tmp_path):
     def interrupt(done, point):
         if done == 3:

@@ -41,7 +41,7 @@ _SEED = "Seeds the weights, the batches and the actions."
 _RAY = "Collect episodes on a Ray cluster: HOST:PORT, ray://HOST:PORT or auto."
 # The flags that only one policy takes.
 _OWN_FLAGS = {
-    "features": ("ray", "group_size"),
+    "features": ("ray", "group_size", "shaping"),
     "paper": (
         *("encoder", "choice_model", "search_model", "search_candidates", "bfloat16", "device"),
         *("search_learning_rate", "queries", "teacher_share", "no_dropout"),
@@ -110,6 +110,7 @@ def imitation(**given: Any) -> None:
 @train.command()
 @_training_flags
 @click.option("--group-size", type=click.IntRange(2, 256), help="The episodes of each task in a batch. Default: 8.")
+@click.option("--shaping", is_flag=True, help="Add potential-based shaping to each turn's reward. No Score has it.")
 def rl(**given: Any) -> None:
     """Learn from the reward by policy gradient, from scratch or from a checkpoint."""
     _train("rl", given)
@@ -185,7 +186,8 @@ def _feature_trainer(method: str, config: TrainingConfig, given: dict[str, Any],
         way = trainer.Imitation(config, demonstrations, trainer.IMITATION.changed(*changes))
     else:
         usual = trainer.RL_FROM_CHECKPOINT if "init" in given else trainer.RL_FROM_SCRATCH
-        way = trainer.PolicyGradient(config, given.get("group_size", _GROUP_SIZE), usual.changed(*changes))
+        group_size = given.get("group_size", _GROUP_SIZE)
+        way = trainer.PolicyGradient(config, group_size, usual.changed(*changes), "shaping" in given)
     if "ray" not in given:
         return trainer.FeatureTrainer(config, way)
     from shopfloor.integrations.ray.rollouts import ray_collector

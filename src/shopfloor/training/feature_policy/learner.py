@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
+from numpy.typing import NDArray
 
 from shopfloor.errors import require_extra
 from shopfloor.training.feature_policy.network import MOMENT_SHAPES, Weights, score
@@ -20,6 +21,9 @@ else:
     adam = require_extra("torch.optim.adam", "train").adam
 
 _MAX_GRADIENT_NORM = 1.0
+
+# Of an episode: one number for all its turns, or one for each.
+Advantage = float | NDArray[np.float64]
 
 
 class Learner:
@@ -46,7 +50,9 @@ class Learner:
         """A copy of the optimizer's running means."""
         return {key: moment.numpy().copy() for key, moment in self._moments.items()}
 
-    def step(self, rollouts: Sequence[Rollout], advantages: Sequence[float], rate: float, entropy_bonus: float) -> None:
+    def step(
+        self, rollouts: Sequence[Rollout], advantages: Sequence[Advantage], rate: float, entropy_bonus: float
+    ) -> None:
         """Raise the log-probability of each episode's labelled actions in proportion to its advantage.
 
         Imitation labels the teacher's actions and gives each episode an advantage of 1. The policy gradient labels
@@ -59,7 +65,8 @@ class Learner:
         scores = score(self._parameters, rows)
         log_probabilities = scores - _log_sum_exp(scores, turn_of_row, len(sizes))[turn_of_row]
         labelled = _log_sum_exp(log_probabilities[labels], turn_of_row[labels], len(sizes))
-        advantage_of_turn = torch.tensor(np.repeat(advantages, [len(rollout.rows) for rollout in rollouts]))
+        by_turn = [np.full(len(rollout.rows), each) for rollout, each in zip(rollouts, advantages, strict=True)]
+        advantage_of_turn = torch.from_numpy(np.concatenate(by_turn))
         entropy = -(log_probabilities.exp() * log_probabilities).sum()
         loss = -((advantage_of_turn * labelled).sum() + entropy_bonus * entropy) / len(rollouts)
         self._descend(loss, rate)

@@ -35,6 +35,8 @@ class RolloutJob:
     # For imitation: each task's demonstrated purchase, and how often the teacher acts in the learner's place.
     purchases: Mapping[int, Purchase] | None = None
     teacher_share: float = 0.0
+    # Whether each turn's potential is recorded.
+    shaping: bool = False
 
 
 def make_job(config: TrainingConfig, weights: Weights, tasks: Sequence[int], **how: Any) -> RolloutJob:
@@ -53,6 +55,8 @@ class Rollout:
     # For each turn, a row for every candidate. Labelled are those that the teacher advised, or else the one taken.
     rows: list[Rows] = field(default_factory=list)
     labels: list[NDArray[np.bool_]] = field(default_factory=list)
+    # Under shaping, the potential before each turn.
+    potentials: list[float] = field(default_factory=list)
 
 
 class _RolloutPlayer:
@@ -66,6 +70,7 @@ class _RolloutPlayer:
         self._generator = None if job.seed is None else np.random.default_rng([job.seed, episode.task, member])
         self._target = target
         self._teacher_share = job.teacher_share
+        self._shaping = job.shaping
         self._actions: tuple[str, ...] = ()
 
     def look(self) -> Rows:
@@ -93,6 +98,8 @@ class _RolloutPlayer:
         self._memory.note(action)
         self.rollout.labels.append(labels)
         self.rollout.actions.append(action)
+        if self._shaping:
+            self.rollout.potentials.append(self.episode.progress().potential())
         _, self.rollout.reward, terminated, _ = self.episode.step(action)
         self.rollout.success = terminated and self.episode.suite.outcome(self.episode.state).success
 

@@ -2,18 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import asdict, dataclass, replace
 from typing import Any, Protocol
 
 import numpy as np
+from numpy.typing import NDArray
 
 from shopfloor.errors import UsageError
 from shopfloor.training.checkpoint import Checkpoint
 from shopfloor.training.config import TaskPool, TrainingConfig
 from shopfloor.training.demonstrations import Demonstrations
 from shopfloor.training.feature_policy.features import FEATURES
-from shopfloor.training.feature_policy.learner import Learner
+from shopfloor.training.feature_policy.learner import Advantage, Learner
 from shopfloor.training.feature_policy.network import Weights, initial_weights, one_thread, weights_of
 from shopfloor.training.feature_policy.rollouts import Rollout, RolloutJob, collect, make_job
 from shopfloor.training.loop import EpisodeScore, draw_seed
@@ -74,7 +75,7 @@ class TrainingMethod(Protocol):
     def job(self, weights: Weights, update: int, generator: np.random.Generator) -> RolloutJob:
         """The episodes to collect for an update."""
 
-    def advantages(self, rollouts: Sequence[Rollout]) -> list[float]:
+    def advantages(self, rollouts: Sequence[Rollout]) -> Sequence[Advantage]:
         """For each collected episode, how strongly its labelled actions are reinforced."""
 
 
@@ -107,9 +108,12 @@ class Imitation:
 
 
 class PolicyGradient:
-    """REINFORCE, with the mean return of a group of episodes on one task as their baseline."""
+    """REINFORCE, with the mean return of a group of episodes on one task as their baseline.
 
-    def __init__(self, config: TrainingConfig, group_size: int, schedule: Schedule) -> None:
+    With `shaping`, each turn is credited with the shaped rewards from that turn on. Nothing is discounted.
+    """
+
+    def __init__(self, config: TrainingConfig, group_size: int, schedule: Schedule, shaping: bool = False) -> None:
         if (episodes := schedule.tasks_per_update * group_size) > _MOST_EPISODES:
             raise UsageError(
                 f"A batch holds at most {_MOST_EPISODES:,} episodes, not {episodes:,}. "
@@ -118,27 +122,45 @@ class PolicyGradient:
         self.schedule = schedule
         self._config = config
         self._group_size = group_size
+        self._shaping = shaping
         self._pool = TaskPool(config.shop, config.train_tasks)
 
     @property
     def settings(self) -> dict[str, Any]:
-        """The method's name, and the size of a group."""
-        return {"method": "rl", "group_size": self._group_size}
+        """The method's name, the size of a group, and shaping where it is on."""
+        settings: dict[str, Any] = {"method": "rl", "group_size": self._group_size}
+        if self._shaping:
+            settings["shaping"] = True
+        return settings
 
     def job(self, weights: Weights, update: int, generator: np.random.Generator) -> RolloutJob:
         """A batch of tasks, each to be played by a group of episodes."""
         tasks = self._pool.draw(generator, self.schedule.tasks_per_update)
-        return make_job(self._config, weights, tasks, seed=draw_seed(generator), group_size=self._group_size)
+        return make_job(
+            self._config, weights, tasks, seed=draw_seed(generator), group_size=self._group_size, shaping=self._shaping
+        )
 
-    def advantages(self, rollouts: Sequence[Rollout]) -> list[float]:
-        """Each episode's return, less the mean of its group."""
+    def advantages(self, rollouts: Sequence[Rollout]) -> Sequence[Advantage]:
+        """Each episode's return, less the mean of its group. Shaping adds a term for each turn."""
         returns = [
             _SUCCESS_SHARE * each.success + (1 - _SUCCESS_SHARE) * each.reward - _STEP_COST * len(each.actions)
             for each in rollouts
         ]
         groups = np.reshape(returns, (-1, self._group_size))
         advantages: list[float] = (groups - groups.mean(axis=1, keepdims=True)).ravel().tolist()
-        return advantages
+        if not self._shaping:
+            return advantages
+        return [advantage + terms for advantage, terms in zip(advantages, self._shaping_terms(rollouts), strict=True)]
+
+    def _shaping_terms(self, rollouts: Sequence[Rollout]) -> Iterator[NDArray[np.float64]]:
+        """For each episode, the sum of the shaping terms from each turn on, less the mean over its group's turns.
+
+        An episode's last potential is 0, so that sum is minus the potential before the turn.
+        """
+        for first in range(0, len(rollouts), self._group_size):
+            sums = [-np.array(rollout.potentials) for rollout in rollouts[first : first + self._group_size]]
+            mean = np.concatenate(sums).mean()
+            yield from (each - mean for each in sums)
 
 
 class FeatureTrainer:
