@@ -30,7 +30,9 @@ class ShopEnv(BaseTextEnv):
         return BaseTextEnvStepOutput(observations=[], reward=self.episode.trajectory().reward, done=True, metadata={})
 
     def get_metrics(self):
-        return episode_metrics(self.episode.trajectory()) | {"out_of_tokens": float(not self.episode.over)}
+        metrics = episode_metrics(self.episode.trajectory()) | {"out_of_tokens": float(not self.episode.over)}
+        # SkyRL drops a step's metadata. It keeps these for each episode, and averages those that are numbers.
+        return metrics | self.episode.progress_info
 
 
 register(id="shopfloor", entry_point=ShopEnv)

@@ -20,7 +20,7 @@ from shopfloor.chat import Action, environment_registry
 from shopfloor.cli import _shopfloor
 from shopfloor.core.settings import flag_of
 from shopfloor.core.suite import SHOP_SETTINGS, SUITES
-from shopfloor.evaluation.episode_config import EPISODE_SETTINGS
+from shopfloor.evaluation.episode_config import EPISODE_SETTINGS, PROGRESS_SETTINGS
 from shopfloor.evaluation.export import export_run
 from shopfloor.hosts import trl
 from shopfloor.suites.classic.protocols import PROTOCOLS
@@ -381,10 +381,11 @@ def has_prompt_effect(name, request):
 
 
 def test_every_setting_has_a_case(tmp_path):
-    assert {*cases("classic", tmp_path), "suite"} == set(EPISODE_SETTINGS)
+    # Those of progress are in test_progress_settings.py.
+    assert {*cases("classic", tmp_path), "suite", *PROGRESS_SETTINGS} == set(EPISODE_SETTINGS)
 
 
-@pytest.mark.parametrize("name", [name for name in EPISODE_SETTINGS if name != "suite"])
+@pytest.mark.parametrize("name", [name for name in EPISODE_SETTINGS if name not in ("suite", *PROGRESS_SETTINGS)])
 @pytest.mark.parametrize("suite", ALL_SUITES, ids=lambda name: name.rpartition(":")[2].lower())
 @pytest.mark.parametrize("through", INTERFACES)
 def test_a_setting_takes_effect_or_is_refused_by_name(through, suite, name, tmp_path, monkeypatch):

@@ -63,7 +63,8 @@ def roll_out(config, profile, folder):
     from skyrl.train.generators.skyrl_gym_generator import SkyRLGymGenerator
     from skyrl.train.generators.utils import prepare_generator_input
 
-    episodes = EpisodeConfig.from_settings(TRAINER, profile=profile, protocol="holdout", split="train", max_tasks=TASKS)
+    settings = {"protocol": "holdout", "split": "train", "max_tasks": TASKS, "progress": True}
+    episodes = EpisodeConfig.from_settings(TRAINER, profile=profile, **settings)
     write_parquet(episodes, folder / "train.parquet")
     tokenizer = download_tokenizer()
     rows = PromptDataset([str(folder / "train.parquet")], tokenizer, config.trainer.max_prompt_length, num_workers=1)
@@ -79,6 +80,7 @@ def test_episodes_of_the_full_length_earn_their_reward(configure, small, tmp_pat
     assert [sum(rewards) for rewards in output["rewards"]] == [1.0] * TASKS
     metrics = output["rollout_metrics"]
     assert (metrics["environment/turns"], metrics["environment/out_of_tokens"]) == (15, 0)
+    assert [len(each["progress"]) for each in output["env_metrics"]] == [16] * TASKS
 
 
 def test_skyrl_s_own_token_limit_ends_every_episode_at_its_first_search(configure, small, tmp_path):

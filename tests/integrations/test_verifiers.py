@@ -57,11 +57,12 @@ def shown(requests):
 def test_the_task_set_scores_as_shopfloor_run_does(tmp_path, service, suite, style):  # noqa: F811
     model = ScriptedModel(suite, style)
     run, expected = model.run(tmp_path, service), shown(service.requests)
-    traces = vf_eval(tmp_path, service, "shopfloor-verifiers", *flags(model.settings(tmp_path)))
+    traces = vf_eval(tmp_path, service, "shopfloor-verifiers", *flags(model.settings(tmp_path) | {"progress": True}))
     assert shown(service.requests) == expected
     for trace, episode in zip(traces, run.trajectories, strict=True):
         assert (trace["rewards"]["reward"]["score"], trace["info"]["actions"]) == (episode.reward, episode.actions)
         assert (trace["task"]["data"]["id"], trace["metrics"]["repairs"]) == (episode.task_id, episode.repairs)
+        assert len(trace["info"]["progress"]) == len(episode.replies) + 1
 
 
 def test_the_task_set_honours_the_filter_the_limit_and_the_system_prompt(tmp_path, service):  # noqa: F811

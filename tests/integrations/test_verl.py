@@ -32,7 +32,7 @@ def batch_of(folder, models, tokenizer, response_length):
     """The models' rows and replies, and what differs from the example's config."""
     files = [str(folder / f"{response_length}-{number}.parquet") for number in range(len(models))]
     for model, file in zip(models, files, strict=True):
-        write_parquet(EpisodeConfig.from_settings(TRAINER, **model.settings(folder)), Path(file))
+        write_parquet(EpisodeConfig.from_settings(TRAINER, progress=True, **model.settings(folder)), Path(file))
     overrides = [
         f"actor_rollout_ref.model.path={tokenizer.name_or_path}",
         f"actor_rollout_ref.rollout.n={GROUP}",
@@ -77,6 +77,8 @@ def test_the_mask_holds_exactly_the_replies_and_the_reward_is_the_run_s(rollouts
             assert rollout["trained_on"] == [token for reply in replies for token in reply]
             assert rollout["reward"] == pytest.approx(episode.reward)
             assert (rollout["repairs"], rollout["out_of_tokens"]) == (episode.repairs, 0)
+            assert len(rollout["progress"]) == len(replies) + 1
+            assert rollout["progress"][-1]["state_key"] not in rollout["text"]
             # The last reply may hold several calls, whose results the model never sees.
             last_reply = max(number for number, step in enumerate(episode.steps) if step.reply)
             for step in episode.steps[:last_reply]:

@@ -69,6 +69,7 @@ def roll_out(config, files, replies):
                 "trained_on": tokens[mask.bool()].tolist(),
                 "text": tokenizer.decode(tokens),
                 "reward": scores.sum().item(),
+                "progress": extra["progress"],
                 **extra["reward_extra_info"],
             }
         )

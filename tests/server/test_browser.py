@@ -99,7 +99,7 @@ def test_the_gymnasium_env_gives_what_the_text_env_gives(sample_shop, cart_shop,
     actions = ["click[nothing]", *(purchase(sample_shop, task) if suite == "classic" else cart_shop.oracle(task))]
     found = []
     for name in ("WebShopBrowser-v0", "WebShop-v0"):
-        with gymnasium.make(f"shopfloor:{name}", suite=suite) as env:
+        with gymnasium.make(f"shopfloor:{name}", suite=suite, progress=True) as env:
             found.append([env.reset(options={"task_index": task}), *map(env.step, actions)])
     assert found[0] == found[1]
     assert found[0][-1][1:3] == (1.0, True)
@@ -107,6 +107,7 @@ def test_the_gymnasium_env_gives_what_the_text_env_gives(sample_shop, cart_shop,
 
 def test_the_gymnasium_env_follows_a_protocol_a_filter_and_a_rule_for_thoughts():
     settings = {"protocol": "agentgym", "allow_other_pack": True, "kinds": "garden", "thoughts": "free"}
+    settings["shaping_discount"] = 0.9
     actions = ["think[a mug]", "search[mug]", "think[none]", *["click[nothing]"] * 9, "think[late]"]
     found = []
     for name in ("WebShopBrowser-v0", "WebShop-v0"):

@@ -38,6 +38,9 @@ from shopfloor.server.config import (
 @click.option("--max-episodes", default=DEFAULT_MAX_EPISODES, help="How many may be live at once.")
 @click.option("--idle-timeout", type=float, default=DEFAULT_IDLE_SECONDS, help="Seconds until an episode expires.")
 @click.option("--front-page/--no-front-page", default=True, help="The pages for people, which explain rewards.")
+@click.option(
+    "--progress", is_flag=True, help="Let clients of the JSON API ask for progress, which gives answers away."
+)
 def serve(
     host: str,
     port: int,
@@ -50,6 +53,7 @@ def serve(
     max_episodes: int,
     idle_timeout: float,
     front_page: bool,
+    progress: bool,
     **shop_settings: Any,
 ) -> None:
     """Serve the shop to people, browser agents and remote workers."""
@@ -73,6 +77,7 @@ def serve(
             max_episodes=max_episodes,
             idle_seconds=idle_timeout,
             front_page=front_page,
+            progress=progress,
             is_public=not is_loopback(host),
             allowed_hosts=allowed_hosts,
         )
@@ -80,6 +85,8 @@ def serve(
         place = f" of {shop.pack.name}" if shop.pack else ""
         say(f"Serving {len(tasks):,} {shop.name} tasks{place} at {server.address_of(listener)}")
         say(f"Episodes are stored in {config.store}. Press Ctrl-C to stop.")
+        if progress:
+            say("Any client may ask for progress, which tells of the hidden goal. Evaluate no agent here.")
         for notice in shop.notices:
             say(notice)
         sys.stdout.flush()

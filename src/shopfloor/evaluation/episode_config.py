@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from shopfloor.core.episode import Episode, check_task, require_tasks
 from shopfloor.core.plugins import absolute_name
+from shopfloor.core.progress import Progress
 from shopfloor.core.rules import Rules
 from shopfloor.core.settings import Setting, check_settings, is_whole_number, refuse_unknown, require_count
 from shopfloor.core.splits import SPLITS, EvaluationProtocol
@@ -31,6 +32,7 @@ if TYPE_CHECKING:
 
 # The step limit of `shopfloor run` and of the trainers, where neither a protocol nor the suite has one.
 DEFAULT_MAX_TURNS = 20
+_SHAPING_DECAY = 0.9
 
 TASK_SETTINGS = {
     "split": Setting("test (the default), eval, train or all."),
@@ -51,9 +53,16 @@ PROMPT_SETTINGS = {
     "history": Setting("How many earlier turns the model sees. Default: all.", 0, 10**4, int),
     "no_repair": Setting("Take only actions that a reply writes exactly.", kind=bool),
 }
+PROGRESS_SETTINGS = {
+    "progress": Setting("Give the trainer each step's progress. The model is not shown it.", kind=bool),
+    "shaping_discount": Setting("Shape each step's reward, for a learner with this discount.", kind=float),
+    "shaping_decay": Setting(f"The potential's factor for each step to go. Default: {_SHAPING_DECAY}.", kind=float),
+}
 # Gymnasium's name for the step limit. Unlike `max_turns` under ReAct's view, it never counts the reset.
 _MAX_STEPS_SETTING = {"max_steps": Setting("The step limit.", kind=int)}
-EPISODE_SETTINGS = SHOP_SETTINGS | TASK_SETTINGS | RULE_SETTINGS | PROMPT_SETTINGS | _MAX_STEPS_SETTING
+EPISODE_SETTINGS = (
+    SHOP_SETTINGS | TASK_SETTINGS | RULE_SETTINGS | PROMPT_SETTINGS | PROGRESS_SETTINGS | _MAX_STEPS_SETTING
+)
 
 _TASKS_LISTED = 8
 
@@ -101,6 +110,60 @@ class PromptConfig:
 
 
 @dataclass(frozen=True)
+class ProgressConfig:
+    """What a trainer gets of each step's `Progress`: its fields, a shaped reward, both or neither."""
+
+    in_infos: bool = False
+    # None leaves the rewards as they are.
+    discount: float | None = None
+    decay: float = _SHAPING_DECAY
+
+    @classmethod
+    def from_settings(cls, settings: Mapping[str, Any]) -> ProgressConfig:
+        """The config of the `PROGRESS_SETTINGS` among a user's keywords. None leaves a default."""
+        given = check_settings({name: settings.get(name) for name in PROGRESS_SETTINGS}, PROGRESS_SETTINGS)
+        for name in ("shaping_discount", "shaping_decay"):
+            if not 0 < given.get(name, 1) <= 1:
+                raise UsageError(f"{name} is a number above 0 and at most 1, not {given[name]}. None leaves it out.")
+        if "shaping_decay" in given and "shaping_discount" not in given:
+            raise UsageError("shaping_decay has no effect alone. Turn shaping on with shaping_discount.")
+        decay = given.get("shaping_decay", _SHAPING_DECAY)
+        return cls(given.get("progress", False), given.get("shaping_discount"), decay)
+
+    @property
+    def shapes(self) -> bool:
+        """Whether rewards are shaped."""
+        return self.discount is not None
+
+    @property
+    def is_wanted(self) -> bool:
+        """Whether progress must be worked out at all."""
+        return self.in_infos or self.discount is not None
+
+    def check_start(self, start: Progress) -> None:
+        """Refuse shaping in a suite whose episodes start with this progress, if it has no potential."""
+        if self.shapes and start.best_reward is None:
+            raise UsageError(
+                "shaping_discount needs the best reward that is left, which only the classic suite knows, under its "
+                "own rules. Leave it out. progress=True gives what this suite does know."
+            )
+
+    def shaped(self, reward: float, before: Progress | None, after: Progress) -> float:
+        """A step's reward as the trainer gets it. `before` is needed only under shaping."""
+        if self.discount is None:
+            return reward
+        assert before is not None
+        return reward + self.discount * after.potential(self.decay) - before.potential(self.decay)
+
+    def info(self, progress: Progress, reward: float | None = None) -> dict[str, Any]:
+        """What is added to the info of a reset, or of a step that earned `reward`."""
+        info: dict[str, Any] = {"progress": progress.to_json()} if self.in_infos else {}
+        if self.shapes and reward is not None:
+            info["unshaped_reward"] = reward
+        return info
+
+
+@dataclass(frozen=True)
 class EpisodeConfig:
     """A shop, its rules, its prompts and its tasks. It is a plain value, so a saved run has one without its pack."""
 
@@ -111,6 +174,7 @@ class EpisodeConfig:
     # Where the settings depart from their protocol, and where the protocol departs from the published set-up.
     overrides: Sequence[str] = ()
     differences: Sequence[str] = ()
+    progress: ProgressConfig = ProgressConfig()
     # The user's keywords, in a form that gives this config again from any folder.
     keywords: Mapping[str, Any] = field(default_factory=dict, compare=False)
     # The suite, where it is already open.
@@ -139,7 +203,11 @@ class EpisodeConfig:
         available = len(tasks.indices)
         tasks = replace(tasks, indices=tasks.indices[: given.get("max_tasks")])
         prompts = _choose_prompts(suite, rules, interface, given)
-        config = cls(suite.spec, rules, prompts, tasks, keywords=_portable(given, suite.spec), opened=suite)
+        progress = ProgressConfig.from_settings(given)
+        if progress.shapes:
+            progress.check_start(Episode(suite, tasks.indices[0], rules).progress())
+        keywords = _portable(given, suite.spec)
+        config = cls(suite.spec, rules, prompts, tasks, progress=progress, keywords=keywords, opened=suite)
         if protocol := suite.spec.evaluation_protocol:
             overrides = _overrides(config, protocol, interface, available)
             config = replace(config, overrides=overrides, differences=list(protocol.differences))
@@ -211,6 +279,12 @@ def rules_of_turns(max_turns: int | None, view: str, thoughts: str | None, usual
 
 def _checked(settings: dict[str, Any], allowed: Collection[str]) -> dict[str, Any]:
     """The settings that were given, each of the right type. A list of tasks, under either name, comes as `tasks`."""
+    for name in ("shaping_discount", "shaping_decay"):
+        if name in settings and name not in allowed and "progress" in allowed:
+            raise UsageError(
+                f"{name} has no effect on a trainer that takes one reward an episode, since shaping adds the same to "
+                "every episode of a task. Leave it out, and credit single steps from what progress=True gives."
+            )
     refuse_unknown("argument", settings, allowed)
     given = {name: value for name, value in as_flags(settings).items() if value is not None}
     if "split" in given and "tasks" in given:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import os
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from io import FileIO
 from pathlib import Path
 from typing import Any
@@ -64,6 +65,14 @@ class RunLog:
             self.id = self.files.id() or self.id
             if LogFiles(known_place).id() == self.id and not known_place.samefile(self.folder.path):
                 self.id = self.files.new_id()
+
+    def add_notice(self, notice: str) -> None:
+        """Make the run's results carry a notice from now on."""
+        with self.folder.writing():
+            header = self.folder.read_header()
+            if notice not in header.notices:
+                self.folder.write_header(replace(header, notices=[*header.notices, notice]))
+        remove_result_files(self.folder.path)
 
     def begin(self, episode: OpenEpisode) -> None:
         """Note an episode as open. Until it is recorded under its session, the run is incomplete."""

@@ -18,12 +18,13 @@ import httpx
 
 from shopfloor.core.actions import MAX_ACTION_LENGTH
 from shopfloor.core.page import OBSERVATION_MODES
+from shopfloor.core.progress import Progress
 from shopfloor.core.rules import THOUGHTS, Rules
 from shopfloor.core.settings import flag_of, is_whole_number, refuse_unknown, require_count
 from shopfloor.core.splits import SPLITS
 from shopfloor.core.suite import SHOP_SETTINGS
 from shopfloor.errors import ShopfloorError, TaskIndexError, UsageError, require_choice
-from shopfloor.evaluation.episode_config import rules_of_turns
+from shopfloor.evaluation.episode_config import ProgressConfig, rules_of_turns
 from shopfloor.integrations.envs import argument_names, draw_task, read_options, read_seed
 from shopfloor.integrations.gymnasium.env import GYMNASIUM_RULES, AnyString
 from shopfloor.server.config import MAX_LISTED_TASKS
@@ -47,7 +48,7 @@ class ServerError(ShopfloorError):
 class RemoteEnv(gymnasium.Env[str, str]):
     """An env that gives what `WebShop-v0` gives on the server's shop, under its protocol, levels and kinds.
 
-    A step that gets no answer is sent again, and counts once.
+    A step that gets no answer is sent again, and counts once. Progress and shaping need a server with --progress.
     """
 
     def __init__(
@@ -59,6 +60,9 @@ class RemoteEnv(gymnasium.Env[str, str]):
         observation_mode: str | None = None,
         max_steps: int | None = None,
         thoughts: str | None = None,
+        progress: bool | None = None,
+        shaping_discount: float | None = None,
+        shaping_decay: float | None = None,
         timeout: float = 60.0,
         retries: int = 7,
         **unknown: Any,
@@ -75,8 +79,16 @@ class RemoteEnv(gymnasium.Env[str, str]):
             require_choice("rule for thoughts", thoughts, THOUGHTS)
         if max_steps is not None:
             max_steps = require_count("max_steps", max_steps)
+        self._progress = ProgressConfig.from_settings(
+            {"progress": progress, "shaping_discount": shaping_discount, "shaping_decay": shaping_decay}
+        )
+        self._query = "?progress=true" if self._progress.is_wanted else ""
         self._server = _ApiConnection(url, token or os.environ.get("SHOPFLOOR_TOKEN"), timeout, retries)
-        usual = _usual_rules(self._server.call("GET", "/api/health"), observation_mode)
+        health = self._server.call("GET", "/api/health")
+        if self._progress.is_wanted and not health.get("progress"):
+            name = "shaping_discount" if self._progress.shapes else "progress"
+            raise UsageError(f"{name} needs the server's consent. Give --progress to `shopfloor serve`.")
+        usual = _usual_rules(health, observation_mode)
         self.observation_mode = usual.observation_mode
         self.max_steps = max_steps or usual.max_steps
         self.thoughts = thoughts or usual.thoughts
@@ -95,26 +107,38 @@ class RemoteEnv(gymnasium.Env[str, str]):
             task = draw_task(self.task_indices, self.np_random)
         self._close_episode()
         rules = {"observation_mode": self.observation_mode, "max_steps": self.max_steps, "thoughts": self.thoughts}
-        episode = self._server.call("POST", "/api/episodes", {"task_index": task, **rules})
+        episode = self._server.call("POST", f"/api/episodes{self._query}", {"task_index": task, **rules})
         self._episode = episode
-        return episode["observation"], _info(episode)
+        info = _info(episode)
+        if self._progress.is_wanted:
+            start = Progress.from_json(episode["progress"])
+            self._progress.check_start(start)
+            info |= self._progress.info(start)
+        return episode["observation"], info
 
     def step(self, action: str) -> tuple[str, float, bool, bool, dict[str, Any]]:
         """Take an action. Once the episode is over, every action is invalid and earns nothing."""
-        episode = self._current()
-        if episode["terminated"] or episode["truncated"]:
+        last = self._current()
+        path = f"/api/episodes/{last['id']}"
+        if last["terminated"] or last["truncated"]:
             # Read again, since the last reply may have held an answer, such as `OK.`, in place of the page.
-            episode = self._server.call("GET", f"/api/episodes/{episode['id']}") | {"valid": False, "reward": 0.0}
+            episode = self._server.call("GET", path + self._query) | {"valid": False, "reward": 0.0}
         else:
             asked = {"action": _sendable(action), "request_id": secrets.token_urlsafe(12)}
-            episode = self._server.call("POST", f"/api/episodes/{episode['id']}/step", asked)
+            episode = self._server.call("POST", f"{path}/step{self._query}", asked)
             self._episode = episode
-        return episode["observation"], episode["reward"], episode["terminated"], episode["truncated"], _info(episode)
+        reward = episode["reward"]
+        info = _info(episode)
+        if self._progress.is_wanted:
+            after = Progress.from_json(episode["progress"])
+            info |= self._progress.info(after, reward)
+            reward = self._progress.shaped(reward, Progress.from_json(last["progress"]), after)
+        return episode["observation"], reward, episode["terminated"], episode["truncated"], info
 
     def branch(self) -> RemoteEnv:
         """Another env, on a copy of this episode."""
         other = copy.deepcopy(self)
-        other._episode = self._server.call("POST", f"/api/episodes/{self._current()['id']}/branch")
+        other._episode = self._server.call("POST", f"/api/episodes/{self._current()['id']}/branch{self._query}")
         return other
 
     def close(self) -> None:

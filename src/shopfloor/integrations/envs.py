@@ -8,8 +8,10 @@ from typing import TYPE_CHECKING, Any
 
 from shopfloor.core.episode import Episode
 from shopfloor.core.page import Page, PageView
+from shopfloor.core.progress import Progress
 from shopfloor.core.settings import refuse_unknown, require_count
 from shopfloor.errors import UsageError
+from shopfloor.evaluation.episode_config import ProgressConfig
 
 if TYPE_CHECKING:
     from numpy.random import Generator
@@ -50,6 +52,26 @@ def ending_info(episode: Episode[Any]) -> dict[str, Any]:
         return {}
     outcome = episode.suite.outcome(episode.state)
     return {"success": outcome.success, "reward_parts": dict(outcome.parts)}
+
+
+def progress_before(config: ProgressConfig, episode: Episode[Any]) -> Progress | None:
+    """The progress before a step, where shaping will need it."""
+    return episode.progress() if config.shapes else None
+
+
+def progress_at_start(config: ProgressConfig, episode: Episode[Any]) -> dict[str, Any]:
+    """What the progress settings add to the info of a reset."""
+    return config.info(episode.progress()) if config.in_infos else {}
+
+
+def with_progress(
+    config: ProgressConfig, before: Progress | None, episode: Episode[Any], reward: float, info: dict[str, Any]
+) -> tuple[float, dict[str, Any]]:
+    """The reward and the info of the step that the episode has just taken, under the progress settings."""
+    if not config.is_wanted:
+        return reward, info
+    after = episode.progress()
+    return config.shaped(reward, before, after), info | config.info(after, reward)
 
 
 def step_info(episode: Episode[Any], observation: PageView) -> dict[str, Any]:

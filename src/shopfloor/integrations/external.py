@@ -15,7 +15,8 @@ from shopfloor.evaluation.episode_config import RUN, TASK_SETTINGS, EpisodeConfi
 from shopfloor.evaluation.trajectory import Recorder, Trajectory
 
 # The framework keeps the conversation, so no template or limit on the history can apply.
-TRAINER = RUN._replace(settings=[name for name in RUN.settings if name not in ("prompt_template", "history")])
+EVALUATOR = RUN._replace(settings=[name for name in RUN.settings if name not in ("prompt_template", "history")])
+TRAINER = EVALUATOR._replace(settings=[*EVALUATOR.settings, "progress"])
 # For a row or a sample, which names its own task.
 ANY_TASK = TRAINER._replace(splits=("all",))
 _CHOOSE_TASKS = (*TASK_SETTINGS, "levels", "kinds")
@@ -42,6 +43,8 @@ class ExternalEpisode:
     def __init__(self, config: EpisodeConfig, task: int) -> None:
         self._prompting = config.prompting
         self._recorder = Recorder(Episode(config.suite, task, config.rules))
+        self._progress: list[dict[str, Any]] | None = [] if config.progress.in_infos else None
+        self._note_progress()
 
     @property
     def over(self) -> bool:
@@ -64,6 +67,14 @@ class ExternalEpisode:
         """The tools of each request, in OpenAI's format. Only the `tools` style has any."""
         return self._prompting.tools
 
+    @property
+    def progress_info(self) -> dict[str, Any]:
+        """What a trainer's record of the episode gains. It is empty unless `progress` was asked for.
+
+        That key lists the progress at the start and after each `answer` or `act`, as JSON objects.
+        """
+        return {} if self._progress is None else {"progress": list(self._progress)}
+
     def read(self, reply: Reply) -> list[Reading]:
         """The actions of a reply to the current page. A reply with none spends a turn."""
         return self._prompting.read(reply, self._recorder.episode.observation) or [Reading(NO_ACTION)]
@@ -83,6 +94,7 @@ class ExternalEpisode:
             # The reply is recorded once, with its first action.
             self._recorder.step(reading.action, None if pages else reply, reading.repaired)
             pages.append(self.message)
+        self._note_progress()
         if not (calls := reply.tool_calls):
             return [{"role": "user", "content": "\n\n".join(pages)}]
         # Calls may be equal, ids and all. If no call held an action, the first one is told so.
@@ -100,8 +112,13 @@ class ExternalEpisode:
         if self.over:
             return OVER
         self._recorder.step(action)
+        self._note_progress()
         return self.message
 
     def trajectory(self) -> Trajectory:
         """The steps so far, with their result."""
         return self._recorder.trajectory()
+
+    def _note_progress(self) -> None:
+        if self._progress is not None:
+            self._progress.append(self._recorder.episode.progress().to_json())

@@ -15,7 +15,7 @@ from shopfloor.errors import UsageError, require_extra
 from shopfloor.evaluation.episode_config import EPISODE_SETTINGS, EpisodeConfig
 from shopfloor.integrations.external import (
     ANY_TASK,
-    TRAINER,
+    EVALUATOR,
     ExternalEpisode,
     episode_keywords,
     upgrade_keywords,
@@ -66,7 +66,7 @@ def webshop(
     given = {name: value for name, value in locals().items() if name != "more"} | more
     settings = {name: _as_typed(name, value) for name, value in given.items() if value is not None}
     settings.setdefault("style", "react" if protocol == "react" else "tools")
-    config = EpisodeConfig.from_settings(TRAINER, **settings)
+    config = EpisodeConfig.from_settings(EVALUATOR, **settings)
     pack = config.suite.pack
     return Task(
         dataset=[_sample(config, index) for index in config.tasks.indices],

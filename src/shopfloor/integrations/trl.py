@@ -58,6 +58,11 @@ class WebShopEnvironment:
         """Whether the episode has ended with the full reward."""
         return self._begun().trajectory().result.success
 
+    @property
+    def progress(self) -> list[dict[str, Any]]:
+        """Under `progress=True`, the progress at the start and after each of the `actions`. It is otherwise empty."""
+        return list(self._begun().progress_info.get("progress", ()))
+
     def reset(self, task_index: int | None = None, **row: Any) -> str:
         """Start the task of a data set's row, and give its first page.
 

@@ -123,6 +123,7 @@ class ShopEnv(vf.Env[ShopEnvConfig]):
         trace.record_reward("reward", trajectory.reward)
         trace.record_metrics(episode_metrics(trajectory))
         trace.info["actions"] = well_formed(trajectory.actions)
+        trace.info.update(well_formed(episode.progress_info))
 
 
 def _reply(message: Any, finish_reason: str | None) -> Reply:

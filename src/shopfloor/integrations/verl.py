@@ -67,7 +67,7 @@ class ShopAgentLoop(AgentLoopBase):
             reward_score=trajectory.reward,
             num_turns=2 * rollout.replies,
             metrics=rollout.timings,
-            extra_fields={**rollout.extra_fields, "reward_extra_info": metrics},
+            extra_fields={**rollout.extra_fields, **episode.progress_info, "reward_extra_info": metrics},
         )
 
     async def _start(self, messages: list[dict[str, Any]], tools: list[dict[str, Any]] | None) -> _TokenStream:

@@ -29,6 +29,7 @@ from shopfloor.server.schemas import (
     HealthReply,
     ListedTask,
     MetricsReply,
+    ProgressRequest,
     ServedProtocol,
     StartRequest,
     StepRequest,
@@ -55,6 +56,10 @@ class ApiOperation(NamedTuple):
     query: type[msgspec.Struct] | None = None
     refusals: tuple[int, ...] = ()
 
+    def with_progress(self) -> ApiOperation:
+        """This operation, for a handler that may be asked for progress."""
+        return self._replace(query=ProgressRequest, refusals=(*self.refusals, 403, 422))
+
 
 class JsonApi:
     """The routes under /api."""
@@ -64,14 +69,17 @@ class JsonApi:
         self._suite = episodes.suite
         self._started = time.monotonic()
         episode = "/api/episodes/{id}"
-        self._operations = [
-            ApiOperation("GET", "/api/ping", self.ping, None, 204),
+        giving_episodes = [
             ApiOperation("POST", f"{episode}/step", self.step, EpisodeReply, body=StepRequest, refusals=(404, 409)),
             ApiOperation("POST", "/api/episodes", self.start, EpisodeReply, 201, body=StartRequest, refusals=(429,)),
             ApiOperation("GET", episode, self.read, EpisodeReply, refusals=(404,)),
-            ApiOperation("DELETE", episode, self.close, None, 204, refusals=(404,)),
             ApiOperation("POST", f"{episode}/branch", self.branch, EpisodeReply, 201, refusals=(404, 409, 429)),
             ApiOperation("POST", "/api/steps", self.step_batch, BatchReply, body=BatchRequest),
+        ]
+        self._operations = [
+            ApiOperation("GET", "/api/ping", self.ping, None, 204),
+            *(operation.with_progress() for operation in giving_episodes),
+            ApiOperation("DELETE", episode, self.close, None, 204, refusals=(404,)),
             ApiOperation("GET", "/api/tasks", self.list_tasks, TasksReply, query=TasksRequest, refusals=(422,)),
             ApiOperation("GET", "/api/health", self.health, HealthReply),
             ApiOperation("GET", "/api/metrics", self.metrics, MetricsReply),
@@ -95,31 +103,36 @@ class JsonApi:
     async def start(self, request: Request) -> Response:
         """Start an episode."""
         asked = decode(await request.body(), StartRequest)
+        progress = self._asks_for_progress(request)
         stored = await self._episodes.start(_API, new_episode(self._episodes, asked))
-        return json_reply(episode_reply(stored), 201)
+        return json_reply(episode_reply(stored, progress), 201)
 
     async def step(self, request: Request) -> Response:
         """Take one action. One that the page does not accept spends a step and gives `valid` false."""
         asked = decode(await request.body(), StepRequest)
+        progress = self._asks_for_progress(request)
         stored = await self._episodes.step(_API, request.path_params["id"], asked.action, asked.request_id)
-        return json_reply(episode_reply(stored))
+        return json_reply(episode_reply(stored, progress))
 
     async def step_batch(self, request: Request) -> Response:
         """Take one action in each of several episodes. Each step succeeds or fails alone."""
         steps = decode(await request.body(), BatchRequest).steps
         if len({step.id for step in steps}) < len(steps):
             raise RefusalError(422, "An episode appears twice in this batch. Send its second step in the next one.")
-        results = await asyncio.gather(*map(self._try_step, steps))
+        progress = self._asks_for_progress(request)
+        results = await asyncio.gather(*(self._try_step(step, progress) for step in steps))
         return json_reply(BatchReply(results))
 
     async def branch(self, request: Request) -> Response:
         """Copy an episode that is not over. The copy has its own id, and goes its own way."""
+        progress = self._asks_for_progress(request)
         copy = await self._episodes.branch(self._named_episode(request))
-        return json_reply(episode_reply(copy), 201)
+        return json_reply(episode_reply(copy, progress), 201)
 
     async def read(self, request: Request) -> Response:
         """Show an episode as it stands."""
-        return json_reply(episode_reply(self._named_episode(request)))
+        progress = self._asks_for_progress(request)
+        return json_reply(episode_reply(self._named_episode(request), progress))
 
     async def close(self, request: Request) -> Response:
         """Remove an episode."""
@@ -155,6 +168,7 @@ class JsonApi:
             protocol=ServedProtocol(protocol.name, protocol.view, protocol.step_limit) if protocol else None,
             levels=spec.levels,
             kinds=spec.kinds,
+            progress=self._episodes.config.progress,
         )
         return json_reply(health)
 
@@ -177,10 +191,18 @@ class JsonApi:
     def _named_episode(self, request: Request) -> StoredEpisode:
         return self._episodes.get(_API, request.path_params["id"])
 
-    async def _try_step(self, step: BatchStepRequest) -> BatchStepReply:
+    def _asks_for_progress(self, request: Request) -> bool:
+        """Whether the request does. Call it before any change, so that a refused request makes none."""
+        if not request.scope["query_string"] or not convert(request.query_params, ProgressRequest).progress:
+            return False
+        if not self._episodes.config.progress:
+            raise RefusalError(403, "This server gives no progress, which tells of the goal. Start it with --progress.")
+        return True
+
+    async def _try_step(self, step: BatchStepRequest, progress: bool) -> BatchStepReply:
         try:
             stored = await self._episodes.step(_API, step.id, step.action, step.request_id)
-            return BatchStepReply(200, episode_reply(stored))
+            return BatchStepReply(200, episode_reply(stored, progress))
         except ShopfloorError as error:
             return BatchStepReply(status_of(error), error=str(error))
 
@@ -210,7 +232,7 @@ def new_episode(episodes: Episodes, asked: StartRequest) -> Episode[Any]:
     return Episode(episodes.suite, task, rules)
 
 
-def episode_reply(stored: StoredEpisode) -> EpisodeReply:
+def episode_reply(stored: StoredEpisode, progress: bool = False) -> EpisodeReply:
     """What a client is told of an episode."""
     episode = stored.episode
     observation = episode.observation
@@ -229,6 +251,7 @@ def episode_reply(stored: StoredEpisode) -> EpisodeReply:
         truncated=episode.truncated,
         success=outcome.success if outcome else None,
         parts=dict(outcome.parts) if outcome else None,
+        progress=episode.progress() if progress else msgspec.UNSET,
     )
 
 

@@ -54,6 +54,8 @@ class ServerConfig:
     max_episodes: int = DEFAULT_MAX_EPISODES
     idle_seconds: float = DEFAULT_IDLE_SECONDS
     front_page: bool = True
+    # Whether a client of the JSON API may ask for progress, which tells of the hidden goal.
+    progress: bool = False
     # In place of the step limit of the protocol, the suite or the server.
     max_steps: int | None = None
     # Store the sessions on WebShop's own routes even though no log and no protocol needs them.

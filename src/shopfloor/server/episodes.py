@@ -27,6 +27,10 @@ from shopfloor.server.store import Store, StoredEpisode
 _AUTO_SPLIT = SERVER._replace(splits=("train", "all"))
 _CACHED_RULES = 256
 _LONGEST_PAUSE_SECONDS = 30.0
+_PROGRESS_NOTICE = (
+    "A server with --progress has kept this log. Its clients could ask for the best actions, which come from the "
+    "hidden goal, so these results are not an agent's score."
+)
 _logger = logging.getLogger("shopfloor.server")
 
 
@@ -52,6 +56,8 @@ class Episodes:
         # A page of the site is its own view, so of a protocol's rules it takes only the step limit.
         self.site_rules = self.rules(observation_mode="text")
         self.store = Store(config)
+        if config.progress:
+            self._admit_progress()
 
     def rules(
         self, max_steps: int | None = None, observation_mode: str | None = None, thoughts: str | None = None
@@ -194,6 +200,16 @@ class Episodes:
                 _logger.warning("Idle episodes cannot be removed for now. %s", error)
             self.store.write_log(every_log=True)
             await asyncio.sleep(min(idle / 4, _LONGEST_PAUSE_SECONDS))
+
+    def _admit_progress(self) -> None:
+        """See to it that no logged episode can be helped by progress unless its log says so."""
+        try:
+            self.store.require_no_other_open_log()
+            if self.config.log:
+                self.config.log.add_notice(_PROGRESS_NOTICE)
+        except BaseException:
+            self.store.close()
+            raise
 
     async def _add(self, new: StoredEpisode, actions: Sequence[LoggedAction], *, replace: bool) -> StoredEpisode:
         stored = await self.store.add(new, actions, replace=replace)

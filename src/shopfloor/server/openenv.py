@@ -14,6 +14,7 @@ from starlette.routing import BaseRoute, Route, WebSocketRoute
 from starlette.websockets import WebSocket, WebSocketDisconnect
 
 from shopfloor.errors import ShopfloorError
+from shopfloor.evaluation.episode_config import PROGRESS_SETTINGS
 from shopfloor.server.api import episode_reply, new_episode
 from shopfloor.server.episodes import Episodes
 from shopfloor.server.messages import RefusalError, convert, decode, encode, json_reply, status_of
@@ -130,6 +131,7 @@ class _OpenEnvConnection:
             if message.type == "close":
                 return None
             if message.type == "reset":
+                _refuse_progress(message.data)
                 stored = await self._reset(convert(message.data, _OpenEnvReset))
                 return _observation(stored, reward=None)
             if message.type == "step":
@@ -153,6 +155,13 @@ class _OpenEnvConnection:
             return _OpenEnvState()
         episode = stored.episode
         return _OpenEnvState(self._episode_id, episode.steps, episode.task, episode.over)
+
+
+def _refuse_progress(keywords: dict[str, Any]) -> None:
+    """Trainers show a model the whole of an OpenEnv observation, so it has no place for progress."""
+    for name in PROGRESS_SETTINGS:
+        if keywords.get(name):
+            raise RefusalError(422, f"OpenEnv's route does not take {name}. Use the JSON API, or RemoteEnv.")
 
 
 def _json_schema(message: type[Struct], title: str) -> dict[str, Any]:

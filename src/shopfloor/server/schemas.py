@@ -2,9 +2,10 @@
 
 from typing import Annotated, Any, Literal
 
-from msgspec import Meta, Struct
+from msgspec import UNSET, Meta, Struct, UnsetType
 
 from shopfloor.core.actions import MAX_ACTION_LENGTH
+from shopfloor.core.progress import Progress
 from shopfloor.server.config import MAX_BATCH, MAX_LISTED_TASKS, MAX_REQUEST_ID_LENGTH, MAX_STEPS
 
 ObservationMode = Literal["text", "text_rich", "html", "url", "react"]
@@ -60,6 +61,12 @@ class TasksRequest(Struct, forbid_unknown_fields=True):
     task_index: int | None = None
 
 
+class ProgressRequest(Struct):
+    """Whether the reply is to have each episode's `progress`. Only a server started with --progress gives it."""
+
+    progress: bool = False
+
+
 class EpisodeReply(Struct):
     """An episode as it stands. `reward` is 0, and `success` and `parts` are null, until it is over."""
 
@@ -76,6 +83,7 @@ class EpisodeReply(Struct):
     truncated: bool
     success: bool | None
     parts: dict[str, Any] | None
+    progress: Progress | UnsetType = UNSET
 
 
 class ErrorReply(Struct):
@@ -137,6 +145,8 @@ class HealthReply(Struct):
     protocol: ServedProtocol | None
     levels: str | None
     kinds: str | None
+    # Whether clients may ask for progress.
+    progress: bool
 
 
 class MetricsReply(Struct):

@@ -17,6 +17,7 @@ from shopfloor.core.episode import Episode
 from shopfloor.core.rules import Rules
 from shopfloor.core.server_hooks import hooks_of
 from shopfloor.core.suite import Suite
+from shopfloor.errors import UsageError
 from shopfloor.evaluation.logged_run import LoggedAction
 from shopfloor.evaluation.sessions import PERSON, SITE, logged_name, person_of
 from shopfloor.server.config import MAX_VERDICTS, ServerConfig
@@ -205,6 +206,17 @@ class Store:
             return len(rows)
 
         return self._database.write(change)
+
+    def require_no_other_open_log(self) -> None:
+        """Refuse --progress if an episode of another log than this server's could go on here, unknown to that log."""
+        query = f"SELECT number, {_COLUMNS} FROM episodes WHERE log IS NOT NULL AND log IS NOT ?"
+        for stored in map(self._from_row, self._execute(query, (self.log_id,))):
+            if not stored.episode.over:
+                (folder,) = self._execute("SELECT folder FROM logs WHERE id = ?", (stored.log,)).fetchone()
+                raise UsageError(
+                    f"The store has open episodes of the log {folder}, whose clients --progress would tell the "
+                    "answers. Give another --store, or end them with `shopfloor report --close-open`."
+                )
 
     def close_open_episodes(self, log_id: str) -> None:
         """Remove a log's episodes that are not over, and write them to it. A server may be running meanwhile."""

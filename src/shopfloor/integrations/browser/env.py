@@ -23,7 +23,7 @@ from shopfloor.core.suite import SHOP_SETTINGS, Suite
 from shopfloor.errors import UsageError, require_choice, require_extra
 from shopfloor.evaluation.sessions import SITE
 from shopfloor.integrations.browser.driver import Browser
-from shopfloor.integrations.envs import argument_names, step_info
+from shopfloor.integrations.envs import argument_names, progress_before, step_info, with_progress
 from shopfloor.integrations.gymnasium.env import WebShopEnv
 from shopfloor.server import SERVE_MODULES
 from shopfloor.server.config import ServerConfig
@@ -85,6 +85,9 @@ class BrowserEnv(WebShopEnv):
         observation_mode: str | None = None,
         max_steps: int | None = None,
         thoughts: str | None = None,
+        progress: bool | None = None,
+        shaping_discount: float | None = None,
+        shaping_decay: float | None = None,
         render_mode: str | None = None,
         viewport: tuple[int, int] = (1280, 800),
         headless: bool = True,
@@ -105,6 +108,9 @@ class BrowserEnv(WebShopEnv):
             observation_mode=None if observation_mode is None else "text",
             max_steps=max_steps,
             thoughts=thoughts,
+            progress=progress,
+            shaping_discount=shaping_discount,
+            shaping_decay=shaping_decay,
             render_mode=render_mode,
             **shop_settings,
         )
@@ -133,6 +139,12 @@ class BrowserEnv(WebShopEnv):
 
     def step(self, action: str | Callable[[Page], object]) -> tuple[Any, float, bool, bool, dict[str, Any]]:
         """Take an action: `search[words]`, `click[name]`, or a function that is given Playwright's page."""
+        before = progress_before(self.config.progress, self.episode)
+        shown, reward, terminated, truncated, info = self._take(action)
+        reward, info = with_progress(self.config.progress, before, self.episode, reward, info)
+        return shown, reward, terminated, truncated, info
+
+    def _take(self, action: str | Callable[[Page], object]) -> tuple[Any, float, bool, bool, dict[str, Any]]:
         episode = self.episode
         if episode.over or self._is_thought(action):
             # Neither reaches the browser.

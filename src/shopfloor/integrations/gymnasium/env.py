@@ -15,8 +15,17 @@ from shopfloor.core.rules import Rules
 from shopfloor.core.settings import refuse_unknown
 from shopfloor.core.suite import SHOP_SETTINGS
 from shopfloor.errors import MissingExtraError, UsageError, require_choice
-from shopfloor.evaluation.episode_config import EpisodeConfig, Interface
-from shopfloor.integrations.envs import argument_names, draw_task, read_options, read_seed, step_info
+from shopfloor.evaluation.episode_config import PROGRESS_SETTINGS, EpisodeConfig, Interface
+from shopfloor.integrations.envs import (
+    argument_names,
+    draw_task,
+    progress_at_start,
+    progress_before,
+    read_options,
+    read_seed,
+    step_info,
+    with_progress,
+)
 
 _SAMPLES = ("search[blue mug]", "search[shoes]", "click[next >]", "click[< prev]", "click[back to search]")
 
@@ -50,7 +59,9 @@ class AnyString(Space[str]):
 # The limit in WebShop's paper.
 GYMNASIUM_RULES = Rules(max_steps=100)
 GYMNASIUM = Interface(
-    (*SHOP_SETTINGS, "split", "observation_mode", "max_steps", "thoughts"), GYMNASIUM_RULES, splits=("train", "all")
+    (*SHOP_SETTINGS, "split", "observation_mode", "max_steps", "thoughts", *PROGRESS_SETTINGS),
+    GYMNASIUM_RULES,
+    splits=("train", "all"),
 )
 
 
@@ -60,6 +71,9 @@ class WebShopEnv(gymnasium.Env[str, str]):
     `split` is a split's name or a list of task indices. Without one, a reset draws from `train` where there is one,
     and may name any task. Other keywords are the settings of `ShopSpec`. A `protocol` says what the splits' names
     mean, and gives the defaults of `profile`, `goals`, `observation_mode` and `max_steps`.
+
+    `progress` puts the episode's `Progress` in every info. `shaping_discount`, which is the learner's discount, turns
+    on potential-based shaping of the rewards.
     """
 
     metadata = {"render_modes": ["ansi"], "render_fps": 1}  # noqa: RUF012
@@ -74,6 +88,9 @@ class WebShopEnv(gymnasium.Env[str, str]):
         observation_mode: str | None = None,
         max_steps: int | None = None,
         thoughts: str | None = None,
+        progress: bool | None = None,
+        shaping_discount: float | None = None,
+        shaping_decay: float | None = None,
         render_mode: str | None = None,
         **shop_settings: Any,
     ) -> None:
@@ -88,6 +105,9 @@ class WebShopEnv(gymnasium.Env[str, str]):
             observation_mode=observation_mode,
             max_steps=max_steps,
             thoughts=thoughts,
+            progress=progress,
+            shaping_discount=shaping_discount,
+            shaping_decay=shaping_decay,
             **shop_settings,
         )
         self.shop = self.config.suite
@@ -126,12 +146,16 @@ class WebShopEnv(gymnasium.Env[str, str]):
         if task is None:
             task = draw_task(self.task_indices, self.np_random)
         self._episode = episode = self.config.start(task)
-        return episode.observation.text, step_info(episode, episode.observation)
+        info = step_info(episode, episode.observation) | progress_at_start(self.config.progress, episode)
+        return episode.observation.text, info
 
     def step(self, action: str) -> tuple[str, float, bool, bool, dict[str, Any]]:
         """Take an action. Once the episode is over, every action is invalid and earns nothing."""
-        observation, reward, terminated, truncated = self.episode.step(action)
-        return observation.text, reward, terminated, truncated, step_info(self.episode, observation)
+        episode = self.episode
+        before = progress_before(self.config.progress, episode)
+        observation, reward, terminated, truncated = episode.step(action)
+        reward, info = with_progress(self.config.progress, before, episode, reward, step_info(episode, observation))
+        return observation.text, reward, terminated, truncated, info
 
     def render(self) -> Any:
         """The page as rich text, if `render_mode` is `ansi`."""

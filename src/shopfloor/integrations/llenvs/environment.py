@@ -15,13 +15,22 @@ from shopfloor.core.rules import Rules
 from shopfloor.core.settings import Setting, refuse_unknown
 from shopfloor.core.suite import SHOP_SETTINGS, AnyState, ShopSpec, Suite
 from shopfloor.errors import UsageError, require_choice
-from shopfloor.evaluation.episode_config import EpisodeConfig, Interface
-from shopfloor.integrations.envs import argument_names, draw_task, ending_info, read_options, read_seed
+from shopfloor.evaluation.episode_config import PROGRESS_SETTINGS, EpisodeConfig, Interface
+from shopfloor.integrations.envs import (
+    argument_names,
+    draw_task,
+    ending_info,
+    progress_at_start,
+    progress_before,
+    read_options,
+    read_seed,
+    with_progress,
+)
 from shopfloor.integrations.llenvs.extractors import AnswerExtractor
 
 # The splits are Gymnasium's, so that a seed draws the same task in both.
 CONVERSATION = Interface(
-    (*SHOP_SETTINGS, "split", "observation_mode", "max_steps", "thoughts"),
+    (*SHOP_SETTINGS, "split", "observation_mode", "max_steps", "thoughts", *PROGRESS_SETTINGS),
     Rules(max_steps=15, observation_mode="text_rich"),
     splits=("train", "all"),
 )
@@ -105,7 +114,7 @@ class State:
 
 @dataclass(frozen=True)
 class StepRewards:
-    """What one step earned."""
+    """What one step earned, with any shaping."""
 
     total: float
 
@@ -142,6 +151,9 @@ class WebShopEnvironment:
         observation_mode: str | None = None,
         max_steps: int | None = None,
         thoughts: str | None = None,
+        progress: bool | None = None,
+        shaping_discount: float | None = None,
+        shaping_decay: float | None = None,
         answer_extractor: AnswerExtractor | None = None,
         invalid_action_text: str | None = "[invalid action]",
         invalid_action_observation: str | None = None,
@@ -154,7 +166,15 @@ class WebShopEnvironment:
                 "answer_extractor is an object with an `extract` method, such as TagBasedExtractor('action'), "
                 f"or None, not {answer_extractor!r}."
             )
-        settings = {"split": split, "observation_mode": observation_mode, "max_steps": max_steps, "thoughts": thoughts}
+        settings: dict[str, Any] = {
+            "split": split,
+            "observation_mode": observation_mode,
+            "max_steps": max_steps,
+            "thoughts": thoughts,
+            "progress": progress,
+            "shaping_discount": shaping_discount,
+            "shaping_decay": shaping_decay,
+        }
         if shop is None:
             self.config = EpisodeConfig.from_settings(CONVERSATION, **settings, **shop_settings)
         elif not hasattr(shop, "page"):
@@ -183,7 +203,8 @@ class WebShopEnvironment:
         episode = self.config.start(self._unnamed_task(seed) if task is None else task)
         hidden = _hidden(episode, None)
         state = State(ChatObservation(self._message(episode)), hidden, StateMetadata(0, is_terminal=False))
-        return state, {"instruction": hidden.instruction, "task_index": episode.task, "session_id": hidden.session_id}
+        info = {"instruction": hidden.instruction, "task_index": episode.task, "session_id": hidden.session_id}
+        return state, info | progress_at_start(self.config.progress, episode)
 
     def step(self, state: State, action: Action) -> StepResult:
         """The result of a reply to this state. A terminal state stays as it is, and earns nothing more."""
@@ -192,10 +213,12 @@ class WebShopEnvironment:
         if not isinstance(action, Action) or not isinstance(action.text, str | None):
             raise UsageError(f"step takes Action(text=...) with a string, not {action!r:.200}.")
         episode = self._restore(state.hidden)
+        before = progress_before(self.config.progress, episode)
         if episode.over:
             ended = episode.step(None)
             info = _info(episode, ended, None, has_no_action=False)
-            return StepResult(state, action, state, StepRewards(0.0), ended.terminated, ended.truncated, info)
+            reward, info = with_progress(self.config.progress, before, episode, ended.reward, info)
+            return StepResult(state, action, state, StepRewards(reward), ended.terminated, ended.truncated, info)
         said = self._action_in(action.text)
         command = self._advance_on_invalid if said is None else said
         page = episode.page
@@ -212,6 +235,7 @@ class WebShopEnvironment:
         )
         _, reward, terminated, truncated = transition
         info = _info(episode, transition, command, has_no_action=said is None)
+        reward, info = with_progress(self.config.progress, before, episode, reward, info)
         return StepResult(state, action, after, StepRewards(reward), terminated, truncated, info)
 
     def _unnamed_task(self, seed: int | None) -> int:

@@ -141,7 +141,8 @@ class TrajectoryRunner:
             state = steps[-1].next_state
         return TrajectoryResult(
             ChatTrajectory(start, tuple(steps)),
-            sum((step.rewards.total for step in steps), 0.0),
+            # Without any shaping, since this is a Score.
+            sum((step.info["webshop_reward"] for step in steps), 0.0),
             any(step.info.get("success") for step in steps),
             {"task_index": start.hidden.task_index, "num_steps": len(steps), **failure},
         )
