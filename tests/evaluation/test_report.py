@@ -17,7 +17,7 @@ from tests.evaluation.runs import edit_first_episode, keep_episodes, play, play_
 from tests.server import serving
 from tests.server.conftest import LOOPBACK_ONLY
 from tests.server.person import DESKTOP, PHONE, Person
-from tests.support import needs, needs_program
+from tests.support import needs, needs_program, run_cli
 
 MARKUP = "</script><!--<img src=x onerror=document.title=1><b>bold</b>&amp;"
 
@@ -331,3 +331,69 @@ def test_a_step_shows_its_notes_and_each_model_call(tmp_path, open_report, servi
     page.locator("text=end of the request").first.click()
     request = page.locator(".calls .page").first.inner_text()
     assert (len(request), request.endswith(MARKUP)) == (1001, True)
+
+
+def milestone_chart(page):
+    chart = page.locator("figure", has_text="Milestones reached")
+    counts = zip(chart.locator(".bars > span").all_inner_texts(), chart.locator("b").all_inner_texts(), strict=True)
+    return chart.locator("figcaption span").inner_text(), {name: int(count) for name, count in counts}
+
+
+def test_milestones_are_counted_in_all_episodes_and_the_first_loss_is_marked(tmp_path, open_report, sample_shop):
+    task = serving.task_with_options(sample_shop)
+    search, product, *options, buy = sample_shop.oracle(task)
+    log = RunLog(tmp_path, sample_shop)
+    hasty = log.record(task, [search, product, buy])
+    for actions in ([search, product, *options, buy], [search], []):
+        log.record(task, actions)
+    counts = ("episodes, of 4", {"listed": 3, "open": 2, "configured": 1, "bought": 1})
+    page = open_report(open_run(tmp_path))
+    assert milestone_chart(page) == counts
+    assert page.locator(".steps > li:has(.loss) code").all_inner_texts() == [buy]
+    assert page.inner_text(".loss") == f"first loss: best reward 1 → {round(hasty.reward, 3)}"
+    page.locator(".row").nth(1).click()
+    assert page.locator(".loss").count() == 0
+    page.goto("about:blank")
+    assert milestone_chart(open_report(open_run(tmp_path), most=1)) == counts
+
+
+def test_a_long_run_s_milestones_are_of_a_stated_sample(tmp_path, open_report, monkeypatch):
+    monkeypatch.setattr("shopfloor.evaluation.report.sampling._MOST_COUNTED", 4)
+    monkeypatch.setattr("shopfloor.evaluation.report.sampling._MOST_FURTHER_FAILURES", 2)
+    run = play(tmp_path, agent="random", max_tasks=9, max_turns=3)
+    page = open_report(run)
+    assert milestone_chart(page)[0] == "episodes, of 4 drawn at random from 9"
+    facts = []
+    for row in page.locator(".row").all():
+        row.click()
+        facts.append(page.inner_text("#episode > .quiet"))
+    assert sum("not searched for lost reward" in each for each in facts) == 9 - 4 - 2
+    page.goto("about:blank")
+    page.goto(write_report(run, None, progress=True).as_uri())
+    assert milestone_chart(page)[0] == "episodes, of 9"
+
+
+def test_without_the_pack_the_report_says_what_is_missing(tmp_path, open_report):
+    pack = make_pack(tmp_path, [record("B000000001"), record("B000000002")])
+    shop = shopfloor.load(pack.path)
+    RunLog(tmp_path / "log", shop).record(0, shop.oracle(0))
+    copy = shutil.move(pack.path, tmp_path / "moved.pack")
+    run = open_run(tmp_path / "log")
+    page = open_report(run)
+    assert "are not shown. This run or shop was made on a pack with digest" in page.inner_text("#no-progress")
+    assert (page.locator(".row").count(), page.locator("text=Milestones reached").count()) == (1, 0)
+    with pytest.raises(shopfloor.ShopfloorError, match="name a copy"):
+        write_report(run, None, progress=True)
+    assert "Milestones reached" in write_report(run, None, profile=str(copy)).read_text()
+    assert "Milestones" not in write_report(run, None, progress=False).read_text()
+
+
+def test_a_report_runs_no_suite_of_a_user_s_unless_it_is_asked_to(tmp_path):
+    marker = tmp_path / "imported"
+    source = f"import shopfloor\nopen({str(marker)!r}, 'w').close()\nclass Mine(shopfloor.Shop): pass\n"
+    (tmp_path / "mine.py").write_text(source)
+    run = play(tmp_path / "run", agent="oracle", suite=f"{tmp_path / 'mine.py'}:Mine")
+    marker.unlink()
+    for flags, text in (([], "which --progress runs"), (["--progress"], "Milestones reached")):
+        run_cli("report", run.path, *flags)
+        assert (text in (run.path / "report.html").read_text(), marker.exists()) == (True, bool(flags))

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import click
 
-from shopfloor.cli.options import PATH, close_open_flag, json_flag
+from shopfloor.cli.options import PATH, close_open_flag, copy_of_pack_flag, json_flag
 from shopfloor.cli.output import print_json
 from shopfloor.evaluation.display import counted
 from shopfloor.evaluation.export import export_run
@@ -24,6 +24,8 @@ from shopfloor.server.closing import close_open_episodes
 @click.option("--whole-episodes", is_flag=True, help="Pair whole episodes for DPO, if your trainer masks the pages.")
 @click.option("--our-prompt", is_flag=True, help="Use shopfloor's prompt, even where the model was sent another.")
 @click.option("--include-retries", is_flag=True, help="Keep the episodes played after their answer was shown.")
+@click.option("--progress", is_flag=True, help="Add the progress of each episode or turn. It needs the run's pack.")
+@copy_of_pack_flag
 @close_open_flag
 @json_flag
 def export(
@@ -35,6 +37,8 @@ def export(
     whole_episodes: bool,
     our_prompt: bool,
     include_retries: bool,
+    progress: bool,
+    profile: str | None,
     close_open: bool,
     as_json: bool,
 ) -> None:
@@ -53,6 +57,8 @@ def export(
         retries=include_retries,
         whole_episodes=whole_episodes,
         our_prompt=our_prompt,
+        progress=progress,
+        profile=profile,
     )
     notices = [*exported.notices, *saved.notices]
     if as_json:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import click
 
-from shopfloor.cli.options import PATH, close_open_flag, json_flag
+from shopfloor.cli.options import PATH, close_open_flag, copy_of_pack_flag, json_flag
 from shopfloor.cli.output import print_json
 from shopfloor.evaluation.report import write_report
 from shopfloor.evaluation.result_files import publish_log
@@ -19,14 +19,24 @@ from shopfloor.server.closing import close_open_episodes
 @click.argument("run", type=PATH)
 @click.option("--output", type=PATH, help="The file to write. Default: report.html in the run's folder.")
 @click.option("--max-episodes", type=click.IntRange(0), help="How many are listed. Default: 1,000 to 5,000, by size.")
+@click.option("--progress/--no-progress", default=None, help="Replay all episodes, or none. Default: a sample.")
+@copy_of_pack_flag
 @close_open_flag
 @json_flag
-def report(run: Path, output: Path | None, max_episodes: int | None, close_open: bool, as_json: bool) -> None:
+def report(
+    run: Path,
+    output: Path | None,
+    max_episodes: int | None,
+    progress: bool | None,
+    profile: str | None,
+    close_open: bool,
+    as_json: bool,
+) -> None:
     """Write one self-contained HTML file, with the metrics, plots and episodes."""
     saved = open_run(run)
     if close_open:
         saved = close_open_episodes(saved)
-    path = write_report(saved, output, max_episodes)
+    path = write_report(saved, output, max_episodes, progress=progress, profile=profile)
     if saved.config.is_log:
         publish_log(saved)
     if as_json:

@@ -4,18 +4,27 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from statistics import fmean
 from typing import Any, NamedTuple
 
+from shopfloor.core.progress import Progress
 from shopfloor.errors import UsageError, require_choice
 from shopfloor.evaluation.chats import NO_CALL, NOT_RECORDED, UNKNOWN_CALL, Chat, Chats
 from shopfloor.evaluation.display import counted
 from shopfloor.evaluation.episodes_file import Trajectories
 from shopfloor.evaluation.metrics import by_task
 from shopfloor.evaluation.preferences import Answer, preferences
-from shopfloor.evaluation.rows import episode_row, identity_of, marks_of, measures_of, step_rows
+from shopfloor.evaluation.rows import (
+    episode_progress,
+    episode_row,
+    identity_of,
+    marks_of,
+    measures_of,
+    step_progress,
+    step_rows,
+)
 from shopfloor.evaluation.run import Run
 from shopfloor.evaluation.summary import Summary
 from shopfloor.evaluation.tables import csv_line
@@ -44,6 +53,7 @@ _PAGES_IN_COMPLETIONS = (
 _LINE_SEPARATOR = re.compile("[\x85\u2028\u2029]")
 
 Record = dict[str, Any]
+_ProgressOf = Callable[[Trajectory], Sequence[Progress]]
 
 
 class ExportResult(NamedTuple):
@@ -70,11 +80,14 @@ def export_run(
     retries: bool = False,
     whole_episodes: bool = False,
     our_prompt: bool = False,
+    progress: bool = False,
+    profile: str | None = None,
 ) -> ExportResult:
     """Write a run's episodes in one of the formats of `FILE_NAMES`.
 
     Training data leaves out the episodes that the service failed, those with no step, and unless `retries` is
     set those that were played after their answer was shown. The table has them all.
+    `progress` and `profile` are those of `Run.steps`.
     """
     require_choice("format", form, FILE_NAMES)
     if whole_episodes and (form != "dpo" or per_turn):
@@ -85,11 +98,12 @@ def export_run(
         raise UsageError("--our-prompt is for training data, and the table has no prompts. Leave it out.")
     path = path or run.folder.path / (_STEPS_FILE if form == "csv" and per_turn else FILE_NAMES[form])
     episodes, reasons = _chosen(run, _filters(form, min_reward, per_turn, retries))
+    progress_of = run.progress_source(progress, profile)
     if form == "csv":
-        lines = _write(run, path, _csv_lines(_rows(episodes, per_turn)))
+        lines = _write(run, path, _csv_lines(_rows(episodes, per_turn, progress_of)))
         return ExportResult(str(path), lines, len(episodes), sum(reasons.values()), reasons, {}, [])
     by_turn = per_turn or (form == "dpo" and not whole_episodes)
-    data = TrainingData(run, Chats(run, our_prompt=our_prompt), by_turn)
+    data = TrainingData(run, Chats(run, our_prompt=our_prompt), by_turn, progress_of)
     lines = _write(run, path, map(_json_line, data.records(form, episodes, min_reward)))
     if unused := len(episodes) - data.episodes:
         reasons["in no pair" if form == "dpo" else "with no known prompt"] = unused
@@ -159,8 +173,9 @@ def _json_line(record: Record) -> str:
 class TrainingData:
     """The records of one export, with the count of what they hold and what they leave out."""
 
-    def __init__(self, run: Run, chats: Chats, per_turn: bool) -> None:
+    def __init__(self, run: Run, chats: Chats, per_turn: bool, progress_of: _ProgressOf) -> None:
         self._run = run
+        self._progress_of = progress_of
         self._chats = chats
         self._per_turn = per_turn
         # Those that are in a record, that have any chat, and that are more than one conversation.
@@ -213,11 +228,16 @@ class TrainingData:
         return chats
 
     def _chat_records(self, episode: Trajectory) -> list[Record]:
-        """Only the chats of a log can have marks, and only they get a key for them."""
+        """A chat has `metadata` only if it is from a log, which can have marks, or if progress is asked for."""
         chats = self._chats_of(episode)
         self.episodes += bool(chats)
-        marks = {"metadata": marks_of(episode)} if self._run.config.is_log else {}
-        return [_chat_record(chat) | marks for chat in chats]
+        marks = marks_of(episode) if self._run.config.is_log else {}
+        progress = self._progress_of(episode)
+        records = []
+        for chat in chats:
+            metadata = marks | self._progress_columns(progress, chat)
+            records.append(_chat_record(chat) | ({"metadata": metadata} if metadata else {}))
+        return records
 
     def _trajectories(self, episode: Trajectory) -> list[Record]:
         """An episode in ART's form: as one trajectory, or as one for each turn."""
@@ -227,8 +247,11 @@ class TrainingData:
         metadata = self._metadata(episode)
         metrics = {name: float(value) for name, value in measures_of(episode).items() if value is not None}
         scores = {"reward": episode.reward, "metadata": metadata, "metrics": metrics}
+        progress = self._progress_of(episode)
         if self._per_turn:
-            return [_chat_record(chat) | scores | {"metadata": metadata | _step_of(chat)} for chat in chats]
+            of_turns = [metadata | _step_of(chat) | self._progress_columns(progress, chat) for chat in chats]
+            return [_chat_record(chat) | scores | {"metadata": own} for chat, own in zip(chats, of_turns, strict=True)]
+        metadata.update(self._progress_columns(progress, chats[0]))
         first, *later = map(_chat_record, chats)
         if later:
             first["additional_histories"] = later
@@ -262,9 +285,18 @@ class TrainingData:
                 "rejected_trial": pair.rejected.episode.trial,
                 "chosen_reward": pair.chosen_reward,
                 "rejected_reward": pair.rejected_reward,
+                **self._progress_columns(self._progress_of(chosen), pair.chosen.chat),
             }
             yield pair.for_trl() | {"metadata": metadata}
         self.episodes += len(paired)
+
+    def _progress_columns(self, progress: Sequence[Progress], chat: Chat) -> Record:
+        """Those of a chat's turn, or of its whole episode. There are none unless progress is asked for."""
+        if not progress:
+            return {}
+        if self._per_turn:
+            return step_progress(progress[chat.steps.start], progress[chat.steps.stop])
+        return episode_progress(progress)
 
     def _metadata(self, episode: Trajectory) -> Record:
         """ART takes only flat values."""
@@ -289,13 +321,15 @@ def _step_of(chat: Chat) -> Record:
     return {"step": chat.steps.start + 1}
 
 
-def _rows(episodes: Trajectories, per_turn: bool) -> Iterator[Record]:
+def _rows(episodes: Trajectories, per_turn: bool, progress_of: _ProgressOf) -> Iterator[Record]:
     flags = sorted({name for episode in episodes.summaries for name, _ in episode.flags})
     for episode in episodes:
+        progress = progress_of(episode)
         if per_turn:
-            yield from (row | {"retry": episode.retry, "closed": episode.closed} for row in step_rows(episode))
+            marks = {"retry": episode.retry, "closed": episode.closed}
+            yield from (row | marks for row in step_rows(episode, progress))
         else:
-            yield episode_row(episode, flags)
+            yield episode_row(episode, flags, progress)
 
 
 def _csv_lines(rows: Iterable[Record]) -> Iterator[str]:

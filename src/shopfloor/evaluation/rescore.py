@@ -4,21 +4,20 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator, Sequence
-from pathlib import Path
 from typing import Any
 
 from msgspec import structs
 
 from shopfloor.core.episode import Episode
 from shopfloor.core.results import Result
-from shopfloor.core.suite import SUITES, Suite
+from shopfloor.core.suite import Suite
 from shopfloor.errors import UsageError
 from shopfloor.evaluation.display import HEADLINE_KEYS
 from shopfloor.evaluation.episode_config import EpisodeConfig
 from shopfloor.evaluation.metrics import compute_metrics
+from shopfloor.evaluation.replay import reopen_suite
 from shopfloor.evaluation.result_files import RESULTS_FILE, read_published_metrics
 from shopfloor.evaluation.run import Run
-from shopfloor.evaluation.run_folder import RunHeader
 from shopfloor.evaluation.summary import REWARD_PARTS, Summary
 from shopfloor.evaluation.trajectory import Recorder, Trajectory
 from shopfloor.progress import Progress
@@ -26,8 +25,6 @@ from shopfloor.progress import Progress
 _TASK_FACTS = ("task_id", "instruction", "target", "category")
 _STEP_FACTS = ("reward", "done")
 _ENDING_FACTS = ("turns", "ended")
-# The last release that has each earlier behaviour version of the built-in suites.
-_RELEASES = {1: "0.1.0 (commit 8b4f7ec)"}
 
 
 def rescore_run(run: Run, progress: Progress, profile: str | None = None, reward: str | None = None) -> dict[str, Any]:
@@ -38,9 +35,8 @@ def rescore_run(run: Run, progress: Progress, profile: str | None = None, reward
     config = run.config.episodes
     if not run.trajectories:
         raise UsageError(f"The run in {run.folder.path} has no episode to check. Play some first, or resume it.")
+    suite = reopen_suite(run.header, run.folder.path, profile)
     spec = structs.replace(config.spec, profile=profile) if profile else config.spec
-    suite = spec.open()
-    require_same_behaviour(run.header, run.folder.path, suite)
     rescoring_suite = structs.replace(spec, reward=reward).open() if reward else suite
     mismatches = []
     replayed = []
@@ -137,23 +133,3 @@ def _stale_metrics(run: Run) -> Iterator[str]:
             agrees = math.isclose(published, computed, abs_tol=1e-12)
         if not agrees:
             yield f"{name} is {published!r} in {RESULTS_FILE}, but the episodes give {computed!r}"
-
-
-def require_same_behaviour(header: RunHeader, path: Path, suite: Suite[Any]) -> None:
-    """Refuse to replay or resume a run if today's `suite` behaves otherwise, and say which release can."""
-    spec = header.config.episodes.spec
-    saved = spec.behaviour_version
-    current = suite.behaviour_version
-    # A resume that names another suite or pack is refused for that.
-    is_same_shop = (spec.suite, spec.pack_digest) == (suite.spec.suite, suite.spec.pack_digest)
-    if saved == current or not is_same_shop:
-        return
-    if spec.suite in SUITES:
-        replayer = f"shopfloor {_RELEASES.get(saved, header.shopfloor_version)}"
-    else:
-        replayer = f"version {saved} of the suite"
-    raise UsageError(
-        f"The run in {path} has behaviour version {saved} of the {spec.suite} suite, which now has version {current}, "
-        f"with other tasks, pages or rewards. To rescore or resume it, use {replayer}. "
-        "report, export and compare still read it here."
-    )

@@ -7,17 +7,20 @@ from __future__ import annotations
 
 import json
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import pairwise
 from typing import Any
 
+from shopfloor.core.progress import Progress
 from shopfloor.evaluation.summary import REWARD_PARTS
 from shopfloor.evaluation.trajectory import SavedReply, Trajectory
 from shopfloor.storage.unicode import well_formed
 
 
-def episode_row(episode: Trajectory, flags: Iterable[str] = ()) -> dict[str, Any]:
+def episode_row(episode: Trajectory, flags: Iterable[str] = (), progress: Sequence[Progress] = ()) -> dict[str, Any]:
     """An episode as one row. Each of the suite's `flags`, such as `harm`, gets a column, such as `flag_harm`.
 
     An episode that is not scored has None for its measures, so that a column's mean is the run's metric.
+    `progress`, at the start and after each step, adds its columns.
     """
     result = episode.result
     scores = {
@@ -47,11 +50,17 @@ def episode_row(episode: Trajectory, flags: Iterable[str] = ()) -> dict[str, Any
         **_usage(episode.replies),
         **suite_scores,
     }
+    if progress:
+        of_progress = episode_progress(progress)
+        row |= of_progress if episode.is_scored else dict.fromkeys(of_progress)
     return well_formed(row)
 
 
-def step_rows(episode: Trajectory) -> Iterator[dict[str, Any]]:
-    """A row for each step of an episode: what the agent saw, what it did, and what that led to."""
+def step_rows(episode: Trajectory, progress: Sequence[Progress] = ()) -> Iterator[dict[str, Any]]:
+    """A row for each step of an episode: what the agent saw, what it did, and what that led to.
+
+    `progress`, at the start and after each step, adds its columns.
+    """
     of_episode = identity_of(episode)
     result = episode.result
     outcome = {
@@ -81,8 +90,51 @@ def step_rows(episode: Trajectory) -> Iterator[dict[str, Any]]:
             **_usage(step.replies),
             **outcome,
         }
+        if progress:
+            row |= step_progress(progress[number - 1], progress[number])
         yield well_formed(row)
         before = after
+
+
+def step_progress(before: Progress, after: Progress) -> dict[str, Any]:
+    """The columns of the progress before a step and after it."""
+    following = {f"next_{name}": value for name, value in _progress_columns(after).items()}
+    return {**_progress_columns(before), **following, "reward_lost": _reward_lost(before, after)}
+
+
+def episode_progress(progress: Sequence[Progress]) -> dict[str, Any]:
+    """The columns of an episode's progress, which is given at its start and after each step."""
+    reached = {f"reached_{name}": held for name, held in milestones_reached(progress).items()}
+    return {"start_best_reward": progress[0].best_reward, "first_loss_step": first_loss(progress), **reached}
+
+
+def milestones_reached(progress: Sequence[Progress]) -> dict[str, bool]:
+    """By name, whether each milestone held at any time."""
+    return {name: any(each.milestones.get(name) for each in progress) for name in progress[0].milestones}
+
+
+def first_loss(progress: Sequence[Progress]) -> int | None:
+    """The number, from 1, of the first step that lowered the best reward. None if no step did."""
+    return next((number for number, pair in enumerate(pairwise(progress), 1) if _reward_lost(*pair)), None)
+
+
+def _reward_lost(before: Progress, after: Progress) -> float | None:
+    if before.best_reward is None or after.best_reward is None:
+        return None
+    return max(0.0, before.best_reward - after.best_reward)
+
+
+def _progress_columns(progress: Progress) -> dict[str, Any]:
+    actions = progress.best_actions
+    return {
+        "state_key": progress.state_key,
+        **{f"milestone_{name}": holds for name, holds in progress.milestones.items()},
+        "reward_now": progress.reward_now,
+        "reward_now_parts": json.dumps(progress.reward_parts, ensure_ascii=False),
+        "best_reward": progress.best_reward,
+        "steps_to_go": progress.steps_to_go,
+        "best_actions": None if actions is None else json.dumps(actions, ensure_ascii=False),
+    }
 
 
 def identity_of(episode: Trajectory) -> dict[str, Any]:

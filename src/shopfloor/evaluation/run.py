@@ -4,20 +4,23 @@ from __future__ import annotations
 
 import os
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import asdict, dataclass
 from functools import cached_property
 from pathlib import Path
 from statistics import fmean
 from typing import Any
 
+from shopfloor.core.progress import Progress
 from shopfloor.core.rules import Rules
 from shopfloor.core.splits import EvaluationProtocol
+from shopfloor.errors import UsageError
 from shopfloor.evaluation.display import counted, describe_run, headline
 from shopfloor.evaluation.episode_config import RUN, departures_in_words, shop_overrides
 from shopfloor.evaluation.episodes_file import Trajectories
 from shopfloor.evaluation.log_files import LogFiles
 from shopfloor.evaluation.metrics import by_task, compute_metrics, has_bounded_rewards
+from shopfloor.evaluation.replay import ProgressReplay
 from shopfloor.evaluation.rows import episode_row, step_rows
 from shopfloor.evaluation.run_config import RunConfig
 from shopfloor.evaluation.run_folder import RUN_VERSION, RunFolder, RunHeader
@@ -97,20 +100,36 @@ class Run:
         rate: float | None = self.metrics["success_rate"]
         return rate
 
-    def episodes(self) -> Iterator[dict[str, Any]]:
-        """A flat row for each episode, read from the disk one at a time. `pandas.DataFrame` takes them as they are."""
+    def episodes(self, *, progress: bool = False, profile: str | None = None) -> Iterator[dict[str, Any]]:
+        """A flat row for each episode, read from the disk one at a time. `pandas.DataFrame` takes them as they are.
+
+        `progress` adds the milestones that it reached, as in `steps`.
+        """
+        progress_of = self.progress_source(progress, profile)
         labels = self._labels()
         summaries = self.trajectories.summaries
         flags = sorted({name for summary in summaries for name, _ in summary.flags})
         in_score = {summary.key for summary in self.config.counted(summaries) if summary.is_scored}
         for summary, episode in zip(summaries, self.trajectories, strict=True):
-            yield {**labels, **episode_row(episode, flags), "counted": summary.key in in_score}
+            yield {**labels, **episode_row(episode, flags, progress_of(episode)), "counted": summary.key in in_score}
 
-    def steps(self) -> Iterator[dict[str, Any]]:
-        """A flat row for each step of each episode, read from the disk one episode at a time."""
+    def steps(self, *, progress: bool = False, profile: str | None = None) -> Iterator[dict[str, Any]]:
+        """A flat row for each step of each episode, read from the disk one episode at a time.
+
+        `progress` adds the progress before and after it. That needs the run's pack, of which `profile` may name a copy.
+        """
+        progress_of = self.progress_source(progress, profile)
         labels = self._labels()
         for episode in self.trajectories:
-            yield from (labels | row for row in step_rows(episode))
+            yield from (labels | row for row in step_rows(episode, progress_of(episode)))
+
+    def progress_source(self, progress: bool, profile: str | None) -> Callable[[Trajectory], Sequence[Progress]]:
+        """A function that gives an episode's progress at its start and after each step; without `progress`, none."""
+        if progress:
+            return ProgressReplay(self.header, self.path, profile).of
+        if profile:
+            raise UsageError("--profile names the pack that progress is worked out on. Add --progress, or drop it.")
+        return lambda episode: ()
 
     @cached_property
     def metrics(self) -> dict[str, Any]:

@@ -23,7 +23,7 @@ from shopfloor.evaluation.agent_loop import AgentLoop, Job, Record, RunStop
 from shopfloor.evaluation.episodes_file import Trajectories, TrajectoryWriter
 from shopfloor.evaluation.journal import Journal
 from shopfloor.evaluation.learner_file import LearnerFile
-from shopfloor.evaluation.rescore import require_same_behaviour
+from shopfloor.evaluation.replay import require_same_behaviour
 from shopfloor.evaluation.result_files import RESULTS_FILE, write_result_files
 from shopfloor.evaluation.run import RECORDED, Run
 from shopfloor.evaluation.run_config import RUN_SETTINGS, RunConfig, describe_changes

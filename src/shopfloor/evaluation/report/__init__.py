@@ -22,6 +22,7 @@ from shopfloor.core.results import REQUEST_HEADING, Result
 from shopfloor.evaluation import display
 from shopfloor.evaluation.metrics import has_bounded_rewards
 from shopfloor.evaluation.report.invalid_actions import invalid_actions_table
+from shopfloor.evaluation.report.milestones import RunProgress, run_progress
 from shopfloor.evaluation.report.people import people_table, person_behind
 from shopfloor.evaluation.report.sampling import listed_episodes
 from shopfloor.evaluation.run import Run
@@ -35,11 +36,23 @@ _MOST_TURN_BINS = 8
 _LONGEST_REQUEST = 1000
 
 
-def write_report(run: Run, path: Path | None, max_episodes: int | None = None) -> Path:
-    """Write a run's report, by default into its folder, and give the file's path."""
+def write_report(
+    run: Run,
+    path: Path | None,
+    max_episodes: int | None = None,
+    *,
+    progress: bool | None = None,
+    profile: str | None = None,
+) -> Path:
+    """Write a run's report, by default into its folder, and give the file's path.
+
+    `progress` asks for that of every episode, or of none. By default it is shown where it can be had, and is sampled
+    in a long run. `profile` names a copy of the run's pack.
+    """
     path = path or run.folder.path / REPORT_FILE
     results = run.metrics
     shown = listed_episodes(run.trajectories, max_episodes)
+    replayed = run_progress(run, shown, progress, profile)
     script = _source("browser.js")
     style = _source("report.css")
     environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True)
@@ -48,14 +61,15 @@ def write_report(run: Run, path: Path | None, max_episodes: int | None = None) -
         description=display.describe_run(run.header),
         results=results,
         headline=display.headline(results),
-        charts=_charts(run),
+        charts=_charts(run, replayed),
+        progress_notice=replayed.notice,
         tables=[display.overview(results), display.pass_rates(results), display.by_trial(results)],
         groups=[display.categories(results), display.levels(results), people_table(run)],
         invalid_actions=invalid_actions_table(run.trajectories),
         settings=display.settings_table(results),
         shown=len(shown),
         # With no `<` in it, no text can end the element that holds it.
-        episodes=json.dumps(_browsable(shown), separators=(",", ":")).replace("<", "\\u003c"),
+        episodes=json.dumps(_browsable(shown, replayed), separators=(",", ":")).replace("<", "\\u003c"),
         script=script,
         style=style,
         policy=f"default-src 'none'; img-src data:; script-src '{_digest(script)}'; style-src '{_digest(style)}'",
@@ -94,7 +108,7 @@ class BarChart(NamedTuple):
     bars: list[Bar]
 
 
-def _charts(run: Run) -> list[BarChart]:
+def _charts(run: Run, progress: RunProgress) -> list[BarChart]:
     results = run.metrics
     scored = [episode for episode in run.trajectories.summaries if episode.is_scored]
     if not scored:
@@ -113,6 +127,7 @@ def _charts(run: Run) -> list[BarChart]:
         # A bar from 0 to 1 cannot show such a Score, so it is left to the table of categories.
         charts = [_count_chart("Rewards", unit, _unbounded_reward_bins(rewards))]
     charts += [
+        _milestone_chart(progress, unit, len(scored)),
         _count_chart("Turns used", unit, _turn_bins([episode.turns for episode in scored])),
         _count_chart(display.failures(results).title, unit, results["failure_reasons"]),
         _count_chart(display.strict_failures(results).title, unit, results["strict_failures"]),
@@ -123,6 +138,14 @@ def _charts(run: Run) -> list[BarChart]:
 def _count_chart(title: str, unit: str, counts: Mapping[str, int]) -> BarChart:
     most = max(counts.values(), default=1)
     return BarChart(title, unit, [Bar(name.replace("_", " "), f"{n:,}", n / most) for name, n in counts.items()])
+
+
+def _milestone_chart(progress: RunProgress, unit: str, scored: int) -> BarChart:
+    among = f"of {progress.counted:,}"
+    if progress.counted < scored:
+        among += f" drawn at random from {scored:,}"
+    bars = [Bar(name, f"{count:,}", count / progress.counted) for name, count in progress.reached.items()]
+    return BarChart("Milestones reached", f"{unit}, {among}", bars)
 
 
 def _score_chart(title: str, groups: Mapping[str, Any]) -> BarChart:
@@ -180,7 +203,7 @@ def _turn_bins(turns: Sequence[int]) -> dict[str, int]:
 # The data of the episode browser.
 
 
-def _browsable(episodes: Sequence[Trajectory]) -> dict[str, Any]:
+def _browsable(episodes: Sequence[Trajectory], progress: RunProgress) -> dict[str, Any]:
     """The episodes as the browser's script reads them.
 
     Each page's text is stored once, since most are seen many times.
@@ -190,7 +213,14 @@ def _browsable(episodes: Sequence[Trajectory]) -> dict[str, Any]:
     def stored(text: str) -> int:
         return pages.setdefault(text, len(pages))
 
-    listed = [_episode(episode, stored) for episode in episodes]
+    listed = []
+    for episode in episodes:
+        shown = _episode(episode, stored)
+        if loss := progress.losses.get((episode.task, episode.trial)):
+            shown["steps"][loss.step - 1]["loss"] = [loss.before, loss.after]
+        elif progress.losses and (episode.task, episode.trial) not in progress.losses:
+            shown["not_replayed"] = True
+        listed.append(shown)
     return {"episodes": listed, "pages": list(pages)}
 
 

@@ -86,6 +86,8 @@ function answerView(number, speaker) {
 }
 
 const finishTag = (finish) => Object.hasOwn(finishes, finish) && tag(finishes[finish], "partial");
+const lossTag = ([before, after]) => tag(`first loss: best reward ${rounded(before)} → ${rounded(after)}`, "bad loss");
+const rounded = (reward) => Number(reward.toFixed(3));
 const tokensOf = (count) => `${count.toLocaleString("en")} tokens`;
 
 function callView(call) {
@@ -116,6 +118,7 @@ function stepView(step, isConversation) {
     step.typed && element("pre", "reply", `Typed: ${step.typed}`),
     !step.valid && tag("invalid", "bad"),
     finishTag(step.finish),
+    step.loss && lossTag(step.loss),
     hasOwnReply && element("pre", "reply", step.reply || "(empty reply)"),
     step.notes !== undefined && element("pre", "reply notes", `Notes: ${step.notes}`),
     callsView(step.calls),
@@ -189,6 +192,9 @@ function show(episode) {
   const facts = [episode.task_id, episode.category, levelOf(episode), personOf(episode)];
   if (episode.session) facts.push(`session ${episode.session}`);
   facts.push(episode.turns === 1 ? "1 turn" : `${episode.turns} turns`, `ended: ${episode.ended}`);
+  const lost = episode.steps.findIndex((step) => step.loss);
+  if (lost >= 0) facts.push(`first lost reward at step ${lost + 1}`);
+  if (episode.not_replayed) facts.push("not searched for lost reward: --progress searches every episode");
   if (episode.tokens) facts.push(tokensOf(episode.tokens));
   const missed = episode.misses.map((text) => element("li", "", text));
   const verdicts = [tag(episode.outcome, tone(episode)), episode.strict && tag("strict pass", "good")];

@@ -1,7 +1,8 @@
-"""Which episodes of a long run the report lists."""
+"""Which episodes of a long run the report lists, and which it plays again for their progress."""
 
 from __future__ import annotations
 
+import random
 from collections.abc import Sequence
 
 from shopfloor.evaluation.episodes_file import Trajectories
@@ -12,6 +13,9 @@ _FEWEST = 1000
 _MOST = 5000
 # Of trajectories on disk. More would make the report slow to open.
 _BYTES = 30_000_000
+# Progress takes some milliseconds for each new task. A share among 1,000 is within about 3 points of the whole run's.
+_MOST_COUNTED = 1000
+_MOST_FURTHER_FAILURES = 500
 
 
 def listed_episodes(trajectories: Trajectories, limit: int | None = None) -> Trajectories:
@@ -29,6 +33,17 @@ def listed_episodes(trajectories: Trajectories, limit: int | None = None) -> Tra
         # The rarest come first, and leave the places that they do not need to the others.
         chosen += _spread(members, (limit - len(chosen)) // (len(outcomes) - number))
     return trajectories.of(sorted(chosen, key=lambda episode: episode.key))
+
+
+def replayed_episodes(scored: Sequence[Summary], listed: Sequence[Summary]) -> tuple[list[Summary], list[Summary]]:
+    """The episodes that a report plays again: those whose milestones it counts, and further failures that it lists.
+
+    Of a long run the first are a random sample, which is always the same.
+    """
+    counted = random.Random(0).sample(scored, min(len(scored), _MOST_COUNTED))
+    keys = {episode.key for episode in counted}
+    failures = [episode for episode in listed if not episode.success and episode.key not in keys]
+    return counted, _spread(failures, _MOST_FURTHER_FAILURES)
 
 
 def _spread(episodes: Sequence[Summary], count: int) -> list[Summary]:

@@ -1,0 +1,74 @@
+"""A saved run in its shop again, which gives the progress that its files do not hold."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Any
+
+from msgspec import structs
+
+from shopfloor.core.episode import Episode
+from shopfloor.core.progress import Progress
+from shopfloor.core.suite import SUITES, Suite
+from shopfloor.errors import DataError, UsageError
+from shopfloor.evaluation.run_folder import RunHeader
+from shopfloor.evaluation.trajectory import Trajectory
+
+# The last release that has each earlier behaviour version of the built-in suites.
+_RELEASES = {1: "0.1.0 (commit 8b4f7ec)"}
+
+
+class ProgressReplay:
+    """Works out the progress of a run's episodes by playing their actions again. `profile` names the run's pack."""
+
+    def __init__(self, header: RunHeader, path: Path, profile: str | None = None) -> None:
+        self._suite = reopen_suite(header, path, profile)
+        self._rules = header.config.episodes.rules
+        self._path = path
+
+    def of(self, saved: Trajectory) -> list[Progress]:
+        """The progress at an episode's start, and after each of its steps."""
+        episode = Episode(self._suite, saved.task, saved.rules or self._rules, session=saved.session)
+        if episode.observation != saved.start:
+            raise self._departure(saved, "its first page")
+        progress = [episode.progress()]
+        for number, step in enumerate(saved.steps, 1):
+            transition = episode.step(step.action)
+            if (transition.observation, transition.reward) != (step.observation, step.reward):
+                raise self._departure(saved, f"step {number}")
+            progress.append(episode.progress())
+        return progress
+
+    def _departure(self, saved: Trajectory, place: str) -> DataError:
+        return DataError(
+            f"The progress of task {saved.task}, trial {saved.trial}, is unknown: its replay differs from the record "
+            f"at {place}. `shopfloor rescore` lists the differences in {self._path}."
+        )
+
+
+def reopen_suite(header: RunHeader, path: Path, profile: str | None = None) -> Suite[Any]:
+    """The suite in which a run was played, if it still behaves as it did. `profile` names a copy of its pack."""
+    spec = header.config.episodes.spec
+    suite = (structs.replace(spec, profile=profile) if profile else spec).open()
+    require_same_behaviour(header, path, suite)
+    return suite
+
+
+def require_same_behaviour(header: RunHeader, path: Path, suite: Suite[Any]) -> None:
+    """Refuse to replay or resume a run if today's `suite` behaves otherwise, and say which release can."""
+    spec = header.config.episodes.spec
+    saved = spec.behaviour_version
+    current = suite.behaviour_version
+    # A resume that names another suite or pack is refused for that.
+    is_same_shop = (spec.suite, spec.pack_digest) == (suite.spec.suite, suite.spec.pack_digest)
+    if saved == current or not is_same_shop:
+        return
+    if spec.suite in SUITES:
+        replayer = f"shopfloor {_RELEASES.get(saved, header.shopfloor_version)}"
+    else:
+        replayer = f"version {saved} of the suite"
+    raise UsageError(
+        f"The run in {path} has behaviour version {saved} of the {spec.suite} suite, which now has version {current}, "
+        f"with other tasks, pages or rewards. To rescore or resume it, use {replayer}. "
+        "report, export and compare still read it here, without its progress."
+    )
