@@ -32,6 +32,7 @@ runs = [
         name=name,
         sampling_seed=seed,
         output=f"runs/{name}-{seed}",
+        resume=True,
     )
     for name, prompt in PROMPTS.items()
     for seed in range(3)

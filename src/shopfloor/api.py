@@ -45,8 +45,10 @@ def evaluate(
     """
     # Imported on use, so that a worker that only steps a shop starts quickly.
     from shopfloor.agents.registry import agent_name
+    from shopfloor.evaluation.display import describe_models
     from shopfloor.evaluation.progress import showing_progress
     from shopfloor.evaluation.runner import Evaluation
+    from shopfloor.progress import say
 
     is_named = isinstance(agent, str | os.PathLike | None)
     concurrency = _CONCURRENCY.check("concurrency", concurrency)
@@ -62,7 +64,10 @@ def evaluate(
     if quiet:
         return play()
     with showing_progress(evaluation) as watch:
-        return play(watch)
+        run = play(watch)
+    if run.models:
+        say(describe_models(run.models))
+    return run
 
 
 def _announce(on_episode: Callable[[dict[str, Any]], object] | None, episode: Trajectory) -> None:

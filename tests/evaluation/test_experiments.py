@@ -11,6 +11,7 @@ from dataclasses import replace
 from statistics import fmean, stdev
 
 import pytest
+from msgspec import structs
 
 import shopfloor
 from shopfloor.evaluation.statistics import holm
@@ -165,7 +166,8 @@ def test_runs_of_one_name_and_two_set_ups_are_not_averaged(tmp_path, gamblers, c
     assert [row["seeds"] for row in comparison.rows] == [3, 2]
     assert comparison.warnings[0].startswith("A and B are both named gambler, but are not averaged")
     assert words in comparison.warnings[0]
-    assert "\ngambler (B) & 2 &" in comparison.latex()
+    mark = r"\textsuperscript{a}" if change.keys() & {"max_turns", "seed"} else ""
+    assert f"\ngambler (B){mark} & 2 &" in comparison.latex()
 
 
 @pytest.mark.parametrize("kind", ["checkpoint", "local"])
@@ -250,7 +252,7 @@ def test_latex_has_the_numbers_and_escapes_names(odd_comparison):
     assert "$[{:+.1f}, {:+.1f}]$".format(*(100 * end for end in interval(second, "success_rate_difference"))) in text
     assert (
         r"{[}1{]} \textless{}b\textgreater{}R\&D\textless{}/b\textgreater{} 50\% \$x\textasciicircum{}2\$ a\_b \#1 "
-        r"\{c\} \textasciitilde{}\textbackslash{}input\{x\} a\textbar{}b-{}-c {*} & 1 & $100.0$"
+        r"\{c\} \textasciitilde{}\textbackslash{}input\{x\} a\textbar{}b-{}-c {*}\textsuperscript{a} & 1 & $100.0$"
     ) in text
 
 
@@ -301,3 +303,64 @@ def test_the_example_takes_three_prompts_by_three_seeds_to_a_table_and_a_figure(
         encoding="utf-8"
     )
     assert (tmp_path / "figure.pdf").read_bytes().startswith(b"%PDF")
+    requests = len(service.requests)
+    assert runpy.run_path(str(ROOT / "examples" / "prompts_by_seeds.py"))["comparison"].rows == rows
+    assert len(service.requests) == requests
+
+
+def test_the_table_and_the_figure_mark_each_row_that_needs_a_caveat(tmp_path, rule):
+    with shopfloor.record(tmp_path / "tree", max_tasks=20) as recorder:
+        for task in recorder.tasks:
+            recorder.add(recorder.start(task))
+    comparison = shopfloor.compare(
+        rule,
+        play(tmp_path / "reflexion", agent=Learner, max_tasks=20, trials=3, until_success=True),
+        recorder.run,
+        play(tmp_path / "oracle", agent="oracle", max_tasks=20),
+        play(tmp_path / "short", max_tasks=20, max_turns=5),
+    )
+    text = comparison.latex()
+    with needs("matplotlib").rc_context({"svg.fonttype": "none"}):
+        comparison.save_figure(tmp_path / "figure.svg")
+    picture = (tmp_path / "figure.svg").read_text(encoding="utf-8")
+    assert "\nrule & 1" in text
+    for name, marks in (("reflexion", "a,b"), ("tree", "c"), ("oracle", "d"), ("short", "e")):
+        assert f"\n{name}\\textsuperscript{{{marks}}} & 1" in text
+        assert f">{name} [{marks}]<" in picture
+    caveats = [
+        "The agent had feedback after each episode.",
+        "Each task was tried until it succeeded, up to 3 times.",
+        "The agent could branch, and so see rewards before it chose.",
+        "The agent sees the hidden goal.",
+        "The shop or its rules are not those of the first row: max turns (20 and 5).",
+    ]
+    for mark, caveat in zip("abcde", caveats, strict=True):
+        assert f"\\textsuperscript{{{mark}}}{caveat}" in text
+        assert f"[{mark}] {caveat}" in picture
+    assert ". The catalogue is a generated sample" in text
+
+
+def test_a_departure_from_the_protocol_is_a_caveat_of_a_single_row(rule):
+    episodes = rule.config.episodes
+    episodes = replace(episodes, spec=structs.replace(episodes.spec, protocol="paper"), overrides=["50% of the tasks"])
+    run = replace(rule, header=replace(rule.header, config=replace(rule.config, episodes=episodes)))
+    assert r" The set-up departs from the paper protocol: 50\% of the tasks." in shopfloor.compare(run).latex()
+
+
+def test_one_trial_of_each_run_can_be_compared(tmp_path, gamblers):
+    (retries,) = seeds(tmp_path, "retries", 1, trials=3, until_success=True)
+    (repeats,) = seeds(tmp_path, "repeats", 1, trials=3)
+    first = shopfloor.compare(gamblers[0], retries, repeats, trial=1)
+    assert [row["average_reward"] for row in first.rows] == pytest.approx([gamblers[0].score] * 3)
+    assert retries.score != gamblers[0].score
+    assert (warnings_of(first), "textsuperscript" in first.latex()) == ([], False)
+    assert "as it stood in trial 1." in first.latex()
+    assert run_cli("compare", gamblers[0].path, retries.path, repeats.path, "--trial", 1).stdout == f"{first}\n"
+    until, plain = shopfloor.compare(retries, repeats, trial=2).rows
+    assert until["average_reward"] == pytest.approx(retries.metrics["by_trial"][1]["average_reward"])
+    assert "up to 2 times" in until["caveats"]
+    rewards = [episode.reward for episode in repeats.trajectories if episode.trial == 2]
+    assert plain["average_reward"] == pytest.approx(fmean(rewards))
+    for trial, words in ((2, "has no planned trial 2"), (0, "trial")):
+        with pytest.raises(shopfloor.ShopfloorError, match=words):
+            shopfloor.compare(gamblers[0], retries, trial=trial)

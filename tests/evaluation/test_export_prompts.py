@@ -279,3 +279,17 @@ def test_the_ids_of_tool_calls_do_not_tell_prompts_apart(tmp_path, service):
     answers = [pair[side][0]["tool_calls"][0]["function"]["arguments"] for side in ("chosen", "rejected")]
     assert answers == [{"target": "buy now"}, {"target": "description"}]
     assert (len(pair["prompt"]), pair["tools"]) == (6, service.requests[0].body["tools"])
+
+
+def test_trials_that_share_no_prompt_are_not_told_to_be_more(tmp_path):
+    def answer(observation, action):
+        return Decision(action, ask(f"Advice {observation.trial}: {observation.text}", action))
+
+    run = play(tmp_path, agent=agent_of(answer), max_tasks=1, max_turns=3, trials=2)
+    with pytest.raises(UsageError, match=r"began with different prompts.*--our-prompt") as refusal:
+        export_run(run, "dpo")
+    assert "--trials" not in str(refusal.value)
+    printed = run_cli("export", tmp_path).stdout
+    assert "Wrote 2 episodes as 6 lines to" in printed
+    assert "train on the last message" in " ".join(printed.split())
+    assert "Wrote 2 episodes as 6 rows to" in run_cli("export", tmp_path, "--format", "csv", "--per-turn").stdout

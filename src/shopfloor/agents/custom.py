@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import inspect
+import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from difflib import SequenceMatcher
 from typing import Any
 
 from shopfloor.agents.agent import Observation, Turn
@@ -12,6 +14,14 @@ from shopfloor.agents.errors import SetupError
 from shopfloor.core.plugins import load_plugin
 from shopfloor.errors import UsageError
 from shopfloor.storage.redaction import redacted
+
+_HOOK = "on_episode_end"
+_WORD = re.compile("[A-Z]?[a-z]+")
+_ENDING = re.compile("end(s|ed)?|done|over|finish(ed)?|completed?")
+# Two slips of the hand leave a name this much like the hook's.
+_LIKENESS = 0.88
+# What only the program that called `evaluate` has: an object, or a class of its script or of a function.
+_OF_ONE_PROGRAM = re.compile(r"^__main__:|<locals>| object$")
 
 
 @dataclass(frozen=True)
@@ -39,6 +49,11 @@ def find_agent(name: str, given: object = None) -> Any:
     try:
         found = load_plugin("agent", name) if given is None else given
     except UsageError as error:
+        if _OF_ONE_PROGRAM.search(name):
+            raise SetupError(
+                f"The agent {name} cannot be loaded by its name, since only the Python program that made it has it. "
+                "To go on with its run, call shopfloor.evaluate(agent, output=FOLDER, resume=True) there."
+            ) from error
         raise SetupError(redacted(str(error))) from error
     if not _has_method(found, "act"):
         raise SetupError(f"The agent {name} has no method act(observation). Add one that returns an action.")
@@ -49,7 +64,23 @@ def find_agent(name: str, given: object = None) -> Any:
 
 def learns(agent: object) -> bool:
     """Whether a class or an object asks to be told how each episode ended."""
-    return _has_method(agent, "on_episode_end")
+    return _has_method(agent, _HOOK)
+
+
+def misspelt_hooks(agent: object) -> list[str]:
+    """The public methods that look meant for `on_episode_end`, in an agent that has none of that name."""
+    if learns(agent):
+        return []
+    return [name for name in dir(agent) if _is_like_hook(name) and _has_method(agent, name)]
+
+
+def _is_like_hook(name: str) -> bool:
+    if name.startswith("_"):
+        return False
+    words = [word.lower() for word in _WORD.findall(name)]
+    others = [word for word in words if word not in ("on", "episode")]
+    has_its_words = "episode" in words and len(others) == 1 and _ENDING.fullmatch(others[0])
+    return bool(has_its_words) or SequenceMatcher(None, name, _HOOK).ratio() >= _LIKENESS
 
 
 def saves_state(agent: object) -> bool:
@@ -70,9 +101,10 @@ def own_agents(name: str, given: object = None) -> Callable[[], Any]:
     if learns(found):
         # Only a worker of Ray gets here with one: the driver need not be able to load an agent that it names.
         raise learner_refusal("--ray")
+    is_async = inspect.iscoroutinefunction(found.act)
     if not inspect.isclass(found):
         return lambda: found
-    if inspect.iscoroutinefunction(found.act):
+    if is_async:
         return lambda: _AsyncInstance(name, found)
     return lambda: _BlockingInstance(name, found)
 

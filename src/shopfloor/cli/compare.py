@@ -25,15 +25,16 @@ _FORMATS = click.Choice(["text", "markdown", "csv", "latex"])
 @click.argument("runs", type=PATH, nargs=-1, required=True)
 @click.option("--format", "form", type=_FORMATS, default="text", help="Of the table.")
 @click.option("--figure", type=PATH, help="Also draw Score and SR with their intervals, to a PDF, SVG or PNG file.")
+@click.option("--trial", type=int, help="Take each run as it stood in this trial, such as 1 for a first try.")
 @json_flag
-def compare(runs: tuple[Path, ...], form: str, figure: Path | None, as_json: bool) -> None:
+def compare(runs: tuple[Path, ...], form: str, figure: Path | None, trial: int | None, as_json: bool) -> None:
     """Print a table of runs, with each one's difference from the first, paired by task.
 
     Runs of one --name are the seeds of one experiment, and form one row.
     """
     if as_json and form != "text":
         raise UsageError(f"--json and --format {form} each choose what is printed. Leave one out.")
-    comparison = compare_runs(*map(open_run, runs))
+    comparison = compare_runs(*map(open_run, runs), trial=trial)
     if figure:
         save_figure(comparison, figure)
     if as_json:

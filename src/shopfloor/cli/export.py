@@ -69,6 +69,11 @@ def export(
     written = counted(exported.episodes, "episode")
     if form == "dpo":
         written = f"{counted(exported.lines, 'pair')} from {written}"
+    elif exported.lines != exported.episodes and form != "csv":
+        written = f"{written} as {counted(exported.lines, 'line')}"
+    elif form == "csv" and per_turn:
+        # The first line names the columns.
+        written = f"{written} as {counted(exported.lines - 1, 'row')}"
     say(f"Wrote {written} to {exported.path}{left_out}.")
     for notice in notices:
         say(notice)

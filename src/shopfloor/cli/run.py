@@ -35,7 +35,7 @@ Value = TypeVar("Value")
 @click.option("--ray", metavar="ADDRESS", help=_RAY)
 @click.option("--output", type=PATH, help="The run's folder. Default: benchmark_results/webshop/TIME.")
 @click.option("--resume", is_flag=True, help="Go on with that run, or else with the newest one.")
-@click.option("--allow-edits", is_flag=True, help="Resume though your agent's or suite's code has changed since.")
+@click.option("--allow-edits", is_flag=True, help="Resume though your code, or the models that it calls, changed.")
 @click.option("--no-details", is_flag=True, help="Do not write webshop-detailed.json.")
 @click.option("--quiet", is_flag=True, help="Show no progress.")
 @json_flag
@@ -65,6 +65,9 @@ def run(
     # An agent's own prints must not get into the JSON.
     with redirect_stdout(sys.stderr if as_json else sys.stdout):
         finished = evaluate(**keywords)
+        # Otherwise the progress has ended with this line.
+        if keywords["quiet"] and finished.models:
+            say(display.describe_models(finished.models))
         if not as_json:
             _print_metrics(finished)
         for notice in finished.notices:

@@ -27,14 +27,24 @@ _FAULTS = {"refusal": "a refusal", "timeout": "a timeout", "cut_off": "a cut-off
 _PARTS = {"r_type": "type", "r_att": "attributes", "r_option": "options", "r_price": "price"}
 
 
-def describe_run(header: RunHeader) -> str:
-    """The agent, the shop and the tasks of a run, in one line."""
+def describe_agent(label: str, models: Sequence[str]) -> str:
+    """An agent's label, with the models that it called."""
+    return f"{label} with {' + '.join(models)}" if models else label
+
+
+def describe_models(models: Sequence[str]) -> str:
+    """The line that names the models which a run's agent called."""
+    return f"Models called: {', '.join(models)}"
+
+
+def describe_run(header: RunHeader, models: Sequence[str] = ()) -> str:
+    """The agent with the models that it called, the shop and the tasks of a run, in one line."""
     config = header.config
     pack = header.pack
     spec = config.episodes.spec
     tasks = config.episodes.tasks
     catalogue = f" on {pack.name} ({pack.products:,} products)" if pack else ""
-    parts = [f"Agent {config.agent.label}{catalogue}", spec.tasks_label]
+    parts = [f"Agent {describe_agent(config.agent.label, models)}{catalogue}", spec.tasks_label]
     if spec.reward not in (None, "classic"):
         parts.append(f"{spec.reward} reward")
     if spec.protocol:
@@ -95,8 +105,15 @@ def usage(results: Mapping[str, Any]) -> dict[str, str]:
         rows["Repaired actions"] = f"{results['repairs']:,}"
     rows["Tokens"] = f"{tokens['total']:,} ({sent}; {received})"
     if (cost := results["cost"]) is not None:
-        rows["Cost"] = f"${cost:,.2f}" if cost >= 1 else f"${cost:.4f}"
+        rows["Cost"] = _dollars(cost)
+    if probed := results["probe_tokens"]:
+        price = "" if cost is None else f" and {_dollars(results['probe_cost'])}"
+        rows["Context probes"] = f"{probed:,} of those tokens{price}"
     return rows
+
+
+def _dollars(cost: float) -> str:
+    return f"${cost:,.2f}" if cost >= 1 else f"${cost:.4f}"
 
 
 def _measures(results: Mapping[str, Any]) -> list[tuple[str, str, str]]:
@@ -140,6 +157,7 @@ def overview(results: Mapping[str, Any]) -> ResultTable:
         "Average turns": f"{results['average_turns']:.2f}",
         "Average steps": f"{results['average_steps']:.2f}",
         "Average duration": f"{results['average_duration_ms']:,.0f} ms",
+        **({"Models called": ", ".join(results["models"])} if results["models"] else {}),
         **usage(results),
         **{f"Reward part: {_PARTS[name]}": f"{value:.3f}" for name, value in results["reward_parts"].items()},
     }

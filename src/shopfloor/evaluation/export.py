@@ -15,7 +15,7 @@ from shopfloor.evaluation.chats import NO_CALL, NOT_RECORDED, UNKNOWN_CALL, Chat
 from shopfloor.evaluation.display import counted
 from shopfloor.evaluation.episodes_file import Trajectories
 from shopfloor.evaluation.metrics import by_task
-from shopfloor.evaluation.preferences import Answer, preferences
+from shopfloor.evaluation.preferences import Answer, preferences, prompt_key
 from shopfloor.evaluation.rows import (
     episode_progress,
     episode_row,
@@ -45,7 +45,15 @@ _NO_PAIRS = (
     "A pair needs two trials of a task that were sent the same prompt, took different actions and earned different "
     "rewards. Run with more --trials, at a temperature above 0."
 )
+_NO_SHARED_PROMPT = (
+    "The trials of a task began with different prompts, as a learner's do, so more trials may make no pair. "
+    f"{_OUR_PROMPT}"
+)
 _IMITATION = "No model call was recorded in this run, so its actions were put into shopfloor's own prompt."
+_REPEATED_ANSWERS = (
+    "Such chats may repeat earlier answers. To train on each answer once, add --per-turn, and train on the last "
+    "message of each chat."
+)
 _PAGES_IN_COMPLETIONS = (
     "These completions hold pages, which TRL's DPOTrainer would train on. Mask them in your trainer."
 )
@@ -108,6 +116,8 @@ def export_run(
     if unused := len(episodes) - data.episodes:
         reasons["in no pair" if form == "dpo" else "with no known prompt"] = unused
     notices = [*data.notices, _PAGES_IN_COMPLETIONS] if whole_episodes else data.notices
+    if data.in_parts and form != "dpo":
+        notices.append(_REPEATED_ANSWERS)
     return ExportResult(str(path), lines, data.episodes, sum(reasons.values()), reasons, data.steps_left_out, notices)
 
 
@@ -181,7 +191,9 @@ class TrainingData:
         # Those that are in a record, that have any chat, and that are more than one conversation.
         self.episodes = 0
         self._with_chats = 0
-        self._in_parts = 0
+        self.in_parts = 0
+        # The tasks whose trials began with more than one prompt.
+        self._with_other_prompts = 0
 
     @property
     def steps_left_out(self) -> dict[str, int]:
@@ -194,9 +206,9 @@ class TrainingData:
         notices = [_IMITATION] if self._chats.is_imitation else []
         for reason, count in self.steps_left_out.items():
             notices.append(f"Left out: {counted(count, 'step')} {reason}. {_STEP_REMEDIES.get(reason, '')}".strip())
-        if self._in_parts:
+        if self.in_parts:
             notices.append(
-                f"In {counted(self._in_parts, 'episode')}, a request does not continue the one before it, so the "
+                f"In {counted(self.in_parts, 'episode')}, a request does not continue the one before it, so the "
                 "episode is more than one chat."
             )
         return notices
@@ -214,9 +226,9 @@ class TrainingData:
             return
         if not self._with_chats:
             raise _nothing_to_export(self._run, " ".join([*self.notices, _OUR_PROMPT]))
-        remedies = [_NO_PAIRS, *self.notices] if self._in_parts else [_NO_PAIRS]
-        if self._in_parts:
-            remedies.append("Leave out --whole-episodes.")
+        remedies = [_NO_SHARED_PROMPT if self._with_other_prompts else _NO_PAIRS]
+        if self.in_parts:
+            remedies += [*self.notices, "Leave out --whole-episodes."]
         if min_reward is not None:
             remedies.append(_lower(min_reward))
         raise _nothing_to_export(self._run, " ".join(remedies))
@@ -224,7 +236,7 @@ class TrainingData:
     def _chats_of(self, episode: Trajectory) -> list[Chat]:
         chats = self._chats.turns(episode) if self._per_turn else self._chats.conversations(episode)
         self._with_chats += bool(chats)
-        self._in_parts += len(chats) > 1 and not self._per_turn
+        self.in_parts += len(chats) > 1 and not self._per_turn
         return chats
 
     def _chat_records(self, episode: Trajectory) -> list[Record]:
@@ -271,10 +283,13 @@ class TrainingData:
 
     def _pairs(self, trials: list[Trajectory], min_reward: float | None) -> Iterator[Record]:
         answers = []
+        first_prompts: set[str] = set()
         for episode in trials:
             chats = self._chats_of(episode)
+            first_prompts.update(prompt_key(chat) for chat in chats[:1])
             if self._per_turn or [len(chat.steps) for chat in chats] == [len(episode.steps)]:
                 answers += [Answer(episode, chat) for chat in chats]
+        self._with_other_prompts += len(first_prompts) > 1
         paired: set[int | None] = set()
         for pair in preferences(answers, min_reward):
             chosen = pair.chosen.episode
@@ -304,7 +319,7 @@ class TrainingData:
         spec = self._run.config.episodes.spec
         return {
             **identity_of(episode),
-            "agent": agent.label,
+            "agent": self._run.agent_label,
             "sees_hidden_goal": agent.traits.sees_hidden_goal,
             "protocol": spec.protocol,
             "pack_digest": spec.pack_digest,

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import json
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -110,6 +110,7 @@ class LearnerFile:
 
 def _not_json(value: Any, place: str) -> Iterator[str]:
     """Each part of a value that JSON would change or refuse, in words."""
+    parts: Iterable[tuple[Any, Any]]
     if type(value) is dict:
         yield from (f"{place} has the key {key!r}, which is not text" for key in value if type(key) is not str)
         parts = value.items()

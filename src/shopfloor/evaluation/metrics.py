@@ -11,6 +11,7 @@ from typing import Any, TypeVar
 
 from msgspec.structs import replace
 
+from shopfloor.evaluation.called_models import model_names
 from shopfloor.evaluation.run_config import RunConfig
 from shopfloor.evaluation.statistics import clustered_mean, pass_all_k, pass_at_k, rate_interval, score_interval
 from shopfloor.evaluation.summary import REWARD_PARTS, Summary
@@ -52,6 +53,7 @@ def compute_metrics(
     by_level = grouped((each for each in counted if each.level is not None), lambda episode: str(episode.level))
     # This is asked of the whole run, since one category's rewards may all be 0 or 1 by chance.
     is_bounded = has_bounded_rewards(episodes)
+    of_trials: dict[str, Any]
     if config is None or config.has_independent_trials:
         of_trials = {**_pass_rates(scored, max(planned_tasks, len(by_task(episodes)))), "by_trial": []}
     else:
@@ -186,6 +188,9 @@ def _usage(episodes: Sequence[Summary]) -> dict[str, Any]:
         "reasoning_tokens": sum(each.reasoning for each in usages),
         "cached_tokens": sum(each.cached for each in usages),
         "cost": math.fsum(each.cost for each in usages) if is_priced else None,
+        "probe_tokens": sum(each.probe_tokens for each in usages),
+        "probe_cost": math.fsum(each.probe_cost for each in usages) if is_priced else None,
+        "models": model_names(episode.models for episode in episodes),
         "finish_reasons": _counts(reason for each in usages for reason in each.finish_reasons),
     }
 

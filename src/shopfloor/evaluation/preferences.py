@@ -57,7 +57,7 @@ def preferences(answers: Iterable[Answer], min_reward: float | None = None) -> I
     by_prompt: defaultdict[str, dict[int | None, Answer]] = defaultdict(dict)
     for answer in answers:
         # Where a trial meets a prompt again, its reward came of its last answer.
-        by_prompt[_prompt_key(answer.chat)][answer.episode.trial] = answer
+        by_prompt[prompt_key(answer.chat)][answer.episode.trial] = answer
     for of_trials in by_prompt.values():
         if preference := _preference(list(of_trials.values()), min_reward):
             yield preference
@@ -83,7 +83,7 @@ def _preference(answers: Sequence[Answer], min_reward: float | None) -> Preferen
     return Preference(chosen, rejected, better, worse) if round(better - worse, 9) > 0 else None
 
 
-def _prompt_key(chat: Chat) -> str:
+def prompt_key(chat: Chat) -> str:
     """What the model was asked, without the ids that a service makes up for each tool call."""
     messages = []
     for message in chat.prompt:

@@ -20,6 +20,7 @@ from shopfloor.core.episode import Episode, Transition
 from shopfloor.core.settings import check_settings, refuse_unknown
 from shopfloor.core.suite import SHOP_SETTINGS, S
 from shopfloor.errors import UsageError
+from shopfloor.evaluation.called_models import EpisodeModels, ModelCheck, change_notice, change_refusal
 from shopfloor.evaluation.display import counted
 from shopfloor.evaluation.episode_config import (
     RULE_SETTINGS,
@@ -34,7 +35,7 @@ from shopfloor.evaluation.result_files import remove_result_files, write_result_
 from shopfloor.evaluation.run import RECORDED, Run, open_run
 from shopfloor.evaluation.run_config import RUN_SETTINGS, RunConfig, describe_changes
 from shopfloor.evaluation.run_folder import EPISODES_FILE, RunFolder, RunHeader
-from shopfloor.evaluation.trajectory import LEFT, Recorder, Trajectory
+from shopfloor.evaluation.trajectory import LEFT, Recorder, SavedReply, Trajectory, with_probes
 
 _RECORD = Interface((*SHOP_SETTINGS, *TASK_SETTINGS, *RULE_SETTINGS), RUN.rules)
 _OWN_SETTINGS = ("name", "sampling_seed")
@@ -48,16 +49,21 @@ _OVERLAP_NOTICE = (
 
 
 @contextmanager
-def record(folder: str | os.PathLike[str], *, resume: bool = False, **settings: Any) -> Iterator[RunRecorder]:
+def record(
+    folder: str | os.PathLike[str], *, resume: bool = False, allow_edits: bool = False, **settings: Any
+) -> Iterator[RunRecorder]:
     """A block in which your own loop starts episodes, and adds those that count to the run in `folder`.
 
     The keywords are those of `evaluate` that choose the shop, the tasks and the rules, with `name` and `sampling_seed`.
-    A folder that already holds episodes is refused, unless `resume` is set.
+    A folder that already holds episodes is refused, unless `resume` is set. The loop must then call the same models as
+    before, unless `allow_edits` is set.
     """
+    if allow_edits and not resume:
+        raise UsageError("allow_edits is for a run that goes on. Add resume=True, or leave it out.")
     config = _config_of(settings)
     run_folder = RunFolder(Path(folder).absolute())
     with run_folder.running() as writer, captured_calls(config.agent.sampling_seed) as calls:
-        recorder = RunRecorder(run_folder, config, writer, calls, resume=resume)
+        recorder = RunRecorder(run_folder, config, writer, calls, resume=resume, allow_edits=allow_edits)
         is_finished = False
         try:
             yield recorder
@@ -90,7 +96,14 @@ class RunRecorder:
     """What `record` gives: it starts episodes, and adds them to its run. Any thread of the process may use it."""
 
     def __init__(
-        self, folder: RunFolder, config: RunConfig, writer: TrajectoryWriter, calls: CallLog, *, resume: bool
+        self,
+        folder: RunFolder,
+        config: RunConfig,
+        writer: TrajectoryWriter,
+        calls: CallLog,
+        *,
+        resume: bool,
+        allow_edits: bool,
     ) -> None:
         self._folder = folder
         self._config = config
@@ -107,6 +120,10 @@ class RunRecorder:
         self._in_play: set[int] = set()
         self._trials: Counter[int] = Counter()
         self._starts = 0
+        self._allow_edits = allow_edits
+        self._model_check = ModelCheck(())
+        # Once the models have changed, every later episode is refused, whichever calls it takes.
+        self._refused_change: str | None = None
         if saved := _saved_run(folder, resume=resume):
             self._take_over(saved)
         self._note(_UNFINISHED_NOTICE)
@@ -158,10 +175,22 @@ class RunRecorder:
                 if self._in_play - {task} and _OVERLAP_NOTICE not in self._header.notices:
                     self._note(_OVERLAP_NOTICE)
                     self._write_header()
+            self._check_models(trajectory)
             self._writer.append(trajectory)
             self._trials[task] += 1
             self._in_play.discard(task)
         return trajectory
+
+    def _check_models(self, trajectory: Trajectory) -> None:
+        models = EpisodeModels.of((), trajectory.closing_calls)
+        if change := self._refused_change or self._model_check.change_in(models):
+            if not self._allow_edits:
+                self._refused_change = change
+                raise UsageError(change_refusal(change, "allow_edits=True"))
+            notice = change_notice(change, self._trials.total())
+            self._header = replace(self._header, edits=[*self._header.edits, notice])
+            self._write_header()
+        self._model_check.accept(models)
 
     def _replay(self, episode: Episode[Any]) -> tuple[Recorder, float]:
         """The episode played again with its pages kept, and its milliseconds. Raises unless it is of this run."""
@@ -224,6 +253,7 @@ class RunRecorder:
         if config.name is None and saved.config.name:
             self._config = replace(config, name=saved.config.name, keywords={**config.keywords, "name": saved.name})
         self._header = _as_finished(saved.header)
+        self._model_check = ModelCheck(episode.models for episode in saved.trajectories.summaries)
         for episode in saved.trajectories.summaries:
             self._trials[episode.task] = max(self._trials[episode.task], episode.trial)
 
@@ -235,7 +265,7 @@ class RunRecorder:
         if dropped := self._in_play.intersection(self._trials):
             self._note(f"Started again after an episode was added, and then left out: {counted(len(dropped), 'task')}.")
         if late := self._calls.take():
-            tokens = sum(call.reply.prompt_tokens + call.reply.completion_tokens for call in late)
+            tokens = sum(reply.tokens for reply in with_probes(SavedReply.of(call.reply) for call in late))
             self._note(
                 f"Made after the last episode was added, and not in the totals: {counted(len(late), 'model call')} "
                 f"with {counted(tokens, 'token')}."

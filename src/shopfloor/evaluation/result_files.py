@@ -90,7 +90,8 @@ def _write(path: Path, lines: Iterable[bytes]) -> None:
 
 def _details(run: Run) -> Iterator[bytes]:
     """The lines of the detailed file. Each trial is one, so that the whole is never in memory."""
-    yield f'{{"version": {RUN_VERSION}, "notices": {json.dumps(run.notices)}, "results": ['.encode()
+    facts = f'"notices": {json.dumps(run.notices)}, "models": {json.dumps(run.models)}'
+    yield f'{{"version": {RUN_VERSION}, {facts}, "results": ['.encode()
     for number, episode in enumerate(run.trajectories, 1):
         comma = b"," if number < len(run.trajectories) else b""
         yield encode_json(_trial(episode)) + comma
@@ -141,7 +142,7 @@ def _step(step: Step, parts: dict[str, Any]) -> dict[str, Any]:
 
 def _summary(run: Run) -> Iterator[str]:
     results = run.metrics
-    yield f"# WebShop results\n\n{markdown_text(display.describe_run(run.header))}."
+    yield f"# WebShop results\n\n{markdown_text(display.describe_run(run.header, run.models))}."
     yield from (f"\n> {markdown_text(notice)}" for notice in results["notices"])
     rows = [*map(list, display.headline(results)), ["Status", results["summary"]["status"], ""]]
     main = ResultTable("Result", ["Measure", "Value", "Interval"], rows)

@@ -12,7 +12,7 @@ from typing import Any
 
 from shopfloor.core.progress import Progress
 from shopfloor.evaluation.summary import REWARD_PARTS
-from shopfloor.evaluation.trajectory import SavedReply, Trajectory
+from shopfloor.evaluation.trajectory import SavedReply, Trajectory, probe_tokens, with_probes
 from shopfloor.storage.unicode import well_formed
 
 
@@ -171,11 +171,13 @@ def marks_of(episode: Trajectory) -> dict[str, Any]:
 
 
 def _usage(replies: Sequence[SavedReply]) -> dict[str, Any]:
-    """The columns of some model calls. Their cost is None unless each has a price."""
-    costs = [reply.cost for reply in replies if reply.cost is not None]
+    """The columns of some model calls, with their probes. Their cost is None unless each has a price."""
+    paid = with_probes(replies)
+    costs = [reply.cost for reply in paid if reply.cost is not None]
     return {
         "model_calls": len(replies),
-        "prompt_tokens": sum(reply.prompt_tokens for reply in replies),
-        "completion_tokens": sum(reply.completion_tokens for reply in replies),
-        "cost": sum(costs) if replies and len(costs) == len(replies) else None,
+        "prompt_tokens": sum(reply.prompt_tokens for reply in paid),
+        "completion_tokens": sum(reply.completion_tokens for reply in paid),
+        "probe_tokens": probe_tokens(replies),
+        "cost": sum(costs) if replies and len(costs) == len(paid) else None,
     }

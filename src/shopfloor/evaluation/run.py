@@ -15,7 +15,8 @@ from shopfloor.core.progress import Progress
 from shopfloor.core.rules import Rules
 from shopfloor.core.splits import EvaluationProtocol
 from shopfloor.errors import UsageError
-from shopfloor.evaluation.display import counted, describe_run, headline
+from shopfloor.evaluation.called_models import model_names
+from shopfloor.evaluation.display import counted, describe_agent, describe_run, headline
 from shopfloor.evaluation.episode_config import RUN, departures_in_words, shop_overrides
 from shopfloor.evaluation.episodes_file import Trajectories
 from shopfloor.evaluation.log_files import LogFiles
@@ -56,12 +57,14 @@ class Run:
 
     def __repr__(self) -> str:
         measures = ", ".join(f"{label} {value}" for label, value, _ in headline(self.metrics)[:2])
-        return f"<Run in {self.path}: {measures}>"
+        return f"<{describe_agent('Run', self.models)} in {self.path}: {measures}>"
 
     def _repr_html_(self) -> str:
         """The run as a notebook shows it: its main measures, and its notices."""
         rows = [list(row) for row in headline(self.metrics)]
-        return html_table(ResultTable(describe_run(self.header), ["Measure", "Value", "Interval"], rows), self.notices)
+        return html_table(
+            ResultTable(describe_run(self.header, self.models), ["Measure", "Value", "Interval"], rows), self.notices
+        )
 
     @property
     def config(self) -> RunConfig:
@@ -71,7 +74,17 @@ class Run:
     @property
     def name(self) -> str:
         """The run's `--name`, or else its agent's label."""
-        return self.config.name or self.config.agent.label
+        return self.config.name or self.agent_label
+
+    @property
+    def agent_label(self) -> str:
+        """The agent's name in results, with the `models` that it called."""
+        return describe_agent(self.config.agent.label, self.models)
+
+    @cached_property
+    def models(self) -> list[str]:
+        """The models that the user's own agent or loop called. The one that most episodes called comes first."""
+        return model_names(episode.models for episode in self.trajectories.summaries)
 
     @property
     def path(self) -> Path:

@@ -4,20 +4,29 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import islice, starmap
 
 from shopfloor.agents.errors import ServiceError, SetupError
 from shopfloor.core.actions import NO_ACTION
 from shopfloor.errors import ShopfloorError
 from shopfloor.evaluation.agent_loop import Job
+from shopfloor.evaluation.called_models import EpisodeModels, ModelCheck, change_notice, change_refusal
 from shopfloor.evaluation.episodes_file import Trajectories, TrajectoryWriter
 from shopfloor.evaluation.journal import AnsweredTurn, Journal
 from shopfloor.evaluation.learner_file import LearnerFile
 from shopfloor.evaluation.run_config import RunConfig
 from shopfloor.evaluation.run_folder import RunFolder
 from shopfloor.evaluation.summary import Summary
-from shopfloor.evaluation.trajectory import CRASHED, REFUSED, SERVICE_ERROR, STOPPED, SavedReply, Trajectory
+from shopfloor.evaluation.trajectory import (
+    CRASHED,
+    REFUSED,
+    SERVICE_ERROR,
+    STOPPED,
+    SavedReply,
+    Trajectory,
+    with_probes,
+)
 
 # After this many failures of the service with nothing scored between them, it is taken to be down.
 _FAILURES_IN_A_ROW = 100
@@ -71,9 +80,9 @@ class Tally:
             self.crashes_in_a_row += 1
 
     def add_replies(self, replies: Iterable[SavedReply]) -> None:
-        """Count the tokens and cost of replies."""
-        for reply in replies:
-            self.tokens += reply.prompt_tokens + reply.completion_tokens
+        """Count the tokens and cost of replies, and of their probes."""
+        for reply in with_probes(replies):
+            self.tokens += reply.tokens
             self.cost += reply.cost or 0.0
 
     def _count(self, episode: Summary, times: int) -> None:
@@ -103,7 +112,8 @@ class Tally:
 class RunWriter:
     """Gives an executor its jobs, and takes its turns and episodes. `saved` is what the folder already holds.
 
-    `watch` gets each new tally, and `announce` each scored episode once it is written.
+    `watch` gets each new tally, and `announce` each scored episode once it is written. With `allow_edits`, the agent
+    may go on with other models.
     """
 
     def __init__(
@@ -115,7 +125,11 @@ class RunWriter:
         learner_file: LearnerFile,
         watch: Callable[[Tally], None],
         announce: Callable[[Trajectory], None],
+        *,
+        allow_edits: bool,
     ) -> None:
+        self._folder = folder
+        self._allow_edits = allow_edits
         self._config = config
         self._writer = writer
         self._learner_file = learner_file
@@ -133,6 +147,15 @@ class RunWriter:
         self.written: list[Summary] = []
         self.tally = Tally(config.planned, config.trials if config.until_success else None)
         self._take_over(saved)
+        # The turns of each unfinished episode that were played before the resume. A learner plays those again.
+        begun = {key: self._journal.read(*key) for key in self._journal.episodes if not config.learns}
+        self._steps_before = {key: len(turns) for key, turns in begun.items()}
+        earlier = [episode.models for episode in saved.summaries if episode.is_scored and episode.models.names]
+        self._model_check = ModelCheck(
+            earlier or [EpisodeModels.of(turn.step for turn in turns) for turns in begun.values()]
+        )
+        # Turns from the first call of a new model on. They are kept only if their episode shows no change of models.
+        self._doubtful: dict[tuple[int, int], list[AnsweredTurn]] = {}
         watch(self.tally)
 
     def jobs(self) -> Iterator[Job]:
@@ -190,10 +213,29 @@ class RunWriter:
                 self.tally.add_replies(turn.step.replies)
 
     def _record_turn(self, turn: AnsweredTurn) -> None:
-        self._journal.append(turn)
+        key = (turn.task, turn.trial)
+        if key in self._doubtful or self._model_check.has_new(EpisodeModels.of([turn.step])):
+            self._doubtful.setdefault(key, []).append(turn)
+        else:
+            self._journal.append(turn)
         self._pay_for(turn.step.replies)
 
+    def _check_models(self, episode: Trajectory) -> None:
+        key = (episode.task, episode.trial or 1)
+        models = EpisodeModels.of(episode.steps[self._steps_before.get(key, 0) :], episode.closing_calls)
+        if change := self._model_check.change_in(models):
+            if not self._allow_edits:
+                # Nothing more is written, so that the run can go on with its own models.
+                self._is_abandoned = True
+                raise SetupError(change_refusal(change, "--allow-edits"))
+            header = self._folder.read_header()
+            self._folder.write_header(replace(header, edits=[*header.edits, change_notice(change, self.tally.scored)]))
+        self._model_check.accept(models)
+        for turn in self._doubtful.pop(key, ()):
+            self._journal.append(turn)
+
     def _record_episode(self, episode: Trajectory) -> None:
+        self._check_models(episode)
         self._write(lambda: self._early_faults.release(episode))
         if self._retries and episode.is_scored:
             self._retries.add(episode.task, episode.trial or 1, success=episode.result.success)
@@ -207,7 +249,7 @@ class RunWriter:
         if replies:
             self.tally.add_replies(replies)
             self._watch(self.tally)
-            if self._max_cost < math.inf and any(reply.cost is None for reply in replies):
+            if self._max_cost < math.inf and any(reply.cost is None for reply in with_probes(replies)):
                 raise SetupError("No price is known for this model, so --max-cost cannot hold. Give --max-cost inf.")
             self._check_cost()
 

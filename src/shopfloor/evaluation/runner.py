@@ -13,7 +13,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from shopfloor.agents.custom import find_agent, learns, may_remember, saves_state
+from shopfloor.agents.custom import find_agent, learns, may_remember, misspelt_hooks, saves_state
 from shopfloor.agents.errors import ServiceError, SetupError
 from shopfloor.agents.registry import AgentContext
 from shopfloor.core.episode import Episode
@@ -75,6 +75,12 @@ class Evaluation:
         self._allow_edits = allow_edits
         if not is_begun:
             self.config = replace(self.config, learns=learns(self.own_agent))
+            for name in misspelt_hooks(self.own_agent):
+                message = (
+                    f"The agent's method {name} is never called by the run, so the agent is not told how its episodes "
+                    "end. If it is meant to learn, name the method on_episode_end."
+                )
+                warnings.warn(message, ShopfloorWarning, stacklevel=3)
         self.header = RunHeader.of(self.config)
 
     @cached_property
@@ -109,7 +115,9 @@ class Evaluation:
         folder = self.folder
         with folder.running() as writer:
             saved = self._begin(writer, announce)
-            run_writer = RunWriter(folder, self.config, saved, writer, self.learner_file, watch, announce)
+            run_writer = RunWriter(
+                folder, self.config, saved, writer, self.learner_file, watch, announce, allow_edits=self._allow_edits
+            )
             with closing(run_writer):
                 try:
                     if not self.config.is_finished_by(saved.summaries):
@@ -142,6 +150,8 @@ class Evaluation:
         """A sentence for the user of a run that has stopped."""
         if self.config.learns and not saves_state(self.own_agent):
             return "The agent has no state_dict, so the run cannot go on after its first scored episode."
+        if self._given is not None:
+            return f"To go on, call shopfloor.evaluate(agent, output={str(self.folder.path)!r}, resume=True)."
         return f"To go on: {self.folder.resume_command}"
 
     def _begin(self, writer: TrajectoryWriter, announce: Callable[[Trajectory], None]) -> Trajectories:

@@ -7,7 +7,8 @@ from sys import intern
 from msgspec import Struct
 
 from shopfloor.core.plugins import short_name
-from shopfloor.evaluation.trajectory import UNSCORED, Trajectory
+from shopfloor.evaluation.called_models import EpisodeModels
+from shopfloor.evaluation.trajectory import UNSCORED, Trajectory, probe_tokens, with_probes
 
 REWARD_PARTS = ("r_type", "r_att", "r_option", "r_price")
 
@@ -23,20 +24,26 @@ class Usage(Struct, frozen=True, gc=False):
     cost: float = 0.0
     # The replies whose price is unknown.
     unpriced: int = 0
+    # The part of the tokens and of the cost that went to probes of the server's context.
+    probe_tokens: int = 0
+    probe_cost: float = 0.0
 
     @classmethod
     def of(cls, trajectory: Trajectory) -> Usage:
         """The totals of a trajectory's replies."""
         if not (replies := trajectory.replies):
             return _NO_USAGE
+        paid = with_probes(replies)
         return cls(
-            prompt=sum(reply.prompt_tokens for reply in replies),
-            completion=sum(reply.completion_tokens for reply in replies),
+            prompt=sum(reply.prompt_tokens for reply in paid),
+            completion=sum(reply.completion_tokens for reply in paid),
             finish_reasons=tuple(intern(reply.finish_reason) for reply in replies),
-            reasoning=sum(reply.reasoning_tokens for reply in replies),
-            cached=sum(reply.cached_tokens for reply in replies),
-            cost=sum(reply.cost or 0.0 for reply in replies),
-            unpriced=sum(reply.cost is None for reply in replies),
+            reasoning=sum(reply.reasoning_tokens for reply in paid),
+            cached=sum(reply.cached_tokens for reply in paid),
+            cost=sum(reply.cost or 0.0 for reply in paid),
+            unpriced=sum(reply.cost is None for reply in paid),
+            probe_tokens=probe_tokens(replies),
+            probe_cost=sum(probe.cost or 0.0 for reply in replies for probe in reply.probes),
         )
 
 
@@ -71,6 +78,7 @@ class Summary(Struct, frozen=True, gc=False):
     repairs: int
     duration_ms: float
     usage: Usage
+    models: EpisodeModels
     reward: float
     success: bool
     strict: bool
@@ -114,6 +122,7 @@ class Summary(Struct, frozen=True, gc=False):
             repairs=trajectory.repairs,
             duration_ms=trajectory.duration_ms,
             usage=Usage.of(trajectory),
+            models=EpisodeModels.of(trajectory.steps, trajectory.closing_calls),
             reward=result.reward,
             success=result.success,
             strict=result.strict,
@@ -141,3 +150,8 @@ class Summary(Struct, frozen=True, gc=False):
     def tokens(self) -> int:
         """The tokens of all its requests and replies."""
         return self.usage.prompt + self.usage.completion
+
+    @property
+    def own_tokens(self) -> int:
+        """Its tokens without those of probes, which fall to whichever episode first raises a doubt."""
+        return self.tokens - self.usage.probe_tokens

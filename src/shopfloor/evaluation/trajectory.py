@@ -59,16 +59,42 @@ class SavedReply(Struct, frozen=True):
     cached_tokens: int = 0
     cost: float | None = None
     message: Any = None
+    # Unset, this takes no room in the file.
+    saved_probes: list[SavedReply] | UnsetType = field(name="probes", default=UNSET)
+
+    @property
+    def probes(self) -> list[SavedReply]:
+        """The requests that checked the server's context after this one."""
+        return self.saved_probes or []
+
+    @property
+    def tokens(self) -> int:
+        """The tokens of its request and its own, without those of its probes."""
+        return self.prompt_tokens + self.completion_tokens
 
     @classmethod
     def of(cls, reply: Reply) -> SavedReply:
         """The stored form of a reply."""
-        return cls(**{**vars(reply), "tool_calls": [call._asdict() for call in reply.tool_calls]})
+        fields = {**vars(reply), "tool_calls": [call._asdict() for call in reply.tool_calls]}
+        probes = [cls.of(probe) for probe in fields.pop("probes")]
+        return cls(**fields, saved_probes=probes or UNSET)
 
     def restored(self) -> Reply:
         """The reply as its backend gave it."""
         calls = tuple(ToolCall.from_json(call, number) for number, call in enumerate(self.tool_calls))
-        return Reply(**{**structs.asdict(self), "tool_calls": calls})
+        fields = {**structs.asdict(self), "tool_calls": calls}
+        del fields["saved_probes"]
+        return Reply(**fields, probes=tuple(probe.restored() for probe in self.probes))
+
+
+def with_probes(replies: Iterable[SavedReply]) -> list[SavedReply]:
+    """All that was paid for with these replies: each of them, and its probes."""
+    return [paid for reply in replies for paid in (reply, *reply.probes)]
+
+
+def probe_tokens(replies: Iterable[SavedReply]) -> int:
+    """The tokens of these replies' probes."""
+    return sum(probe.tokens for reply in replies for probe in reply.probes)
 
 
 class SavedCall(Struct, frozen=True, omit_defaults=True):
@@ -255,8 +281,8 @@ class Trajectory(Struct, frozen=True):
 
     @property
     def tokens(self) -> int:
-        """The tokens of all its requests and replies."""
-        return sum(reply.prompt_tokens + reply.completion_tokens for reply in self.replies)
+        """The tokens of all its requests and replies, with their probes."""
+        return sum(reply.tokens for reply in with_probes(self.replies))
 
     @property
     def repairs(self) -> int:

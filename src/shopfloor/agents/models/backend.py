@@ -115,6 +115,8 @@ class Reply:
     cost: float | None = None
     # The message as its backend sends it back, where it has more than the text and the calls, such as signatures.
     message: Any = None
+    # The further requests that checked whether the server read the whole conversation. Their tokens and cost are apart.
+    probes: tuple[Reply, ...] = ()
 
 
 class Backend(Protocol):
@@ -163,3 +165,12 @@ def token_count(usage: Any, *names: str) -> int:
     """The sum of these counts in a reply's `usage`, which a service may leave out or fill with nulls."""
     counts = map(usage.get, names) if isinstance(usage, dict) else ()
     return sum(count for count in counts if isinstance(count, int))
+
+
+def stated_cost(usage: Any) -> float | None:
+    """The price in US dollars that a service states in a reply's `usage`, or None if it states none."""
+    try:
+        cost = float(usage["cost"])
+    except (LookupError, TypeError, ValueError, OverflowError):
+        return None
+    return cost if 0 <= cost < math.inf else None

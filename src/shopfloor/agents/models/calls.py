@@ -14,7 +14,7 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 from shopfloor.agents.clock import current_clock
-from shopfloor.agents.models.backend import Message, Reply, SamplingParams, Tool, ToolCall, token_count
+from shopfloor.agents.models.backend import Message, Reply, SamplingParams, Tool, ToolCall, stated_cost, token_count
 from shopfloor.errors import UsageError
 from shopfloor.storage.redaction import without_known_secrets
 
@@ -194,17 +194,20 @@ def record_call(
     *,
     choice: int = 0,
     cost: float | None = None,
+    model: str | None = None,
 ) -> Reply:
     """Record a call that an agent made with a client of its own, and give its `Reply`, for a `Decision`.
 
     `response` is a chat completion in OpenAI's format, as the `openai` package and LiteLLM give it, or a `Reply`.
-    `choice` says which of its choices the agent uses. `cost` is in US dollars. Outside a run, nothing is recorded.
+    `choice` says which of its choices the agent uses. `cost` is in US dollars, and `model` is by default the one that
+    the response names. Outside a run, nothing is recorded.
     """
     reply = response if isinstance(response, Reply) else _completion_reply(json_copy(response), choice)
     if cost is not None:
         reply = replace(reply, cost=cost)
     if log := _current.get():
-        model = reply.raw.get("model") if isinstance(reply.raw, dict) else None
+        if model is None and isinstance(reply.raw, dict):
+            model = reply.raw.get("model")
         call = ModelCall(_plain(messages), _plain(tools), reply, str(model) if model else None)
         log.add(*log.begin(call, may_seed=False))
     _count_if_stray(log)
@@ -244,7 +247,7 @@ def _completion_reply(completion: Any, choice: int) -> Reply:
             reasoning=str(message.get("reasoning_content") or message.get("reasoning") or ""),
             reasoning_tokens=token_count(usage.get("completion_tokens_details"), "reasoning_tokens"),
             cached_tokens=token_count(usage.get("prompt_tokens_details"), "cached_tokens"),
-            cost=None if usage.get("cost") is None else float(usage["cost"]),
+            cost=stated_cost(usage),
         )
     except (LookupError, TypeError, AttributeError, ValueError) as error:
         raise UsageError(

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import asyncio
 import json
 from collections.abc import Callable, Iterator, Sequence
 from contextvars import ContextVar
@@ -32,7 +33,16 @@ from pydantic_ai.models import Model, ModelRequestParameters
 from pydantic_ai.tools import ToolDefinition
 
 from shopfloor.agents.errors import SetupError
-from shopfloor.agents.models.backend import Message, Reply, SamplingParams, Tool, ToolCall, still_reasons, without_none
+from shopfloor.agents.models.backend import (
+    Message,
+    Reply,
+    SamplingParams,
+    Tool,
+    ToolCall,
+    stated_cost,
+    still_reasons,
+    without_none,
+)
 from shopfloor.agents.models.service import RequestError
 from shopfloor.errors import UsageError
 from shopfloor.storage.redaction import redacted
@@ -78,6 +88,8 @@ class ModelClient:
         self._http = _RecordingClient(query, limits=limits, timeout=_LIBRARY_SECONDS, follow_redirects=True)
         self._choose_model = _model_chooser(provider, Endpoint(name, key, address, is_hosted, self._http))
         self._unpriced: set[str | None] = set()
+        # Held while the server's context is probed. A lock belongs to one event loop, as this client does.
+        self.probing = asyncio.Lock()
 
     async def aclose(self) -> None:
         """Close the connections."""
@@ -105,7 +117,7 @@ class ModelClient:
                 "This server signs its tool calls, and sending the signatures back needs Python 3.11 or later. "
                 "Use that, or --style actions."
             )
-        return replace(_reply_of(response), raw=exchange.answer, cost=self._cost(response))
+        return replace(_reply_of(response), raw=exchange.answer, cost=self._cost(response, exchange.answer))
 
     def takes_seed(self, params: SamplingParams, has_tools: bool) -> bool:
         """Whether the API that serves such a request has a seed. Anthropic's and the Responses API have none."""
@@ -164,9 +176,12 @@ class ModelClient:
         extra = {} if self._provider == "google" else without_none(extra)
         return without_none({**settings, "extra_body": extra or None})
 
-    def _cost(self, response: ModelResponse) -> float | None:
+    def _cost(self, response: ModelResponse, answer: Any) -> float | None:
+        # The library reads only OpenRouter's price, to which it adds what the user's own key was charged upstream.
         if response.usage.cost is not None:
             return float(response.usage.cost)
+        if isinstance(answer, dict) and (stated := stated_cost(answer.get("usage"))) is not None:
+            return stated
         if not response.model_name or response.model_name in self._unpriced or not response.usage.input_tokens:
             return None
         try:

@@ -138,13 +138,21 @@ class RemoteBackend:
                     raise
                 raise SetupError(await self._explain(refusal, params, tools)) from None
         require_effort_honoured(self.model, params, reply)
-        if self._context_check:
-            brief = replace(params, max_tokens=_PROBE_TOKENS, cache=False)
-            with current_clock().paused():
-                await self._context_check.require_whole(
-                    messages, reply, lambda probe: self._request(probe, brief, tools)
-                )
-        return reply
+        if not (self._context_check and self._context_check.doubts(messages, reply)):
+            return reply
+        brief = replace(params, max_tokens=_PROBE_TOKENS, cache=False)
+        probes = []
+
+        async def ask(probe: Sequence[Message]) -> Reply:
+            answer = await self._request(probe, brief, tools)
+            probes.append(replace(answer, text="", tool_calls=(), reasoning="", raw=None, message=None))
+            return answer
+
+        with current_clock().paused():
+            # One at a time, since a probe may settle the doubts of the requests that wait.
+            async with self._client().probing:
+                await self._context_check.require_whole(messages, reply, ask)
+        return replace(reply, probes=tuple(probes))
 
     @asynccontextmanager
     async def connected(self) -> AsyncIterator[None]:

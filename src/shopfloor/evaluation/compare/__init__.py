@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from shopfloor.core.settings import Setting
 from shopfloor.errors import UsageError
 from shopfloor.evaluation.compare.estimates import Difference, estimate
 from shopfloor.evaluation.compare.figure import save_figure
@@ -16,15 +17,18 @@ from shopfloor.evaluation.compare.formats import (
     count_tests,
     latex_table,
     remark_lines,
+    trial_sentences,
 )
-from shopfloor.evaluation.compare.groups import RunGroup, TaskKey, group_runs
-from shopfloor.evaluation.compare.remarks import agent_notes, listed, run_notices, setting_warnings
-from shopfloor.evaluation.display import counted
+from shopfloor.evaluation.compare.groups import RunGroup, TaskKey, at_trial, group_runs
+from shopfloor.evaluation.compare.remarks import agent_notes, caveats, listed, run_notices, setting_warnings
+from shopfloor.evaluation.display import counted, describe_agent
 from shopfloor.evaluation.metrics import VALUES, has_bounded_rewards
 from shopfloor.evaluation.run import Run, open_run
 from shopfloor.evaluation.statistics import holm
 from shopfloor.evaluation.tables import html_table, text_lines
 from shopfloor.storage.unicode import well_formed
+
+_TRIAL = Setting("", 1, 10**4, int)
 
 
 class Comparison:
@@ -65,10 +69,11 @@ class Comparison:
         save_figure(self._content, Path(path))
 
 
-def compare(*runs: Run | str | os.PathLike[str]) -> Comparison:
+def compare(*runs: Run | str | os.PathLike[str], trial: int | None = None) -> Comparison:
     """A comparison of runs, or of the runs in folders, as `shopfloor compare` makes it.
 
-    Runs of one name form one row. Each row has its difference from the first, paired by task.
+    Runs of one name form one row. Each row has its difference from the first, paired by task. With `trial`, each run
+    is taken as it stood in that trial.
     """
     if not runs:
         raise UsageError("There is nothing to compare. Give one or more runs, or their folders.")
@@ -77,20 +82,23 @@ def compare(*runs: Run | str | os.PathLike[str]) -> Comparison:
             raise UsageError(
                 f"compare takes runs and folders, not a {type(run).__name__}. To pass a list, write compare(*runs)."
             )
-    return Comparison(compare_runs(*(run if isinstance(run, Run) else open_run(run) for run in runs)))
+    return Comparison(compare_runs(*(run if isinstance(run, Run) else open_run(run) for run in runs), trial=trial))
 
 
-def compare_runs(*runs: Run) -> dict[str, Any]:
+def compare_runs(*runs: Run, trial: int | None = None) -> dict[str, Any]:
     """The rows of a comparison, with its warnings and notes, as JSON values.
 
     The complete rows are compared on the tasks that they all have. Each seed counts once, and so does each task, as
     the mean of its trials. A row with an incomplete run has only bounds, since the hard episodes may be missing.
     """
+    if trial is not None:
+        trial = _TRIAL.check("trial", trial)
+        runs = tuple(at_trial(run, trial) for run in runs)
     groups = group_runs(runs)
     # One run's rewards may lie from 0 to 1 by chance, where another's show that they need not.
     is_bounded = all(has_bounded_rewards(run.trajectories.summaries) for run in runs)
     tasks = _compared_tasks([group for group in groups if group.complete])
-    rows = [_row(group, tasks, is_bounded=is_bounded) for group in groups]
+    rows = [_row(group, tasks, is_bounded=is_bounded) | {"caveats": caveats(group, groups[0])} for group in groups]
     for row, group in zip(rows[1:], groups[1:], strict=True):
         if groups[0].complete and group.complete:
             _add_differences(row, groups[0], group, tasks, is_bounded=is_bounded)
@@ -100,8 +108,10 @@ def compare_runs(*runs: Run) -> dict[str, Any]:
     warnings = [warning for group in groups for warning in group.warnings]
     warnings += [*setting_warnings(groups), *_task_warnings(groups, tasks, rows), *run_notices(groups)]
     paired_tasks = min((row["paired_tasks"] for row in rows if row["pairing"] == "paired"), default=0)
-    notes = [*agent_notes(groups), *_method_notes(rows)]
-    return well_formed({"runs": rows, "paired_tasks": paired_tasks, "warnings": warnings, "notes": notes})
+    notes = [*trial_sentences(trial), *agent_notes(groups), *_method_notes(rows)]
+    return well_formed(
+        {"runs": rows, "paired_tasks": paired_tasks, "trial": trial, "warnings": warnings, "notes": notes}
+    )
 
 
 def _shared(first: Sequence[TaskKey], *others: Sequence[TaskKey]) -> list[TaskKey]:
@@ -124,12 +134,13 @@ def _compared_tasks(complete: Sequence[RunGroup]) -> dict[str, list[TaskKey]]:
 def _row(group: RunGroup, tasks: Mapping[str, list[TaskKey]], *, is_bounded: bool) -> dict[str, Any]:
     first = group.first
     agents = {run.config.agent.label for run in group.runs}
+    agent = agents.pop() if len(agents) == 1 else first.config.agent.kind
     row: dict[str, Any] = {
         "label": group.label,
         "name": group.name,
         "run": str(first.path),
         "folders": [str(run.path) for run in group.runs],
-        "agent": agents.pop() if len(agents) == 1 else first.config.agent.kind,
+        "agent": describe_agent(agent, group.models),
         "seeds": len(group.seeds),
         "complete": group.complete,
         "pairing": None,

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from shopfloor.errors import UsageError, require_extra
-from shopfloor.evaluation.compare.formats import MAIN_MEASURES, titles
+from shopfloor.evaluation.compare.formats import MAIN_MEASURES, footnotes, marks_of, titles, trial_sentences
 from shopfloor.evaluation.tables import printable_line
 from shopfloor.storage.files import replacing
 
@@ -27,6 +27,7 @@ _STYLE = {
 _COLOUR = "#1d4ed8"
 _GREY = "#6b7280"
 _TITLE_WIDTH = 32
+_FOOTNOTE_WIDTH = 112
 
 
 def save_figure(comparison: Mapping[str, Any], path: Path) -> None:
@@ -42,9 +43,15 @@ def save_figure(comparison: Mapping[str, Any], path: Path) -> None:
 
 def _draw(comparison: Mapping[str, Any]) -> Any:
     rows = comparison["runs"]
-    names = [textwrap.fill(printable_line(title), _TITLE_WIDTH) for title in titles(rows)]
+    marks = footnotes(rows)
+    names = []
+    for title, row in zip(titles(rows), rows, strict=True):
+        marked = f"{title} {_bracketed(marks_of(row, marks))}"
+        names.append(textwrap.fill(printable_line(marked), _TITLE_WIDTH))
+    remarks = [*trial_sentences(comparison["trial"]), *(f"{_bracketed(mark)} {text}" for text, mark in marks.items())]
+    lines = [line for remark in remarks for line in textwrap.wrap(printable_line(remark), _FOOTNOTE_WIDTH)]
     row_inches = 0.17 + 0.15 * max(name.count("\n") + 1 for name in names)
-    size = (6.5, 0.9 + row_inches * len(rows))
+    size = (6.5, 0.9 + row_inches * len(rows) + 0.14 * len(lines))
     figure = require_extra("matplotlib.figure", "plot").Figure(figsize=size, layout="constrained")
     panels = figure.subplots(1, len(MAIN_MEASURES), sharey=True, gridspec_kw={"wspace": 0.08})
     legend: dict[str, Any] = {}
@@ -58,7 +65,13 @@ def _draw(comparison: Mapping[str, Any]) -> Any:
     panels[0].set_yticks(range(len(rows)), names)
     panels[0].set_ylim(len(rows) - 0.4, -0.5)
     figure.legend(legend.values(), legend.keys(), loc="outside upper right", ncols=len(legend) or 1, frameon=False)
+    if lines:
+        figure.supxlabel("\n".join(lines), x=0.01, horizontalalignment="left", fontsize=7.5)
     return figure
+
+
+def _bracketed(marks: str) -> str:
+    return marks and f"[{marks}]"
 
 
 def _draw_row(axes: Any, place: int, measure: Mapping[str, Any]) -> dict[str, Any]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from pathlib import PurePath
+from string import ascii_lowercase
 from typing import Any
 
 from shopfloor.evaluation.compare.remarks import listed
@@ -57,7 +58,7 @@ def comparison_records(comparison: Mapping[str, Any]) -> list[dict[str, Any]]:
                 record[f"{name}_{key}"] = row[name].get(key)
             for key in ("interval", "bounds", "difference_interval", "difference_bounds"):
                 record[f"{name}_{key}_low"], record[f"{name}_{key}_high"] = row[name].get(key) or (None, None)
-        records.append(record)
+        records.append(record | {"caveats": " ".join(row["caveats"])})
     return records
 
 
@@ -73,6 +74,25 @@ def titles(rows: Sequence[Row]) -> list[str]:
     return [f"{name} ({row['label']})" if counts[name] > 1 else name for name, row in zip(names, rows, strict=True)]
 
 
+def trial_sentences(trial: int | None) -> list[str]:
+    """The sentence that names the trial of a comparison, if it is of one."""
+    return [] if trial is None else [f"Each run is taken as it stood in trial {trial:,}."]
+
+
+def footnotes(rows: Sequence[Row]) -> dict[str, str]:
+    """The mark of each of the rows' caveats. It is empty for one that holds of all rows."""
+    counts = Counter(caveat for row in rows for caveat in row["caveats"])
+    marks = {caveat: "" for caveat, count in counts.items() if count == len(rows)}
+    for place, caveat in enumerate([caveat for caveat in counts if caveat not in marks]):
+        marks[caveat] = ascii_lowercase[place] if place < len(ascii_lowercase) else str(place + 1)
+    return marks
+
+
+def marks_of(row: Row, marks: Mapping[str, str]) -> str:
+    """A row's marks, such as `a,c`, from the `footnotes` of all rows."""
+    return ",".join(mark for caveat, mark in marks.items() if mark and caveat in row["caveats"])
+
+
 def latex_table(comparison: Mapping[str, Any]) -> str:
     """A comparison as a booktabs table. Intervals have a line of their own, so that it fits the width of a page."""
     rows = comparison["runs"]
@@ -80,9 +100,10 @@ def latex_table(comparison: Mapping[str, Any]) -> str:
     head = ["", "Seeds"]
     for name in MAIN_MEASURES:
         head += [MEASURES[name], r"$\Delta$", "$p$"] if has_differences else [MEASURES[name]]
+    marks = footnotes(rows)
     body: list[str] = []
     for title, row in zip(titles(rows), rows, strict=True):
-        cells = [(latex_text(title), ""), (str(row["seeds"]), "")]
+        cells = [(latex_text(title) + _superscript(marks_of(row, marks)), ""), (str(row["seeds"]), "")]
         for name in MAIN_MEASURES:
             cells.append(_latex_value(row[name]))
             if has_differences:
@@ -95,7 +116,7 @@ def latex_table(comparison: Mapping[str, Any]) -> str:
         r"% Needs \usepackage{booktabs}.",
         r"\begin{table}[t]",
         r"\centering\small\setlength{\tabcolsep}{3.5pt}",
-        rf"\caption{{{_latex_caption(rows)}}}",
+        rf"\caption{{{_latex_caption(comparison)}}}",
         r"\smallskip",
         rf"\begin{{tabular}}{{l{'c' * (len(head) - 1)}}}",
         r"\toprule",
@@ -181,10 +202,15 @@ def _points(value: float, sign: str = "") -> str:
     return f"{100 * value:{sign}.1f}"
 
 
-def _latex_caption(rows: Sequence[Row]) -> str:
+def _superscript(marks: str) -> str:
+    return marks and rf"\textsuperscript{{{marks}}}"
+
+
+def _latex_caption(comparison: Mapping[str, Any]) -> str:
+    rows = comparison["runs"]
     tasks = {row["tasks"] for row in rows}
     on_tasks = f" on {counted(tasks.pop(), 'task')}" if len(tasks) == 1 else ""
-    sentences = [f"Score and success rate (SR){on_tasks}, times 100."]
+    sentences = [f"Score and success rate (SR){on_tasks}, times 100.", *trial_sentences(comparison["trial"])]
     if any(row["seeds"] > 1 for row in rows):
         sentences.append(r"Values are means $\pm$ the SD between seeds, with 95\% intervals over tasks and seeds.")
     else:
@@ -198,4 +224,5 @@ def _latex_caption(rows: Sequence[Row]) -> str:
         )
     if not all(row["complete"] for row in rows):
         sentences.append("Bounds count each missing episode as 0 and as 1.")
+    sentences += [_superscript(mark) + latex_text(caveat) for caveat, mark in footnotes(rows).items()]
     return " ".join(sentences)

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from statistics import fmean
 from string import ascii_uppercase
 from typing import Any
 
 from shopfloor.errors import UsageError
+from shopfloor.evaluation.called_models import EpisodeModels, absent, are_other_models, model_names
 from shopfloor.evaluation.compare.estimates import SeedsByTasks
 from shopfloor.evaluation.metrics import VALUES, by_task
 from shopfloor.evaluation.run import Run
@@ -52,10 +53,15 @@ class Seed:
         return config.result_settings() | dict.fromkeys(self.origin) | {"trials": trials}
 
     @cached_property
+    def models(self) -> list[EpisodeModels]:
+        """The models that each scored episode called."""
+        return [episode.models for episode in self.run.trajectories.summaries if episode.is_scored]
+
+    @cached_property
     def outcomes(self) -> frozenset[tuple[Any, ...]]:
         """How each task went, in enough detail to tell a repeat from a run that scored the same by chance."""
         return frozenset(
-            (task, episode.reward, episode.strict, episode.steps, episode.invalid_actions, episode.tokens)
+            (task, episode.reward, episode.strict, episode.steps, episode.invalid_actions, episode.own_tokens)
             for task, trials in self.tasks.items()
             for episode in trials
         )
@@ -63,6 +69,9 @@ class Seed:
     def changes_from(self, other: Seed) -> list[str]:
         """In words, what keeps this run from being a seed of the other's experiment."""
         changes = describe_changes(other.set_up, self.set_up)
+        if are_other_models(other.models, self.models):
+            names = (" + ".join(model_names(seed.models)) or "none" for seed in (other, self))
+            changes.append(f"the models called ({' and '.join(names)})")
         if changes or self._has_tasks_of(other):
             return changes
         return ["tasks"]
@@ -109,6 +118,11 @@ class RunGroup:
         return self.first.config.name or None
 
     @property
+    def models(self) -> list[str]:
+        """The models that its runs called."""
+        return model_names(episode.models for run in self.runs for episode in run.trajectories.summaries)
+
+    @property
     def complete(self) -> bool:
         """Whether every run is complete. The seeds that finish first may be the good or the bad ones."""
         return all(run.complete for run in self.runs)
@@ -133,6 +147,10 @@ class RunGroup:
         ends = [[run.metrics[measure]] * 2 if run.complete else run.metrics["bounds"][measure] for run in self.runs]
         return None if None in ends else [fmean(each) for each in zip(*ends, strict=True)]
 
+    def changes_of(self, seed: Seed) -> list[str]:
+        """In words, what keeps a run from being a further seed."""
+        return next(filter(None, map(seed.changes_from, self.seeds)), [])
+
     def add(self, seed: Seed) -> None:
         """Take in a run of the same name and set-up. Of two that repeat each other, one counts."""
         place = next((place for place, other in enumerate(self.seeds) if seed.repeats(other)), None)
@@ -154,12 +172,12 @@ def group_runs(runs: Sequence[Run]) -> list[RunGroup]:
     groups: list[RunGroup] = []
     for seed in map(Seed, runs):
         namesakes = [group for group in groups if group.name and group.name == seed.run.config.name]
-        if home := next((group for group in namesakes if not seed.changes_from(group.seeds[0])), None):
+        if home := next((group for group in namesakes if not group.changes_of(seed)), None):
             home.add(seed)
             continue
         group = RunGroup(_label(len(groups)), [seed])
         if namesakes:
-            changes = ", ".join(seed.changes_from(namesakes[0].seeds[0]))
+            changes = ", ".join(namesakes[0].changes_of(seed))
             group.warnings.append(
                 f"{namesakes[0].label} and {group.label} are both named {group.name}, but are not averaged, since they "
                 f"differ in: {changes}. Seeds differ only in --sampling-seed, or in trained weights."
@@ -168,6 +186,21 @@ def group_runs(runs: Sequence[Run]) -> list[RunGroup]:
     for group in groups:
         group.warnings += _seed_warnings(group)
     return groups
+
+
+def at_trial(run: Run, trial: int) -> Run:
+    """A run with only this trial of each task. Under `--until-success` a task that was solved earlier stays solved."""
+    config = run.config
+    if trial > (config.trials or 0):
+        raise UsageError(f"The run in {run.path} has no planned trial {trial}. Lower --trial, or leave the run out.")
+    if config.until_success and trial > 1:
+        cut = replace(config, trials=trial)
+        episodes = run.trajectories.where(lambda episode: episode.trial <= trial)
+    else:
+        cut = replace(config, trials=1, until_success=False)
+        episodes = run.trajectories.where(lambda episode: episode.trial == trial)
+    notices = [notice for notice in run.header.notices if notice not in config.notices]
+    return replace(run, header=replace(run.header, config=cut, notices=notices + cut.notices), trajectories=episodes)
 
 
 def _label(place: int) -> str:
@@ -179,6 +212,9 @@ def _seed_warnings(group: RunGroup) -> Iterator[str]:
     models = dict.fromkeys(seed.origin["model"] for seed in group.seeds if "model" in seed.origin)
     if len(models) > 1:
         yield f"{group.label}: These models are averaged as seeds of one training: {', '.join(models)}."
+    of_seeds = [absent(group.models, model_names(seed.models)) for seed in group.seeds if seed.run.complete]
+    if seldom := sorted(set().union(*of_seeds)):
+        yield f"{group.label}: Its runs are averaged, though only some of them called {', '.join(seldom)}."
     for what in ("agent", "suite"):
         codes = [code for run in group.runs if (code := run.header.code.get(what))]
         if any(code != codes[0] for code in codes):

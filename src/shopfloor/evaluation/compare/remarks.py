@@ -6,8 +6,10 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import fields
 
+from shopfloor.core.suite import SAMPLE_NOTICE
 from shopfloor.evaluation.compare.groups import RunGroup
 from shopfloor.evaluation.episode_config import PromptConfig
+from shopfloor.evaluation.run import Run
 from shopfloor.evaluation.run_config import RunConfig, describe_changes
 
 # The table shows the agent and the seeds.
@@ -18,6 +20,8 @@ _PROMPTING = (
 )
 # These belong to the agent, so they are what is being compared. Any other setting changes the test itself.
 _OF_THE_AGENT = (*_PROMPTING, "learns")
+# These have a caveat of their own.
+_OF_THE_TRIES = ("until_success", "most_trials")
 
 
 def listed(words: Sequence[str]) -> str:
@@ -71,10 +75,41 @@ def agent_notes(groups: Sequence[RunGroup]) -> Iterator[str]:
         yield f"{listed(labels)}: With one seed, the intervals leave out the luck of the learning itself."
 
 
-def _changes_of_the_test(first: RunGroup, second: RunGroup) -> list[str]:
+def caveats(group: RunGroup, first: RunGroup) -> list[str]:
+    """What a paper must say beside a row, each in a short sentence. A table or a figure carries no warnings."""
+    found = list(dict.fromkeys(caveat for run in group.runs for caveat in _run_caveats(run)))
+    if changes := _changes_of_the_test(first, group, _OF_THE_TRIES):
+        found.append(f"The shop or its rules are not those of the first row: {', '.join(changes)}.")
+    return found
+
+
+def _run_caveats(run: Run) -> Iterator[str]:
+    config = run.config
+    if config.learns:
+        yield "The agent had feedback after each episode."
+    if config.until_success:
+        yield f"Each task was tried until it succeeded, up to {config.trials:,} times."
+    if run.is_recorded:
+        yield "The agent could branch, and so see rewards before it chose."
+    if config.agent.traits.sees_hidden_goal:
+        yield "The agent sees the hidden goal."
+    if run.overrides:
+        yield f"The set-up departs from the {config.episodes.spec.protocol} protocol: {'; '.join(run.overrides)}."
+    if config.agent.checkpoint_sha256:
+        # Such as that it was trained on these tasks.
+        yield from config.episodes.tasks.notices
+    # Such as that the agent searched by the labels that the reward checks.
+    yield from (notice for episode in run.trajectories.summaries for notice in episode.notices)
+    if run.header.edits:
+        yield "The run was resumed with an agent or a suite that may not have been the same."
+    if SAMPLE_NOTICE in run.header.notices:
+        yield "The catalogue is a generated sample, so these are not WebShop scores."
+
+
+def _changes_of_the_test(first: RunGroup, second: RunGroup, apart_from: Sequence[str] = ()) -> list[str]:
     ours = first.first
     theirs = second.first
-    ignored = {*_SHOWN, *_OF_THE_AGENT}
+    ignored = {*_SHOWN, *_OF_THE_AGENT, *apart_from}
     # The default time limit follows from the kind of agent.
     if not (ours.config.times_models or theirs.config.times_models):
         ignored.add("timeout_ms")

@@ -58,7 +58,7 @@ def write_report(
     environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True)
     html = environment.from_string(_source("report.html")).render(
         title=run.name,
-        description=display.describe_run(run.header),
+        description=display.describe_run(run.header, run.models),
         results=results,
         headline=display.headline(results),
         charts=_charts(run, replayed),
