@@ -1,4 +1,4 @@
-"""The curves of docs/progress.md: the RL baseline under `holdout`, with and without shaping, over three seeds.
+"""The curves of docs/concepts/progress.md: the RL baseline under `holdout`, with and without shaping, over three seeds.
 
 It needs the `small` pack and the `train` extra. A higher --updates takes the trainings in the folder further.
 """

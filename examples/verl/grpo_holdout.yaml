@@ -1,4 +1,4 @@
-# GRPO on the holdout protocol. docs/trainers.md has the commands. The settings are a start, and are not tuned.
+# GRPO on the holdout protocol. docs/guides/trainers.md has the commands. The settings are a start, and are not tuned.
 hydra:
   searchpath:
     - pkg://verl.trainer.config

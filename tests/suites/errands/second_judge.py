@@ -1,4 +1,4 @@
-"""A second judge, written from "The checks" in docs/errands.md.
+"""A second judge, written from "The checks" in docs/concepts/errands.md.
 
 It reads what the customer wants from the errand's record, and all that was done from the calls and the shop's replies.
 It knows nothing of the suite's state or of its judge.

@@ -1,4 +1,4 @@
-"""What docs/errands.md says of harm, leaks and the graded reward, tried through the tools alone."""
+"""What docs/concepts/errands.md says of harm, leaks and the graded reward, tried through the tools alone."""
 
 import json
 from statistics import fmean

@@ -65,7 +65,8 @@ class _ClassicScorer(Scorer):
     def __init__(self, shop: Storefront, task: int) -> None:
         super().__init__(shop, task)
         # Each by position: whether a product is within the budget, and whether it has each attribute.
-        tests = [self._is_affordable, *(partial(self._has, attribute) for attribute in self.goal.attributes)]
+        tests: list[Callable[[int], bool]] = [self._is_affordable]
+        tests += [partial(self._has, attribute) for attribute in self.goal.attributes]
         self._tests = [Memo(test, _CACHED_PRODUCTS) for test in tests]
         self._type_factors = Memo(self._find_type_factor, _CACHED_PRODUCTS)
 
