@@ -46,7 +46,7 @@ def evaluate(
     # Imported on use, so that a worker that only steps a shop starts quickly.
     from shopfloor.agents.registry import agent_name
     from shopfloor.evaluation.display import describe_models
-    from shopfloor.evaluation.progress import showing_progress
+    from shopfloor.evaluation.progress_bar import showing_progress
     from shopfloor.evaluation.runner import Evaluation
     from shopfloor.progress import say
 

@@ -9,7 +9,7 @@ from typing import TypeVar
 _CONTROL_CHARACTER = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 Item = TypeVar("Item")
 # Called with a stage's name, the amount done and the total.
-Progress = Callable[[str, int, int], None]
+ProgressCallback = Callable[[str, int, int], None]
 
 
 def say(text: str = "") -> None:
@@ -21,7 +21,7 @@ def silent(stage: str, done: int, total: int) -> None:
     """The progress of a job that nobody watches."""
 
 
-def tracked(items: Sequence[Item], stage: str, progress: Progress) -> Iterator[Item]:
+def tracked(items: Sequence[Item], stage: str, progress: ProgressCallback) -> Iterator[Item]:
     """The items, each reported once it has been dealt with."""
     for done, item in enumerate(items, 1):
         yield item

@@ -108,7 +108,7 @@ def test_a_learner_cannot_play_episodes_at_once(tmp_path, monkeypatch, setting):
 KILLER = """
 import json, os, random, sys, traceback
 from pathlib import Path
-import shopfloor.evaluation.learner, shopfloor.evaluation.progress
+import shopfloor.evaluation.learner, shopfloor.evaluation.progress_bar
 from tests.evaluation.learners import play_until_killed
 
 root, settings = Path(sys.argv[1]), json.loads(sys.argv[2])

@@ -15,7 +15,7 @@ from shopfloor.cli.output import print_json, print_table, progress_bars
 from shopfloor.core.settings import flag_of
 from shopfloor.core.suite import ShopSpec, Suite
 from shopfloor.errors import UsageError
-from shopfloor.progress import Progress, say, tracked
+from shopfloor.progress import ProgressCallback, say, tracked
 from shopfloor.storage.files import replacing
 
 _SHOWN_DISAGREEMENTS = 20
@@ -126,7 +126,7 @@ def tasks(split: str, max_tasks: int | None, as_json: bool, **settings: Any) -> 
     _say_scope(suite, len(found.tasks))
 
 
-def _audited(split: Sequence[int], max_tasks: int | None, progress: Progress) -> Iterator[int]:
+def _audited(split: Sequence[int], max_tasks: int | None, progress: ProgressCallback) -> Iterator[int]:
     """The first tasks of a split. They are shuffled, so these are a fair sample."""
     if max_tasks is None and len(split) > _AUDITED_WHOLE:
         max_tasks = _AUDITED_OTHERWISE

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 
 from shopfloor.evaluation.tables import text_lines
-from shopfloor.progress import Progress, say
+from shopfloor.progress import ProgressCallback, say
 
 # An exit status. It differs from 1 and 2, so that a script can resume after this and give up after those.
 INCOMPLETE = 3
@@ -26,7 +26,7 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None
 
 
 @contextmanager
-def progress_bars() -> Iterator[Progress]:
+def progress_bars() -> Iterator[ProgressCallback]:
     """One bar on standard error for each stage of a job."""
     from rich import progress
     from rich.console import Console

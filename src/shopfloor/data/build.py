@@ -26,7 +26,7 @@ from shopfloor.data.product import Entry, Product
 from shopfloor.data.variants import suits_tasks
 from shopfloor.data.workers import ordered_map
 from shopfloor.errors import DataError, PackError
-from shopfloor.progress import Progress, silent
+from shopfloor.progress import ProgressCallback, silent
 from shopfloor.search.analyzer import analyze, chunks_of
 from shopfloor.search.indexer import InvertedBatch, Inverter, PostingsMerger, write_index, write_lists
 from shopfloor.storage.container import ContainerWriter
@@ -88,7 +88,7 @@ def write_pack(
     describe: Callable[[], Mapping[str, Any]],
     *,
     workers: int = 1,
-    progress: Progress = silent,
+    progress: ProgressCallback = silent,
 ) -> None:
     """Replace the pack at `path`, inside `building(path)`. `describe` gives its origin once the batches are read.
 

@@ -11,13 +11,13 @@ from filelock import FileLock
 
 from shopfloor.data.home import cache_file
 from shopfloor.errors import DataError
-from shopfloor.progress import Progress, silent
+from shopfloor.progress import ProgressCallback, silent
 from shopfloor.storage.files import GZIP_ERRORS, is_gzipped, replacing
 
 _CHUNK_BYTES = 1 << 20
 
 
-def find_mismatch(path: Path, sha256: str, size: int | None = None, progress: Progress = silent) -> str | None:
+def find_mismatch(path: Path, sha256: str, size: int | None = None, progress: ProgressCallback = silent) -> str | None:
     """Say how a file's content differs from the expected, or None if it does not."""
     stored = path.stat().st_size
     if size is not None and stored != size and not is_gzipped(path):
@@ -47,7 +47,7 @@ def cached_checksum(path: Path, key: str) -> str:
         raise DataError(f"Cannot take the checksum of {path}: {error}. Check the file and SHOPFLOOR_HOME.") from error
 
 
-def checksum(path: Path, limit: int | None = None, progress: Progress = silent) -> str | None:
+def checksum(path: Path, limit: int | None = None, progress: ProgressCallback = silent) -> str | None:
     """The SHA-256 of a file's content, or None if the content has more bytes than `limit`."""
     digest = hashlib.sha256()
     length = 0

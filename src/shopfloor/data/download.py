@@ -23,7 +23,7 @@ from shopfloor.data.title_nouns import choose_tagger
 from shopfloor.data.verify import has_official_sources, is_intact
 from shopfloor.data.webshop_files import SourceFiles
 from shopfloor.errors import DataError, require_choice, require_extra
-from shopfloor.progress import Progress, silent
+from shopfloor.progress import ProgressCallback, silent
 from shopfloor.storage.redaction import redacted
 
 STALL_SECONDS = 30.0
@@ -41,7 +41,7 @@ def install(
     source: Path | None = None,
     tagger: str | None = None,
     workers: int | None = None,
-    progress: Progress = silent,
+    progress: ProgressCallback = silent,
 ) -> Path:
     """Fetch and import a profile, or fetch only the human instructions (`goals`) or the `tagger`. Gives its path."""
     require_choice("data set", what, [*official.FILES_BY_PROFILE, "tagger"])
@@ -80,7 +80,7 @@ def _is_installed(profile: str, tagger: Tagger) -> bool:
     return has_official_sources(pack, profile) and is_intact(pack)
 
 
-def _choose_or_fetch_tagger(profile: str, named: str | None, source: Path | None, progress: Progress) -> Tagger:
+def _choose_or_fetch_tagger(profile: str, named: str | None, source: Path | None, progress: ProgressCallback) -> Tagger:
     """The tagger of a fetch. What could stop the import is settled before gigabytes are downloaded."""
     if profile != "small":
         require_extra("spacy", "data")
@@ -92,7 +92,9 @@ def _choose_or_fetch_tagger(profile: str, named: str | None, source: Path | None
     return find_tagger(fetch_tagger(taggers_folder(), source=source, progress=progress))
 
 
-def fetch_files(profile: str, folder: Path, *, source: Path | None = None, progress: Progress = silent) -> list[Path]:
+def fetch_files(
+    profile: str, folder: Path, *, source: Path | None = None, progress: ProgressCallback = silent
+) -> list[Path]:
     """Give a profile's checked files, in the order of `official.FILES_BY_PROFILE`.
 
     They are downloaded into `folder`. With `source` they are used where they lie in that folder, plain or gzipped.
@@ -111,7 +113,7 @@ def _mirrors(file: official.OfficialFile) -> list[Mirror]:
     return [HubMirror(official.hub_endpoint(), *copy) for copy in file.copies]
 
 
-def _local_files(files: Sequence[official.OfficialFile], source: Path, progress: Progress) -> list[Path]:
+def _local_files(files: Sequence[official.OfficialFile], source: Path, progress: ProgressCallback) -> list[Path]:
     plain = [source / file.name for file in files]
     paths = [path if path.is_file() else path.with_name(f"{path.name}.gz") for path in plain]
     # Before any sum, since checking the largest file takes a while.
@@ -138,7 +140,7 @@ def _reading(source: Path) -> Iterator[None]:
         raise DataError(f"Cannot read from {source}: {error}. Check the permissions of it and its files.") from error
 
 
-def fetch_tagger(folder: Path, *, source: Path | None = None, progress: Progress = silent) -> Path:
+def fetch_tagger(folder: Path, *, source: Path | None = None, progress: ProgressCallback = silent) -> Path:
     """Give the tagger's model folder inside `folder`. A `source` holds its wheel, or the model already unpacked."""
     model = folder / official.TAGGER_NAME
     if _is_tagger(model):
@@ -159,7 +161,7 @@ def fetch_tagger(folder: Path, *, source: Path | None = None, progress: Progress
     return model
 
 
-def _local_tagger(source: Path, progress: Progress) -> Path:
+def _local_tagger(source: Path, progress: ProgressCallback) -> Path:
     wheel = source / official.TAGGER_WHEEL
     if wheel.is_file():
         if mismatch := find_mismatch(wheel, official.TAGGER_SHA256, progress=progress):
@@ -296,7 +298,12 @@ Mirror = HubMirror | WebMirror
 
 
 def download(
-    target: Path, mirrors: Sequence[Mirror], *, sha256: str, size: int | None = None, progress: Progress = silent
+    target: Path,
+    mirrors: Sequence[Mirror],
+    *,
+    sha256: str,
+    size: int | None = None,
+    progress: ProgressCallback = silent,
 ) -> Path:
     """Make `target` the file with this sum, unless it is already. Nothing unchecked is ever given that name."""
     with _writing(target, progress):
@@ -331,7 +338,7 @@ def download(
 
 
 @contextmanager
-def _writing(target: Path, progress: Progress) -> Iterator[None]:
+def _writing(target: Path, progress: ProgressCallback) -> Iterator[None]:
     """Be the only process that writes `target`."""
     with _storing(target):
         target.parent.mkdir(parents=True, exist_ok=True)

@@ -21,7 +21,7 @@ from shopfloor.data.title_nouns import choose_tagger, find_nouns, tag_titles
 from shopfloor.data.webshop_files import BATCH_RECORDS, CatalogueReader, SourceFiles
 from shopfloor.data.workers import default_workers
 from shopfloor.errors import UsageError
-from shopfloor.progress import Progress, silent
+from shopfloor.progress import ProgressCallback, silent
 from shopfloor.storage.files import estimate_content_size
 from shopfloor.storage.tables import from_row
 
@@ -43,7 +43,7 @@ def import_files(
     *,
     tagger: str | os.PathLike[str] | None = None,
     workers: int | None = 1,
-    progress: Progress = silent,
+    progress: ProgressCallback = silent,
 ) -> Pack:
     """Build the pack `name`, in place of any pack that has this name."""
     path = new_pack_path(name)
@@ -58,7 +58,7 @@ def write_from_files(
     *,
     tagger: str | os.PathLike[str] | None = None,
     workers: int = 1,
-    progress: Progress = silent,
+    progress: ProgressCallback = silent,
 ) -> None:
     """Write the pack of WebShop's files at `path`, inside `building(path)`."""
     stamps = files.stamps()

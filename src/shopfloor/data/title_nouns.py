@@ -19,7 +19,7 @@ from shopfloor.data.pack import Pack, open_pack, replacing_pack
 from shopfloor.data.tagger import Tagger, find_same_tagger, find_tagger, named_tagger
 from shopfloor.data.workers import default_workers, ordered_map
 from shopfloor.errors import DataError, UsageError
-from shopfloor.progress import Progress, silent
+from shopfloor.progress import ProgressCallback, silent
 from shopfloor.storage.container import ContainerWriter
 from shopfloor.storage.files import replacing
 from shopfloor.storage.tables import to_row, write_table
@@ -44,7 +44,7 @@ def choose_tagger(named: str | os.PathLike[str] | None, product_bytes: int) -> T
 
 
 def find_nouns(
-    tagger: Tagger, titles: Mapping[int, str], *, workers: int = 1, progress: Progress = silent
+    tagger: Tagger, titles: Mapping[int, str], *, workers: int = 1, progress: ProgressCallback = silent
 ) -> list[Sequence[str]]:
     """The nouns of each title: the shipped ones where they apply, and else those that the tagger finds."""
     if tagger.sha256 == TAGGER_WEIGHTS_SHA256 and (nouns := shipped_nouns(list(titles.values()))):
@@ -71,7 +71,7 @@ def titles_digest(titles: Sequence[str]) -> str:
 
 
 def tag_titles(
-    tagger: Tagger, titles: Mapping[int, str], *, workers: int = 1, progress: Progress = silent
+    tagger: Tagger, titles: Mapping[int, str], *, workers: int = 1, progress: ProgressCallback = silent
 ) -> list[Sequence[str]]:
     """The nouns that the tagger finds in each title, in the order of `titles`."""
     texts = list(titles.values())
@@ -91,7 +91,11 @@ def is_tagged(path: Path) -> bool:
 
 
 def tag_pack(
-    path: Path, *, tagger: str | os.PathLike[str] | None = None, workers: int | None = 1, progress: Progress = silent
+    path: Path,
+    *,
+    tagger: str | os.PathLike[str] | None = None,
+    workers: int | None = 1,
+    progress: ProgressCallback = silent,
 ) -> Pack:
     """Store the nouns of every title in the pack. Finished parts are kept beside it, so a later call goes on."""
     if tagger:
@@ -119,7 +123,7 @@ def _require_own_tagger(pack: Pack, named: Tagger) -> None:
 
 
 def _tag_in_parts(
-    pack: Pack, work: Path, tagger: str | os.PathLike[str] | None, workers: int, progress: Progress
+    pack: Pack, work: Path, tagger: str | os.PathLike[str] | None, workers: int, progress: ProgressCallback
 ) -> list[Path]:
     chosen = find_same_tagger(Tagger(**pack.info.tagger), tagger)
     require_free_disk(pack.path, int(1.2 * pack.container.size))

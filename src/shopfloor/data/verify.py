@@ -9,7 +9,7 @@ from shopfloor.data import official
 from shopfloor.data.draws import DEFAULT_SEED, goal_order
 from shopfloor.data.pack import Pack
 from shopfloor.errors import PackError
-from shopfloor.progress import Progress, silent
+from shopfloor.progress import ProgressCallback, silent
 
 _TEST_GOALS = 500
 
@@ -61,7 +61,7 @@ def is_intact(pack: Pack) -> bool:
     return True
 
 
-def verify_pack(pack: Pack, progress: Progress = silent) -> list[str]:
+def verify_pack(pack: Pack, progress: ProgressCallback = silent) -> list[str]:
     """Check a pack, and give the checks that passed, in words. The first that fails raises a `PackError`."""
     _check_sections(pack, progress)
     passed = [f"All {len(pack.container.sections)} sections match their checksums."]
@@ -77,7 +77,7 @@ def verify_pack(pack: Pack, progress: Progress = silent) -> list[str]:
     return passed
 
 
-def _check_sections(pack: Pack, progress: Progress) -> None:
+def _check_sections(pack: Pack, progress: ProgressCallback) -> None:
     sections = pack.container.sections
     done = 0
     total = sum(section["bytes"] for section in sections.values())

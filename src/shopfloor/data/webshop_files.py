@@ -14,7 +14,7 @@ import msgspec
 
 from shopfloor.data.product import Entry, Product, Request
 from shopfloor.errors import DataError
-from shopfloor.progress import Progress
+from shopfloor.progress import ProgressCallback
 from shopfloor.storage.json_stream import JsonStream, open_json
 
 MAX_ID_LENGTH = 10
@@ -88,7 +88,7 @@ class RawBatch(NamedTuple):
 class CatalogueReader:
     """A reader of the three files, which joins their records by the product's id."""
 
-    def __init__(self, files: SourceFiles, progress: Progress) -> None:
+    def __init__(self, files: SourceFiles, progress: ProgressCallback) -> None:
         self._files = files
         self._progress = progress
         self.records = 0

@@ -20,14 +20,16 @@ from shopfloor.evaluation.result_files import RESULTS_FILE, read_published_metri
 from shopfloor.evaluation.run import Run
 from shopfloor.evaluation.summary import REWARD_PARTS, Summary
 from shopfloor.evaluation.trajectory import Recorder, Trajectory
-from shopfloor.progress import Progress
+from shopfloor.progress import ProgressCallback
 
 _TASK_FACTS = ("task_id", "instruction", "target", "category")
 _STEP_FACTS = ("reward", "done")
 _ENDING_FACTS = ("turns", "ended")
 
 
-def rescore_run(run: Run, progress: Progress, profile: str | None = None, reward: str | None = None) -> dict[str, Any]:
+def rescore_run(
+    run: Run, progress: ProgressCallback, profile: str | None = None, reward: str | None = None
+) -> dict[str, Any]:
     """Replay a run, and give what differs from its record, with the replay's metrics.
 
     No file is changed. The metrics are under `reward` if one is named.

@@ -23,7 +23,7 @@ from shopfloor.data.importer import origin
 from shopfloor.data.product import Entry
 from shopfloor.data.tagger import Tagger
 from shopfloor.errors import DataError
-from shopfloor.progress import Progress, silent
+from shopfloor.progress import ProgressCallback, silent
 from shopfloor.storage.files import estimate_content_size
 from shopfloor.storage.unicode import well_formed
 
@@ -50,7 +50,9 @@ class Export:
     show: Sequence[str] = ()
 
 
-def import_export(path: Path, export: Export, *, workers: int = 1, progress: Progress = silent) -> ImportSummary:
+def import_export(
+    path: Path, export: Export, *, workers: int = 1, progress: ProgressCallback = silent
+) -> ImportSummary:
     """Build the pack at `path`. One that is already there stays until the new one is complete."""
     if not export.path.is_file():
         raise DataError(f"There is no file at {export.path}. Check the path.")
@@ -150,7 +152,7 @@ def _batches(
     grouper: Grouper,
     summary: ImportSummary,
     check: Callable[[], None],
-    progress: Progress,
+    progress: ProgressCallback,
 ) -> Iterator[_GroupedBatch]:
     """The products in batches. `check` is called once all are grouped, and before the pack is complete."""
     entries: list[Entry] = []

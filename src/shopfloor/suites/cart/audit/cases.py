@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Annotated, Any, NamedTuple
 
 from shopfloor.errors import UsageError
-from shopfloor.progress import Progress, tracked
+from shopfloor.progress import ProgressCallback, tracked
 from shopfloor.storage.schemas import Schema, convert, file_entries, whole_number
 from shopfloor.storage.text import TextFile
 from shopfloor.storefront.offers import Offer
@@ -70,7 +70,7 @@ def end_state(shop: CartShop, state: CartState) -> EndState:
     return EndState(shop.tasks[state.task], state.account, state.ending, page.url, page.text)
 
 
-def select_cases(shop: CartShop, file: Path | None, tasks: Sequence[int], progress: Progress) -> Iterator[Case]:
+def select_cases(shop: CartShop, file: Path | None, tasks: Sequence[int], progress: ProgressCallback) -> Iterator[Case]:
     """The cases of a file and the near misses of these tasks; with neither, the built-in experiment."""
     if file is not None:
         yield from read_cases(file, shop)
