@@ -1,4 +1,4 @@
-"""The table of docs/guides/training.md: train the three learned baselines under each protocol, and evaluate all six agents.
+"""The table of docs/guides/training.md: train three baselines under each protocol, and evaluate all six agents.
 
 It needs the `small` pack and the `train` extra, and takes about 3 minutes of CPU time.
 """
