@@ -36,9 +36,12 @@ def note_hidden_shops(package: str) -> None:
         # A folder that git has removed leaves its compiled files behind.
         has_source = os.path.isdir(other) and any(other.rglob("*.py"))  # noqa: PTH112 (Path's raises if unreadable)
         if has_source and not other.with_name("shopfloor").joinpath("__init__.py").is_file():
+            # Python prefers a package with that file, wherever it lies on the path.
+            first_step = "" if other.joinpath("__init__.py").is_file() else "give it an __init__.py and "
             notice(
                 f"shopfloor's {package} is used, not the one in {other}, so changes made there have no effect. To "
-                f"use that one, put {other.parent} first in PYTHONPATH. To keep shopfloor's, remove or rename {other}."
+                f"use that one, {first_step}put {other.parent} first in PYTHONPATH. To keep shopfloor's, remove or "
+                f"rename {other}."
             )
 
 

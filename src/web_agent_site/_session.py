@@ -101,7 +101,10 @@ class DropInSession:
     def progress(self, mode: str, steps_left: int | None) -> Progress:
         """The progress towards the goal that a purchase would be scored by."""
         if not self._shared.has_drawn_prices:
-            raise UsageError("Progress follows only the shop's own prices. Leave server.product_prices as it is.")
+            raise UsageError(
+                "Progress follows only the shop's own prices. Leave server.product_prices as it is, or do without "
+                "env.progress() and SHOPFLOOR_PROGRESS."
+            )
         instruction = self.instruction
         state = self.state
         # An invalid action on the done page leaves the purchase standing.

@@ -138,6 +138,8 @@ VALUES = {
     "base_url": "http://127.0.0.1:9/v1",
     "temperature": 0.5,
     "sampling_seed": 7,
+    "search_model": "none",
+    "device": "cpu",
     "max_tokens": 9,
     "reasoning_effort": "low",
     "extra_body": '{"top_k": 2}',
@@ -150,7 +152,7 @@ VALUES = {
     "max_cost": 1.0,
 }
 AGENTS = {
-    **{kind: {"agent": kind} for kind in ("rule", "lexical", "random", "mock", "oracle", "bridge")},
+    **{kind: {"agent": kind} for kind in ("rule", "lexical", "random", "mock", "oracle", "teacher", "bridge")},
     **{kind: {"model": "other", "provider": kind} for kind in ("openai", "anthropic", "google", "local")},
     "custom": {"agent": "tests.evaluation.own_agents:Scripted"},
     "command": {"command": "python -V"},

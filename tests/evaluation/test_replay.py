@@ -120,6 +120,26 @@ def test_without_the_pack_it_stops_and_a_copy_can_be_named(tmp_path):
         next(run.steps(profile=str(copy)))
 
 
+def test_a_profile_that_is_not_the_runs_pack_is_refused(run, tmp_path):
+    other = make_pack(tmp_path, [record(1)])
+    for profile in ("nosuch", str(other.path)):
+        with pytest.raises(PackError):
+            next(run.steps(progress=True, profile=profile))
+    with pytest.raises(UsageError, match="progress is"):
+        next(run.steps(progress="false"))
+
+
+def test_giving_up_loses_what_was_left(tmp_path):
+    with shopfloor.record(tmp_path) as recorder:
+        episode = recorder.start(0)
+        while episode.progress().steps_to_go > 1:
+            episode.step(episode.progress().best_actions[0])
+        recorder.add(episode)
+    (row,) = recorder.run.episodes(progress=True)
+    assert row["first_loss_step"] == episode.steps
+    assert sum(step["reward_lost"] for step in recorder.run.steps(progress=True)) == row["start_best_reward"] > 0
+
+
 def test_another_behaviour_version_stops_it(run, sample_shop, monkeypatch):
     monkeypatch.setattr(type(sample_shop), "behaviour_version", 2)
     with pytest.raises(UsageError, match="has behaviour version 1 of the classic suite"):

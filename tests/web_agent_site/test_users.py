@@ -103,6 +103,8 @@ def test_a_fork_s_hidden_shop_is_named_once_and_both_remedies_work(package, tmp_
     # As git leaves a folder that it has removed.
     (own / "__init__.py").unlink()
     assert run_python("-c", program).stderr == ""
+    (own / "utils.py").write_text("")
+    assert "give it an __init__.py and put" in run_python("-c", program).stderr
 
 
 def test_a_shop_that_joins_the_path_after_the_import_is_named_too(tmp_path, monkeypatch):

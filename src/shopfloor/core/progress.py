@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+from numbers import Real
 from typing import Any
 
 import msgspec
@@ -38,7 +39,7 @@ class Progress(Struct, frozen=True):
         """
         if self.best_reward is None or self.steps_to_go is None:
             raise UsageError("This suite does not know its best reward, so it has no potential. Use the classic suite.")
-        if not 0 < decay <= 1:
+        if not (isinstance(decay, Real) and 0 < decay <= 1):
             raise UsageError(f"The potential's decay is {decay!r}. Use a number above 0 and at most 1.")
         return self.best_reward * decay ** (self.steps_to_go - 1) if self.steps_to_go else 0.0
 
@@ -52,7 +53,10 @@ class Progress(Struct, frozen=True):
     @classmethod
     def from_json(cls, fields: dict[str, Any]) -> Progress:
         """The progress that `to_json` gave."""
-        return msgspec.convert(fields, cls)
+        try:
+            return msgspec.convert(fields, cls)
+        except msgspec.ValidationError as error:
+            raise UsageError(f"This is not a progress ({error}). Give what `to_json` returned.") from error
 
 
 def key_of(*facts: object) -> str:

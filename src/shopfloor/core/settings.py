@@ -5,6 +5,7 @@ from __future__ import annotations
 import operator
 import os
 from collections.abc import Collection, Iterable, Mapping
+from numbers import Real
 from typing import Any, NamedTuple, get_args, get_type_hints
 
 from shopfloor.errors import UsageError
@@ -27,6 +28,8 @@ class Setting(NamedTuple):
             value = os.fspath(value)
         elif self.kind in (int, float) and is_whole_number(value):
             value = self.kind(operator.index(value))
+        elif self.kind is float and isinstance(value, Real) and not isinstance(value, bool):
+            value = float(value)
         elif self.kind is bool and value in (0, 1):
             value = bool(value)
         if not isinstance(value, self.kind) or (isinstance(value, bool) and self.kind is not bool):

@@ -9,8 +9,9 @@ from msgspec import structs
 
 from shopfloor.core.episode import Episode
 from shopfloor.core.progress import Progress
-from shopfloor.core.suite import SUITES, Suite
-from shopfloor.errors import DataError, UsageError
+from shopfloor.core.suite import SUITES, ShopSpec, Suite
+from shopfloor.data.locate import find_pack, first_products
+from shopfloor.errors import DataError, PackError, UsageError
 from shopfloor.evaluation.run_folder import RunHeader
 from shopfloor.evaluation.trajectory import Trajectory
 
@@ -27,7 +28,10 @@ class ProgressReplay:
         self._path = path
 
     def of(self, saved: Trajectory) -> list[Progress]:
-        """The progress at an episode's start, and after each of its steps."""
+        """The progress at an episode's start, and after each of its steps.
+
+        An episode that was scored before its end, as one that gave up is, can earn no more after its last step.
+        """
         episode = Episode(self._suite, saved.task, saved.rules or self._rules, session=saved.session)
         if episode.observation != saved.start:
             raise self._departure(saved, "its first page")
@@ -37,6 +41,9 @@ class ProgressReplay:
             if (transition.observation, transition.reward) != (step.observation, step.reward):
                 raise self._departure(saved, f"step {number}")
             progress.append(episode.progress())
+        has_stopped_early = saved.is_scored and saved.steps and not episode.over
+        if has_stopped_early and progress[-1].best_reward is not None:
+            progress[-1] = structs.replace(progress[-1], best_reward=saved.reward, steps_to_go=0, best_actions=())
         return progress
 
     def _departure(self, saved: Trajectory, place: str) -> DataError:
@@ -49,9 +56,23 @@ class ProgressReplay:
 def reopen_suite(header: RunHeader, path: Path, profile: str | None = None) -> Suite[Any]:
     """The suite in which a run was played, if it still behaves as it did. `profile` names a copy of its pack."""
     spec = header.config.episodes.spec
-    suite = (structs.replace(spec, profile=profile) if profile else spec).open()
+    if profile:
+        _require_copy_of_pack(spec, profile)
+        spec = structs.replace(spec, profile=profile)
+    suite = spec.open()
     require_same_behaviour(header, path, suite)
     return suite
+
+
+def _require_copy_of_pack(spec: ShopSpec, profile: str) -> None:
+    """Opening the spec would pass over a wrong pack, and take any other that has the run's content."""
+    if spec.pack_digest is None:
+        raise UsageError(f"The {spec.suite} suite has no catalogue. Leave out --profile.")
+    if first_products(find_pack(profile), spec.num_products).info.digest != spec.pack_digest:
+        raise PackError(
+            f"The run was made on a pack with digest {spec.pack_digest[:12]}, and {profile} is not that pack. Name a "
+            "copy of it with --profile, or leave the flag out."
+        )
 
 
 def require_same_behaviour(header: RunHeader, path: Path, suite: Suite[Any]) -> None:

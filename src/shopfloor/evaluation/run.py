@@ -17,7 +17,7 @@ from shopfloor.core.splits import EvaluationProtocol
 from shopfloor.errors import UsageError
 from shopfloor.evaluation.called_models import model_names
 from shopfloor.evaluation.display import counted, describe_agent, describe_run, headline
-from shopfloor.evaluation.episode_config import RUN, departures_in_words, shop_overrides
+from shopfloor.evaluation.episode_config import PROGRESS_SETTINGS, RUN, departures_in_words, shop_overrides
 from shopfloor.evaluation.episodes_file import Trajectories
 from shopfloor.evaluation.log_files import LogFiles
 from shopfloor.evaluation.metrics import by_task, compute_metrics, has_bounded_rewards
@@ -34,8 +34,8 @@ from shopfloor.storage.unicode import well_formed
 RECORDED = "recorded"
 
 _BRANCHING_NOTICE = (
-    "A loop of the user's own played these episodes. Its agent could branch, and so could see rewards before it chose "
-    "what to add. Only the steps of the added episodes count towards the step limit."
+    "A loop of the user's own played these episodes. Its agent could branch, and so could see rewards and progress "
+    "before it chose what to add. Only the steps of the added episodes count towards the step limit."
 )
 _NO_CALLS_NOTICE = (
     "Tokens are not recorded: no model was called through shopfloor's backends, and no call was given to `record_call`."
@@ -138,7 +138,7 @@ class Run:
 
     def progress_source(self, progress: bool, profile: str | None) -> Callable[[Trajectory], Sequence[Progress]]:
         """A function that gives an episode's progress at its start and after each step; without `progress`, none."""
-        if progress:
+        if PROGRESS_SETTINGS["progress"].check("progress", progress):
             return ProgressReplay(self.header, self.path, profile).of
         if profile:
             raise UsageError("--profile names the pack that progress is worked out on. Add --progress, or drop it.")

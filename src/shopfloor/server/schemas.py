@@ -61,7 +61,7 @@ class TasksRequest(Struct, forbid_unknown_fields=True):
     task_index: int | None = None
 
 
-class ProgressRequest(Struct):
+class ProgressRequest(Struct, forbid_unknown_fields=True):
     """Whether the reply is to have each episode's `progress`. Only a server started with --progress gives it."""
 
     progress: bool = False
