@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -21,6 +21,25 @@ copy_of_pack_flag = click.option(
 close_open_flag = click.option(
     "--close-open", is_flag=True, help="First end a log's open episodes, and score them as they stand."
 )
+
+
+class CommandWithTopics(click.Command):
+    """A command whose help lists its flags by topic.
+
+    `topics` maps each heading to the names of its flags' parameters. The remaining flags come last.
+    """
+
+    def __init__(self, *arguments: Any, topics: Mapping[str, Sequence[str]], **keywords: Any) -> None:
+        super().__init__(*arguments, **keywords)
+        self.topics = topics
+
+    def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        rows = {each.name: row for each in self.get_params(ctx) if (row := each.get_help_record(ctx))}
+        for heading, names in self.topics.items():
+            with formatter.section(heading):
+                formatter.write_dl([rows.pop(name) for name in names])
+        with formatter.section("Options"):
+            formatter.write_dl(list(rows.values()))
 
 
 def flags(settings: Mapping[str, Setting]) -> Callable[[Command], Command]:

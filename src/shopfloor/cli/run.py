@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 import click
 
 from shopfloor.api import evaluate
-from shopfloor.cli.options import PATH, flags, json_flag
+from shopfloor.cli.options import PATH, CommandWithTopics, flags, json_flag
 from shopfloor.cli.output import INCOMPLETE, print_json, print_table
 from shopfloor.errors import UsageError
 from shopfloor.evaluation import display
@@ -19,25 +19,60 @@ from shopfloor.evaluation.run_config import RUN_SETTINGS
 from shopfloor.progress import say
 from shopfloor.storage.text import read_text
 
-_RAY = "Play on a Ray cluster: HOST:PORT, ray://HOST:PORT or auto. --concurrency then counts for each worker."
+_RAY = (
+    "Play the episodes on a Ray cluster. The address is HOST:PORT, ray://HOST:PORT or auto. --concurrency then applies "
+    "to each worker."
+)
+_MOCK = "Use a deterministic agent that reads only the pages. It needs no model, so it is a quick test of a set-up."
+_BRIDGE = "Use an elizaOS agent server as the agent. Its address is --base-url, or else ELIZA_BENCH_URL."
+_RESUME = "Continue the run in --output with its saved settings. Without --output, continue the newest run."
+_ALLOW_EDITS = "Resume a run even though your code, or the models that it calls, have changed."
+_TOPICS = {
+    "The agent": ("agent", "model", "command", "mock", "bridge", "sampling_seed", "search_model", "device"),
+    "The tasks": ("protocol", "suite", "split", "max_tasks", "tasks", "levels", "kinds", "task_file", "goals"),
+    "The shop": ("profile", "use_sample_tasks", "allow_other_pack", "seed", "reward", "num_products", "show_attrs"),
+    "Requests to the model": (
+        "provider",
+        "base_url",
+        "temperature",
+        "max_tokens",
+        "reasoning_effort",
+        "extra_body",
+        "retries",
+        "request_timeout",
+    ),
+    "Prompts and replies": (
+        "observation_mode",
+        "style",
+        "system_prompt",
+        "system_prompt_file",
+        "prompt_template",
+        "history",
+        "thoughts",
+        "no_repair",
+    ),
+    "Trials and limits": ("trials", "until_success", "max_turns", "timeout", "max_cost", "score_errors"),
+    "Parallel and resumed runs": ("concurrency", "ray", "resume", "allow_edits"),
+    "The results": ("output", "name", "no_details", "quiet", "as_json"),
+}
 
 Value = TypeVar("Value")
 
 
-@click.command()
+@click.command(cls=CommandWithTopics, topics=_TOPICS)
 @click.argument("folder", type=PATH, required=False)
 @flags(RUN_SETTINGS)
-@click.option("--mock", is_flag=True, help="A deterministic agent that reads only the pages.")
-@click.option("--bridge", is_flag=True, help="The elizaOS agent server at ELIZA_BENCH_URL.")
-@click.option("--system-prompt-file", type=PATH, help="--system-prompt, from a file.")
-@click.option("--use-sample-tasks", is_flag=True, help="The same as --profile sample.")
-@click.option("--concurrency", default=1, help="Episodes at once.")
+@click.option("--mock", is_flag=True, help=_MOCK)
+@click.option("--bridge", is_flag=True, help=_BRIDGE)
+@click.option("--system-prompt-file", type=PATH, help="Read the system prompt from this file.")
+@click.option("--use-sample-tasks", is_flag=True, help="Use the built-in sample, even if --profile names another pack.")
+@click.option("--concurrency", default=1, help="How many episodes to play at the same time. Default: 1.")
 @click.option("--ray", metavar="ADDRESS", help=_RAY)
 @click.option("--output", type=PATH, help="The run's folder. Default: benchmark_results/webshop/TIME.")
-@click.option("--resume", is_flag=True, help="Go on with that run, or else with the newest one.")
-@click.option("--allow-edits", is_flag=True, help="Resume though your code, or the models that it calls, changed.")
+@click.option("--resume", is_flag=True, help=_RESUME)
+@click.option("--allow-edits", is_flag=True, help=_ALLOW_EDITS)
 @click.option("--no-details", is_flag=True, help="Do not write webshop-detailed.json.")
-@click.option("--quiet", is_flag=True, help="Show no progress.")
+@click.option("--quiet", is_flag=True, help="Do not show the progress bar.")
 @json_flag
 def run(
     folder: Path | None,
