@@ -2,11 +2,12 @@
 
 import json
 import os
+import re
 import subprocess
 import sys
 import tempfile
 import time
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -48,6 +49,27 @@ def measure(command, *, env=None, cwd=ROOT):
         if process.returncode:
             sys.exit(f"{' '.join(command)} failed with status {process.returncode}:\n{errors.read()[-3000:]}")
         return Measured(seconds, peak / 1e6, output.read())
+
+
+@contextmanager
+def serving(*command, **options):
+    """A server's process, with the `port` that it printed. It is killed at the end."""
+    with subprocess.Popen(list(map(str, command)), stdout=subprocess.PIPE, text=True, **options) as server:
+        try:
+            ports = (int(found[1]) for line in server.stdout if (found := re.search(r"127\.0\.0\.1:(\d+)", line)))
+            server.port = next(ports, None) or sys.exit(f"{command[0]} did not start its server.")
+            yield server
+        finally:
+            server.kill()
+
+
+def cpu_seconds():
+    """The CPU time so far of this process and of all that it has started, whether they still run or not."""
+    seconds = time.process_time() + sum(os.times()[2:4])
+    for child in psutil.Process().children(recursive=True):
+        with suppress(psutil.Error):
+            seconds += sum(child.cpu_times()[:4])
+    return seconds
 
 
 def size_mb(*paths):

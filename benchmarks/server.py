@@ -6,8 +6,6 @@ The requests are those of the recorded episodes of language models. It takes abo
 import argparse
 import json
 import os
-import re
-import subprocess
 import sys
 import tempfile
 from contextlib import contextmanager
@@ -18,6 +16,7 @@ import psutil
 
 import shopfloor
 from benchmarks.contenders import Original, Shopfloor, catalogue_of
+from benchmarks.measuring import serving
 from benchmarks.probes import recorded
 from benchmarks.server_load import Load, apply_load
 from shopfloor.storefront.urls import site_path
@@ -42,18 +41,6 @@ server = werkzeug.serving.make_server("127.0.0.1", 0, app, threaded=True)
 print(f"http://127.0.0.1:{server.server_port}", flush=True)
 server.serve_forever()
 """
-
-
-@contextmanager
-def serving(*command, **options):
-    """A server's process, with the `port` that it printed. It is killed at the end."""
-    with subprocess.Popen(list(map(str, command)), stdout=subprocess.PIPE, text=True, **options) as server:
-        try:
-            ports = (int(found[1]) for line in server.stdout if (found := re.search(r"127\.0\.0\.1:(\d+)", line)))
-            server.port = next(ports, None) or sys.exit(f"{command[0]} did not start its server.")
-            yield server
-        finally:
-            server.kill()
 
 
 @contextmanager

@@ -1,0 +1,1 @@
+"""What each interface and each command costs, beside the bare shop in the same run."""
