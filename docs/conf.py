@@ -31,10 +31,11 @@ smartquotes = False
 
 # Docstrings mark code with single backticks.
 default_role = "literal"
-autodoc_default_options = {"members": True}
 autodoc_member_order = "bysource"
 autodoc_mock_imports = ["inspect_ai"]
 autodoc_preserve_defaults = True
+napoleon_use_rtype = False
+napoleon_use_ivar = True
 python_maximum_signature_line_length = 88
 toc_object_entries_show_parents = "hide"
 

@@ -34,14 +34,26 @@ def evaluate(
     on_episode: Callable[[dict[str, Any]], object] | None = None,
     **settings: Any,
 ) -> Run:
-    """Play an agent on a suite's tasks, write the run to `output`, and return it with its metrics and trajectories.
+    """Evaluate an agent on a suite's tasks, and write the run to a folder.
 
-    `agent` is a name, as for `--agent`, or a class or an object with a method `act(observation)`. A class is made
-    anew for each episode, and an object is shared by all. An agent with `on_episode_end(outcome)` learns, and is
-    one instance for the whole run. The keywords are the flags of `shopfloor run`, and `tasks` may also be a list.
+    Args:
+        agent: The name of an agent, as for `--agent`, or a class or an object with a method `act(observation)`. A class
+            is instantiated for each episode, and an object is shared by all episodes. An agent with a method
+            `on_episode_end(outcome)` learns, so one instance plays the whole run.
+        output: The run's folder. The default is a new folder in `benchmark_results/webshop`.
+        resume: Whether to continue the run in `output`. Without `output`, the newest run is continued.
+        allow_edits: Whether to resume even though your code, or the models that it calls, have changed.
+        concurrency: How many episodes to play at the same time.
+        ray: The address of a Ray cluster that plays the episodes.
+        no_details: Whether to leave out the file `webshop-detailed.json`.
+        quiet: Whether to hide the progress bar.
+        on_episode: A function that receives a flat dict for each scored episode, after the episode is saved. It is
+            called in your thread. If it raises an exception, you get a warning and the run continues.
+        **settings: The other flags of `shopfloor run`, such as `model`, `protocol` or `max_tasks`. `tasks` may also be
+            a list of task indices.
 
-    `on_episode` is called in this thread with the flat row of each scored episode, once that is saved. An exception
-    in it gives a warning, and the run goes on.
+    Returns:
+        The run, with its metrics and trajectories.
     """
     # Imported on use, so that a worker that only steps a shop starts quickly.
     from shopfloor.agents.registry import agent_name

@@ -25,7 +25,10 @@ _RAY = (
 )
 _MOCK = "Use a deterministic agent that reads only the pages. It needs no model, so it is a quick test of a set-up."
 _BRIDGE = "Use an elizaOS agent server as the agent. Its address is --base-url, or else ELIZA_BENCH_URL."
-_RESUME = "Continue the run in --output with its saved settings. Without --output, continue the newest run."
+_RESUME = (
+    "Continue the run in --output with its saved settings. Without --output, continue the newest run in "
+    "benchmark_results/webshop."
+)
 _ALLOW_EDITS = "Resume a run even though your code, or the models that it calls, have changed."
 _TOPICS = {
     "The agent": ("agent", "model", "command", "mock", "bridge", "sampling_seed", "search_model", "device"),

@@ -29,7 +29,16 @@ class Transition(NamedTuple):
 
 
 class Episode(Generic[S]):
-    """One task of a suite, played under some rules. Every interface translates to and from this class."""
+    """One attempt at a task. It counts the steps, applies the step limit and pays the reward.
+
+    Every interface translates to and from this class.
+
+    Args:
+        suite: The suite, such as the shop that `load` returns.
+        task: The task's index among all tasks of the suite.
+        rules: The step limit, the view and the rule for thoughts. By default there is no step limit.
+        session: The episode's name in the addresses of pages.
+    """
 
     def __init__(self, suite: Suite[S], task: int, rules: Rules = _NO_RULES, *, session: str | None = None) -> None:
         require_choice("observation mode", rules.observation_mode, suite.traits.observation_modes)

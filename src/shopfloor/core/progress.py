@@ -20,14 +20,14 @@ class Progress(Struct, frozen=True):
     It is computed from the hidden goal, so an agent that is being evaluated must not see it.
     """
 
-    # Equal for two states of a task from which the same actions lead on to the same pages and rewards.
+    #: Equal for two states of a task from which the same actions lead on to the same pages and rewards.
     state_key: str
-    # By name and in their order, whether the state is at each stage of the task.
+    #: By name and in their order, whether the state is at each stage of the task.
     milestones: dict[str, bool] = field(default_factory=dict)
-    # The reward of buying at once, and its parts. It is 0, with no parts, where the page sells nothing.
+    #: The reward of buying at once, and its parts. It is 0, with no parts, where the page sells nothing.
     reward_now: float | None = None
     reward_parts: dict[str, Any] = field(default_factory=dict)
-    # The most that the steps left allow, the fewest steps that earn it, and every next action that does so.
+    #: The most that the steps left allow, the fewest steps that earn it, and every next action that does so.
     best_reward: float | None = None
     steps_to_go: int | None = None
     best_actions: tuple[str, ...] | None = None

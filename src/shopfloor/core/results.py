@@ -18,9 +18,9 @@ class TaskInfo(NamedTuple):
     id: str
     category: str = ""
     level: int | None = None
-    # The product that the task was written for.
+    #: The product that the task was written for.
     target: str | None = None
-    # The set of tasks that this one was generated with, and how many it has. Results give the share passed whole.
+    #: The set of tasks that this one was generated with, and how many it has. Results give the share passed whole.
     group: str | None = None
     group_size: int = 1
 
@@ -79,20 +79,20 @@ class Result(Struct, frozen=True):
     success: bool
     failures: list[Failure] = field(default_factory=list, name="misses")
     parts: dict[str, Any] = field(default_factory=dict)
-    # Lines for a person. They may show what is hidden from the agent.
+    #: Lines for a person. They may show what is hidden from the agent.
     explanation: list[str] = field(default_factory=list)
-    # Whether every check passed, where the reward is more lenient than that.
+    #: Whether every check passed, where the reward is more lenient than that.
     strict_success: bool | None = field(default=None, name="strict")
     purchased: str | None = None
-    # WebShop's own reward, where the shop pays another.
+    #: WebShop's own reward, where the shop pays another.
     classic_reward: float | None = None
-    # From `Suite.review`: why the episode is no success, as one of a few names.
+    #: From `Suite.review`: why the episode is no success, as one of a few names.
     reason: str | None = field(default=None, name="failure")
-    # Facts such as `harm`. Results give the rate of each.
+    #: Facts such as `harm`. Results give the rate of each.
     flags: dict[str, bool] = field(default_factory=dict)
-    # What a reader of the run's results must know about this episode. Results count the episodes that have each.
+    #: What a reader of the run's results must know about this episode. Results count the episodes that have each.
     notices: list[str] = field(default_factory=list)
-    # Shown to a person with the explanation.
+    #: Shown to a person with the explanation.
     table: CheckTable | None = None
 
     @property

@@ -11,13 +11,18 @@ THOUGHTS = ("invalid", "counted", "free")
 
 
 class Rules(Struct, frozen=True):
-    """The same actions under the same rules give the same steps, truncation and reward in every interface."""
+    """The rules of an episode. The same actions under the same rules have the same result in every interface.
 
-    # The episode is truncated after this many steps. None sets no limit.
+    Args:
+        max_steps: The step limit, after which the episode is truncated. None sets no limit.
+        observation_mode: The view: `text`, `text_rich`, `html` or `url`, and in the classic suite also `react`.
+        thoughts: What `think[...]` does. With `invalid`, the suite receives it like any other text. With `counted`, it
+            is answered with OK and counts as a step. With `free`, it is answered in the same way, but up to `max_steps`
+            thoughts do not count as steps.
+    """
+
     max_steps: int | None = None
     observation_mode: str = "text"
-    # What `think[...]` does. `invalid`: the suite gets it like any other text. `counted`: it is answered with OK,
-    # and counts as a step. `free`: the same, but up to `max_steps` think actions do not count as steps.
     thoughts: str = "invalid"
 
     def __post_init__(self) -> None:

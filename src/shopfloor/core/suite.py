@@ -293,10 +293,10 @@ class SuiteState(Struct, frozen=True):
     version: ClassVar[int] = 1
 
     task: int
-    # Whether the last action was accepted.
+    #: Whether the last action was accepted.
     valid: bool = True
     done: bool = False
-    # From 0 to 1, in the state that ends an episode.
+    #: From 0 to 1, in the state that ends an episode.
     reward: float = 0.0
 
     def replace(self: Subclass, **changes: Any) -> Subclass:
@@ -332,26 +332,35 @@ class Traits(NamedTuple):
 
 
 class Suite(ABC, Generic[S]):
-    """Tasks, and a pure step over immutable states. A suite holds no episode, so threads may share one.
+    """A kind of task, with its pages, its actions and its judge.
 
-    A subclass sets `tasks` and `state_type`, and writes `reset`, `step`, `page`, `result` and `oracle`. What only the
-    server needs is optional, and is in `core/server_hooks.py`.
+    A suite stores no episode. `step` takes an immutable state and returns a new one, so threads may share a suite.
+
+    A subclass sets `tasks` and `state_type`, and implements `reset`, `step`, `page`, `result` and `oracle`. The methods
+    that only the server needs are optional, and are described in `core/server_hooks.py`.
+
+    Args:
+        spec: The settings with which the suite is opened. A subclass must pass them to this constructor.
     """
 
-    # Raised whenever the same spec and actions would give another task, page or reward. Where only some of a suite's
-    # shops have changed, its constructor raises theirs before it calls this class's.
+    #: Raised whenever the same spec and actions would give another task, page or reward. Where only some of a suite's
+    #: shops have changed, its constructor raises theirs before it calls this class's.
     behaviour_version: int = 1
-    # The settings of `ShopSpec` that the suite takes, beside the seed, the protocol, the levels and the kinds.
+    #: The settings of `ShopSpec` that the suite takes, beside the seed, the protocol, the levels and the kinds.
     settings: ClassVar[tuple[str, ...]] = ()
-    # The suite's own step limit. None leaves it to each interface.
+    #: The suite's own step limit. None leaves it to each interface.
     max_steps: ClassVar[int | None] = None
+    #: The actions as tools, for models that call tools.
     tools: ClassVar[Toolset] = SHOP_TOOLS
-    # A system prompt starts with these two.
+    #: The first sentence of a system prompt.
     role: ClassVar[str] = "You are shopping in an online shop, to carry out the instruction that its first page shows."
+    #: The text that follows `role` in a system prompt.
     help: ClassVar[str] = ""
     traits: ClassVar[Traits] = Traits()
+    #: The class of the states, such as a subclass of `SuiteState`.
     state_type: ClassVar[Any]
 
+    #: The tasks, each with an `instruction`.
     tasks: Sequence[Task]
     pack: Pack | None = None
 

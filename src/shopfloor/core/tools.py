@@ -23,7 +23,7 @@ class Tool(NamedTuple):
 
     name: str
     description: str
-    # A JSON Schema of type object.
+    #: A JSON Schema of type object.
     parameters: Mapping[str, Any]
 
 

@@ -52,11 +52,17 @@ _OVERLAP_NOTICE = (
 def record(
     folder: str | os.PathLike[str], *, resume: bool = False, allow_edits: bool = False, **settings: Any
 ) -> Iterator[RunRecorder]:
-    """A block in which your own loop starts episodes, and adds those that count to the run in `folder`.
+    """Record the episodes of your own loop as a run. Use it in a `with` statement.
 
-    The keywords are those of `evaluate` that choose the shop, the tasks and the rules, with `name` and `sampling_seed`.
-    A folder that already holds episodes is refused, unless `resume` is set. The loop must then call the same models as
-    before, unless `allow_edits` is set.
+    Args:
+        folder: The run's folder. If it already has episodes, an error is raised unless `resume` is set.
+        resume: Whether to add to the run in `folder`. The loop must call the same models as before.
+        allow_edits: Whether to resume even though the loop calls other models.
+        **settings: The keywords of `evaluate` that choose the shop, the tasks and the rules, and also `name` and
+            `sampling_seed`.
+
+    Yields:
+        A `RunRecorder`, which starts episodes and adds them to the run.
     """
     if allow_edits and not resume:
         raise UsageError("allow_edits is for a run that goes on. Add resume=True, or leave it out.")

@@ -46,7 +46,11 @@ _STATUSES = ((0.7, "success"), (0.4, "partial"), (0.0, "needs_improvement"))
 
 @dataclass(frozen=True)
 class Run:
-    """A run, with its metrics and trajectories. `evaluate` and `open_run` return one."""
+    """The result of an evaluation, with its metrics and trajectories. `evaluate` and `open_run` return one.
+
+    Attributes:
+        trajectories: The record of each episode, as a sequence that is read from the disk on use.
+    """
 
     folder: RunFolder
     header: RunHeader

@@ -46,9 +46,17 @@ class ServerError(ShopfloorError):
 
 
 class RemoteEnv(gymnasium.Env[str, str]):
-    """An env that gives what `WebShop-v0` gives on the server's shop, under its protocol, levels and kinds.
+    """A Gymnasium environment that plays on a `shopfloor serve` server. It behaves like `WebShop-v0` on that shop.
 
-    A step that gets no answer is sent again, and counts once. Progress and shaping need a server with --progress.
+    The server decides the shop's settings, the protocol, the levels and the kinds. The arguments that are not listed
+    here are those of `WebShopEnv`. Progress and shaping need a server that was started with `--progress`.
+
+    Args:
+        url: The server's address.
+        token: The server's token. The default is `SHOPFLOOR_TOKEN`.
+        split: A split's name. A list of tasks is not supported.
+        timeout: How many seconds to wait for a reply.
+        retries: How often to retry a request after no reply, or after a 502, 503 or 504. A retried step counts once.
     """
 
     def __init__(

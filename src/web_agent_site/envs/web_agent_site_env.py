@@ -24,9 +24,18 @@ _USUAL_SITE = "http://127.0.0.1:3000"
 
 
 class WebAgentSiteEnv(OldGymEnv):
-    """The original's browser env, on the site at `url`.
+    """The original's browser environment, which drives Chromium on the shop's site.
 
-    Without one it browses the site on port 3000, as the original does, or else serves its own.
+    Args:
+        observation_mode: `html` or `text`.
+        pause: How many seconds to wait after each action.
+        render: Whether to open a window.
+        session: The session of every reset. `fixed_N` is task N. The default is a random session.
+        url: The site's address. The default is port 3000 of this machine, as in the original. If nothing listens there,
+            the environment serves its own site.
+        outside_pictures: Whether to load product pictures from other hosts.
+        reward: The reward of the environment's own site. The default is `SHOPFLOOR_REWARD`, if that is set.
+        protocol: The protocol of the environment's own site. The default is `SHOPFLOOR_PROTOCOL`, if that is set.
     """
 
     def __init__(

@@ -38,11 +38,30 @@ __all__ = [
 
 
 class WebAgentTextEnv(OldGymEnv):
-    """The original's text environment, with its keywords, attributes and four-value `step`.
+    """The original's text environment, with its keywords, its attributes and its `step` of four values.
 
-    Subclasses give `reset` and `get_available_actions` other signatures, so nothing here calls either. They also set
-    attributes of their own, hence the mangled names.
+    Args:
+        observation_mode: `html`, `text`, `text_rich` or `url`.
+        file_path: A product file in WebShop's format. By default, an installed pack is used.
+        server: The `server` of another environment, to share its shop and sessions.
+        filter_goals: A function of a goal's index and the goal, which returns whether to keep it.
+        limit_goals: How many goals to draw by weight. With -1, all are kept.
+        num_products: How many records to keep from the start of the catalogue.
+        human_goals: Whether to use the goals that people wrote, in place of the synthetic ones.
+        show_attrs: Whether product pages have the Attributes button.
+        attr_path: The attribute file. By default it is found beside `file_path`.
+        seed: Replaces 233 as the seed of the prices and of the order of goals, and also seeds the draws of `reset`.
+        session: The first session, as for `reset`.
+        session_prefix: Text that is put before the name of each session.
+        num_prev_obs: How many earlier pages an observation includes.
+        num_prev_actions: How many earlier actions an observation includes.
+        get_image: Whether to load the original's image features at once.
+        reward: `classic`, `strict` or `strict-graded`. The default is `SHOPFLOOR_REWARD`, if that is set.
+        protocol: A protocol, which sets the pack and the goals. The default is `SHOPFLOOR_PROTOCOL`, if that is set.
     """
+
+    # Subclasses give `reset` and `get_available_actions` other signatures, so nothing here calls either. They also set
+    # attributes of their own, hence the mangled names.
 
     _server_class: ClassVar[type[SimServer]] = SimServer
 

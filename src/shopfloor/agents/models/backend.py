@@ -34,10 +34,10 @@ class SamplingParams:
     presence_penalty: float | None = None
     frequency_penalty: float | None = None
     seed: int | None = None
-    # Further fields of the request, sent as they are.
+    #: Further fields of the request, sent as they are.
     extra: Mapping[str, Any] = field(default_factory=dict)
     reasoning_effort: str | None = None
-    # Asks Anthropic to cache the messages. That pays only if the next request begins with them.
+    #: Asks Anthropic to cache the messages. That pays only if the next request begins with them.
     cache: bool = False
 
     def __post_init__(self) -> None:
@@ -61,7 +61,7 @@ class ToolCall(NamedTuple):
 
     id: str
     name: str
-    # As the model wrote them, so perhaps not JSON.
+    #: As the model wrote them, so perhaps not JSON.
     arguments: str
 
     @classmethod
@@ -100,22 +100,22 @@ class Reply:
 
     text: str = ""
     tool_calls: tuple[ToolCall, ...] = ()
-    # `stop`, `length` (cut off), `tool_calls` or `refusal`.
+    #: `stop`, `length` (cut off), `tool_calls` or `refusal`.
     finish_reason: str = "stop"
     prompt_tokens: int = 0
     completion_tokens: int = 0
-    # The service's whole answer, as plain JSON values.
+    #: The service's whole answer, as plain JSON values.
     raw: Any = None
-    # What the service gave apart from the text.
+    #: What the service gave apart from the text.
     reasoning: str = ""
-    # These are counted in `completion_tokens` and in `prompt_tokens` too.
+    #: These are counted in `completion_tokens` and in `prompt_tokens` too.
     reasoning_tokens: int = 0
     cached_tokens: int = 0
-    # In US dollars, or None where no price is known.
+    #: In US dollars, or None where no price is known.
     cost: float | None = None
-    # The message as its backend sends it back, where it has more than the text and the calls, such as signatures.
+    #: The message as its backend sends it back, where it has more than the text and the calls, such as signatures.
     message: Any = None
-    # The further requests that checked whether the server read the whole conversation. Their tokens and cost are apart.
+    #: The further requests that checked whether the server read the whole conversation. Their usage is counted apart.
     probes: tuple[Reply, ...] = ()
 
 

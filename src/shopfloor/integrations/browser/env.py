@@ -67,10 +67,19 @@ class PrivateSite:
 
 
 class BrowserEnv(WebShopEnv):
-    """`WebShop-v0` in a browser. Observations come from Chromium, and rewards from the state that the site stores.
+    """The Gymnasium environment `shopfloor:WebShopBrowser-v0`, which drives Chromium on the shop's site.
 
-    A `protocol` gives its pack, goals, splits and step limit. If its view is one that a browser cannot show, it is
-    refused unless `observation_mode` names another.
+    Observations come from the browser, and rewards from the state that the site stores. It takes the arguments of
+    `WebShopEnv`, with these differences and additions.
+
+    Args:
+        observation_mode: `text` (the default), `html`, or `screenshot` for an array of height × width × 3 bytes. You
+            must name one if a browser cannot show the protocol's view.
+        render_mode: With `rgb_array`, `render` returns a screenshot.
+        viewport: The window's width and height in pixels. Widths up to 720 get the phone layout.
+        headless: Whether the browser runs without a window.
+        outside_pictures: Whether to load product pictures from other hosts. Otherwise placeholders are shown, so
+            screenshots are repeatable.
     """
 
     metadata = {"render_modes": ["rgb_array"], "render_fps": 1}  # noqa: RUF012

@@ -66,14 +66,24 @@ GYMNASIUM = Interface(
 
 
 class WebShopEnv(gymnasium.Env[str, str]):
-    """A suite as a Gymnasium env, whose observations and actions are strings.
+    """The Gymnasium environment `shopfloor:WebShop-v0`. Its observations and actions are strings.
 
-    `split` is a split's name or a list of task indices. Without one, a reset draws from `train` where there is one,
-    and may name any task. Other keywords are the settings of `ShopSpec`. A `protocol` says what the splits' names
-    mean, and gives the defaults of `profile`, `goals`, `observation_mode` and `max_steps`.
-
-    `progress` puts the episode's `Progress` in every info. `shaping_discount`, which is the learner's discount, turns
-    on potential-based shaping of the rewards.
+    Args:
+        profile: A pack's name or path, as for `shopfloor.load`.
+        suite: `classic` (the default), `cart`, `errands`, or your own suite.
+        split: `train`, `eval`, `test`, `all`, or a list of task indices. Without a split, `reset` draws from `train` if
+            there is one, and its option `task_index` may name any task.
+        protocol: A protocol's name. It sets the splits, and the defaults of `profile`, `goals`, `observation_mode` and
+            `max_steps`. On another pack than its own, it needs `allow_other_pack=True`.
+        observation_mode: `text` (the default), `text_rich`, `html` or `url`, and in the classic suite also `react`.
+        max_steps: The step limit. Invalid actions count. The default is the protocol's or the suite's, or else 100.
+        thoughts: What `think[...]` does: `invalid` (the default), `counted` or `free`. See `shopfloor.Rules`.
+        progress: Whether every info has the episode's progress.
+        shaping_discount: The discount of your learner. It turns on potential-based shaping of the rewards.
+        shaping_decay: The decay of the shaping's potential. The default is 0.9.
+        render_mode: With `ansi`, `render` returns the page as rich text.
+        **shop_settings: The other settings of `ShopSpec`, such as `goals`, `reward`, `levels` and `kinds`. This `seed`
+            fixes the tasks, and the seed of `reset` draws among them.
     """
 
     metadata = {"render_modes": ["ansi"], "render_fps": 1}  # noqa: RUF012

@@ -26,9 +26,14 @@ Info = dict[str, Any]
 
 
 class WebShopVectorEnv(VectorEnv[tuple[str, ...], Sequence[str], NDArray[Any]]):
-    """A batch of envs that step in this process.
+    """A batch of environments that step in this process. `gymnasium.make_vec` creates one.
 
-    Each run of `group_size` envs draws the same tasks in the same order. Other keywords are `WebShopEnv`'s.
+    Args:
+        num_envs: The number of environments.
+        group_size: How many neighbouring environments draw the same tasks in the same order, as GRPO needs. It must
+            divide `num_envs`.
+        autoreset_mode: `NextStep`, `SameStep` or `Disabled`. With `Disabled`, a finished environment waits for a reset.
+        **settings: The arguments of `WebShopEnv`.
     """
 
     def __init__(

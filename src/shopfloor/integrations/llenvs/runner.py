@@ -42,7 +42,7 @@ class TrajectoryResult:
     trajectory: ChatTrajectory
     total_reward: float
     success: bool
-    # `task_index` and `num_steps`; and `error` if the model could not go on.
+    #: `task_index` and `num_steps`; and `error` if the model could not go on.
     metadata: dict[str, Any]
 
 
@@ -51,10 +51,10 @@ class BatchResult:
     """The episodes of a batch, with their SR and Score."""
 
     trajectory_results: list[TrajectoryResult]
-    # Both are None if a task is unscored: those are often the long ones, so the mean of the others is no Score.
+    #: Both are None if a task is unscored: those are often the long ones, so the mean of the others is no Score.
     success_rate: float | None
     mean_reward: float | None
-    # Each task that the service failed on, and why. These are not the model's failures, so they are not scored.
+    #: Each task that the service failed on, and why. These are not the model's failures, so they are not scored.
     unscored: list[tuple[int, str]]
 
 

@@ -289,13 +289,19 @@ def load(
     protocol: str | None = None,
     **settings: Any,
 ) -> Shop:
-    """Open the classic shop on a profile's name or a pack's path.
+    """Open WebShop, which is the classic suite, on a catalogue.
 
-    The default is `SHOPFLOOR_PROFILE`, else `full`, else `small`, else the sample with a warning. `goals` is `human`,
-    `synthetic` or `natural`; by default human for `full`, else synthetic. `seed` freezes the prices, the caps and
-    the order of goals. `num_products` keeps the first records of the catalogue. `reward` is `classic` (WebShop's own,
-    and the default), `strict` (1 or 0) or `strict-graded`. A `protocol` gives the shop its splits, and the defaults of
-    the pack and the goals. Other keywords are the other settings of `ShopSpec`.
+    Args:
+        profile: A pack's name or path. The default is the first that exists of `SHOPFLOOR_PROFILE`, `full` and `small`.
+            With none of them, the sample is used, with a warning.
+        goals: `human`, `synthetic` or `natural`. The default is `human` for `full`, and otherwise `synthetic`.
+        seed: The seed that fixes the prices, the price limits and the order of the goals.
+        num_products: How many records to keep from the start of the catalogue. The default is all.
+        show_attrs: Whether product pages have the Attributes button.
+        reward: `classic` (WebShop's own), `strict` (1 or 0) or `strict-graded`. The default is `strict-graded` for the
+            natural tasks, and otherwise `classic`.
+        protocol: A protocol's name. It sets the splits, and the defaults of `profile` and `goals`.
+        **settings: The other settings of `ShopSpec`, such as `task_file`.
     """
     spec = ShopSpec.from_settings(
         profile=profile,
