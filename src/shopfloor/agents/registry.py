@@ -29,30 +29,58 @@ from shopfloor.errors import UsageError, require_choice
 from shopfloor.storage.redaction import note_secrets_in
 
 _AGENT = (
-    "rule (the default), lexical, random, oracle, teacher, paper-il, paper-il-rl, module:Class, file.py:Class or a "
-    "checkpoint."
+    "The agent that plays: rule, lexical, random, oracle, teacher, paper-il, paper-il-rl, the path of a checkpoint, or "
+    "your own class as module:Class or file.py:Class. For a language model, use --model instead. Default: rule."
 )
-_COMMAND = "A program that speaks MCP, started for each episode. It may hold {prompt}, {mcp_url} and {mcp_config}."
+_COMMAND = (
+    "A program that acts as the agent through MCP. It is started once for each episode. The command may contain the "
+    "placeholders {prompt}, {mcp_url} and {mcp_config}."
+)
 _PROVIDER = (
-    "openai (any compatible server), openai-responses, anthropic (the default for claude-*), google (for gemini-*), "
-    "openrouter or local."
+    "How the model is called: openai (also for any compatible server), openai-responses, anthropic, google, openrouter "
+    "or local. Default: anthropic for claude-*, google for gemini-*, otherwise openai."
 )
-_SAMPLING_SEED = "Seeds the agent's own random choices, apart for each trial. The shop and its tasks stay the same."
+_SAMPLING_SEED = (
+    "The seed of the random choices of the agent and its model. Vary it to repeat an experiment. The shop and its "
+    "tasks stay the same. Default: no seed is sent to a service."
+)
 AGENT_SETTINGS = {
     "agent": Setting(_AGENT),
     "command": Setting(_COMMAND),
-    "model": Setting("A language model's name. For paper-il and paper-il-rl, other weights of the choice model."),
-    "search_model": Setting("For paper-il and paper-il-rl: another search model's name or folder, or none."),
-    "device": Setting("For the paper's agents: cpu, cuda, cuda:N or mps. Default: a GPU if there is one."),
+    "model": Setting(
+        "The name of the language model to evaluate. With paper-il or paper-il-rl, it names other weights for the "
+        "choice model."
+    ),
+    "search_model": Setting(
+        "The name or folder of another search model for paper-il or paper-il-rl. Use none for no search model."
+    ),
+    "device": Setting("The device for the paper's agents: cpu, cuda, cuda:N or mps. Default: a GPU if there is one."),
     "provider": Setting(_PROVIDER),
-    "base_url": Setting("The service's address, such as http://localhost:8000/v1."),
-    "temperature": Setting("Default: the model's own.", kind=float),
+    "base_url": Setting("The address of the model's server, such as http://localhost:8000/v1."),
+    "temperature": Setting("The sampling temperature. Default: the model's own.", kind=float),
     "sampling_seed": Setting(_SAMPLING_SEED, 0, 2**32 - 1, int),
-    "max_tokens": Setting("The longest reply, with its reasoning. Default: the service's own.", 1, 10**7, int),
-    "reasoning_effort": Setting("none, minimal, low, medium, high, xhigh or max. Default: the model's own."),
-    "extra_body": Setting("A JSON object with further fields for each request."),
-    "retries": Setting("Retries of a failed request. Default: 5.", 0, 1000, int),
-    "request_timeout": Setting("In milliseconds. Default: 600000.", 1, 10**9, int),
+    "max_tokens": Setting(
+        "The maximum number of tokens in one reply, including its reasoning. Default: 32000 for Anthropic, 8192 for a "
+        "local model, otherwise the service's own limit.",
+        1,
+        10**7,
+        int,
+    ),
+    "reasoning_effort": Setting(
+        "How much the model reasons: none, minimal, low, medium, high, xhigh or max. Default: the model's own."
+    ),
+    "extra_body": Setting(
+        "A JSON object with extra fields for each request. For a local model, the fields are arguments of "
+        "Transformers' generate, or chat_template_kwargs."
+    ),
+    "retries": Setting("How many times a failed request is retried. Default: 5.", 0, 1000, int),
+    "request_timeout": Setting(
+        "The time limit of one request, in milliseconds. A request that exceeds it is retried only once. Default: "
+        "600000.",
+        1,
+        10**9,
+        int,
+    ),
 }
 # The provider of a model whose name starts so.
 _MAKERS = {"claude-": "anthropic", "gemini-": "google"}

@@ -23,14 +23,22 @@ _FORMATS = click.Choice(["text", "markdown", "csv", "latex"])
 
 @click.command()
 @click.argument("runs", type=PATH, nargs=-1, required=True)
-@click.option("--format", "form", type=_FORMATS, default="text", help="Of the table.")
-@click.option("--figure", type=PATH, help="Also draw Score and SR with their intervals, to a PDF, SVG or PNG file.")
-@click.option("--trial", type=int, help="Take each run as it stood in this trial, such as 1 for a first try.")
+@click.option("--format", "form", type=_FORMATS, default="text", help="The format of the table. Default: text.")
+@click.option(
+    "--figure",
+    type=PATH,
+    help="Also plot Score and SR, with their intervals and seeds, in this PDF, SVG or PNG file. This needs the plot "
+    "extra.",
+)
+@click.option(
+    "--trial", type=int, help="Compare the results of this trial only. For example, 1 compares the first attempts."
+)
 @json_flag
 def compare(runs: tuple[Path, ...], form: str, figure: Path | None, trial: int | None, as_json: bool) -> None:
-    """Print a table of runs, with each one's difference from the first, paired by task.
+    """Compare runs in a table, with the difference of each row from the first.
 
-    Runs of one --name are the seeds of one experiment, and form one row.
+    RUNS are run folders. Runs with the same --name are seeds of one experiment, and form one row. Differences are
+    paired by task.
     """
     if as_json and form != "text":
         raise UsageError(f"--json and --format {form} each choose what is printed. Leave one out.")

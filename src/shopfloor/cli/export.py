@@ -17,14 +17,32 @@ from shopfloor.server.closing import close_open_episodes
 
 @click.command()
 @click.argument("run", type=PATH)
-@click.option("--format", "form", help="chat, art, grpo, dpo or csv. Default: chat; csv for *.csv.")
-@click.option("--output", type=PATH, help="The file to write. Default: one in the run's folder.")
-@click.option("--min-reward", type=float, help="Leave out the episodes that earned less.")
-@click.option("--per-turn", is_flag=True, help="Write each turn by itself: a request with its answer, or a row.")
-@click.option("--whole-episodes", is_flag=True, help="Pair whole episodes for DPO, if your trainer masks the pages.")
-@click.option("--our-prompt", is_flag=True, help="Use shopfloor's prompt, even where the model was sent another.")
-@click.option("--include-retries", is_flag=True, help="Keep the episodes played after their answer was shown.")
-@click.option("--progress", is_flag=True, help="Add the progress of each episode or turn. It needs the run's pack.")
+@click.option(
+    "--format",
+    "form",
+    help="The format: chat, art, grpo, dpo or csv. Default: csv if --output ends in .csv, otherwise chat.",
+)
+@click.option("--output", type=PATH, help="The file to write. Default: a file in the run's folder.")
+@click.option("--min-reward", type=float, help="Leave out the episodes whose reward is below this value.")
+@click.option(
+    "--per-turn",
+    is_flag=True,
+    help="Write each turn separately, as one request with its reply, or as one row of the CSV.",
+)
+@click.option(
+    "--whole-episodes",
+    is_flag=True,
+    help="For dpo, pair whole episodes instead of single turns. Use this only if your trainer masks the pages.",
+)
+@click.option(
+    "--our-prompt",
+    is_flag=True,
+    help="Export the actions with shopfloor's prompt, even if the model received a different prompt.",
+)
+@click.option(
+    "--include-retries", is_flag=True, help="Keep the episodes that a person played after seeing the task's answer."
+)
+@click.option("--progress", is_flag=True, help="Add the progress of each episode or turn. This needs the run's pack.")
 @copy_of_pack_flag
 @close_open_flag
 @json_flag
@@ -42,7 +60,10 @@ def export(
     close_open: bool,
     as_json: bool,
 ) -> None:
-    """Write a run's episodes as chat JSONL, ART trajectories, groups for GRPO, pairs for DPO, or CSV."""
+    """Export the episodes of a run as training data or as a table.
+
+    RUN is a run folder. The formats are chat JSONL, ART trajectories, groups for GRPO, pairs for DPO, and CSV.
+    """
     if not form:
         form = "csv" if output and output.suffix.lower() == ".csv" else "chat"
     saved = open_run(run)

@@ -18,8 +18,16 @@ from shopfloor.server.closing import close_open_episodes
 @click.command()
 @click.argument("run", type=PATH)
 @click.option("--output", type=PATH, help="The file to write. Default: report.html in the run's folder.")
-@click.option("--max-episodes", type=click.IntRange(0), help="How many are listed. Default: 1,000 to 5,000, by size.")
-@click.option("--progress/--no-progress", default=None, help="Replay all episodes, or none. Default: a sample.")
+@click.option(
+    "--max-episodes",
+    type=click.IntRange(0),
+    help="The maximum number of episodes to list. Default: 5,000, or as few as 1,000 if the episodes are long.",
+)
+@click.option(
+    "--progress/--no-progress",
+    default=None,
+    help="Replay all episodes to show their progress, or replay none. Default: a long run is sampled.",
+)
 @copy_of_pack_flag
 @close_open_flag
 @json_flag
@@ -32,7 +40,10 @@ def report(
     close_open: bool,
     as_json: bool,
 ) -> None:
-    """Write one self-contained HTML file, with the metrics, plots and episodes."""
+    """Write an HTML report of a run.
+
+    RUN is a run folder. The report is one self-contained file with the metrics, plots and episodes.
+    """
     saved = open_run(run)
     if close_open:
         saved = close_open_episodes(saved)

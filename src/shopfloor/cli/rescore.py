@@ -20,11 +20,20 @@ _MISMATCHES_SHOWN = 20
 
 @click.command()
 @click.argument("run", type=PATH)
-@click.option("--profile", help="A copy of the run's pack. Default: found by its digest.")
-@click.option("--reward", help="Give the metrics under classic, strict or strict-graded.")
+@click.option(
+    "--profile", help="The name or path of a copy of the run's pack. Default: any local pack with the same digest."
+)
+@click.option(
+    "--reward",
+    help="Compute the metrics with this reward: classic, strict or strict-graded. Default: the run's reward.",
+)
 @json_flag
 def rescore(run: Path, profile: str | None, reward: str | None, as_json: bool) -> None:
-    """Replay a run's actions, and check every page, reward and final state. Exits with 1 if any differs."""
+    """Check a run by replaying its actions.
+
+    RUN is a run folder. Every page, reward and final state is compared with the record. The exit status is 1 if any
+    of them differs.
+    """
     with progress_bars() as progress:
         checked = rescore_run(open_run(run), progress, profile, reward)
     if as_json:

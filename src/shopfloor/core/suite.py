@@ -49,14 +49,30 @@ _COMMON_SETTINGS = ("suite", "seed", "protocol", "allow_other_pack", "levels", "
 # These choose among a shop's tasks, or say where its pack is. They change no task, page or reward.
 _NOT_IN_RESULTS = ("profile", "protocol", "allow_other_pack", "levels", "kinds")
 
-_SUITE = "classic (the default), cart, errands, or your own as module:Class or file.py:Class."
-_PROFILE = "A pack's name or path. Default: SHOPFLOOR_PROFILE, else full, else small, else the sample."
-_REWARD = "classic, strict or strict-graded. Default: strict-graded for the natural tasks, else classic."
-_GOALS = "human, synthetic or natural. Default: human for `full`, else synthetic."
-_PROTOCOL = (
-    "paper, react, agentbench, agentgym, eto, eliza, verl-agent, holdout or natural. Sets the pack, the goals, the "
-    "splits and the step limit."
+_SUITE = (
+    "The kind of task: classic, cart, errands, or your own suite as module:Class or file.py:Class. Default: classic, "
+    "which is WebShop."
 )
+_PROFILE = (
+    "The catalogue to use, as the name or path of a pack. Default: the first that exists of SHOPFLOOR_PROFILE, the "
+    "protocol's catalogue, full, small and the built-in sample."
+)
+_REWARD = (
+    "The reward function: classic, strict or strict-graded. Default: strict-graded for the natural tasks, otherwise "
+    "classic."
+)
+_GOALS = (
+    "The set of goals: human, synthetic or natural. Default: the protocol's goals, otherwise human for the full "
+    "catalogue and synthetic for any other."
+)
+_PROTOCOL = (
+    "A named set-up, which sets the catalogue, the goals, the splits and the step limit: paper, react, agentbench, "
+    "agentgym, eto, eliza, verl-agent, holdout or natural."
+)
+_SEED = "The seed of the shop. It fixes the prices, the price limits and the order of the tasks. Default: 233."
+_LEVELS = "Keep only the tasks of these levels, separated by commas. Classic tasks have no levels."
+_KINDS = "Keep only the tasks of these kinds, separated by commas. A WebShop goal's kind is its category."
+_OTHER_PACK = "Allow the protocol on a catalogue other than its own. The results are then not comparable."
 
 
 class ShopSpec(Struct, frozen=True):
@@ -68,15 +84,15 @@ class ShopSpec(Struct, frozen=True):
     suite: Annotated[str, Setting(_SUITE)] = "classic"
     profile: Annotated[str | None, Setting(_PROFILE)] = None
     goals: Annotated[str | None, Setting(_GOALS)] = None
-    seed: Annotated[int, Setting("Freezes prices, price caps and the order of tasks. Default: 233.")] = DEFAULT_SEED
+    seed: Annotated[int, Setting(_SEED)] = DEFAULT_SEED
     reward: Annotated[str | None, Setting(_REWARD)] = None
-    num_products: Annotated[int | None, Setting("Keep only the first records of the catalogue.")] = None
-    show_attrs: Annotated[bool, Setting("Offer the Attributes button.")] = False
-    task_file: Annotated[TextFile | None, Setting("A file of your own tasks.")] = None
-    levels: Annotated[str | None, Setting("Keep only the tasks of these levels, comma-separated.")] = None
-    kinds: Annotated[str | None, Setting("Keep only these kinds or categories of task, comma-separated.")] = None
+    num_products: Annotated[int | None, Setting("Use only this many records, from the start of the catalogue.")] = None
+    show_attrs: Annotated[bool, Setting("Show the Attributes button on product pages.")] = False
+    task_file: Annotated[TextFile | None, Setting("A file of your own classic or cart tasks.")] = None
+    levels: Annotated[str | None, Setting(_LEVELS)] = None
+    kinds: Annotated[str | None, Setting(_KINDS)] = None
     protocol: Annotated[str | None, Setting(_PROTOCOL)] = None
-    allow_other_pack: Annotated[bool, Setting("Use a protocol on a pack that it is not defined on.")] = False
+    allow_other_pack: Annotated[bool, Setting(_OTHER_PACK)] = False
 
     # An open suite fills these in. The pack is then known by its content, so it may move.
     pack_digest: str | None = None

@@ -35,28 +35,48 @@ DEFAULT_MAX_TURNS = 20
 _SHAPING_DECAY = 0.9
 
 TASK_SETTINGS = {
-    "split": Setting("test (the default), eval, train or all."),
-    "tasks": Setting("A file that lists the tasks to play."),
-    "max_tasks": Setting("Play only the first tasks.", 1, 10**9, int),
+    "split": Setting("The split to take the tasks from: test, eval, train or all. Default: test."),
+    "tasks": Setting(
+        "A file that lists the tasks to play, by index or by id, instead of a split. With --suite cart, it may also "
+        "be a file of your own tasks."
+    ),
+    "max_tasks": Setting("Play only this many tasks, from the start of the split or the list.", 1, 10**9, int),
 }
 RULE_SETTINGS = {
-    "max_turns": Setting(f"Default: the protocol's, the suite's, or else {DEFAULT_MAX_TURNS}.", 1, 10**4, int),
-    "observation_mode": Setting("text (the default), text_rich, html or react."),
+    "max_turns": Setting(
+        "The step limit of an episode, which environments call max_steps. Default: the protocol's limit, otherwise "
+        f"the suite's, otherwise {DEFAULT_MAX_TURNS}.",
+        1,
+        10**4,
+        int,
+    ),
+    "observation_mode": Setting(
+        "The view in which the agent sees a page: text, text_rich, html or react. In the react view, the reset counts "
+        "as a turn. Default: the protocol's view, otherwise text."
+    ),
     "thoughts": Setting(
-        "What think[...] does: free (the default; up to --max-turns do not count), counted or invalid."
+        "How a think[...] action is treated: free, counted or invalid. With free, up to --max-turns of them do not "
+        "count as turns. Default: counted in the react view, otherwise free."
     ),
 }
 PROMPT_SETTINGS = {
-    "style": Setting("How the model answers: actions, react or tools. Default: the suite's."),
-    "system_prompt": Setting("Replaces the built-in system prompt."),
-    "prompt_template": Setting("A Jinja file that writes each turn's whole prompt."),
+    "style": Setting(
+        "How the model writes its action: actions, react or tools. Default: react in the react view, tools for a "
+        "suite with its own tools, otherwise actions."
+    ),
+    "system_prompt": Setting("A text that replaces the built-in system prompt."),
+    "prompt_template": Setting("A Jinja template file that produces the whole prompt of each turn."),
     "history": Setting("How many earlier turns the model sees. Default: all.", 0, 10**4, int),
-    "no_repair": Setting("Take only actions that a reply writes exactly.", kind=bool),
+    "no_repair": Setting("Do not repair small formatting mistakes in the model's actions.", kind=bool),
 }
 PROGRESS_SETTINGS = {
-    "progress": Setting("Give the trainer each step's progress. The model is not shown it.", kind=bool),
-    "shaping_discount": Setting("Shape each step's reward, for a learner with this discount.", kind=float),
-    "shaping_decay": Setting(f"The potential's factor for each step to go. Default: {_SHAPING_DECAY}.", kind=float),
+    "progress": Setting("Report the progress of each step to the trainer. The model does not see it.", kind=bool),
+    "shaping_discount": Setting(
+        "Turn on reward shaping. The value is the discount factor that your learner uses.", kind=float
+    ),
+    "shaping_decay": Setting(
+        f"In reward shaping, the potential's factor for each step that remains. Default: {_SHAPING_DECAY}.", kind=float
+    ),
 }
 # Gymnasium's name for the step limit. Unlike `max_turns` under ReAct's view, it never counts the reset.
 _MAX_STEPS_SETTING = {"max_steps": Setting("The step limit.", kind=int)}

@@ -31,18 +31,33 @@ from shopfloor.evaluation.trials import Retries
 from shopfloor.storage.redaction import HIDDEN, note_keys_in, redacted, without_known_secrets
 
 _TIMEOUT = (
-    "Milliseconds for each trial. Default: none for a model or the bridge; 600000 for --command; else 120000, or 6000 "
-    "for each turn that the protocol or the suite allows."
+    "The time limit of one episode, in milliseconds. An episode that exceeds it scores 0. By default, a model and the "
+    "bridge have no limit, and --command has 600000. Other agents have 120000, or 6000 per turn if the protocol or the "
+    "suite allows more than 20 turns."
 )
 LIMIT_SETTINGS = {
-    "trials": Setting("Episodes for each task. Default: 1.", 1, 10**4, int),
-    "until_success": Setting("Play a task again only while it fails, with --trials as the most.", kind=bool),
+    "trials": Setting("How many times each task is played. Default: 1.", 1, 10**4, int),
+    "until_success": Setting(
+        "Stop playing a task after its first success. --trials sets the maximum number of attempts.", kind=bool
+    ),
     "timeout": Setting(_TIMEOUT, 1, 10**9, int),
-    "max_cost": Setting("Stop, resumably, when the run has cost this many US dollars.", 0, math.inf, float),
-    "score_errors": Setting("Count a crash of the agent as 0. By default its episode waits for --resume.", kind=bool),
+    "max_cost": Setting(
+        "Stop when the run has cost this many US dollars. Requests that were already sent still finish, and you can "
+        "resume the run. The model's price must be known.",
+        0,
+        math.inf,
+        float,
+    ),
+    "score_errors": Setting(
+        "Score an episode as 0 if the agent crashes. By default, the episode stays unscored until you use --resume.",
+        kind=bool,
+    ),
 }
 RUN_SETTINGS = {
-    "name": Setting("The run's label. `shopfloor compare` takes runs of one name for repeats of one experiment."),
+    "name": Setting(
+        "The label of the run in its results. `shopfloor compare` treats runs with the same name as seeds of one "
+        "experiment."
+    ),
     **AGENT_SETTINGS,
     **LIMIT_SETTINGS,
     **{name: EPISODE_SETTINGS[name] for name in RUN.settings},
