@@ -54,8 +54,8 @@ _SUITE = (
     "which is WebShop."
 )
 _PROFILE = (
-    "The catalogue to use, as the name or path of a pack. Default: the first that exists of SHOPFLOOR_PROFILE, the "
-    "protocol's catalogue, full, small and the built-in sample."
+    "The catalogue to use, as the name or path of a pack. Default: SHOPFLOOR_PROFILE, otherwise the protocol's "
+    "catalogue. Without either, the first that is installed of full, small and the built-in sample."
 )
 _REWARD = (
     "The reward function: classic, strict or strict-graded. Default: strict-graded for the natural tasks, otherwise "
