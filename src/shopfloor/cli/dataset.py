@@ -18,9 +18,17 @@ from shopfloor.progress import say
 
 @click.command()
 @flags({name: EPISODE_SETTINGS[name] for name in TRAINER.settings})
-@click.option("--output", type=click.Path(dir_okay=False, path_type=Path), required=True, help="The file to write.")
+@click.option(
+    "--output",
+    type=click.Path(dir_okay=False, path_type=Path),
+    required=True,
+    help="The file to write. Its name must end in .parquet.",
+)
 def dataset(output: Path, **settings: Any) -> None:
-    """Write a split's tasks as a Parquet file for verl or SkyRL."""
+    """Write a split's tasks as a Parquet file for verl or SkyRL.
+
+    Each row contains the first prompt and all the settings of its episode.
+    """
     # verl chooses its reader by the ending.
     if output.suffix != ".parquet":
         raise UsageError(f"The file's name must end in .parquet. Use --output {output / 'train.parquet'}, say.")

@@ -21,15 +21,22 @@ _LISTED = 10
 
 @click.command("import-logs")
 @click.argument("logs", type=PATH, nargs=-1, required=True)
-@click.option("--output", type=PATH, required=True, help="The new run's folder.")
+@click.option("--output", type=PATH, required=True, help="The folder in which to write the new run.")
 @shop_flags(without=("suite", "task_file"))
-@click.option("--split", help="test, eval, train or all. Default: train for demonstrations, all for the site's logs.")
+@click.option(
+    "--split",
+    help="The split to import: test, eval, train or all. Default: train for the authors' demonstrations, and all for "
+    "the site's logs.",
+)
 @json_flag
 def import_logs(logs: tuple[Path, ...], output: Path, split: str | None, as_json: bool, **settings: Any) -> None:
-    """Read the logs of people who shopped on the original WebShop site into a run.
+    """Convert people's sessions on the original WebShop site to a run.
 
-    LOGS are the site's .jsonl files or the authors' demonstrations, il_trajs_finalized_images, or folders or zip
-    archives that hold them. The goals default to the protocol's, or else to the first session's kind.
+    LOGS are the site's .jsonl logs, or the authors' demonstrations (il_trajs_finalized_images). You can also name
+    folders or zip archives that contain them.
+
+    Without --goals, the command uses the protocol's goals. If there is no protocol, it uses the kind of goal that the
+    first session has.
     """
     shop, episodes = Shop.read_site_logs(logs, ShopSpec.from_settings(**settings))
     imported = write_run(shop, episodes, output, split)

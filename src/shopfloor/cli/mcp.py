@@ -20,8 +20,10 @@ _MCP = Interface((*SHOP_SETTINGS, *RULE_SETTINGS), RUN.rules, splits=("all",))
 @click.command()
 @shop_flags()
 @flags(RULE_SETTINGS)
-@click.option("--task", type=int, help="The task's index. Default: the first of the chosen levels and kinds.")
-@click.option("--output", type=PATH, help="Add the episode to the run in this folder.")
+@click.option(
+    "--task", type=int, help="The task's index. It must match --levels and --kinds. Default: the first task that does."
+)
+@click.option("--output", type=PATH, help="Add the episode to the run in this folder. Many servers can share it.")
 def mcp(task: int | None, output: Path | None, **settings: Any) -> None:
     """Serve one episode to an MCP client, on standard input and output."""
     from shopfloor.integrations.mcp.stdio import StdioEpisode

@@ -29,15 +29,29 @@ _FOR_LEARNED = ("search_model", "device", "sampling_seed")
 @click.command("paper-table")
 @click.argument("folder", type=PATH, default="benchmark_results/paper-table")
 @flags({name: RUN_SETTINGS[name] for name in (*_FOR_ALL, *_FOR_LEARNED)})
-@click.option("--il-model", help="The choice model of paper-il: a file, a folder or a name on the Hub.")
-@click.option("--il-rl-model", help="The same for paper-il-rl.")
-@click.option("--concurrency", default=8, help="Episodes at once, which the models answer in one batch.")
-@click.option("--quiet", is_flag=True, help="Show no progress.")
+@click.option(
+    "--il-model",
+    help="The choice model of paper-il: a file, a folder or a name on the Hub. Default: the authors' weights.",
+)
+@click.option(
+    "--il-rl-model", help="The choice model of paper-il-rl, in the same forms. Default: the authors' weights."
+)
+@click.option(
+    "--concurrency",
+    default=8,
+    show_default=True,
+    help="The number of episodes to play at the same time. The models process them in one batch.",
+)
+@click.option("--quiet", is_flag=True, help="Do not show progress bars.")
 @json_flag
 def paper_table(folder: Path, concurrency: int, quiet: bool, as_json: bool, **given: Any) -> None:
-    """Run the rule, paper-il and paper-il-rl under --protocol paper, and print them beside the published results.
+    """Reproduce the WebShop paper's table of results.
 
-    FOLDER gets a run for each agent. The same command goes on from where it stopped, or prints the table again.
+    This runs the agents rule, paper-il and paper-il-rl under --protocol paper, and prints their results next to the
+    published ones.
+
+    Each agent's run is saved in FOLDER, which is benchmark_results/paper-table by default. Run the same command again
+    to continue after an interruption, or to print the table again.
     """
     shared = {"protocol": "paper", **{name: given[name] for name in _FOR_ALL}}
     learned = {name: given[name] for name in _FOR_LEARNED}

@@ -27,19 +27,67 @@ from shopfloor.server.config import (
 
 @click.command()
 @shop_flags()
-@click.option("--host", default="127.0.0.1", help="Any address but loopback needs a token.")
-@click.option("--port", type=click.IntRange(0, 65535), default=3000, help="0 takes a free port.")
-@click.option("--workers", type=click.IntRange(1, 256), default=1, help="Processes that share the port and the store.")
-@click.option("--token", envvar="SHOPFLOOR_TOKEN", help="Every request must carry it.")
-@click.option("--no-token", is_flag=True, help="Let anyone in, on any address.")
-@click.option("--allow-host", multiple=True, help="A proxy's or a page's name that may be the Host or the Origin.")
-@click.option("--store", type=PATH, help="The SQLite file. Default: one for each shop.")
-@click.option("--log", type=PATH, help="Record the episodes in this run folder.")
-@click.option("--max-episodes", default=DEFAULT_MAX_EPISODES, help="How many may be live at once.")
-@click.option("--idle-timeout", type=float, default=DEFAULT_IDLE_SECONDS, help="Seconds until an episode expires.")
-@click.option("--front-page/--no-front-page", default=True, help="The pages for people, which explain rewards.")
 @click.option(
-    "--progress", is_flag=True, help="Let clients of the JSON API ask for progress, which gives answers away."
+    "--host",
+    default="127.0.0.1",
+    show_default=True,
+    help="The address to listen on. Any address other than loopback needs a token, or --no-token.",
+)
+@click.option(
+    "--port",
+    type=click.IntRange(0, 65535),
+    default=3000,
+    show_default=True,
+    help="The port to listen on. 0 chooses a free port.",
+)
+@click.option(
+    "--workers",
+    type=click.IntRange(1, 256),
+    default=1,
+    show_default=True,
+    help="The number of processes. They share the port and the store.",
+)
+@click.option(
+    "--token",
+    envvar="SHOPFLOOR_TOKEN",
+    help="A secret that every request must include. Default: SHOPFLOOR_TOKEN. Prefer that variable, because a flag "
+    "is visible in the process list.",
+)
+@click.option("--no-token", is_flag=True, help="Accept requests without a token, on any address.")
+@click.option(
+    "--allow-host",
+    multiple=True,
+    help="A host name to accept in the Host and Origin headers, such as that of a proxy. You can repeat this flag.",
+)
+@click.option(
+    "--store",
+    type=PATH,
+    help="The SQLite file that stores the episodes. Default: one file for each shop in SHOPFLOOR_HOME/server, or in "
+    "your own data folder if that is read-only.",
+)
+@click.option("--log", type=PATH, help="Record the episodes as a run in this folder.")
+@click.option(
+    "--max-episodes",
+    default=DEFAULT_MAX_EPISODES,
+    show_default=True,
+    help="The maximum number of live episodes. A request to start another one gets status 429.",
+)
+@click.option(
+    "--idle-timeout",
+    type=float,
+    default=DEFAULT_IDLE_SECONDS,
+    show_default=True,
+    help="The number of seconds without a step after which an episode expires.",
+)
+@click.option(
+    "--front-page/--no-front-page",
+    default=True,
+    help="Whether to serve the pages for people, which show the answer after a task. Default: serve them.",
+)
+@click.option(
+    "--progress",
+    is_flag=True,
+    help="Let clients of the JSON API ask for an episode's progress. Progress reveals the answer to a task.",
 )
 def serve(
     host: str,

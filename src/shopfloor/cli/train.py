@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from shopfloor.cli.options import PATH, Command, flags, json_flag
+from shopfloor.cli.options import PATH, Command, CommandWithTopics, flags, json_flag
 from shopfloor.cli.output import print_json, progress_bars
 from shopfloor.core.settings import flag_of
 from shopfloor.core.suite import SHOP_SETTINGS
@@ -25,20 +25,6 @@ if TYPE_CHECKING:
 
 # Training plays the classic suite on its own tasks, and --seed is the training's.
 _SHOP_FLAGS = {name: setting for name, setting in SHOP_SETTINGS.items() if name not in ("suite", "task_file", "seed")}
-_TURNS = "The turns of an episode. Default: 15, or for the paper's policy the protocol's limit."
-_UPDATES = "Batches to learn from, in all. Default: 100 for imitation, 150 for rl; 2500 for the paper's policy."
-_BATCH = "The tasks of a batch. Default: 64 for imitation, 16 for rl; 4 for the paper's policy."
-_EVAL_EVERY = "Updates between evaluations and saves. Default: 20; 250 for the paper's policy."
-_POLICY = "A small network on features, or the paper's two models. Default: that of --init, else features."
-_ENCODER = "The paper's policy: the choice model's encoder, by name or folder. Default: bert-base-uncased."
-_CHOICE_MODEL = "The paper's policy: start from the authors' imitation weights, by name, file or folder."
-_SEARCH_MODEL = "The paper's policy: a sequence-to-sequence model, or none. Default: facebook/bart-base."
-_CANDIDATES = "The paper's policy: the queries to choose among; 1 takes the best. Default: 1 for imitation, 10 for rl."
-_SEARCH_RATE = "The paper's policy: the search model's learning rate; 0 freezes it. Default: 5e-5."
-_QUERIES = "The paper's policy: people's queries (goal_query_map.json) for the search model to learn."
-_TEACHER_SHARE = "The paper's policy: how often the teacher acts, and not the policy. Default: 1."
-_SEED = "Seeds the weights, the batches and the actions."
-_RAY = "Collect episodes on a Ray cluster: HOST:PORT, ray://HOST:PORT or auto."
 # The flags that only one policy takes.
 _OWN_FLAGS = {
     "features": ("ray", "group_size", "shaping"),
@@ -57,6 +43,20 @@ _LOOP_DEFAULTS = {
 _GROUP_SIZE = 8
 
 
+def _topics(*foreign: str) -> dict[str, list[str]]:
+    """The headings of a method's help, with their flags. `foreign` names the flags of the other method."""
+    topics = {
+        "The shop and its tasks": (*_SHOP_FLAGS, "shop_seed", "max_turns"),
+        "The training": (
+            *("output", "policy", "init", "resume", "demonstrations", "min_reward"),
+            *("updates", "tasks_per_update", "learning_rate", "eval_every", "eval_tasks", "seed"),
+        ),
+        "Only for --policy features": _OWN_FLAGS["features"],
+        "Only for --policy paper": _OWN_FLAGS["paper"],
+    }
+    return {heading: [name for name in names if name not in foreign] for heading, names in topics.items()}
+
+
 def _training_flags(command: Command) -> Command:
     """Add the flags that both methods take."""
     options = [
@@ -64,24 +64,94 @@ def _training_flags(command: Command) -> Command:
             "--output", type=PATH, required=True, help="The folder for the checkpoint and the learning curve."
         ),
         flags(_SHOP_FLAGS),
-        click.option("--shop-seed", type=int, help=f"The --seed of other commands. {SHOP_SETTINGS['seed'].help}"),
-        click.option("--init", type=PATH, help="Start from this checkpoint, or training folder."),
-        click.option("--policy", type=click.Choice(list(_OWN_FLAGS)), help=_POLICY),
-        click.option("--encoder", help=_ENCODER),
-        click.option("--choice-model", help=_CHOICE_MODEL),
-        click.option("--search-model", help=_SEARCH_MODEL),
-        click.option("--search-candidates", type=click.IntRange(1, 50), help=_CANDIDATES),
-        click.option("--bfloat16", is_flag=True, help="The paper's policy: train and play in mixed precision."),
-        click.option("--device", help="The paper's policy: cpu, cuda, cuda:N or mps. Default: a GPU if there is one."),
-        click.option("--max-turns", type=click.IntRange(3, 1000), help=_TURNS),
-        click.option("--updates", type=click.IntRange(1, 10**6), help=_UPDATES),
-        click.option("--tasks-per-update", type=click.IntRange(1, 4096), help=_BATCH),
-        click.option("--learning-rate", type=float, help="Adam's rate at the start. Default: the method's own."),
-        click.option("--eval-every", type=click.IntRange(1), help=_EVAL_EVERY),
-        click.option("--eval-tasks", type=click.IntRange(1), default=500, help="The most tasks of an evaluation."),
-        click.option("--seed", type=click.IntRange(0), default=0, help=_SEED),
-        click.option("--ray", help=_RAY),
-        click.option("--resume", is_flag=True, help="Go on from the last save in --output, up to --updates."),
+        click.option(
+            "--shop-seed", type=int, help=f"Other commands call this flag --seed. {SHOP_SETTINGS['seed'].help}"
+        ),
+        click.option("--init", type=PATH, help="Start from this checkpoint, or from a training's folder."),
+        click.option(
+            "--policy",
+            type=click.Choice(list(_OWN_FLAGS)),
+            help="The policy to train: a small network on features, or the paper's two Transformers. Default: the "
+            "policy of --init, otherwise features.",
+        ),
+        click.option(
+            "--encoder",
+            help="The choice model's encoder: a name on the Hub, or a folder. Default: bert-base-uncased.",
+        ),
+        click.option(
+            "--choice-model",
+            help="Start from the authors' imitation weights: a name on the Hub, a file or a folder.",
+        ),
+        click.option(
+            "--search-model",
+            help="The sequence-to-sequence model that writes queries: a name on the Hub, a folder, or none. With "
+            "--init, it replaces the checkpoint's search model. A BART model that has no tokenizer uses that of the "
+            "default model. Default: facebook/bart-base.",
+        ),
+        click.option(
+            "--search-candidates",
+            type=click.IntRange(1, 50),
+            help="The number of queries that the search model writes. With 1, the policy uses the best query. With "
+            "more, the choice model picks among them and the instruction, which it learns only in RL. Default: 1 for "
+            "imitation, and 10 for rl.",
+        ),
+        click.option(
+            "--bfloat16",
+            is_flag=True,
+            help="Train in mixed precision. The checkpoint's choice model then also plays in bfloat16, which is slow "
+            "on a CPU without bfloat16 instructions.",
+        ),
+        click.option(
+            "--device",
+            help="Where to train: cpu, cuda, cuda:N or mps. You can change it when you resume. Default: CUDA if it is "
+            "available, otherwise MPS, otherwise the CPU.",
+        ),
+        click.option(
+            "--max-turns",
+            type=click.IntRange(3, 1000),
+            help="The step limit of an episode. Default: 15. The paper's policy uses the protocol's limit, if there "
+            "is one.",
+        ),
+        click.option(
+            "--updates",
+            type=click.IntRange(1, 10**6),
+            help="The total number of batches to learn from, including those before a resume. Default: 100 for "
+            "imitation and 150 for rl, or 2500 for the paper's policy.",
+        ),
+        click.option(
+            "--tasks-per-update",
+            type=click.IntRange(1, 4096),
+            help="The number of tasks in a batch. Default: 64 for imitation and 16 for rl, or 4 for the paper's "
+            "policy.",
+        ),
+        click.option(
+            "--learning-rate",
+            type=float,
+            help="Adam's learning rate. For the feature policy, the default is 0.01 for imitation, 0.004 for rl, and "
+            "0.001 for rl with --init. That rate falls to half by update 50 of imitation, or by update 100 of rl. For "
+            "the paper's choice model, the default is 2e-5 for imitation and 1e-5 for rl.",
+        ),
+        click.option(
+            "--eval-every",
+            type=click.IntRange(1),
+            help="Evaluate and save the policy after this many updates. Default: 20, or 250 for the paper's policy.",
+        ),
+        click.option(
+            "--eval-tasks",
+            type=click.IntRange(1),
+            default=500,
+            show_default=True,
+            help="Each evaluation plays at most this many tasks, from the start of the eval split.",
+        ),
+        click.option(
+            "--seed",
+            type=click.IntRange(0),
+            default=0,
+            show_default=True,
+            help="The seed for the initial weights, the batches and the sampled actions.",
+        ),
+        click.option("--ray", help="Play the episodes on the Ray cluster at HOST:PORT, ray://HOST:PORT or auto."),
+        click.option("--resume", is_flag=True, help="Continue from the last save in --output, up to --updates."),
         json_flag,
     ]
     for option in reversed(options):
@@ -91,28 +161,62 @@ def _training_flags(command: Command) -> Command:
 
 @click.group()
 def train() -> None:
-    """Learn a baseline, by imitation or by policy gradient."""
+    """Train a baseline policy, by imitation or by reinforcement learning."""
 
 
-@train.command()
+@train.command(cls=CommandWithTopics, topics=_topics("group_size", "shaping"))
 @_training_flags
-@click.option("--demonstrations", type=PATH, help="A saved run to learn from. Default: the oracle's episodes.")
-@click.option("--min-reward", type=click.FloatRange(0, 1), default=0.0, help="Skip demonstrations that earn less.")
-@click.option("--search-learning-rate", type=float, help=_SEARCH_RATE)
-@click.option("--queries", type=PATH, help=_QUERIES)
-@click.option("--teacher-share", type=float, help=_TEACHER_SHARE)
-@click.option("--no-dropout", is_flag=True, help="The paper's policy: train without dropout, which is faster.")
+@click.option(
+    "--demonstrations",
+    type=PATH,
+    help="A saved run to learn from. Default: the oracle's episodes, or the teacher's for the paper's policy.",
+)
+@click.option(
+    "--min-reward",
+    type=click.FloatRange(0, 1),
+    default=0.0,
+    show_default=True,
+    help="Skip demonstrations whose reward is below this value.",
+)
+@click.option(
+    "--search-learning-rate",
+    type=float,
+    help="The search model's learning rate. 0 freezes the model. Default: 5e-5.",
+)
+@click.option(
+    "--queries",
+    type=PATH,
+    help="Train the search model on people's queries from this file, which is WebShop's goal_query_map.json.",
+)
+@click.option(
+    "--teacher-share",
+    type=float,
+    help="The share of turns in which the teacher clicks. In the other turns the policy clicks, and so it learns to "
+    "recover from its mistakes. Default: 1.",
+)
+@click.option("--no-dropout", is_flag=True, help="Train without dropout, which is faster. RL never uses dropout.")
 def imitation(**given: Any) -> None:
-    """Learn to shop as the oracle does, or as a saved run did."""
+    """Train a policy to imitate demonstrations."""
     _train("imitation", given)
 
 
-@train.command()
+@train.command(
+    cls=CommandWithTopics,
+    topics=_topics("demonstrations", "min_reward", "search_learning_rate", "queries", "teacher_share", "no_dropout"),
+)
 @_training_flags
-@click.option("--group-size", type=click.IntRange(2, 256), help="The episodes of each task in a batch. Default: 8.")
-@click.option("--shaping", is_flag=True, help="Add potential-based shaping to each turn's reward. No Score has it.")
+@click.option(
+    "--group-size",
+    type=click.IntRange(2, 256),
+    help="The number of episodes for each task in a batch. A batch can have at most 8192 episodes. Default: 8.",
+)
+@click.option(
+    "--shaping",
+    is_flag=True,
+    help="Add potential-based shaping to each turn's reward. The learning curve and all Scores stay unshaped.",
+)
 def rl(**given: Any) -> None:
-    """Learn from the reward by policy gradient, from scratch or from a checkpoint."""
+    """Train a policy from the reward, from scratch or from a checkpoint."""
     _train("rl", given)
 
 
