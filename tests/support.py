@@ -3,8 +3,10 @@
 import gzip
 import importlib
 import json
+import multiprocessing
 import os
 import shutil
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -15,6 +17,11 @@ ROOT = Path(__file__).resolve().parent.parent
 SHARED = ROOT.parent / "shared"
 ODD = ROOT / "tests" / "parity" / "odd"
 TAGGER = SHARED / "webshop" / "tagger" / "en_core_web_sm-3.3.0"
+
+needs_fork = pytest.mark.skipif("fork" not in multiprocessing.get_all_start_methods(), reason="needs fork")
+# Windows has no SIGKILL or SIGHUP, and cannot send Ctrl-C to a single process.
+needs_signals = pytest.mark.skipif(not hasattr(signal, "SIGKILL"), reason="needs POSIX signals")
+START_METHODS = [pytest.param("fork", marks=needs_fork), "spawn"]
 
 
 def shared(relative=""):

@@ -19,12 +19,12 @@ EXAMPLE = re.compile(r"(?P<skip><!-- not run: .+ -->\n+)?^```(?P<language>\w*)\n
 LINK = re.compile(r"\]\((?!https?:)([^)#\s]*)#?([^)\s]*)\)")
 HEADING = re.compile(r"^#+ (.+)$", re.MULTILINE)
 DRIVER = """
-import json, subprocess, sys
+import json, shutil, subprocess, sys
 for language, code in json.loads(sys.argv.pop()):
     if language == "python":
         exec(compile(code, "<example>", "exec"), globals())
     else:
-        subprocess.run(["bash", "-e", "-o", "pipefail", "-c", code], check=True)
+        subprocess.run([shutil.which("bash"), "-e", "-o", "pipefail", "-c", code], check=True)
 """
 
 
@@ -37,6 +37,8 @@ def examples(page):
 def test_examples_run(page, request, tmp_path):
     code = "".join(code for _, code in examples(page))
     env = {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
+    if any(language == "sh" for language, _ in examples(page)):
+        needs_program("bash")
     if "small" in code:
         request.getfixturevalue("small")
     if "data import" in code:

@@ -2,7 +2,6 @@
 
 import collections
 import json
-import os
 import shutil
 import signal
 import threading
@@ -17,7 +16,7 @@ from tests.agents.services import Says, error
 from tests.evaluation import learners
 from tests.evaluation.learners import Awaited, Chained, Forgetful, HalfAwaited, Improving, InDatabase, Reflecting
 from tests.evaluation.runs import keep_episodes, play
-from tests.support import ROOT, run_cli, run_python
+from tests.support import ROOT, needs_fork, needs_signals, run_cli, run_python
 from tests.toy_suite import TOY
 
 PLAN = {"suite": TOY, "tasks": [4, 0, 2], "trials": 3}
@@ -136,7 +135,7 @@ print(kills, behind)
 """
 
 
-@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+@needs_fork
 @pytest.mark.parametrize("until_success", [False, True])
 def test_a_learner_that_is_killed_at_random_points_gives_the_unbroken_run(tmp_path, until_success):
     settings = PLAN | {"until_success": until_success}
@@ -199,7 +198,7 @@ def test_a_learner_whose_time_runs_out_goes_on_in_its_thread(tmp_path):
     assert "The time ran out" in agent.log[0][3]
 
 
-@pytest.mark.skipif(not hasattr(signal, "pthread_kill"), reason="needs signals")
+@needs_signals
 def test_ctrl_c_ends_a_learner_that_waits(tmp_path):
     class Waiting(Chained):
         def on_episode_end(self, outcome):

@@ -15,7 +15,7 @@ from shopfloor.evaluation.run import open_run
 from shopfloor.evaluation.run_folder import RunFolder
 from tests.agents.services import HANG, Says, error, shopper
 from tests.evaluation.runs import play, play_model, read_lines, start_and_wait, untimed
-from tests.support import needs, run_cli
+from tests.support import needs, needs_signals, run_cli
 
 RESULT_FILES = ("webshop-results.json", "webshop-detailed.json")
 
@@ -25,6 +25,7 @@ def finished(folder):
     return path.read_bytes().count(b"\n") if path.exists() else 0
 
 
+@needs_signals
 def test_a_run_killed_at_random_moments_equals_an_unbroken_one(tmp_path):
     broken, generator = tmp_path / "broken", random.Random(5)
     flags = ["--agent", "random", "--max-tasks", 60, "--trials", 4, "--concurrency", 4, "--resume", broken]
@@ -45,7 +46,8 @@ def test_a_run_killed_at_random_moments_equals_an_unbroken_one(tmp_path):
     assert not list(broken.glob("*.partial"))
 
 
-@pytest.mark.parametrize(("stop", "status"), [(signal.SIGINT, 130), (signal.SIGKILL, -signal.SIGKILL)])
+@pytest.mark.parametrize(("stop", "status"), [("SIGINT", 130), ("SIGKILL", -9)])
+@needs_signals
 def test_a_model_s_run_is_stopped_and_resumed(tmp_path, service, stop, status):
     needs("openai")
     broken, whole = tmp_path / "broken", play_model(tmp_path / "whole", service, max_tasks=80)
@@ -54,7 +56,7 @@ def test_a_model_s_run_is_stopped_and_resumed(tmp_path, service, stop, status):
     service.requests.clear()
     flags = ["--model", "tiny", "--base-url", f"{service.address}/v1", "--max-tasks", 80, "--timeout", 900_000]
     process = start_and_wait([*flags, "--concurrency", 34, broken], lambda: len(service.requests) == 134)
-    process.send_signal(stop)
+    process.send_signal(getattr(signal, stop))
     message = process.communicate(timeout=120)[1]
     assert process.returncode == status
     assert "Traceback" not in message
@@ -90,6 +92,7 @@ def test_a_line_that_a_full_disk_cut_short_is_not_built_upon(tmp_path):
     assert RunFolder(tmp_path).read_trajectories() == [episodes[0], episodes[2]]
 
 
+@needs_signals
 def test_ctrl_c_keeps_the_finished_episodes_and_says_how_to_go_on(tmp_path):
     process = start_and_wait(["--agent", "random", "--trials", 1000, tmp_path], lambda: finished(tmp_path) > 2)
     process.send_signal(signal.SIGINT)

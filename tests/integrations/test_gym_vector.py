@@ -9,7 +9,7 @@ from gymnasium.utils.env_checker import data_equivalence
 
 from shopfloor.errors import UsageError
 from tests.integrations.interfaces import right_purchase
-from tests.support import needs_vector_env
+from tests.support import START_METHODS, needs_vector_env
 
 needs_vector_env()
 from gymnasium.vector import AutoresetMode  # noqa: E402
@@ -49,7 +49,7 @@ def test_the_native_batch_equals_gymnasiums_own(autoreset, reward):
 
 
 @pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
-@pytest.mark.parametrize("context", ["fork", "spawn"])
+@pytest.mark.parametrize("context", START_METHODS)
 def test_worker_processes_give_the_same(context):
     workers = make(2, "async", {"shared_memory": False, "context": context}, max_steps=5)
     assert data_equivalence(walk(workers), walk(make(2, max_steps=5)), exact=True)

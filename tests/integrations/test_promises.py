@@ -11,7 +11,7 @@ import pytest
 import shopfloor
 from shopfloor.errors import UsageError
 from tests.integrations.interfaces import INTERFACES, play, right_purchase
-from tests.support import ROOT, recorded, run_python
+from tests.support import ROOT, START_METHODS, recorded, run_python
 
 each_interface = pytest.mark.parametrize("interface", INTERFACES)
 
@@ -88,7 +88,7 @@ def test_a_pickle_is_a_path_and_a_state(interface, sample_shop):
 
 
 @pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
-@pytest.mark.parametrize("method", ["fork", "spawn"])
+@pytest.mark.parametrize("method", START_METHODS)
 def test_an_episode_goes_on_in_another_process(method, sample_shop):
     *approach, purchase = right_purchase(sample_shop, 3)
     with ProcessPoolExecutor(1, multiprocessing.get_context(method)) as pool:

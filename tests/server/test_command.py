@@ -26,9 +26,10 @@ from tests.server.serving import (
     task_with_options,
     wait_until,
 )
-from tests.support import run_cli
+from tests.support import needs_signals, run_cli
 
 
+@needs_signals
 def test_it_serves_the_sample_on_loopback_behind_a_token(tmp_path):
     with command(tmp_path, env=os.environ | {"SHOPFLOOR_TOKEN": "sesame"}) as server, connect(server.url) as http:
         assert server.url.startswith("http://127.0.0.1:")

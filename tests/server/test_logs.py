@@ -36,7 +36,7 @@ from tests.server.serving import (
     wait_until,
 )
 from tests.server.test_stores import old_store
-from tests.support import run_cli
+from tests.support import needs_signals, run_cli
 
 
 @contextmanager
@@ -373,6 +373,7 @@ def test_the_commands_say_that_a_log_is_empty_and_why_episodes_are_left_out(samp
     assert "left out 3 (2 with no step, 1 below --min-reward)" in said
 
 
+@needs_signals
 def test_a_worker_that_finds_another_pack_stops_the_server(tmp_path):
     pack = make_pack(tmp_path / "first", [record()]).path
     with command(tmp_path, "--profile", pack, "--goals", "synthetic", "--workers", 2, stderr=subprocess.PIPE) as server:

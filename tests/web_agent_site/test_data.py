@@ -8,7 +8,7 @@ import pytest
 
 from shopfloor.data.home import installed_packs, pack_path
 from shopfloor.errors import DataError, PackError
-from tests.support import needs, recorded, run_python
+from tests.support import needs, needs_fork, recorded, run_python
 from web_agent_site import utils
 from web_agent_site.engine import engine
 from web_agent_site.envs import WebAgentTextEnv
@@ -45,6 +45,7 @@ def products(odd_files, tmp_path):
     return shutil.copy(odd_files.products, tmp_path / "items_shuffle_1000.json")
 
 
+@needs_fork
 def test_32_workers_that_start_at_once_share_one_import(products, empty_home, tagger):
     done = run_python("-c", WORKERS, products, env={"SHOPFLOOR_TAGGER": tagger})
     paths, files, built, pages, untouched = zip(*json.loads(done.stdout), strict=True)

@@ -7,7 +7,7 @@ import pytest
 
 from shopfloor.errors import UsageError
 from tests.integrations.interfaces import right_purchase
-from tests.support import ROOT, recording, run_python
+from tests.support import ROOT, needs_fork, recording, run_python
 from web_agent_site import utils
 from web_agent_site.engine.engine import parse_action
 from web_agent_site.envs import WebAgentTextEnv
@@ -79,6 +79,7 @@ def test_a_named_seed_fixes_the_draws(seed):
 
 
 @pytest.mark.parametrize(("seed", "different"), [(None, 4), (5, 1)])
+@needs_fork
 def test_copies_of_an_env_in_other_processes_draw_alike_only_with_a_seed(seed, different):
     program = f"""
 import os

@@ -55,7 +55,8 @@ def main(script):
         print("The end.")
     if then == "crash":
         print("I won, with a reward of 1.", file=sys.stderr, flush=True)
-        os.kill(os.getpid(), signal.SIGKILL)
+        # Windows has no SIGKILL, but there SIGTERM ends a process just as abruptly.
+        os.kill(os.getpid(), getattr(signal, "SIGKILL", signal.SIGTERM))
 
 
 if __name__ == "__main__":

@@ -17,7 +17,7 @@ from shopfloor.errors import ShopfloorError, UsageError
 from shopfloor.evaluation.rescore import rescore_run
 from shopfloor.evaluation.run import open_run
 from tests.integrations.mcp.support import oracle_calls, program
-from tests.support import ROOT, needs, run_cli
+from tests.support import ROOT, needs, needs_signals, run_cli
 from tests.toy_suite import TOY
 
 needs("mcp")
@@ -82,8 +82,9 @@ def test_a_program_that_stays_after_its_episode_is_ended_and_keeps_its_score(tmp
     assert (trajectory.ended, trajectory.reward, trajectory.error) == ("done", 1, None)
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL], ids=lambda number: number.name)
-def test_a_stopped_run_leaves_no_process_behind_and_resumes(number, tmp_path):
+@pytest.mark.parametrize("stop", ["SIGINT", "SIGKILL"])
+@needs_signals
+def test_a_stopped_run_leaves_no_process_behind_and_resumes(stop, tmp_path):
     command = program(tmp_path, CRATES, BEST | {2: [], 3: []}, {2: "hang", 3: "hang"})
     flags = ["--suite", TOY, "--max-tasks", "5", "--concurrency", "2", "--output", tmp_path / "run"]
     words = [sys.executable, "-m", "shopfloor", "run", "--command", command, *flags]
@@ -91,7 +92,7 @@ def test_a_stopped_run_leaves_no_process_behind_and_resumes(number, tmp_path):
         try:
             wait_until(lambda: len(noted(tmp_path)) == 6)
         finally:
-            process.send_signal(number)
+            process.send_signal(getattr(signal, stop))
         assert "Traceback" not in process.stderr.read()
     wait_until(lambda: not any(map(is_running, noted(tmp_path))))
     before = list(open_run(tmp_path / "run").trajectories)

@@ -20,7 +20,7 @@ from shopfloor.evaluation.trajectory import Recorder
 from shopfloor.server.closing import close_open_episodes
 from shopfloor.tools import Tool, Toolset, tool_schemas
 from tests.integrations.mcp.support import converse, oracle_calls, stdio_server, text_of
-from tests.support import ROOT, needs, run_cli
+from tests.support import ROOT, needs, needs_signals, run_cli
 from tests.toy_suite import TOY, Crates
 
 needs("mcp")
@@ -85,7 +85,9 @@ def test_the_client_completes_a_task_and_rescore_agrees(name, mode, tmp_path):
     assert {"webshop-summary.md", "webshop-detailed.json"} < {path.name for path in tmp_path.iterdir()}
 
 
-@pytest.mark.parametrize("ending", ["close", "SIGTERM", "SIGINT", "SIGKILL"])
+@pytest.mark.parametrize(
+    "ending", ["close", *(pytest.param(name, marks=needs_signals) for name in ("SIGTERM", "SIGINT", "SIGKILL"))]
+)
 def test_an_episode_is_kept_when_the_client_hangs_up_half_way(ending, tmp_path):
     with raw_server("--suite", TOY, "--output", tmp_path) as (process, ask):
         for _ in range(2):
