@@ -1,4 +1,4 @@
-"""`shopfloor audit`: test the evaluators, the rewards and the tasks."""
+"""`shopfloor audit`: test whether checks, rewards and tasks are correct."""
 
 from __future__ import annotations
 
@@ -22,25 +22,42 @@ _SHOWN_DISAGREEMENTS = 20
 # Every human goal of the full catalogue fits below the first; its millions of synthetic ones do not.
 _AUDITED_WHOLE = 20_000
 _AUDITED_OTHERWISE = 1_000
-_split = click.option("--split", default="all", help="test, eval, train or all.")
+_split = click.option("--split", default="all", help="The split to audit: test, eval, train or all. Default: all.")
 _max_tasks = click.option(
-    "--max-tasks", type=click.IntRange(1), help="Audit the split's first tasks. Default: all, or 1,000 of over 20,000."
+    "--max-tasks",
+    type=click.IntRange(1),
+    help="Audit only this many tasks, from the start of the split. Default: all tasks, or 1,000 if the split has over "
+    "20,000.",
 )
 
 
 @click.group()
 def audit() -> None:
-    """Test the evaluators, the rewards and the tasks."""
+    """Test whether checks, rewards and tasks are correct."""
 
 
 @audit.command()
 @shop_flags(without=("suite", "goals", "reward", "protocol", "allow_other_pack"))
-@click.option("--check", multiple=True, help="Add your own, as file.py:function. May be repeated.")
-@click.option("--cases", type=PATH, help="A file of your own labelled cases.")
-@click.option("--near-misses", is_flag=True, help="Derive the cases from every cart task.")
-@click.option("--split", help="With --near-misses: test (default), eval, train or all.")
-@click.option("--max-tasks", type=click.IntRange(1), help="With --near-misses: the split's first tasks.")
-@click.option("--figure", type=click.Path(dir_okay=False, path_type=Path), help="Write the SVG figure here.")
+@click.option(
+    "--check",
+    multiple=True,
+    help="Also test your own check, named as file.py:function or module:function. This runs that code. You can "
+    "repeat this flag.",
+)
+@click.option("--cases", type=PATH, help="A JSON file of your own labelled episodes.")
+@click.option(
+    "--near-misses",
+    is_flag=True,
+    help="Build right episodes and episodes with one flaw from each cart task. --split, --max-tasks, --kinds and "
+    "--levels choose the tasks, and need this flag.",
+)
+@click.option("--split", help="The split for --near-misses: test, eval, train or all. Default: test.")
+@click.option(
+    "--max-tasks",
+    type=click.IntRange(1),
+    help="Use only this many tasks for --near-misses, from the start of the split.",
+)
+@click.option("--figure", type=click.Path(dir_okay=False, path_type=Path), help="Draw the results in this SVG file.")
 @json_flag
 def checks(
     check: tuple[str, ...],
@@ -52,7 +69,11 @@ def checks(
     as_json: bool,
     **settings: Any,
 ) -> None:
-    """Test evaluators against labelled end states. By default: 20 episodes that ask for two blue mugs."""
+    """Test checks against labelled episodes of the cart suite.
+
+    A check decides whether an episode passed. This command counts each check's true and false positives and
+    negatives. By default, it uses 20 episodes of a task that asks for two blue mugs.
+    """
     choices = {"split": split, "max_tasks": max_tasks, "levels": settings["levels"], "kinds": settings["kinds"]}
     if not cases:
         choices["task_file"] = settings["task_file"]
@@ -90,7 +111,11 @@ def checks(
 @_max_tasks
 @json_flag
 def reward(split: str, max_tasks: int | None, as_json: bool, **settings: Any) -> None:
-    """Count, for both rewards, the exact purchases denied and the wrong options accepted."""
+    """Count the mistakes of the classic and the strict reward.
+
+    This buys each goal's target with the requested options, and then with one wrong option. It counts the right
+    purchases that do not get the full reward, and the wrong options that are accepted.
+    """
     shop = load(**settings)
     with progress_bars() as progress:
         result = shop.audit_rewards(_audited(shop.split(split), max_tasks, progress))
@@ -113,7 +138,7 @@ def reward(split: str, max_tasks: int | None, as_json: bool, **settings: Any) ->
 @_max_tasks
 @json_flag
 def tasks(split: str, max_tasks: int | None, as_json: bool, **settings: Any) -> None:
-    """Check that each task can be solved, and give its best reachable score."""
+    """Check that each task can be solved, and print its best possible reward."""
     suite = ShopSpec.from_settings(**settings).open()
     with progress_bars() as progress:
         found = suite.audit(_audited(suite.split(split), max_tasks, progress))

@@ -25,29 +25,43 @@ from shopfloor.data.webshop_files import SourceFiles
 from shopfloor.errors import UsageError
 from shopfloor.progress import say
 
-_tagger = click.option("--tagger", help="A spaCy model or its folder. Default: SHOPFLOOR_TAGGER, or the pinned one.")
-_workers = click.option(
-    "--workers", type=click.IntRange(1, 256), help="Processes. Default: one a core, up to 8; for an export, 1."
+_tagger = click.option(
+    "--tagger",
+    help="The spaCy model that finds the nouns of titles, as a name or a folder. Default: SHOPFLOOR_TAGGER, or else "
+    "en_core_web_sm 3.3.0, which the original uses.",
 )
-_no_tag = click.option("--no-tag", is_flag=True, help="Leave a large pack's titles for `data tag`, or for each worker.")
+_workers = click.option(
+    "--workers",
+    type=click.IntRange(1, 256),
+    help="The number of processes. Default: one for each core, up to 8. For a shop's export, the default is 1.",
+)
+_no_tag = click.option(
+    "--no-tag",
+    is_flag=True,
+    help="Do not tag the titles of a large pack. Each worker then loads spaCy, until you run `data tag`.",
+)
 
 
 @click.group()
 def data() -> None:
-    """Download, build, list and check packs."""
+    """Download, import, list and check catalogues.
+
+    Each catalogue is stored in one file, called a pack. The name of a pack is a profile.
+    """
 
 
 @data.command()
 @click.argument("what")
-@click.option("--from", "source", type=PATH, help="Take the files from this folder.")
+@click.option("--from", "source", type=PATH, help="Read the files from this folder instead of downloading them.")
 @_tagger
 @_no_tag
 @_workers
 @json_flag
 def fetch(what: str, source: Path | None, tagger: str | None, no_tag: bool, workers: int | None, as_json: bool) -> None:
-    """Download, check and import the official files.
+    """Download, check and import WebShop's official files.
 
-    WHAT is small, full, goals (the human instructions alone) or tagger.
+    WHAT is small (1,000 products), full (1.18M products), goals (only the human instructions) or tagger (only the
+    spaCy model). Fetching full needs the data extra.
     """
     if what in ("goals", "tagger"):
         _refuse_flags(f"`fetch {what}` builds no pack", tagger=tagger, no_tag=no_tag, workers=workers)
@@ -63,23 +77,48 @@ def fetch(what: str, source: Path | None, tagger: str | None, no_tag: bool, work
 
 @data.command("import")
 @click.argument("name")
-@click.option("--products", type=PATH, required=True, help="Your shop's export, or WebShop's items_shuffle.json.")
+@click.option(
+    "--products",
+    type=PATH,
+    required=True,
+    help="Your shop's export, or a product file in WebShop's format, such as items_shuffle.json.",
+)
 @click.option(
     "--column",
     "columns",
     multiple=True,
     metavar="FIELD=NAME",
-    help="Such as title=Name, or brand= to leave a field unread. May be repeated.",
+    help="Read a field from this column of the export, as in title=Name. To ignore a field, name no column, as in "
+    "brand=. You can repeat this flag.",
 )
-@click.option("--show", multiple=True, metavar="COLUMN", help="A further column that agents may see. May be repeated.")
-@click.option("--currency", help="A code such as EUR, where the export names none.")
-@click.option("--decimal", type=click.Choice(list(DECIMAL_MARKS)), help="How to read a price such as 1,036.")
-@click.option("--encoding", help="Needed only for one other than Unicode and Windows-1252.")
-@click.option("--separator", help="The mark between cells, or tab. Default: the header row's.")
-@click.option("--format", type=click.Choice(list(SOURCES)), help="Default: recognised by the columns.")
-@click.option("--dry-run", is_flag=True, help="Show what an export gives, with three products, and store nothing.")
-@click.option("--attributes", type=PATH, help="With WebShop's files: the attribute file, such as items_ins_v2.json.")
-@click.option("--instructions", type=PATH, help="With WebShop's files: the human instructions, items_human_ins.json.")
+@click.option(
+    "--show",
+    multiple=True,
+    metavar="COLUMN",
+    help="Show this extra column to agents, among the product's features. You can repeat this flag.",
+)
+@click.option("--currency", help="The currency, such as EUR, if the export does not state one. Default: dollars.")
+@click.option(
+    "--decimal",
+    type=click.Choice(list(DECIMAL_MARKS)),
+    help="The decimal mark. It is needed only if a price such as 1,036 is ambiguous.",
+)
+@click.option("--encoding", help="The export's text encoding. Unicode and Windows-1252 are detected without it.")
+@click.option(
+    "--separator", help="The character between cells, or the word tab. By default, it is detected from the header row."
+)
+@click.option(
+    "--format",
+    type=click.Choice(list(SOURCES)),
+    help="The export's format. By default, it is detected from the columns.",
+)
+@click.option(
+    "--dry-run", is_flag=True, help="Print a summary of the export and three of its products, but store nothing."
+)
+@click.option("--attributes", type=PATH, help="The attribute file in WebShop's format, such as items_ins_v2.json.")
+@click.option(
+    "--instructions", type=PATH, help="The human instructions in WebShop's format, such as items_human_ins.json."
+)
 @_tagger
 @_no_tag
 @_workers
@@ -95,7 +134,14 @@ def import_(
     as_json: bool,
     **reading: Any,
 ) -> None:
-    """Build a pack from your shop's export, or from files in WebShop's format. Each may be gzipped."""
+    """Build a pack from your shop's export, or from files in WebShop's format.
+
+    NAME is the new pack's profile. An existing pack of that name is replaced. Any file can be gzipped.
+
+    Without --attributes, the product file is read as a shop's export. With --attributes, the files are read in
+    WebShop's format. --instructions, --tagger and --no-tag apply only to WebShop's format. The flags from --column to
+    --dry-run apply only to an export.
+    """
     if attributes is None:
         reason = "Without --attributes the file is a shop's export"
         _refuse_flags(reason, instructions=instructions, tagger=tagger, no_tag=no_tag)
@@ -112,7 +158,7 @@ def import_(
 @data.command("list")
 @json_flag
 def list_(as_json: bool) -> None:
-    """Show the packs on this machine."""
+    """List the packs on this machine."""
     packs, faults = list_packs()
     if as_json:
         broken = [{"name": name, "error": fault} for name, fault in faults.items()]
@@ -126,13 +172,19 @@ def list_(as_json: bool) -> None:
 
 @data.command()
 @click.argument("name", required=False)
-@_tagger
+@click.option(
+    "--tagger",
+    help="The name or folder of the pack's own tagger on this machine. To use a different tagger, import again.",
+)
 @_workers
 @json_flag
 def tag(name: str | None, tagger: str | None, workers: int | None, as_json: bool) -> None:
-    """Tag every title of a large pack now, so that no worker loads spaCy. Run it again to resume.
+    """Find the nouns in all titles of a large pack.
 
-    NAME is a profile or a path. Default: SHOPFLOOR_PROFILE, else full, else small, else the sample.
+    Workers then do not need to load spaCy. If you interrupt this command, run it again to resume.
+
+    NAME is a profile or the path of a pack. The default is SHOPFLOOR_PROFILE, or else the first of full, small and
+    sample that exists.
     """
     _report(_tagged(find_pack(name).path, tagger, workers), as_json)
 
@@ -141,9 +193,13 @@ def tag(name: str | None, tagger: str | None, workers: int | None, as_json: bool
 @click.argument("name", required=False)
 @json_flag
 def verify(name: str | None, as_json: bool) -> None:
-    """Check a pack's integrity, and compare the official data with the original's answers or known counts.
+    """Check that a pack is not damaged.
 
-    NAME is a profile or a path. Default: SHOPFLOOR_PROFILE, else full, else small, else the sample.
+    For WebShop's small catalogue, this also replays episodes and compares them with the original's answers. For the
+    full catalogue, it compares the known counts and the test goals.
+
+    NAME is a profile or the path of a pack. The default is SHOPFLOOR_PROFILE, or else the first of full, small and
+    sample that exists.
     """
     pack = find_pack(name)
     with progress_bars() as progress:

@@ -19,9 +19,13 @@ _PLAY = Interface(SHOP_SETTINGS, Rules(), splits=("all",))
 
 @click.command()
 @shop_flags()
-@click.option("--task", type=int, help="The task's index. Default: the first.")
+@click.option("--task", type=int, help="The index of the task to play. Default: the first task.")
 def play(task: int | None, **settings: Any) -> None:
-    """Shop by hand, and see the reward explained."""
+    """Play one task by hand in the terminal.
+
+    Type an action after each page, or type quit to stop. At the end, the command explains the reward. There is no
+    step limit, unless a protocol sets one.
+    """
     config = EpisodeConfig.from_settings(_PLAY, **settings)
     suite = config.suite
     index = config.check_task(config.tasks.indices[0] if task is None else task)
