@@ -199,7 +199,7 @@ def through_evaluate(settings, actions_of, folder, **_):
     played = sorted(run.trajectories, key=lambda each: list(run.config.episodes.tasks.indices).index(each.task))
     first = played[0]
     steps = first.steps[: len(actions_of(first.task))]
-    export_run(run, "chat", folder / "chat.jsonl", per_turn=True)
+    export_run(run, "chat", folder / "chat.jsonl", per_turn=True, our_prompt=True)
     request = json.loads((folder / "chat.jsonl").read_text().splitlines()[-1])["messages"]
     messages = [first.start.text, *(step.observation.text for step in steps)]
     return Played([each.task for each in played], first.task, messages, first.reward, request)
