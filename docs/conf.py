@@ -114,5 +114,18 @@ def adapt_to_site(app, name, source):
     source[0] = text
 
 
+def drop_field_number(app, what, name, member, options, lines):
+    """Drop the docstring that Python gives each field of a named tuple."""
+    if lines and lines[0].startswith("Alias for field number"):
+        lines.clear()
+
+
+def plain_signature(app, what, name, member, options, signature, returned):
+    """Write a default that a factory makes as an ellipsis, so that Sphinx can parse the signature."""
+    return signature and signature.replace("<factory>", "..."), returned
+
+
 def setup(app):
     app.connect("source-read", adapt_to_site)
+    app.connect("autodoc-process-docstring", drop_field_number)
+    app.connect("autodoc-process-signature", plain_signature)

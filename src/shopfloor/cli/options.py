@@ -16,10 +16,10 @@ Command = TypeVar("Command", bound=Callable[..., Any])
 PATH = click.Path(path_type=Path)
 json_flag = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
 copy_of_pack_flag = click.option(
-    "--profile", help="A copy of the run's pack, for progress. Default: any local pack with its digest."
+    "--profile", help="The run's pack, which progress needs. Default: any local pack with the same content."
 )
 close_open_flag = click.option(
-    "--close-open", is_flag=True, help="First end a log's open episodes, and score them as they stand."
+    "--close-open", is_flag=True, help="First end the log's open episodes, and score their current state."
 )
 
 
