@@ -42,6 +42,8 @@ toc_object_entries_show_parents = "hide"
 html_theme = "furo"
 html_title = f"shopfloor {release}"
 html_extra_path = ["index.html"]
+html_static_path = ["static"]
+html_css_files = ["site.css"]
 html_copy_source = False
 
 SITE_ONLY = re.compile(r"^<!-- site only\n(.*?)^-->$", re.MULTILINE | re.DOTALL)
