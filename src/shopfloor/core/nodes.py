@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from msgspec import Struct
+
 SEPARATOR = " [SEP] "
 BUTTON, PRODUCT, OPTION = "button", "product", "option"
 CLICKABLE = frozenset({BUTTON, PRODUCT, OPTION})
@@ -39,7 +41,7 @@ class Group(NamedTuple):
         return found
 
 
-class Link(NamedTuple):
+class Link(Struct, frozen=True, gc=False):
     """The request that does on the site what a click or a search does here."""
 
     address: str

@@ -19,7 +19,7 @@ def after_click(state: State, node: Node) -> State:
     name = node.text.lower()
     if name == "back to search":
         return State(state.task, state.session, instruction=state.instruction)
-    view, number, asin, options, visited = state.view, state.page_number, state.asin, state.options, state.visited
+    task, session, view, query, number, asin, options, visited, _, _, _, instruction = state
     if name == "buy now":
         view = DONE
     elif name in SUB_PAGES:
@@ -39,11 +39,10 @@ def after_click(state: State, node: Node) -> State:
         asin = node.text
         visited = visited if asin in visited else (*visited, asin)
     elif node.role == OPTION and name != "search":
-        options = tuple({**dict(options), node.group: node.text}.items())
+        chosen = dict(options)
+        chosen[node.group] = node.text
+        options = tuple(chosen.items())
     else:
         return state._replace(valid=False)
-    done = view == DONE
     # By position, since this is the timed path.
-    return State(
-        state.task, state.session, view, state.query, number, asin, options, visited, True, done, 0.0, state.instruction
-    )
+    return State(task, session, view, query, number, asin, options, visited, True, view == DONE, 0.0, instruction)

@@ -16,28 +16,38 @@ def reported_url(state: State) -> str:
     """A state's address as the original writes it: unescaped, and with the options as JSON only on an item page."""
     options = dict(state.options)
     printed = json.dumps(options) if state.view == ITEM else str(options)
-    return "/".join([_ORIGINAL_HOST, *_parts(state, state.query.replace(" ", "+"), printed)])
+    return _ORIGINAL_HOST + _path(state, state.session, state.asin or "", state.query.replace(" ", "+"), printed)
 
 
 def site_path(state: State) -> str:
     """The path at which the site serves a state's page."""
-    parts = _parts(state, str(state.query.split(" ")), str(dict(state.options)))
-    return "".join("/" + path_part(part) for part in parts)
+    # The options are written as Python prints a dict. A page's links differ in one, so each is escaped by itself.
+    options = f"%7B{'%2C%20'.join(map(_option_part, state.options))}%7D" if state.options else "%7B%7D"
+    return _path(state, path_part(state.session), path_part(state.asin or ""), _query_part(state.query), options)
 
 
-def _parts(state: State, query: str, options: str) -> list[str]:
-    session = state.session
-    asin = state.asin or ""
-    number = str(state.page_number)
-    if state.view == START:
-        return [session]
-    if state.view == RESULTS:
-        return ["search_results", session, query, number]
-    if state.view == ITEM:
-        return ["item_page", session, asin, query, number, options]
-    if state.view == DONE:
-        return ["done", session, asin, options]
-    return ["item_sub_page", session, asin, query, number, state.view.capitalize(), options]
+@lru_cache(maxsize=256)
+def _query_part(query: str) -> str:
+    return _escaped(str(query.split(" ")))
+
+
+@lru_cache(maxsize=4096)
+def _option_part(option: tuple[str, str]) -> str:
+    group, value = option
+    return _escaped(f"{group!r}: {value!r}")
+
+
+def _path(state: State, session: str, asin: str, query: str, options: str) -> str:
+    view = state.view
+    if view == ITEM:
+        return f"/item_page/{session}/{asin}/{query}/{state.page_number}/{options}"
+    if view == RESULTS:
+        return f"/search_results/{session}/{query}/{state.page_number}"
+    if view == START:
+        return f"/{session}"
+    if view == DONE:
+        return f"/done/{session}/{asin}/{options}"
+    return f"/item_sub_page/{session}/{asin}/{query}/{state.page_number}/{view.capitalize()}/{options}"
 
 
 def action_link(session: str, node: Node) -> Link:
@@ -53,4 +63,10 @@ def picture_path(asin: str) -> str:
 @lru_cache(maxsize=1024)
 def path_part(text: str) -> str:
     """Any text, escaped to stand between two slashes."""
+    return _escaped(text)
+
+
+def _escaped(text: str) -> str:
+    if text.isalnum() and text.isascii():
+        return text
     return quote(text, safe="", errors="surrogatepass")
