@@ -1,7 +1,13 @@
+import asyncio
+import threading
+import time
+from contextlib import suppress
+
 import pytest
 
 from shopfloor.agents import SetupError
 from shopfloor.errors import DataError
+from shopfloor.suites.classic.storefront import Storefront
 from tests.evaluation import own_agents
 from tests.evaluation.runs import actions, play, untimed
 from tests.support import ROOT, needs
@@ -32,6 +38,62 @@ def test_a_timeout_interrupts_an_agent_that_computes_and_leaves_one_that_is_bloc
         run = play(tmp_path / name, agent=f"{OWN}:{name}", max_tasks=1, timeout=200)
         assert (run.metrics["endings"], run.metrics["agent_failures"]) == ({"timeout": 1}, 1)
     assert own_agents.spinning_stopped.wait(60)
+
+
+def test_an_answer_that_comes_too_late_takes_no_step(tmp_path):
+    class Stubborn:
+        async def act(self, observation):
+            if observation.turn:
+                with suppress(asyncio.CancelledError):
+                    await asyncio.Event().wait()
+            return "search[mug]"
+
+    run = play(tmp_path, agent=Stubborn, max_tasks=2, timeout=500)
+    assert [(each.ended, each.actions) for each in run.trajectories] == [("timeout", ["search[mug]"])] * 2
+    assert not (tmp_path / "unfinished").exists()
+
+
+def test_each_episode_has_a_new_thread_and_the_suite_takes_one_step_at_a_time(tmp_path, monkeypatch):
+    step = Storefront.step
+    stepping = threading.Lock()
+    local = threading.local()
+
+    def step_alone(*arguments):
+        assert stepping.acquire(blocking=False)
+        time.sleep(0.001)
+        stepping.release()
+        return step(*arguments)
+
+    class Bound:
+        def __init__(self):
+            assert not hasattr(local, "agent")
+            local.agent = self
+
+        def act(self, observation):
+            assert local.agent is self
+            return "search[mug]"
+
+    monkeypatch.setattr(Storefront, "step", step_alone)
+    run = play(tmp_path, agent=Bound, max_tasks=8, max_turns=5, concurrency=4)
+    assert run.metrics["endings"] == {"turn_limit": 8}
+
+
+def test_each_turn_is_on_disk_before_the_next_and_without_a_key_that_was_just_set(tmp_path, monkeypatch):
+    key = "late-key-0123456789"
+    journals = []
+
+    class Reading:
+        def act(self, observation):
+            journals.append("".join(path.read_text() for path in (tmp_path / "unfinished").glob("*")))
+            if observation.turn != 1:
+                return "search[mug]"
+            monkeypatch.setenv("LATE_API_KEY", key)
+            return f"search[{key}]"
+
+    play(tmp_path, agent=Reading, max_tasks=1, max_turns=3)
+    assert [text.count("\n") for text in journals] == [0, 1, 2]
+    assert "search[[hidden]]" in journals[-1]
+    assert key not in journals[-1]
 
 
 @pytest.mark.parametrize(

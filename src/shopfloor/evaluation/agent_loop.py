@@ -6,8 +6,11 @@ import asyncio
 import hashlib
 import inspect
 import math
-from collections.abc import Callable, Sequence
+import threading
+from collections.abc import Callable, Generator, Sequence
 from contextlib import closing, nullcontext
+from contextvars import copy_context
+from functools import partial
 from typing import Any, NamedTuple
 
 from shopfloor.agents.agent import Decision, Observation, Turn
@@ -47,6 +50,7 @@ from shopfloor.storage.excerpts import TextSeries
 # When a run stops, replies that are under way are already paid for, so they get this long to arrive.
 _SECONDS_TO_STOP = 60.0
 _SHORTEST_WAIT = 0.01
+_WITH_OWN_ENDING = (AgentError, CrashError, ServiceError, SetupError, MissingExtraError)
 
 
 class Job(NamedTuple):
@@ -60,6 +64,8 @@ class Job(NamedTuple):
 
 
 Record = Callable[[Trajectory | AnsweredTurn], None]
+# Yields each observation that the agent must answer, and is sent its decision.
+_Turns = Generator[Observation, Decision, None]
 
 
 class RunStop:
@@ -68,37 +74,50 @@ class RunStop:
     def __init__(self, record: Record) -> None:
         self._record = record
         self.error: Exception | None = None
-        self.overdue: asyncio.Future[None] = asyncio.get_running_loop().create_future()
+        self._loop = asyncio.get_running_loop()
+        self.overdue: asyncio.Future[None] = self._loop.create_future()
+        # Blocking agents take their steps in their own threads. Whatever uses the suite or the record holds this.
+        self.lock = threading.RLock()
 
     def record(self, event: Trajectory | AnsweredTurn) -> None:
         """Record a turn or an episode. An error in doing so stops the run."""
-        try:
-            self._record(event)
-        except Exception as error:
-            self.because(error)
+        with self.lock:
+            try:
+                self._record(event)
+            except Exception as error:
+                self.because(error)
 
     def because(self, error: Exception) -> None:
-        """Stop the run for this reason, unless it is stopping already."""
-        if self.error is None:
-            self.error = error
-            asyncio.get_running_loop().call_later(_SECONDS_TO_STOP, self.overdue.set_result, None)
+        """Stop the run for this reason, unless it is stopping already. Any thread may call it."""
+        with self.lock:
+            if self.error is None:
+                self.error = error
+                self._loop.call_soon_threadsafe(self._loop.call_later, _SECONDS_TO_STOP, self.overdue.set_result, None)
 
 
 class AgentLoop:
-    """One episode, from its last recorded turn to its end."""
+    """One episode, from its last recorded turn to its end.
 
-    def __init__(self, config: RunConfig, episode: Episode[Any], job: Job, stop: RunStop) -> None:
+    All its turns are played in one task, or for a blocking agent in one thread, while `run` watches the clock. To hand
+    each turn from one thread to another would cost several times as much as the shop's step.
+    """
+
+    def __init__(self, config: RunConfig, job: Job, stop: RunStop) -> None:
+        with stop.lock:
+            episode = Episode(config.episodes.suite, job.task, config.episodes.rules)
+            self._recorder = Recorder(episode)
         self._timeout_ms = config.timeout_ms
         self._crash_ending = config.crash_ending
         self._traits = config.agent.traits
         self._episode = episode
         self._job = job
         self._stop = stop
-        self._recorder = Recorder(episode)
         self._seed = episode_seed(episode.suite.spec.seed, job.task, job.trial, config.agent.sampling_seed)
         self._history: list[Turn] = []
         self._memory: dict[str, Any] = {}
         self._thread = AgentThread()
+        # Once this is set, an answer comes too late.
+        self._has_ended = False
         self._is_seeded = config.agent.sampling_seed is not None
         self._calls = CallLog()
         # Calls that are paid for, but led to no action. The next step keeps them.
@@ -118,15 +137,17 @@ class AgentLoop:
         capture = captured_calls() if self._traits.is_users_code else nullcontext(self._calls)
         with self._clock.as_current(), closing(self._thread), capture as self._calls:
             ended, error = await self._ending(agent)
-        trajectory = self._recorder.trajectory(self._job.trial, ended, self._clock.used * 1000, error)
+        with self._stop.lock:
+            trajectory = self._recorder.trajectory(self._job.trial, ended, self._clock.used * 1000, error)
         self._discard_calls()
         return trajectory.with_closing_calls(self._discarded, self._calls.strays)
 
     async def _ending(self, agent: Any) -> tuple[str, str | None]:
         try:
-            await self._restore(agent)
-            while not self._episode.over and not self._stop.error:
-                await self._take_turn(agent)
+            with self._stop.lock:
+                recorded = self._restore()
+            if self._goes_on:
+                await self._play(agent, recorded)
         except (SetupError, MissingExtraError) as error:
             self._stop.because(error)
         except OutOfTimeError:
@@ -143,8 +164,12 @@ class AgentLoop:
             return DONE if self._episode.terminated else TURN_LIMIT, None
         return STOPPED, str(self._stop.error)
 
-    async def _restore(self, agent: Any) -> None:
-        """Take the recorded steps again, and bring the agent to where it was."""
+    @property
+    def _goes_on(self) -> bool:
+        return not self._episode.over and not self._stop.error
+
+    def _restore(self) -> list[list[ModelCall]]:
+        """Take the recorded steps again, and give the model calls of each."""
         taken = self._job.taken
         *recorded, self._discarded = restored_calls((turn.step for turn in taken), self._job.discarded, TextSeries())
         for turn, calls in zip(taken, recorded, strict=True):
@@ -155,20 +180,27 @@ class AgentLoop:
                 decision = decision._replace(reply=calls[own].reply)
             self._step(self._observe(), decision, calls)
             self._recorder.require_replayed(turn.step)
+        return recorded
+
+    def _turns(self, agent: Any, recorded: list[list[ModelCall]]) -> _Turns:
+        """Bring the agent to where it was, and then take turns until the episode is over or the run stops."""
+        taken = self._job.taken
         if taken and taken[-1].memory is not None:
             self._memory |= taken[-1].memory
-        elif self._traits.is_users_code and not self._episode.over:
+        elif taken and self._traits.is_users_code:
             # State that could not be saved is rebuilt by showing the agent its turns. The recorded actions stand.
             with self._clock.paused():
                 for (observation, _), calls in zip(self._history, recorded, strict=True):
                     self._calls.begin_turn(self._turn_seed(observation), calls)
-                    await self._ask(agent, observation)
+                    yield observation
             self._discard_calls()
+        while self._goes_on:
+            observation = self._observe()
+            self._calls.begin_turn(self._turn_seed(observation))
+            decision = yield observation
+            self._end_turn(agent, observation, decision)
 
-    async def _take_turn(self, agent: Any) -> None:
-        observation = self._observe()
-        self._calls.begin_turn(self._turn_seed(observation))
-        decision = await self._ask(agent, observation)
+    def _end_turn(self, agent: Any, observation: Observation, decision: Decision) -> None:
         self._step(observation, decision, [*self._discarded, *self._calls.take()])
         self._discarded = []
         step = self._recorder.steps[-1]
@@ -189,34 +221,79 @@ class AgentLoop:
         self._recorder.step(*decision, calls)
         self._history.append(Turn(observation, decision))
 
-    async def _ask(self, agent: Any, observation: Observation) -> Decision:
-        try:
-            is_scripted = self._traits.is_scripted
-            answer = agent.act(observation) if is_scripted else await self._ask_in_time(agent, observation)
-        except (AgentError, CrashError, ServiceError, SetupError, MissingExtraError):
-            raise
-        except Exception as error:
-            raise CrashError(describe_error(error)) from error
+    async def _play(self, agent: Any, recorded: list[list[ModelCall]]) -> None:
+        with closing(self._turns(agent, recorded)) as turns:
+            if self._traits.is_scripted:
+                self._play_blocking(agent, turns)
+            elif inspect.iscoroutinefunction(agent.act):
+                await self._wait_in_time(asyncio.create_task(self._play_async(agent, turns)))
+            else:
+                await self._wait_in_time(self._thread.start(partial(self._play_blocking, agent, turns)))
+
+    def _play_blocking(self, agent: Any, turns: _Turns) -> None:
+        observation = self._advance(turns, None)
+        while observation:
+            with _AS_CRASH:
+                # What the agent sets in its context must not reach the suite.
+                answer = copy_context().run(agent.act, observation)
+            observation = self._advance(turns, self._accepted(answer))
+
+    async def _play_async(self, agent: Any, turns: _Turns) -> None:
+        observation = self._advance(turns, None)
+        while observation:
+            # An agent that never waits would leave no moment at which to cancel the run.
+            await asyncio.sleep(0)
+            with _AS_CRASH:
+                answer = await agent.act(observation)
+            observation = self._advance(turns, self._accepted(answer))
+
+    def _accepted(self, answer: Any) -> Decision:
+        if not self._traits.is_scripted and not self._clock.left:
+            raise OutOfTimeError
         return _decision_of(answer)
 
-    async def _ask_in_time(self, agent: Any, observation: Observation) -> Any:
-        act = agent.act
-        clock = self._clock
-        is_async = inspect.iscoroutinefunction(act)
-        answer = asyncio.ensure_future(act(observation) if is_async else self._thread.call(act, observation))
+    def _advance(self, turns: _Turns, decision: Decision | None) -> Observation | None:
+        """Act on the agent's decision, if it has made one, and give what it must answer next."""
+        with self._stop.lock:
+            if self._has_ended:
+                return None
+            try:
+                return next(turns) if decision is None else turns.send(decision)
+            except StopIteration:
+                return None
+
+    async def _wait_in_time(self, playing: asyncio.Future[Any]) -> None:
         try:
             # The clock may be paused or set back meanwhile.
-            while not answer.done() and (left := clock.left):
-                await asyncio.wait([answer], timeout=None if left == math.inf else max(left, _SHORTEST_WAIT))
-            if answer.cancelled():
+            while not playing.done() and (left := self._clock.left):
+                await asyncio.wait([playing], timeout=None if left == math.inf else max(left, _SHORTEST_WAIT))
+            if playing.cancelled():
                 raise CrashError("act was cancelled")
-            if not answer.done() or (not clock.left and not answer.exception()):
+            if not playing.done():
                 raise OutOfTimeError
-            return answer.result()
+            playing.result()
         finally:
-            if answer.cancel() and self._traits.is_prompted:
+            self._has_ended = True
+            # A step that is under way is finished and recorded, so only the agent's own code is ever interrupted.
+            with self._stop.lock:
+                was_playing = playing.cancel()
+            if was_playing and self._traits.is_prompted:
                 # A local model must stop before the next episode asks it.
-                await asyncio.wait([answer])
+                await asyncio.wait([playing])
+
+
+class _AsCrash:
+    """A block of the agent's code, in which an error that has no ending of its own is a crash."""
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        if isinstance(error, Exception) and not isinstance(error, _WITH_OWN_ENDING):
+            raise CrashError(describe_error(error)) from error
+
+
+_AS_CRASH = _AsCrash()
 
 
 def _decision_of(answer: Any) -> Decision:

@@ -24,7 +24,8 @@ class EpisodeModels(NamedTuple):
     @classmethod
     def of(cls, steps: Iterable[Step], closing_calls: Iterable[SavedCall] = ()) -> EpisodeModels:
         """The models of these calls, without the calls that were discarded, which decided nothing."""
-        return _shared(cls(_names(call for step in steps for call in step.calls), _names(closing_calls)))
+        in_turns = (call for step in steps if step.saved_calls for call in step.calls)
+        return _shared(cls(_names(in_turns), _names(closing_calls)))
 
     @property
     def names(self) -> frozenset[str]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 from contextlib import suppress
+from io import BufferedWriter
 from pathlib import Path
 from typing import Any
 
@@ -40,14 +41,16 @@ class Journal:
         names = (path.stem.partition("-") for path in self._folder.glob("*-*.jsonl"))
         # Each a task and a trial.
         self.episodes = {(int(task), int(trial)) for task, _, trial in names if (task + trial).isdecimal()}
+        self._has_folder = False
+        # Only the latest episode's file stays open, since more episodes may be under way than files may be open.
+        self._open: dict[tuple[int, int], BufferedWriter] = {}
 
     def append(self, turn: AnsweredTurn) -> None:
         """Add a turn to its episode's file."""
-        if not self.episodes:
-            self._folder.mkdir(exist_ok=True)
-        self.episodes.add((turn.task, turn.trial))
-        with self._path(turn.task, turn.trial).open("ab") as file:
-            file.write(line_without_known_secrets(encode_json(turn)) + b"\n")
+        key = (turn.task, turn.trial)
+        file = self._open.get(key) or self._open_file(key)
+        file.write(line_without_known_secrets(encode_json(turn)) + b"\n")
+        file.flush()
 
     def read(self, task: int, trial: int) -> list[AnsweredTurn]:
         """The turns so far. What a killed writer left of a line is removed."""
@@ -68,6 +71,7 @@ class Journal:
         """Delete an episode's file."""
         if (task, trial) in self.episodes:
             self.episodes.remove((task, trial))
+            self._close_file()
             self._path(task, trial).unlink(missing_ok=True)
 
     def clear(self) -> None:
@@ -77,8 +81,25 @@ class Journal:
 
     def close(self) -> None:
         """A finished run keeps no empty folder."""
+        self._close_file()
         with suppress(OSError):
             self._folder.rmdir()
+
+    def _open_file(self, key: tuple[int, int]) -> BufferedWriter:
+        self._close_file()
+        if not self._has_folder:
+            self._folder.mkdir(exist_ok=True)
+            self._has_folder = True
+        self.episodes.add(key)
+        file = self._open[key] = self._path(*key).open("ab")
+        return file
+
+    def _close_file(self) -> None:
+        if self._open:
+            _, file = self._open.popitem()
+            # Each line was flushed, so this can only repeat the error that `append` raised.
+            with suppress(OSError):
+                file.close()
 
     def _path(self, task: int, trial: int) -> Path:
         return self._folder / f"{task}-{trial}.jsonl"

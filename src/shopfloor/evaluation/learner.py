@@ -12,7 +12,6 @@ from shopfloor.agents.agent import Observation
 from shopfloor.agents.custom import make_agent, saves_state
 from shopfloor.agents.errors import ServiceError, SetupError, describe_error
 from shopfloor.agents.models.calls import captured_calls
-from shopfloor.core.episode import Episode
 from shopfloor.errors import MissingExtraError
 from shopfloor.evaluation.agent_loop import AgentLoop, Job, Record, RunStop, episode_seed
 from shopfloor.evaluation.feedback import outcome_of
@@ -66,7 +65,7 @@ class _Learner:
         suite = config.episodes.suite
         # `on_episode` runs in the agent's thread, and its time must not be on this episode's clock.
         await call_in_caller(lambda: None)
-        loop = AgentLoop(config, Episode(suite, job.task, config.episodes.rules), job, stop)
+        loop = AgentLoop(config, job, stop)
         episode = await loop.run(self)
         if not episode.is_scored:
             return episode

@@ -214,7 +214,8 @@ class RunWriter:
 
     def _record_turn(self, turn: AnsweredTurn) -> None:
         key = (turn.task, turn.trial)
-        if key in self._doubtful or self._model_check.has_new(EpisodeModels.of([turn.step])):
+        has_new_model = turn.step.calls and self._model_check.has_new(EpisodeModels.of([turn.step]))
+        if key in self._doubtful or has_new_model:
             self._doubtful.setdefault(key, []).append(turn)
         else:
             self._journal.append(turn)

@@ -16,7 +16,6 @@ from typing import Any
 from shopfloor.agents.custom import find_agent, learns, may_remember, misspelt_hooks, saves_state
 from shopfloor.agents.errors import ServiceError, SetupError
 from shopfloor.agents.registry import AgentContext
-from shopfloor.core.episode import Episode
 from shopfloor.core.settings import check_settings
 from shopfloor.errors import DataError, ShopfloorWarning, UsageError
 from shopfloor.evaluation.agent_loop import AgentLoop, Job, Record, RunStop
@@ -322,8 +321,7 @@ class Player:
             await play_jobs(self._play, jobs, record, concurrency)
 
     async def _play(self, job: Job, stop: RunStop) -> Trajectory:
-        episode = Episode(self._config.episodes.suite, job.task, self._config.episodes.rules)
-        return await AgentLoop(self._config, episode, job, stop).run(self._agents.new())
+        return await AgentLoop(self._config, job, stop).run(self._agents.new())
 
 
 async def play_jobs(
@@ -332,8 +330,12 @@ async def play_jobs(
     """Play this many jobs at once, until they run out or the run stops. The reason for a stop is raised."""
     stop = RunStop(record)
 
+    def next_job() -> Job | None:
+        with stop.lock:
+            return None if stop.error else next(jobs, None)
+
     async def work() -> None:
-        while not stop.error and (job := next(jobs, None)):
+        while job := next_job():
             stop.record(await play(job, stop))
             # An agent that never waits would leave no moment at which to cancel the run.
             await asyncio.sleep(0)

@@ -118,37 +118,34 @@ class _Stopped(BaseException):
 
 
 class AgentThread:
-    """The thread in which a blocking agent plays one episode. It starts with the first call.
+    """The thread in which a blocking agent plays one episode.
 
     Unlike a pool's thread it is a daemon, so an agent that never returns holds up neither the run nor the exit.
     """
 
     def __init__(self) -> None:
-        self._calls: SimpleQueue[tuple[Callable[[], object], Future[object]] | None] = SimpleQueue()
         self._thread: threading.Thread | None = None
-        self._answer: Future[object] | None = None
+        self._answer: Future[object] = Future()
 
-    async def call(self, function: Callable[..., object], *arguments: object) -> object:
-        """Call a blocking function in the thread, and wait for its value."""
-        if self._thread is None:
-            self._thread = threading.Thread(target=self._serve, name="shopfloor-agent", daemon=True)
-            self._thread.start()
-        self._answer = Future()
-        self._calls.put((partial(contextvars.copy_context().run, function, *arguments), self._answer))
-        return await asyncio.wrap_future(self._answer)
+    def start(self, function: Callable[[], object]) -> asyncio.Future[object]:
+        """Start the thread on a blocking function, and give its future value."""
+        # Before the start, so that the loop has nothing left to do while the thread works.
+        value = asyncio.wrap_future(self._answer)
+        work = partial(contextvars.copy_context().run, function)
+        self._thread = threading.Thread(target=self._run, args=[work], name="shopfloor-agent", daemon=True)
+        self._thread.start()
+        return value
 
     def close(self) -> None:
-        """End the thread, and interrupt any call that is still running."""
-        self._calls.put(None)
-        if self._thread and self._thread.ident and self._answer and self._answer.running():
+        """Interrupt the function, if it is still running."""
+        if self._thread and self._thread.ident and self._answer.running():
             # An agent that computes for ever would take the time of every later episode.
             _interrupt(self._thread.ident)
 
-    def _serve(self) -> None:
+    def _run(self, function: Callable[[], object]) -> None:
         with suppress(_Stopped):
-            for function, answer in iter(self._calls.get, None):
-                if answer.set_running_or_notify_cancel():
-                    _settle(answer, function)
+            if self._answer.set_running_or_notify_cancel():
+                _settle(self._answer, function)
 
 
 def _interrupt(thread: int) -> None:

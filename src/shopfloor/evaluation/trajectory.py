@@ -159,6 +159,8 @@ class Step(Struct, frozen=True):
     @property
     def replies(self) -> list[SavedReply]:
         """Each reply that a model gave in this step."""
+        if not self.saved_calls:
+            return [self.reply] if self.reply else []
         replies = [call.reply or self.reply for call in self.calls]
         if self.own_call is None:
             replies.append(self.reply)

@@ -21,7 +21,7 @@ _LABEL_NOTICE = "The agent used a <q>, <a> or <c> search, which lists products b
 
 def label_search_notices(actions: Sequence[str], views: Sequence[PageView]) -> list[str]:
     """A notice if one of an episode's actions was a search by label. `views` is what each action led to."""
-    accepted = [action for action, view in zip(actions, views, strict=True) if view.valid]
+    accepted = [action for action, view in zip(actions, views, strict=True) if view.valid and "<" in action]
     queries = (query for name, query in map(read_action, accepted) if name == "search")
     return [_LABEL_NOTICE] if any(query.partition(" ")[0] in _BY_LABEL for query in queries) else []
 

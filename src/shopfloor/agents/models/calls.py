@@ -54,6 +54,8 @@ class CallLog:
 
     def take(self) -> list[ModelCall]:
         """Remove and give the calls that have been answered, in the order in which they began."""
+        if not self._calls:
+            return []
         with self._lock:
             calls = [self._calls[number] for number in sorted(self._calls)]
             self._calls.clear()

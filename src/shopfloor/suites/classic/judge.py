@@ -90,14 +90,13 @@ class Judge:
         """A state's reward, with its parts."""
         if not state.done:
             return Outcome(0.0, False, {})
-        scored = self._match_of(state) if self.reward == "classic" else self.verdict(state)
-        return Outcome(state.reward, state.reward == 1.0, scored.parts)
+        return _outcome(state, self._match_of(state) if self.reward == "classic" else self.verdict(state))
 
     def result(self, state: State) -> Result:
         """A state's outcome, with what it failed and, after a purchase, the explanation."""
-        outcome = self.outcome(state)
         verdict = self.verdict(state)
         match = self._match_of(state) if state.done and not self._goals.are_own else None
+        outcome = _outcome(state, match) if match and self.reward == "classic" else self.outcome(state)
         classic_reward = None
         if self.reward != "classic" and not self._goals.are_own:
             classic_reward = match.reward if match else 0.0
@@ -158,6 +157,10 @@ class Judge:
 def _product_mistake(right: Iterable[str], views: Sequence[PageView]) -> str:
     was_listed = any(asin.lower() in view.clickables for asin in right for view in views)
     return "wrong_product" if was_listed else "target_never_in_results"
+
+
+def _outcome(purchase: State, scored: Match | Verdict) -> Outcome:
+    return Outcome(purchase.reward, purchase.reward == 1.0, scored.parts)
 
 
 def _table(goal: Goal, state: State, verdict: Verdict, match: Match | None) -> CheckTable:
