@@ -40,7 +40,7 @@ class Paying(RuleAgent):
 
 def test_crashes_in_a_row_stop_the_run_and_a_resume_asks_for_no_turn_twice(tmp_path):
     healthy = play(tmp_path / "healthy", max_tasks=20)
-    with pytest.raises(SetupError, match=r"(?s)crashed in 5 episodes in a row.*no credit.*--score-errors.*--resume"):
+    with pytest.raises(SetupError, match=r"(?s)crashed in 5 episodes in a row.*no credit.*--score-errors.*resume=True"):
         play(tmp_path / "run", agent=Paying(8 * 3 + 2), max_tasks=20)
     stopped = open_run(tmp_path / "run")
     assert (stopped.score, stopped.metrics["endings"]) == (None, {"done": 8, "crashed": 5})
@@ -151,7 +151,7 @@ def test_files_are_known_by_their_content_from_any_folder(tmp_path, project, mon
     with pytest.raises(UsageError, match="agent's code has changed"):
         play(run, resume=True, agent="mine.py:Mine")
     monkeypatch.chdir(tmp_path)
-    for command in (["run", "--resume"], ["rescore"], ["export"]):
+    for command in (["run", "--resume"], ["rescore"], ["export", "--our-prompt"]):
         run_cli(*command, run)
     assert played(open_run(run)) == whole
     keep_episodes(run, 1)

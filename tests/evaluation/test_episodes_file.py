@@ -42,7 +42,7 @@ def test_the_run_that_evaluate_returns_is_the_one_on_disk(tmp_path, monkeypatch)
 
 
 def test_no_reader_holds_the_trajectories(tmp_path):
-    play(tmp_path, agent="random", max_tasks=5, trials=30)
+    play(tmp_path, agent="random", max_tasks=5, trials=60)
     size = (tmp_path / "episodes.jsonl").stat().st_size
     readers = [
         lambda run: play(tmp_path, resume=True),

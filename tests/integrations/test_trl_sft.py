@@ -26,9 +26,9 @@ def model(recipe, tmp_path):
     return str(tmp_path / "tiny")
 
 
-def chats(run):
+def chats(run, *flags):
     file = run / "chats.jsonl"
-    run_python("-m", "shopfloor", "export", run, "--per-turn", "--output", file)
+    run_python("-m", "shopfloor", "export", run, "--per-turn", "--output", file, *flags)
     return [json.loads(line)["messages"] for line in file.read_text(encoding="utf-8").splitlines()]
 
 
@@ -99,7 +99,7 @@ def test_the_short_prompt_shows_each_kind_of_page(small, tmp_path):
     template = ROOT / "examples" / "prompts" / "short.jinja"
     settings = {"profile": small, "prompt_template": template, "max_tasks": 1, "max_turns": 9}
     run = shopfloor.evaluate(Wanderer, **settings, output=tmp_path / "run", quiet=True)
-    prompts = [messages[0]["content"].split("\n") for messages in chats(run.path)]
+    prompts = [messages[0]["content"].split("\n") for messages in chats(run.path, "--our-prompt")]
     assert {lines[0] for lines in prompts} == {run.trajectories[0].instruction}
     start, results, item, _, refused, features, *_, nothing_found = (lines[1:] for lines in prompts)
     assert start == ["Answer search[words]."]
