@@ -67,7 +67,7 @@ def without_known_secrets(value: Value) -> Value:
 
 def line_without_known_secrets(line: bytes) -> bytes:
     """The same for a line of JSON, which is only decoded if it holds one."""
-    if not any(map(line.__contains__, _watched.as_json())):
+    if not any(json.dumps(secret)[1:-1].encode() in line for secret in _sure_secrets()):
         return line
     return json.dumps(without_known_secrets(json.loads(line)), separators=(",", ":")).encode()
 
@@ -139,27 +139,6 @@ def _sure_secrets() -> list[str]:
         for secret, is_sure in _known_secrets().items()
         if len(secret) >= _SHORTEST_IN_DATA and (is_sure or _KEY_FORM.search(secret) or _RANDOM_PART.search(secret))
     )
-
-
-class _WatchedSecrets:
-    """The sure secrets, worked out again only when the environment or the noted secrets have changed."""
-
-    def __init__(self) -> None:
-        self._last: tuple[object, list[bytes]] = (None, [])
-
-    def as_json(self) -> list[bytes]:
-        """Each as a line of JSON would hold it."""
-        # To read `os.environ` itself decodes every name, which costs as much as a step of the shop.
-        variables = getattr(os.environ, "_data", os.environ)
-        sources, secrets = self._last
-        if sources != (variables, _noted):
-            sources = (variables.copy(), _noted.copy())
-            secrets = [json.dumps(secret)[1:-1].encode() for secret in _sure_secrets()]
-            self._last = (sources, secrets)
-        return secrets
-
-
-_watched = _WatchedSecrets()
 
 
 def _longest_first(secrets: Iterable[str]) -> list[str]:
