@@ -16,9 +16,9 @@ class Decision(NamedTuple):
 
     action: str
     reply: Reply | None = None
-    # Whether the action had to be repaired, since the reply did not write it exactly.
+    #: Whether the action had to be repaired, since the reply did not write it exactly.
     repaired: bool = False
-    # Whatever the agent wants kept with the step, as a JSON value: a plan, say, or its candidates' scores.
+    #: Whatever the agent wants kept with the step, as a JSON value: a plan, say, or its candidates' scores.
     notes: Any = None
 
 
@@ -35,20 +35,20 @@ class Observation:
 
     instruction: str
     page: Page
-    # What the run shows of the page: its observation mode, or the protocol's own view.
+    #: What the run shows of the page: its observation mode, or the protocol's own view.
     text: str
-    # What `click[...]` may name, and whether the page has a search bar.
+    #: What `click[...]` may name, and whether the page has a search bar.
     clickables: tuple[str, ...]
     has_search_bar: bool
-    # Whether the last action was accepted.
+    #: Whether the last action was accepted.
     valid: bool = True
     history: tuple[Turn, ...] = field(default=(), repr=False)
     turns_left: int = 1
     task: int = 0
     trial: int = 1
-    # Depends only on the run's seed and sampling seed, the task and the trial.
+    #: Depends only on the run's seed and sampling seed, the task and the trial.
     seed: int = 0
-    # The agent's own state: one dict for the whole episode, empty at its start.
+    #: The agent's own state: one dict for the whole episode, empty at its start.
     memory: dict[str, Any] = field(default_factory=dict, repr=False)
 
     @classmethod

@@ -30,16 +30,16 @@ class EpisodeOutcome:
 
     task: int
     trial: int
-    # How often the task may yet be played in this run.
+    #: How often the task may yet be played in this run.
     trials_left: int
     instruction: str
     reward: float
     success: bool
-    # `done`, `turn_limit`, `timeout`, `agent_error` or `refused`.
+    #: `done`, `turn_limit`, `timeout`, `agent_error` or `refused`.
     ended: str
-    # The kinds of requirement that were missed, such as `option`, in the order of the alphabet.
+    #: The kinds of requirement that were missed, such as `option`, in the order of the alphabet.
     missed: tuple[str, ...]
-    # `success`, `ended` and `missed` in words, for a model.
+    #: `success`, `ended` and `missed` in words, for a model.
     feedback: str
     history: tuple[Turn, ...] = field(repr=False)
 

@@ -19,21 +19,21 @@ class State(NamedTuple):
     """Where a shopper is in the catalogue. In the classic suite this is the whole episode."""
 
     task: int
-    # The episode's name in URLs.
+    #: The episode's name in URLs.
     session: str
     view: str = START
     query: str = ""
     page_number: int = 1
-    # The product that is open or was bought.
+    #: The product that is open or was bought.
     asin: str | None = None
-    # Each chosen group and its value, in the order in which the groups were first chosen.
+    #: Each chosen group and its value, in the order in which the groups were first chosen.
     options: tuple[tuple[str, str], ...] = ()
     visited: tuple[str, ...] = ()
-    # Whether the last action was one that the page accepts.
+    #: Whether the last action was one that the page accepts.
     valid: bool = True
     done: bool = False
     reward: float = 0.0
-    # Shown in place of the task's own instruction. The reward does not change with it.
+    #: Shown in place of the task's own instruction. The reward does not change with it.
     instruction: str | None = None
 
     def to_json(self) -> str:

@@ -27,7 +27,7 @@ class ModelCall(NamedTuple):
     reply: Reply
     model: str | None = None
     seed: int | None = None
-    # Whether no action could come of it: its turn was interrupted, or a resumed run showed the agent that turn again.
+    #: Whether no action could come of it: its turn was interrupted, or a resumed run showed the agent that turn again.
     discarded: bool = False
 
     @property
