@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import threading
 
 import pytest
 
@@ -41,6 +42,25 @@ def test_with_no_temperature_a_model_samples_as_its_own_settings_say(model, tmp_
         backend = TransformersBackend(str(folder))
         replies = {backend.complete(HELLO, SamplingParams(max_tokens=12, seed=seed)).text for seed in (1, 1, 2)}
         assert len(replies) == different
+
+
+def test_a_greedy_request_that_is_repeated_is_computed_once(model):
+    backend = TransformersBackend(model)
+    passes = []
+    backend._network.register_forward_hook(lambda *_: passes.append(1))
+    first, again = (backend.complete(HELLO, SamplingParams(0, 6)) for _ in range(2))
+    assert (again, len(passes)) == (first, 6)
+    assert backend.complete(HELLO, SamplingParams(0, 4)).completion_tokens == 4
+    backend.complete(HELLO * 2, SamplingParams(0, 4))
+    assert len(passes) == 6 + 4 + 4
+
+
+def test_a_reply_that_was_cancelled_is_not_given_again(model):
+    backend = TransformersBackend(model)
+    stop = threading.Event()
+    stop.set()
+    assert backend._complete(HELLO, SamplingParams(0, 6), (), stop).completion_tokens == 1
+    assert backend.complete(HELLO, SamplingParams(0, 6)).completion_tokens == 6
 
 
 def test_a_model_that_never_ends_a_reply_stops_the_run(tmp_path, model):

@@ -5,7 +5,7 @@ from __future__ import annotations
 import asyncio
 import math
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import AbstractAsyncContextManager, nullcontext
 from dataclasses import replace
 from typing import Any
@@ -62,6 +62,8 @@ class TransformersBackend:
             network = network.float()
         self._network = network.to(device).eval()
         self._lock = threading.Lock()
+        # The last request that was answered in full and without sampling, and the tokens of its reply.
+        self._last_greedy: tuple[object, Any] | None = None
 
     def complete(self, messages: Sequence[Message], params: SamplingParams, tools: Sequence[Tool] = ()) -> Reply:
         """The model's reply to messages and tools in OpenAI's format."""
@@ -105,9 +107,9 @@ class TransformersBackend:
             room = min(params.max_tokens or _MAX_TOKENS, context - length)
             if room < 1:
                 raise RefusedError(f"The prompt of {length} tokens is too long for the model; --history shortens it")
-            options = {"max_new_tokens": room, "stopping_criteria": [lambda *_: stop.is_set() or not clock.runs_out_in]}
+            options = {"max_new_tokens": room} | self._options(params)
             try:
-                tokens = self._network.generate(**prompt, **options | self._options(params))[0, length:]
+                tokens = self._continuation(prompt, options, lambda *_: stop.is_set() or not clock.runs_out_in)
             except (ValueError, TypeError) as error:
                 raise SetupError(f"{self.model} refuses its settings ({error}). Check --extra-body.") from error
             except self._torch.OutOfMemoryError as error:
@@ -121,6 +123,17 @@ class TransformersBackend:
         else:
             reason = "stop"
         return replace(reply, finish_reason=reason, prompt_tokens=length, completion_tokens=len(tokens))
+
+    def _continuation(self, prompt: Any, options: dict[str, Any], must_stop: Callable[..., bool]) -> Any:
+        """The tokens that follow the prompt. Under a template, a model that is stuck gets one prompt in every turn."""
+        request = (prompt["input_ids"].tolist(), options)
+        if self._last_greedy and self._last_greedy[0] == request:
+            return self._last_greedy[1]
+        written = self._network.generate(**prompt, **{"stopping_criteria": [must_stop]} | options)
+        tokens = written[0, prompt["input_ids"].shape[1] :]
+        if options.get("do_sample") is False and not must_stop():
+            self._last_greedy = (request, tokens)
+        return tokens
 
     def _prompt(self, messages: Sequence[Message], params: SamplingParams, tools: Sequence[Tool]) -> Any:
         effort = params.reasoning_effort
