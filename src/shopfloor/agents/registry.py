@@ -54,7 +54,9 @@ AGENT_SETTINGS = {
     "search_model": Setting(
         "The name or folder of another search model for paper-il or paper-il-rl. Use none for no search model."
     ),
-    "device": Setting("The device for the paper's agents: cpu, cuda, cuda:N or mps. Default: a GPU if there is one."),
+    "device": Setting(
+        "The device for a local model or the paper's agents: cpu, cuda, cuda:N or mps. Default: a GPU if there is one."
+    ),
     "provider": Setting(_PROVIDER),
     "base_url": Setting("The address of the model's server, such as http://localhost:8000/v1."),
     "temperature": Setting("The sampling temperature. Default: the model's own.", kind=float),
@@ -182,8 +184,6 @@ class AgentTraits(NamedTuple):
     is_scripted: bool = False
     # A model answers its prompts. Its speed is that model's, so it has no time limit by default.
     is_prompted: bool = False
-    # It answers one request at a time.
-    is_serial: bool = False
     # It is a program of its own, which is started for each episode.
     is_program: bool = False
     # It is the user's code, whose state a resumed run rebuilds by showing it its turns.
@@ -257,6 +257,10 @@ def _configure_service(config: AgentConfig, given: Mapping[str, Any]) -> AgentCo
     return replace(_configure_sampling(config, given), address=PROVIDERS[config.kind].address(given.get("base_url")))
 
 
+def _configure_local(config: AgentConfig, given: Mapping[str, Any]) -> AgentConfig:
+    return replace(_configure_sampling(config, given), device=given.get("device"))
+
+
 def _configure_bridge(config: AgentConfig, given: Mapping[str, Any]) -> AgentConfig:
     return replace(config, address=bridge_address(given.get("base_url")))
 
@@ -321,7 +325,7 @@ def _make_remote_model(context: AgentContext) -> AgentSupply:
 
 
 def _make_local_model(context: AgentContext) -> AgentSupply:
-    backend = TransformersBackend(context.config.model or "")
+    backend = TransformersBackend(context.config.model or "", device=context.config.device)
     agent = ModelAgent(backend, context.prompting, _sampling_params(context), seeded=True)
     return AgentSupply(lambda: agent, agent.connected)
 
@@ -383,7 +387,7 @@ AGENT_KINDS = {
         configure=_configure_bridge,
         is_prompted=True,
     ),
-    "local": AgentTraits(_make_local_model, _MODEL, configure=_configure_sampling, is_prompted=True, is_serial=True),
+    "local": AgentTraits(_make_local_model, (*_MODEL, "device"), configure=_configure_local, is_prompted=True),
     **dict.fromkeys(
         PROVIDERS,
         AgentTraits(

@@ -313,8 +313,7 @@ class Player:
 
     def play_all(self, jobs: Iterator[Job], record: Record, concurrency: int = 1) -> None:
         """Failures of the agent or the service are part of the record. Only what stops the whole run is raised."""
-        # A local model answers one request at a time, and waiting for it would use up the others' time.
-        run_to_end(self._play_all(jobs, record, 1 if self._config.agent.traits.is_serial else concurrency))
+        run_to_end(self._play_all(jobs, record, concurrency))
 
     async def _play_all(self, jobs: Iterator[Job], record: Record, concurrency: int) -> None:
         async with self._agents.connected():

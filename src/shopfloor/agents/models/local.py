@@ -5,12 +5,12 @@ from __future__ import annotations
 import asyncio
 import math
 import threading
-from collections.abc import Callable, Sequence
-from contextlib import AbstractAsyncContextManager, nullcontext
+from collections.abc import Sequence
+from contextlib import AbstractAsyncContextManager, nullcontext, suppress
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from shopfloor.agents.clock import current_clock
+from shopfloor.agents.clock import current_clock, wait_for_result
 from shopfloor.agents.errors import RefusedError, SetupError
 from shopfloor.agents.models.backend import (
     Message,
@@ -22,8 +22,12 @@ from shopfloor.agents.models.backend import (
     without_none,
 )
 from shopfloor.agents.models.calls import PendingCall
+from shopfloor.agents.models.device import choose_device
 from shopfloor.errors import require_extra
 from shopfloor.storage.unicode import well_formed
+
+if TYPE_CHECKING:
+    from shopfloor.agents.models.batching import GenerationRequest
 
 # Generation needs a limit, and reasoning counts towards it.
 _MAX_TOKENS = 8192
@@ -34,15 +38,17 @@ _TEMPLATE_FIELD = "chat_template_kwargs"
 class TransformersBackend:
     """A Transformers model in this process.
 
-    `model` is a name on the Hugging Face Hub or a folder. It answers one request at a time.
+    `model` is a name on the Hugging Face Hub or a folder. `device` is `cpu`, `cuda`, `cuda:N` or `mps`, and by default
+    a GPU if there is one. Requests that are made at the same time are answered in one batch, and the start that a
+    prompt shares with a recent one is not encoded again.
     """
 
     def __init__(self, model: str, *, device: str | None = None) -> None:
         self.model = model
-        self._torch = torch = require_extra("torch", "local")
-        transformers = require_extra("transformers", "local")
-        if not device:
-            device = "cuda" if torch.cuda.is_available() else "cpu"
+        self._torch = require_extra("torch", "local")
+        self._transformers = transformers = require_extra("transformers", "local")
+        self._batching = require_extra("shopfloor.agents.models.batching", "local")
+        device = choose_device(device or None)
         try:
             self._tokenizer = transformers.AutoTokenizer.from_pretrained(model)
             network = transformers.AutoModelForCausalLM.from_pretrained(model)
@@ -58,26 +64,43 @@ class TransformersBackend:
         if self._response_template is None and "<tool_call>" in self._chat_template:
             self._response_template = template_for(self._tokenizer, transformers.Qwen2Config())
         # Most processors emulate half precision, slowly.
-        if device == "cpu":
+        if self._torch.device(device).type == "cpu":
             network = network.float()
-        self._network = network.to(device).eval()
-        self._lock = threading.Lock()
-        # The last request that was answered in full and without sampling, and the tokens of its reply.
-        self._last_greedy: tuple[object, Any] | None = None
+        self._context = getattr(network.config, "max_position_embeddings", math.inf)
+        self._scheduler = self._batching.BatchScheduler(network.to(device).eval())
+        # A fast tokenizer cannot be used by two threads at once.
+        self._tokenizer_lock = threading.Lock()
 
     def complete(self, messages: Sequence[Message], params: SamplingParams, tools: Sequence[Tool] = ()) -> Reply:
         """The model's reply to messages and tools in OpenAI's format."""
-        return self._complete(messages, params, tools, threading.Event())
+        call = PendingCall(self.model, messages, params, tools)
+        if call.known:
+            return call.known
+        with current_clock().asking_model():
+            request = self._submit(messages, call.params, tools)
+            try:
+                return call.done(self._reply(request, params, tools))
+            finally:
+                request.cancel()
 
     async def acomplete(self, messages: Sequence[Message], params: SamplingParams, tools: Sequence[Tool] = ()) -> Reply:
         """`complete`, for an `async def`. When it is cancelled, the model stops after the next token."""
-        stop = threading.Event()
-        answer = asyncio.ensure_future(asyncio.to_thread(self._complete, messages, params, tools, stop))
-        try:
-            return await asyncio.shield(answer)
-        finally:
-            stop.set()
-            await asyncio.wait([answer])
+        call = PendingCall(self.model, messages, params, tools)
+        if call.known:
+            return call.known
+        with current_clock().asking_model():
+            request = self._submit(messages, call.params, tools)
+            ended = asyncio.gather(asyncio.wrap_future(request.answer), return_exceptions=True)
+            try:
+                await asyncio.shield(ended)
+            except asyncio.CancelledError:
+                request.cancel()
+                await asyncio.shield(ended)
+                # The tokens that were written still count.
+                with suppress(Exception):
+                    call.done(self._reply(request, params, tools))
+                raise
+            return call.done(self._reply(request, params, tools))
 
     def connected(self) -> AbstractAsyncContextManager[None]:
         """A block that lasts for a run. A local model has no connection to open."""
@@ -86,54 +109,43 @@ class TransformersBackend:
     def require_seed_honoured(self, params: SamplingParams, tools: Sequence[Tool]) -> None:
         """A local model takes any seed."""
 
-    def _complete(
-        self, messages: Sequence[Message], params: SamplingParams, tools: Sequence[Tool], stop: threading.Event
-    ) -> Reply:
-        call = PendingCall(self.model, messages, params, tools)
-        return call.known or call.done(self._generate(messages, call.params, tools, stop))
-
-    def _generate(
-        self, messages: Sequence[Message], params: SamplingParams, tools: Sequence[Tool], stop: threading.Event
-    ) -> Reply:
+    def _submit(self, messages: Sequence[Message], params: SamplingParams, tools: Sequence[Tool]) -> GenerationRequest:
         if tools and "tools" not in self._chat_template:
             raise SetupError(f"The chat template of {self.model} has no tool calls. Use --style actions or react.")
-        clock = current_clock()
-        with clock.asking_model(), self._lock, self._torch.random.fork_rng(enabled=params.seed is not None):
-            if params.seed is not None:
-                self._torch.manual_seed(params.seed)
+        with self._tokenizer_lock:
             prompt = self._prompt(messages, params, tools)
-            length = prompt["input_ids"].shape[1]
-            context = getattr(self._network.config, "max_position_embeddings", math.inf)
-            room = min(params.max_tokens or _MAX_TOKENS, context - length)
+            room = min(params.max_tokens or _MAX_TOKENS, self._context - len(prompt))
             if room < 1:
-                raise RefusedError(f"The prompt of {length} tokens is too long for the model; --history shortens it")
+                raise RefusedError(
+                    f"The prompt of {len(prompt)} tokens is too long for the model; --history shortens it"
+                )
             options = {"max_new_tokens": room} | self._options(params)
-            try:
-                tokens = self._continuation(prompt, options, lambda *_: stop.is_set() or not clock.runs_out_in)
-            except (ValueError, TypeError) as error:
-                raise SetupError(f"{self.model} refuses its settings ({error}). Check --extra-body.") from error
-            except self._torch.OutOfMemoryError as error:
-                raise SetupError(f"{self.model} ran out of memory. Free some, or shorten --history.") from error
-            reply = self._read(tokens, prompt["input_ids"][0], params, tools)
+        request: GenerationRequest = self._batching.GenerationRequest(prompt, options, params.seed, current_clock())
+        self._scheduler.submit(request)
+        return request
+
+    def _reply(self, request: GenerationRequest, params: SamplingParams, tools: Sequence[Tool]) -> Reply:
+        try:
+            tokens = wait_for_result(request.answer)
+        except (ValueError, TypeError) as error:
+            raise self._refusal(error) from error
+        except RuntimeError as error:
+            if not self._batching.is_out_of_memory(error):
+                raise
+            raise SetupError(f"{self.model} ran out of memory. Free some, or shorten --history.") from error
+        with self._tokenizer_lock:
+            reply = self._read(tokens, request.prompt, params, tools)
         require_effort_honoured(self.model, params, reply)
-        if len(tokens) == room:
+        if len(tokens) == request.options["max_new_tokens"]:
             reason = "length"
         elif reply.tool_calls:
             reason = "tool_calls"
         else:
             reason = "stop"
-        return replace(reply, finish_reason=reason, prompt_tokens=length, completion_tokens=len(tokens))
+        return replace(reply, finish_reason=reason, prompt_tokens=len(request.prompt), completion_tokens=len(tokens))
 
-    def _continuation(self, prompt: Any, options: dict[str, Any], must_stop: Callable[..., bool]) -> Any:
-        """The tokens that follow the prompt. Under a template, a model that is stuck gets one prompt in every turn."""
-        request = (prompt["input_ids"].tolist(), options)
-        if self._last_greedy and self._last_greedy[0] == request:
-            return self._last_greedy[1]
-        written = self._network.generate(**prompt, **{"stopping_criteria": [must_stop]} | options)
-        tokens = written[0, prompt["input_ids"].shape[1] :]
-        if options.get("do_sample") is False and not must_stop():
-            self._last_greedy = (request, tokens)
-        return tokens
+    def _refusal(self, error: Exception) -> SetupError:
+        return SetupError(f"{self.model} refuses its settings ({error}). Check --extra-body.")
 
     def _prompt(self, messages: Sequence[Message], params: SamplingParams, tools: Sequence[Tool]) -> Any:
         effort = params.reasoning_effort
@@ -146,7 +158,7 @@ class TransformersBackend:
                 return_dict=True,
                 return_tensors="pt",
                 **thinking | params.extra.get(_TEMPLATE_FIELD, {}),
-            ).to(self._network.device)
+            )["input_ids"][0]
         except require_extra("jinja2", "local").TemplateError as error:
             raise RefusedError(f"The chat template of {self.model} refuses the conversation: {error}") from error
 
@@ -154,9 +166,15 @@ class TransformersBackend:
         options: dict[str, Any] = {"do_sample": None if params.temperature is None else params.temperature > 0}
         if params.temperature != 0:
             options |= {"temperature": params.temperature, "top_p": params.top_p, "top_k": params.top_k}
-        if params.stop_sequences:
-            options |= {"stop_strings": list(params.stop_sequences), "tokenizer": self._tokenizer}
-        return without_none({**options, **params.extra, _TEMPLATE_FIELD: None})
+        options |= {"stop_strings": list(params.stop_sequences), **params.extra, _TEMPLATE_FIELD: None}
+        # `generate` would need the tokenizer for these, which it drops when it only prepares a request.
+        if stops := options.pop("stop_strings"):
+            try:
+                criterion = self._transformers.StopStringCriteria(self._tokenizer, stops)
+            except (ValueError, TypeError) as error:
+                raise self._refusal(error) from error
+            options["stopping_criteria"] = [*options.get("stopping_criteria", ()), criterion]
+        return without_none(options)
 
     def _read(self, tokens: Any, prompt: Any, params: SamplingParams, tools: Sequence[Tool]) -> Reply:
         written = self._tokenizer.decode(tokens, skip_special_tokens=True)

@@ -47,7 +47,6 @@ class RayExecutor:
         require_listener(self.address)
 
     def __call__(self, config: RunConfig, jobs: Iterator[Job], record: Record) -> None:
-        size = 1 if config.agent.traits.is_serial else self.concurrency
         spec = config.episodes.spec
         # A worker is handed its jobs, and opens the suite on its own copy of the pack.
         config = replace(config, episodes=replace(config.episodes, tasks=TaskSelection(), opened=None))
@@ -65,7 +64,7 @@ class RayExecutor:
             )
             # Under --until-success, the episodes that end last may add further jobs.
             while first := next(jobs, None):
-                for _, (events, stop) in cluster.call(run.play, _batches(chain([first], jobs), size)):
+                for _, (events, stop) in cluster.call(run.play, _batches(chain([first], jobs), self.concurrency)):
                     for event in events:
                         # On a node, a user's suite is named by the path that it has there.
                         is_episode = isinstance(event, Trajectory)

@@ -7,9 +7,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, NamedTuple
 
+from shopfloor.agents.models.device import choose_device
 from shopfloor.core.page import Page
 from shopfloor.data.image_features import ImageFeatures
-from shopfloor.errors import DataError, UsageError, require_extra
+from shopfloor.errors import DataError, require_extra
 from shopfloor.training.paper_policy.choice_model import IMAGE_WIDTH, ChoiceModel, Scores
 from shopfloor.training.paper_policy.observations import Choice, click_choice, search_choice
 from shopfloor.training.paper_policy.search_model import SearchModel
@@ -82,15 +83,7 @@ class PaperPolicy:
 
     def move_to(self, device: str | None) -> None:
         """Put the weights on a device such as `cuda:1`. None takes CUDA, else Apple's GPU, else the CPU."""
-        if device is None:
-            available = {"cuda": torch.cuda.is_available(), "mps": torch.backends.mps.is_available(), "cpu": True}
-            device = next(name for name, is_available in available.items() if is_available)
-        try:
-            torch.zeros(1, device=device).item()
-        except (RuntimeError, AssertionError, ImportError) as error:
-            reason = str(error).partition("\n")[0][:200]
-            raise UsageError(f"--device {device} cannot be used ({reason}). Use cpu, cuda, cuda:N or mps.") from error
-        self.networks.to(device)
+        self.networks.to(choose_device(device))
         if self.bfloat16 and self.device.type == "cpu":
             # There, the fused kernel's backward pass is slower than plain products of matrices.
             self.choice_model.bert.set_attn_implementation("eager")
