@@ -308,7 +308,9 @@ class BatchScheduler:
             with torch.random.fork_rng(enabled=request.seed is not None):
                 if request.seed is not None:
                     torch.manual_seed(request.seed)
-                request.answer.set_result(request.generate(self._network)[0, len(request.prompt) :].cpu())
+                tokens = request.generate(self._network)[0, len(request.prompt) :].cpu()
+            # Only now is the random state restored, which the caller may go on to use.
+            request.answer.set_result(tokens)
         except Exception as error:
             request.answer.set_exception(error)
 
