@@ -2,11 +2,11 @@
 
 import os
 import shutil
-import threading
 
 import pytest
 
 from shopfloor.agents import AgentError, SamplingParams, SetupError, TransformersBackend
+from shopfloor.agents.clock import Clock
 from tests.evaluation.runs import play
 from tests.support import needs
 
@@ -47,7 +47,7 @@ def test_with_no_temperature_a_model_samples_as_its_own_settings_say(model, tmp_
 def test_a_greedy_request_that_is_repeated_is_computed_once(model):
     backend = TransformersBackend(model)
     passes = []
-    backend._network.register_forward_hook(lambda *_: passes.append(1))
+    backend._scheduler._network.register_forward_hook(lambda *_: passes.append(1))
     first, again = (backend.complete(HELLO, SamplingParams(0, 6)) for _ in range(2))
     assert (again, len(passes)) == (first, 6)
     assert backend.complete(HELLO, SamplingParams(0, 4)).completion_tokens == 4
@@ -55,11 +55,10 @@ def test_a_greedy_request_that_is_repeated_is_computed_once(model):
     assert len(passes) == 6 + 4 + 4
 
 
-def test_a_reply_that_was_cancelled_is_not_given_again(model):
+def test_a_reply_that_was_stopped_is_not_given_again(model):
     backend = TransformersBackend(model)
-    stop = threading.Event()
-    stop.set()
-    assert backend._complete(HELLO, SamplingParams(0, 6), (), stop).completion_tokens == 1
+    with Clock(0).as_current():
+        assert backend.complete(HELLO, SamplingParams(0, 6)).completion_tokens == 1
     assert backend.complete(HELLO, SamplingParams(0, 6)).completion_tokens == 6
 
 

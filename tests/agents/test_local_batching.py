@@ -142,7 +142,7 @@ def test_requests_join_a_batch_as_others_leave_it(model):
 
 
 def test_only_the_new_part_of_a_prompt_is_encoded(model):
-    requests = [(text, exactly(1)) for text in ("a b c d", "a b c d e f", "a b g", "a b c d e f", "h")]
+    requests = [(text, exactly(1)) for text in ("a b c d", "a b c d e f", "a b g", "a b c d e", "h")]
     model.require_expected(requests, model.ask_together(requests))
     assert [tokens for _, tokens in model.passes] == [4, 2, 1, 1, 1]
 
@@ -184,7 +184,7 @@ def test_a_batch_that_does_not_fit_is_answered_one_by_one_and_later_ones_are_sma
     assert 1 < model.most_rows <= 4
     most_rows = 0
     with pytest.raises(SetupError, match="ran out of memory"):
-        asyncio.run(model.ask(*requests[0]))
+        asyncio.run(model.ask(*requests[1]))
 
 
 def test_memory_is_bounded(tmp_path, monkeypatch):

@@ -49,12 +49,19 @@ class GenerationRequest:
     seed: int | None
     clock: Clock
     answer: Future[torch.Tensor] = field(default_factory=Future)
+    # Whether it was answered in full, and not stopped by its caller or its clock.
+    is_whole: bool = False
     _is_cancelled: bool = False
 
     def cancel(self) -> None:
         """Leave the queue, or stop after the next token."""
         self._is_cancelled = True
         self.answer.cancel()
+
+    def finish(self, tokens: torch.Tensor) -> None:
+        """Answer it with what follows the prompt in these tokens."""
+        self.is_whole = not self._must_stop()
+        self.answer.set_result(tokens[len(self.prompt) :].cpu())
 
     def generate(self, network: Any, **more: Any) -> Any:
         """Call the network's `generate` with this request."""
@@ -137,7 +144,7 @@ class _Row:
                 token = scores.argmax(-1, keepdim=True)
             self.tokens = torch.cat([self.tokens, token], dim=1)
             if self._criteria(self.tokens, None).item():
-                self.request.answer.set_result(self.tokens[0, len(self.request.prompt) :].cpu())
+                self.request.finish(self.tokens[0])
         except Exception as error:
             self.request.answer.set_exception(error)
 
@@ -198,6 +205,7 @@ class BatchScheduler:
         self._token_bytes = 0
         self._prefixes = PrefixCache(self._max_bytes)
         self._batch = _Batch(network)
+        self._recent_greedy: list[GenerationRequest] = []
         self._worker = ThreadPoolExecutor(1, "shopfloor-model")
         # The lock guards the three fields below it.
         self._lock = threading.Lock()
@@ -241,11 +249,23 @@ class BatchScheduler:
             request = self._waiting.popleft()
             self._served_clock = request.clock
         self._update_pauses()
-        if request.answer.set_running_or_notify_cancel():
+        if request.answer.set_running_or_notify_cancel() and not self._answer_if_repeated(request):
             self._start(request)
         with self._lock:
             self._served_clock = None
         self._update_pauses()
+
+    def _answer_if_repeated(self, request: GenerationRequest) -> bool:
+        """Answer a greedy request as before. Under a template, a model that is stuck gets one prompt in every turn."""
+        if request.options.get("do_sample") is not False:
+            return False
+        recent = [each for each in self._recent_greedy[-_MAX_ROWS:] if each.is_whole or not each.answer.done()]
+        self._recent_greedy = [*recent, request]
+        for each in recent:
+            if each.is_whole and each.options == request.options and torch.equal(each.prompt, request.prompt):
+                request.finish(torch.cat([request.prompt, each.answer.result()]))
+                return True
+        return False
 
     def _start(self, request: GenerationRequest) -> None:
         row = None
@@ -308,9 +328,9 @@ class BatchScheduler:
             with torch.random.fork_rng(enabled=request.seed is not None):
                 if request.seed is not None:
                     torch.manual_seed(request.seed)
-                tokens = request.generate(self._network)[0, len(request.prompt) :].cpu()
+                tokens = request.generate(self._network)[0]
             # Only now is the random state restored, which the caller may go on to use.
-            request.answer.set_result(tokens)
+            request.finish(tokens)
         except Exception as error:
             request.answer.set_exception(error)
 
