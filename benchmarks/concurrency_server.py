@@ -1,6 +1,7 @@
 """An OpenAI-compatible server that waits before each reply, and shops by a fixed script.
 
-It prints its port. When its input ends, it prints the seconds from the first request to the last reply.
+It prints its port. When its input ends, it prints the seconds from the first request to the last reply, and the
+number of replies.
 It is kept light, since it shares the cores with the run that is measured.
 """
 
@@ -15,6 +16,7 @@ import msgspec
 import uvloop
 
 PRODUCT = re.compile(r"click\[[a-z0-9]{10}\]")
+COMPLETION = {"id": "reply", "object": "chat.completion", "created": 0, "model": "waiting"}
 HEAD = b"HTTP/1.1 200 OK\r\nContent-Type: application/json\r\nContent-Length: %d\r\n\r\n"
 
 
@@ -41,10 +43,11 @@ class Conversation(asyncio.Protocol):
     def on_message_complete(self):
         self.moments.append(arrival := time.perf_counter())
         action = next_action(msgspec.json.decode(self.request)["messages"], self.turns)
-        choice = {"message": {"role": "assistant", "content": action}, "finish_reason": "stop"}
+        choice = {"index": 0, "message": {"role": "assistant", "content": action}, "finish_reason": "stop"}
         usage = {"prompt_tokens": len(self.request) // 4, "completion_tokens": 8}
+        usage["total_tokens"] = sum(usage.values())
         self.request.clear()
-        self.reply_at(arrival + self.wait, msgspec.json.encode({"choices": [choice], "usage": usage}))
+        self.reply_at(arrival + self.wait, msgspec.json.encode(COMPLETION | {"choices": [choice], "usage": usage}))
 
     def reply_at(self, moment, body):
         # The loop's timers count whole milliseconds, and no reply may leave early.
@@ -60,7 +63,7 @@ async def serve(wait, turns):
     server = await loop.create_server(lambda: Conversation(wait, turns, moments), "127.0.0.1", 0, backlog=1024)
     print(server.sockets[0].getsockname()[1], flush=True)
     await asyncio.to_thread(sys.stdin.read)
-    print(moments[-1] - moments[0] if moments else 0)
+    print(moments[-1] - moments[0] if moments else 0, len(moments) // 2)
 
 
 if __name__ == "__main__":

@@ -9,7 +9,6 @@ from pathlib import Path
 from statistics import median
 
 from benchmarks.contenders import Shopfloor, catalogue_of
-from benchmarks.long_runs import costs, speed_rows
 from benchmarks.measuring import ROOT
 from benchmarks.speed import replay, write_episodes
 from benchmarks.speed_report import FULL, SMALL, table
@@ -55,14 +54,8 @@ def tagging_rows(shops, work):
     yield ["Titles with the same nouns", len(before["nouns"]), same, same / len(before["nouns"])]
 
 
-def run_rows(shops, work, passes):
-    yield from speed_rows(*shops, work / "long-run", passes, cpu_time=False)
-    peaks = [peak for _, peak in costs(shops[1], work / "long-run", 10, cpu_time=False).values()]
-    yield ["Peak MB of any command at 50,000 episodes", "not run", max(peaks), ""]
-
-
 def main():
-    parts = ["small", "full", "tagging", "runs"]
+    parts = ["small", "full", "tagging"]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--peer-python", type=Path, required=True, help="a Python that has the released shopfloor")
     parser.add_argument("--work", type=Path, default=Path("benchmark_results/release"), help="for data and results")
@@ -76,7 +69,6 @@ def main():
         "small": lambda: small_rows(shops_of(work, SMALL, peer), episodes, args.passes),
         "full": lambda: full_rows(shops_of(work, FULL, peer), episodes, args.passes),
         "tagging": lambda: tagging_rows(shops_of(work, FULL, peer), work),
-        "runs": lambda: run_rows(shops_of(work, SMALL, peer), work, args.passes),
     }
     print(table(["Measure", "The release", "This one", "Ratio"], [row for part in args.parts for row in rows[part]()]))
 

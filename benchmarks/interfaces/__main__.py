@@ -1,7 +1,7 @@
 """The CPU time of a step through each interface, and of each command, beside the bare shop's in the same run.
 
 The tables put the worst gap first. `--parts` and `--workloads` choose what is measured, and the rest keeps its last
-results. It needs Linux, `../shared`, Chromium, and the extras `bench`, `browser`, `mcp` and `train`.
+results. It needs Linux, `../shared`, Chromium, and the extras `bench`, `browser`, `mcp`, `tables` and `train`.
 """
 
 import argparse
@@ -13,7 +13,8 @@ from pathlib import Path
 from statistics import median
 from typing import NamedTuple
 
-from benchmarks.interfaces.workloads import WORKLOADS, shop_settings, write_scripts
+from benchmarks.interfaces.commands import COMMANDS, time_commands
+from benchmarks.interfaces.workloads import WORKLOADS, open_shop, save_scripts, scripts_of, shop_settings
 from benchmarks.measuring import measure
 from benchmarks.speed_report import figure, table
 
@@ -93,9 +94,54 @@ def steps_table(results):
     return table(["A step through", *(WORKLOADS[name].label for name in workloads)], rows)
 
 
+def commands_table(results):
+    """A row for each command, and a column for each workload.
+
+    A cell has the CPU seconds at the two sizes, and the ratio of the larger to the bare shop's time for the same steps.
+    """
+    workloads = [name for name in WORKLOADS if name in results]
+
+    def cell(usual, large):
+        seconds = f"{usual['cpu_s']:.1f}, {large['cpu_s']:.1f}"
+        return f"{seconds} ({large['cpu_s'] / large['bare_s']:.0f}×)" if "bare_s" in large else seconds
+
+    def at_the_large_size(name):
+        return [measured[name][-1] for measured in results.values() if name in measured]
+
+    def worst_gap(name):
+        return max((each["cpu_s"] / each.get("bare_s", math.inf), each["cpu_s"]) for each in at_the_large_size(name))
+
+    rows = []
+    for name in sorted({name for measured in results.values() for name in measured}, key=worst_gap, reverse=True):
+        cells = [cell(*results[workload][name]) if name in results[workload] else "" for workload in workloads]
+        rows.append([f"`{name}`", *cells, max(each["peak_mb"] for each in at_the_large_size(name))])
+    return table(["Command", *(WORKLOADS[name].label for name in workloads), "Peak MB"], rows)
+
+
+def measure_workload(name, args, results):
+    """Add what the arguments ask for on one workload to the results."""
+    workload = WORKLOADS[name]
+    interfaces = [part for part in args.parts if part in INTERFACES and workload.suite in INTERFACES[part].suites]
+    # A command draws its own episodes, and an import needs no shop, so one workload is enough for it.
+    commands = [part for part in args.parts if part in COMMANDS and (part != "import" or name == "classic")]
+    if workload.episodes != "drawn":
+        commands = []
+    if not interfaces and not commands:
+        return
+    print(f"Timing {workload.label}", file=sys.stderr)
+    settings = shop_settings(workload, args.work, args.large_products)
+    if interfaces:
+        scripts = scripts_of(workload, open_shop(settings), args.seed)
+        path = save_scripts(args.work / f"scripts-{name}.json", settings, scripts)
+        results["steps"].setdefault(name, {}).update(time_steps(path, settings, interfaces, args.rounds))
+    if commands:
+        measured = time_commands(settings, commands, args.episodes, args.seed, args.work / "commands")
+        results["commands"].setdefault(name, {}).update(measured)
+
+
 def main():
     """Measure the chosen parts, save them beside the earlier results, and print all."""
-    parts = [*INTERFACES]
+    parts = [*INTERFACES, *COMMANDS]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--parts", nargs="*", default=parts, choices=parts, help="none prints the last results")
     parser.add_argument("--workloads", nargs="+", default=list(WORKLOADS), choices=WORKLOADS)
@@ -103,23 +149,17 @@ def main():
     parser.add_argument("--rounds", type=int, default=3, help="the median counts")
     parser.add_argument("--seed", type=int, default=0, help="draws the tasks and the detours")
     parser.add_argument("--large-products", type=int, default=100_000, help="the size of the large catalogue")
+    parser.add_argument("--episodes", type=int, default=200, help="the usual size of a command's input")
     args = parser.parse_args()
-    work = args.work.absolute()
-    work.mkdir(parents=True, exist_ok=True)
-    os.environ["SHOPFLOOR_HOME"] = str(work / "home")
-    saved = work / "interfaces.json"
-    results = json.loads(saved.read_text()) if saved.exists() else {"steps": {}}
+    args.work = args.work.absolute()
+    args.work.mkdir(parents=True, exist_ok=True)
+    os.environ["SHOPFLOOR_HOME"] = str(args.work / "home")
+    saved = args.work / "interfaces.json"
+    results = json.loads(saved.read_text()) if saved.exists() else {"steps": {}, "commands": {}}
     for name in args.workloads:
-        workload = WORKLOADS[name]
-        interfaces = [part for part in args.parts if part in INTERFACES and workload.suite in INTERFACES[part].suites]
-        if interfaces:
-            print(f"Timing steps: {workload.label}", file=sys.stderr)
-            settings = shop_settings(workload, work, args.large_products)
-            scripts = work / f"scripts-{name}.json"
-            write_scripts(scripts, workload, settings, args.seed)
-            results["steps"].setdefault(name, {}).update(time_steps(scripts, settings, interfaces, args.rounds))
-            saved.write_text(json.dumps(results, indent=1))
-    print(steps_table(results["steps"]))
+        measure_workload(name, args, results)
+        saved.write_text(json.dumps(results, indent=1))
+    print(steps_table(results["steps"]), commands_table(results["commands"]), sep="\n\n")
 
 
 if __name__ == "__main__":

@@ -127,19 +127,22 @@ def drawn_scripts(shop, count, detour, seed):
     return scripts
 
 
-def write_scripts(path, workload, settings, seed):
-    """Save a workload's shop and episodes, for the processes that time them."""
-    shop = open_shop(settings)
+def scripts_of(workload, shop, seed):
+    """A workload's episodes."""
     if workload.episodes == "recorded":
-        scripts = recorded_scripts(shop)
-    elif workload.episodes == "long":
-        scripts = drawn_scripts(shop, LONG_EPISODES, detour=95, seed=seed)
-    else:
-        scripts = drawn_scripts(shop, DRAWN_EPISODES, detour=5, seed=seed)
+        return recorded_scripts(shop)
+    if workload.episodes == "long":
+        return drawn_scripts(shop, LONG_EPISODES, detour=95, seed=seed)
+    return drawn_scripts(shop, DRAWN_EPISODES, detour=5, seed=seed)
+
+
+def save_scripts(path, settings, scripts):
+    """Save a shop's settings and some episodes, for the processes that time them."""
     path.write_text(json.dumps({"settings": settings, "scripts": scripts}))
+    return path
 
 
 def read_scripts(path):
-    """The settings and the episodes that `write_scripts` saved."""
+    """The settings and the episodes that `save_scripts` saved."""
     saved = json.loads(Path(path).read_text())
     return saved["settings"], [Script(*script) for script in saved["scripts"]]
