@@ -57,8 +57,11 @@ def measure_once(harness, python, wait, turns, args):
         measured = measure(command, env={"WAITING_API_KEY": "none"}, cwd=folder)
         cpu = sum(os.times()[2:4]) - began
         playing, replies = server.communicate()[0].split()
-    if int(replies) != args.episodes * turns:
-        sys.exit(f"{harness} asked for {replies} replies, not {args.episodes * turns}:\n{measured.output[-3000:]}")
+    # shopfloor sends a few more requests, which check that the server does not cut long prompts.
+    if int(replies) < args.episodes * turns:
+        sys.exit(
+            f"{harness} asked for {replies} replies, and the episodes need {args.episodes * turns}:\n{measured.output[-3000:]}"
+        )
     return float(playing), measured.seconds, cpu, measured.peak_mb
 
 

@@ -1,9 +1,11 @@
 """A batch of verl-agent's own env manager, on the shop that it vendors and on shopfloor, with its workers' memory.
 
-Both Pythons need Ray, at the same version, and torch, gym, OmegaConf and psutil. The checkout is copied, not changed.
+One Python runs both. It needs the vendored shop's requirements, Ray, OmegaConf, psutil and shopfloor. The checkout is
+copied, not changed.
 """
 
 import argparse
+import os
 import shutil
 import sys
 from pathlib import Path
@@ -38,7 +40,7 @@ def with_its_own_shop(work, catalogue, python, checkout):
     folder = fresh_copy(checkout, work / "vendored")
     for part in ("data", "search_engine/indexes"):
         (folder / VENDORED / part).symlink_to(shop.folder / part)
-    return {"PYTHONPATH": folder}
+    return {"PYTHONPATH": f"{folder / VENDORED}{os.pathsep}{folder}"}
 
 
 def with_shopfloor(work, catalogue, checkout):
@@ -54,23 +56,22 @@ def with_shopfloor(work, catalogue, checkout):
 def main():
     """Play the same batches on both shops, one after the other, and print the table."""
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--peer-python", type=Path, required=True, help="a Python for the vendored shop")
+    parser.add_argument("--peer-python", type=Path, required=True, help="the Python of verl-agent")
     parser.add_argument("--peer-folder", type=Path, required=True, help="a checkout of verl-agent or of a fork")
-    parser.add_argument("--python", type=Path, default=sys.executable, help="a Python that has shopfloor")
     parser.add_argument("--work", type=Path, default=Path("benchmark_results/verl-agent"), help="for the copies")
     parser.add_argument("--groups", type=int, default=2, help="verl-agent's train_batch_size")
     parser.add_argument("--group-size", type=int, default=8, help="the workers that get the same task")
     parser.add_argument("--batches", type=int, default=5, help="the median counts")
     args = parser.parse_args()
     work = args.work.absolute()
-    peer_python = args.peer_python.absolute()
+    python = args.peer_python.absolute()
     catalogue = catalogue_of(work, SMALL)
     driver = [ROOT / "benchmarks" / "verl_agent_batch.py", args.groups, args.group_size, args.batches]
     sides = [
-        (peer_python, with_its_own_shop(work, catalogue, peer_python, args.peer_folder)),
-        (args.python.absolute(), with_shopfloor(work, catalogue, args.peer_folder)),
+        with_its_own_shop(work, catalogue, python, args.peer_folder),
+        with_shopfloor(work, catalogue, args.peer_folder),
     ]
-    theirs, ours = (measure([python, *driver], env=env | LOCAL_RAY, cwd=work).result for python, env in sides)
+    theirs, ours = (measure([python, *driver], env=env | LOCAL_RAY, cwd=work).result for env in sides)
     rows = [[name, theirs[key], ours[key], f"1/{figure(theirs[key] / ours[key])}"] for key, name in MEASURES.items()]
     print(table([f"{ours['workers']} workers", "The vendored shop", "shopfloor", "Ratio"], rows))
     if theirs["digest"] != ours["digest"]:

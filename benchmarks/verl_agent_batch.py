@@ -1,4 +1,4 @@
-"""Batches of verl-agent's own env manager, on whichever shop its workers import. It runs on Python 3.8 and later.
+"""Batches of verl-agent's own env manager, on whichever shop its workers import.
 
 `benchmarks.verl_agent` starts it, with a copy of verl-agent on the path. It prints one line of JSON last.
 """
