@@ -58,10 +58,9 @@ def measure_once(harness, python, wait, turns, args):
         cpu = sum(os.times()[2:4]) - began
         playing, replies = server.communicate()[0].split()
     # shopfloor sends a few more requests, which check that the server does not cut long prompts.
-    if int(replies) < args.episodes * turns:
-        sys.exit(
-            f"{harness} asked for {replies} replies, and the episodes need {args.episodes * turns}:\n{measured.output[-3000:]}"
-        )
+    needed = args.episodes * turns
+    if int(replies) < needed:
+        sys.exit(f"{harness} asked for {replies} replies, and the episodes need {needed}:\n{measured.output[-3000:]}")
     return float(playing), measured.seconds, cpu, measured.peak_mb
 
 
