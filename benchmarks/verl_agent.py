@@ -19,9 +19,16 @@ VENDORED = Path("agent_system/environments/env_package/webshop/webshop")
 LOCAL_RAY = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": 0, "RAY_USAGE_STATS_ENABLED": 0, "RAY_enable_metrics_collection": 0}
 MEASURES = {
     "batch_s": "A batch of 15 turns, s",
+    "batch_cpu_s": "A batch of 15 turns, CPU s",
     "start_s": "Starting the workers, s",
+    "start_cpu_s": "Starting the workers, CPU s",
     "pss_mb": "Memory of all the workers (PSS), MB",
 }
+
+
+def search_path(*folders):
+    """A PYTHONPATH of these folders, and then of the benchmarks."""
+    return os.pathsep.join(map(str, [*folders, ROOT]))
 
 
 def fresh_copy(checkout, folder):
@@ -40,7 +47,7 @@ def with_its_own_shop(work, catalogue, python, checkout):
     folder = fresh_copy(checkout, work / "vendored")
     for part in ("data", "search_engine/indexes"):
         (folder / VENDORED / part).symlink_to(shop.folder / part)
-    return {"PYTHONPATH": f"{folder / VENDORED}{os.pathsep}{folder}"}
+    return {"PYTHONPATH": search_path(folder / VENDORED, folder)}
 
 
 def with_shopfloor(work, catalogue, checkout):
@@ -50,7 +57,7 @@ def with_shopfloor(work, catalogue, checkout):
         shop.build()
     folder = fresh_copy(checkout, work / "moved")
     shutil.rmtree(folder / VENDORED / "web_agent_site")
-    return shop.env | {"PYTHONPATH": folder}
+    return shop.env | {"PYTHONPATH": search_path(folder)}
 
 
 def main():
@@ -66,7 +73,7 @@ def main():
     work = args.work.absolute()
     python = args.peer_python.absolute()
     catalogue = catalogue_of(work, SMALL)
-    driver = [ROOT / "benchmarks" / "verl_agent_batch.py", args.groups, args.group_size, args.batches]
+    driver = ["-m", "benchmarks.verl_agent_batch", args.groups, args.group_size, args.batches]
     sides = [
         with_its_own_shop(work, catalogue, python, args.peer_folder),
         with_shopfloor(work, catalogue, args.peer_folder),

@@ -15,6 +15,8 @@ import ray
 from agent_system.environments import make_envs
 from omegaconf import OmegaConf
 
+from benchmarks.measuring import cpu_seconds
+
 # verl-agent's own step limit for WebShop.
 TURNS = 15
 
@@ -42,6 +44,22 @@ def play_batch(manager, generator, digest):
     digest.update(json.dumps([float(info["task_score"]) for info in infos]).encode())
 
 
+def timed(job):
+    """What a job returns, its seconds by the clock, and the CPU seconds of this process, Ray and the workers."""
+    cpu = cpu_seconds()
+    began = time.perf_counter()
+    returned = job()
+    return returned, time.perf_counter() - began, cpu_seconds() - cpu
+
+
+def start_workers(config):
+    """The managers of training and of validation, once all their workers answer."""
+    managers = make_envs(config)
+    for manager in managers:
+        manager.reset(None)
+    return managers
+
+
 def workers_memory():
     """The number of env workers, and the sum of their proportional set sizes, which counts shared pages once."""
     workers = [each for each in psutil.Process().children(recursive=True) if each.name().startswith("ray::Webshop")]
@@ -64,18 +82,18 @@ def main():
     }
     config = OmegaConf.create({"env": env, "data": {"train_batch_size": args.groups, "val_batch_size": 1}})
     ray.init("local", include_dashboard=False, object_store_memory=200_000_000, log_to_driver=False)
-    began = time.perf_counter()
-    training, validation = make_envs(config)
-    training.reset(None)
-    start_s = time.perf_counter() - began
+    (training, validation), start_s, start_cpu_s = timed(lambda: start_workers(config))
     generator = random.Random(0)
     digest = hashlib.sha256()
-    seconds = []
-    for _ in range(args.batches):
-        began = time.perf_counter()
-        play_batch(training, generator, digest)
-        seconds.append(time.perf_counter() - began)
-    found = {"start_s": start_s, "batch_s": median(seconds), "digest": digest.hexdigest(), **workers_memory()}
+    batches = [timed(lambda: play_batch(training, generator, digest)) for _ in range(args.batches)]
+    found = {
+        "start_s": start_s,
+        "start_cpu_s": start_cpu_s,
+        "batch_s": median(seconds for _, seconds, _ in batches),
+        "batch_cpu_s": median(cpu for _, _, cpu in batches),
+        "digest": digest.hexdigest(),
+        **workers_memory(),
+    }
     training.close()
     validation.close()
     ray.shutdown()
