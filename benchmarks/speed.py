@@ -37,14 +37,14 @@ def replay(contender, size, episodes, *flags):
     return contender.run(ROOT / "benchmarks" / "replay.py", "time", episodes, *adapted, *flags).result
 
 
-def measurements(size, parts, work, peer):
+def measurements(size, parts, work, peer, clock_flags):
     """Each measurement at one size, by name, as it is made."""
     catalogue = catalogue_of(work, size)
     ours = Shopfloor(work, catalogue)
     if "shopfloor" in parts or not ours.pack.exists():
         built = ours.build_and_tag()
         episodes = write_episodes(work / "all.jsonl.gz")
-        passes = [replay(ours, size, episodes) for _ in range(PASSES)]
+        passes = [replay(ours, size, episodes, *clock_flags) for _ in range(PASSES)]
         timed = {key: median(each[key] for each in passes) for key in passes[0]}
         yield "shopfloor", built | timed
     if "probes" in parts and size == FULL:
@@ -57,7 +57,7 @@ def measurements(size, parts, work, peer):
         original = Original(work, catalogue, *peer)
         built = original.build()
         episodes = write_episodes(work / "some.jsonl.gz", every=ORIGINAL_TAKES_EVERY)
-        yield "original", built | replay(original, size, episodes)
+        yield "original", built | replay(original, size, episodes, *clock_flags)
 
 
 def find_checkout(python):
@@ -72,7 +72,9 @@ def main():
     parser.add_argument("--work", type=Path, default=Path("benchmark_results/speed"), help="for data and results")
     parser.add_argument("--sizes", type=int, nargs="+", default=SIZES, choices=SIZES)
     parser.add_argument("--parts", nargs="+", default=PARTS, choices=PARTS, help="others keep their last results")
+    parser.add_argument("--cpu-time", action="store_true", help="time steps by the CPU, for a busy machine")
     args = parser.parse_args()
+    clock_flags = ["--cpu-time"] if args.cpu_time else []
     if not SHARED.exists():
         parser.error(f"the data and the recordings are expected in {SHARED}")
     peer = None
@@ -86,7 +88,7 @@ def main():
     saved = work / "results.json"
     results = json.loads(saved.read_text()) if saved.exists() else {}
     for size in args.sizes:
-        for name, result in measurements(size, args.parts, work, peer):
+        for name, result in measurements(size, args.parts, work, peer, clock_flags):
             print(f"{size:,} products, {name}: {json.dumps(result)}", file=sys.stderr)
             results.setdefault(str(size), {})[name] = result
             saved.write_text(json.dumps(results, indent=1))
