@@ -54,7 +54,7 @@ def measure_once(harness, python, wait, turns, args):
         address = f"http://127.0.0.1:{int(server.stdout.readline())}/v1"
         command = HARNESSES[harness](python, address, settings | {"style": "actions"}, args.concurrency)
         began = sum(os.times()[2:4])
-        measured = measure(command, env={"WAITING_API_KEY": "none"}, cwd=folder)
+        measured = measure(command, env={"WAITING_API_KEY": "none"}, cwd=folder, sample_memory=True)
         cpu = sum(os.times()[2:4]) - began
         playing, replies = server.communicate()[0].split()
     # shopfloor sends a few more requests, which check that the server does not cut long prompts.

@@ -40,19 +40,19 @@ class Shopfloor:
         self.pack = work / "home" / "packs" / f"{catalogue.name}.pack"
         self.env = {"SHOPFLOOR_HOME": work / "home", "SHOPFLOOR_PROFILE": catalogue.name, "SHOPFLOOR_TAGGER": TAGGER}
 
-    def run(self, *arguments):
-        return measure([self.python, *arguments], env=self.env)
+    def run(self, *arguments, **options):
+        return measure([self.python, *arguments], env=self.env, **options)
 
     def build(self, *flags):
         name, products, attributes, instructions = self.catalogue
         files = ["--products", products, "--attributes", attributes, "--instructions", instructions]
-        built = self.run("-m", "shopfloor", "data", "import", name, *files, "--workers", 2, *flags)
+        built = self.run("-m", "shopfloor", "data", "import", name, *files, "--workers", 2, *flags, sample_memory=True)
         return {"build_s": built.seconds, "build_peak_mb": built.peak_mb, "disk_mb": size_mb(self.pack)}
 
     def build_and_tag(self):
         """What a default import does, with its two parts timed apart."""
         built = self.build("--no-tag")
-        tagged = self.run("-m", "shopfloor", "data", "tag", self.catalogue.name, "--workers", 2)
+        tagged = self.run("-m", "shopfloor", "data", "tag", self.catalogue.name, "--workers", 2, sample_memory=True)
         return built | {"tag_s": tagged.seconds, "tag_peak_mb": tagged.peak_mb, "disk_mb": size_mb(self.pack)}
 
 
@@ -72,8 +72,8 @@ class Original:
             (self.folder / "data" / name).unlink(missing_ok=True)
             (self.folder / "data" / name).symlink_to(file)
 
-    def run(self, *arguments, inside="."):
-        return measure([self.python, *arguments], env={"PYTHONPATH": self.folder}, cwd=self.folder / inside)
+    def run(self, *arguments, inside=".", **options):
+        return measure([self.python, *arguments], env={"PYTHONPATH": self.folder}, cwd=self.folder / inside, **options)
 
     def build(self):
         """Its converter and then its indexer, for the one index that it searches."""
@@ -84,8 +84,8 @@ class Original:
         indexer = "-m pyserini.index.lucene --collection JsonCollection --input resources --index indexes --threads 1"
         stored = "--generator DefaultLuceneDocumentGenerator --storePositions --storeDocvectors --storeRaw"
         stages = [
-            self.run("convert_product_file_format.py", inside="search_engine"),
-            self.run(*indexer.split(), *stored.split(), inside="search_engine"),
+            self.run("convert_product_file_format.py", inside="search_engine", sample_memory=True),
+            self.run(*indexer.split(), *stored.split(), inside="search_engine", sample_memory=True),
         ]
         for folder in resources:
             shutil.rmtree(folder)

@@ -28,7 +28,8 @@ class Measured(NamedTuple):
         return json.loads(self.output.splitlines()[-1])
 
 
-def measure(command, *, env=None, cwd=ROOT):
+def measure(command, *, env=None, cwd=ROOT, sample_memory=False):
+    """Run a command to its end. Sampling its memory takes CPU time from it, so `peak_mb` is 0 unless you ask."""
     command = [str(part) for part in command]
     environment = os.environ | {name: str(value) for name, value in (env or {}).items()}
     # Both shops start from bytecode, as an installed package does.
@@ -37,12 +38,13 @@ def measure(command, *, env=None, cwd=ROOT):
     with tempfile.TemporaryFile("w+") as output, tempfile.TemporaryFile("w+") as errors:
         began = time.perf_counter()
         process = subprocess.Popen(command, env=environment, cwd=cwd, stdout=output, stderr=errors)
-        while process.poll() is None:
+        while sample_memory and process.poll() is None:
             with suppress(psutil.Error):
                 parent = psutil.Process(process.pid)
                 peak = max(peak, sum(each.memory_info().rss for each in [parent, *parent.children(recursive=True)]))
             with suppress(subprocess.TimeoutExpired):
                 process.wait(0.2)
+        process.wait()
         seconds = time.perf_counter() - began
         output.seek(0)
         errors.seek(0)

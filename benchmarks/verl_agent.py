@@ -15,8 +15,13 @@ from benchmarks.measuring import ROOT, measure
 from benchmarks.speed_report import SMALL, figure, table
 
 VENDORED = Path("agent_system/environments/env_package/webshop/webshop")
-# Ray stays on loopback, and sends no statistics.
-LOCAL_RAY = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": 0, "RAY_USAGE_STATS_ENABLED": 0, "RAY_enable_metrics_collection": 0}
+# Ray stays on loopback, sends no statistics, and does not lower the priority of its workers.
+LOCAL_RAY = {
+    "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": 0,
+    "RAY_USAGE_STATS_ENABLED": 0,
+    "RAY_enable_metrics_collection": 0,
+    "RAY_worker_niceness": 0,
+}
 MEASURES = {
     "batch_s": "A batch of 15 turns, s",
     "batch_cpu_s": "A batch of 15 turns, CPU s",
