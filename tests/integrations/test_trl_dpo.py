@@ -25,7 +25,7 @@ def test_the_trainer_learns_from_the_two_answers_and_from_no_page(tmp_path, samp
             return ways[observation.trial - 1][observation.turn]
 
     run = play(tmp_path / "run", agent=Agent, style=style, max_tasks=1, trials=3, max_turns=8)
-    path = export_run(run, "dpo").path
+    path = export_run(run, "dpo", our_prompt=True).path
     save_tiny_shopper(tmp_path / "model", ["No."], [(run.path / "dpo.jsonl").read_text()])
     dataset = load_dataset("json", data_files=path, split="train", cache_dir=str(tmp_path / "cache"))
     config = DPOConfig(tmp_path / "trained", max_steps=1, max_length=None, use_cpu=True, bf16=False, report_to=[])
