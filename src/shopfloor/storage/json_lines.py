@@ -5,8 +5,8 @@ msgspec is several times faster, but refuses lone surrogates, which agents do wr
 
 from __future__ import annotations
 
-import codecs
 import json
+import re
 from typing import TypeVar
 
 import msgspec
@@ -14,7 +14,7 @@ import msgspec
 Value = TypeVar("Value")
 
 _ENCODER = msgspec.json.Encoder(enc_hook=repr)
-_JSON_ESCAPES = "shopfloor.json_escapes"
+_BEYOND_ASCII = re.compile(r"[^\x00-\x7f][^\x00-\x7f]*")
 
 
 def encode_json(value: object) -> bytes:
@@ -23,7 +23,7 @@ def encode_json(value: object) -> bytes:
         data = _ENCODER.encode(value)
     except (UnicodeEncodeError, TypeError):
         return json.dumps(msgspec.to_builtins(value, enc_hook=repr), default=repr, separators=(",", ":")).encode()
-    return data if data.isascii() else data.decode().encode("ascii", _JSON_ESCAPES)
+    return data if data.isascii() else _BEYOND_ASCII.sub(_escape, data.decode()).encode()
 
 
 def decode_json(line: bytes, kind: type[Value]) -> Value:
@@ -34,10 +34,5 @@ def decode_json(line: bytes, kind: type[Value]) -> Value:
         return msgspec.convert(json.loads(line), kind)
 
 
-def _escape(error: UnicodeError) -> tuple[str, int]:
-    """The JSON escapes of some characters beyond ASCII, and the place after them."""
-    assert isinstance(error, UnicodeEncodeError)
-    return json.dumps(error.object[error.start : error.end])[1:-1], error.end
-
-
-codecs.register_error(_JSON_ESCAPES, _escape)
+def _escape(characters: re.Match[str]) -> str:
+    return json.dumps(characters.group())[1:-1]
