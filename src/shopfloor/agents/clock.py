@@ -11,7 +11,8 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext
 from contextvars import ContextVar
 from typing import TypeVar
 
-_SECONDS_BETWEEN_SIGNAL_CHECKS = 0.2
+# On Windows, Ctrl-C cannot end a wait that has no timeout.
+SECONDS_BETWEEN_SIGNAL_CHECKS = 0.2
 
 Value = TypeVar("Value")
 
@@ -88,7 +89,7 @@ def current_clock() -> Clock:
 
 
 def wait_for_result(future: Future[Value]) -> Value:
-    """A future's result. It waits in short turns, since on Windows Ctrl-C cannot end a wait that has no timeout."""
+    """A future's result. Ctrl-C ends the wait on every platform."""
     while not future.done():
-        wait([future], _SECONDS_BETWEEN_SIGNAL_CHECKS)
+        wait([future], SECONDS_BETWEEN_SIGNAL_CHECKS)
     return future.result()

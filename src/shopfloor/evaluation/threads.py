@@ -13,12 +13,10 @@ from functools import partial
 from queue import Empty, SimpleQueue
 from typing import Any, TypeVar
 
+from shopfloor.agents.clock import SECONDS_BETWEEN_SIGNAL_CHECKS
 from shopfloor.agents.errors import CrashError, describe_error
 
 Value = TypeVar("Value")
-
-# On Windows, Ctrl-C cannot end a wait that has no timeout.
-_SECONDS_BETWEEN_SIGNAL_CHECKS = 0.2
 
 
 def run_to_end(coroutine: Coroutine[Any, Any, Value]) -> Value:
@@ -80,7 +78,7 @@ class _CallerThread:
         ending.add_done_callback(lambda _: self.post(lambda: None))
         while not ending.done():
             try:
-                function, answer = self._calls.get(timeout=_SECONDS_BETWEEN_SIGNAL_CHECKS)
+                function, answer = self._calls.get(timeout=SECONDS_BETWEEN_SIGNAL_CHECKS)
             except Empty:
                 continue
             if answer is None:

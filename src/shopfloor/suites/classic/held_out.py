@@ -17,10 +17,14 @@ PRICE_CLAUSE = ", and price lower than"
 _DIGEST_CHARACTERS = 10
 
 
+def without_case_or_quotes(text: str) -> str:
+    """A text as the paper's models read it: in lower case, trimmed, and without quotation marks."""
+    return text.lower().replace('"', "").replace("'", "").strip()
+
+
 def clean_instruction(instruction: str) -> str:
     """An instruction as the paper's search model reads it: in lower case, without quotation marks or a price limit."""
-    text = instruction.lower().replace('"', "").replace("'", "").strip()
-    return text.partition(PRICE_CLAUSE)[0]
+    return without_case_or_quotes(instruction).partition(PRICE_CLAUSE)[0]
 
 
 def instruction_digest(instruction: str) -> str:

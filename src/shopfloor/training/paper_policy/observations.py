@@ -10,6 +10,7 @@ from shopfloor.core.actions import search_for
 from shopfloor.core.nodes import PRODUCT, Group
 from shopfloor.core.page import Page
 from shopfloor.storage.unicode import well_formed
+from shopfloor.suites.classic.held_out import without_case_or_quotes
 
 # Whenever the list of clicks grows beyond the first number, it is cut to its first few and some random others.
 _MOST_CLICKS = 20
@@ -38,8 +39,7 @@ class Choice(NamedTuple):
 
 def cleaned(text: str) -> str:
     """A state or a candidate as it is tokenized: in lower case, and without quotation marks."""
-    text = well_formed(text).lower().replace('"', "").replace("'", "").strip()
-    return text.replace("[sep]", "[SEP]")
+    return without_case_or_quotes(well_formed(text)).replace("[sep]", "[SEP]")
 
 
 def search_choice(page: Page, queries: Sequence[str]) -> Choice:

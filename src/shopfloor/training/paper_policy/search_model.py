@@ -3,16 +3,19 @@
 from __future__ import annotations
 
 import os
-import pickle
 from collections.abc import Sequence
-from typing import Any
-
-import torch
-from safetensors import SafetensorError
+from typing import TYPE_CHECKING, Any
 
 from shopfloor.errors import DataError, require_extra
 from shopfloor.storage.unicode import well_formed
-from shopfloor.suites.classic.held_out import clean_instruction
+from shopfloor.suites.classic.held_out import clean_instruction, without_case_or_quotes
+from shopfloor.training.paper_policy.loading import describe_misfit, expanded, loading
+
+if TYPE_CHECKING:
+    import torch
+else:
+    torch = require_extra("torch", "local")
+transformers = require_extra("transformers", "local")
 
 # What the paper's training starts from, and what it ended with.
 PRETRAINED = "facebook/bart-base"
@@ -38,9 +41,8 @@ class SearchModel:
 
         Only weights are read, never code, and they must be exactly those of the network.
         """
-        transformers = require_extra("transformers", "local")
-        name = os.path.expanduser(name)  # noqa: PTH111 (a name on the Hub is no path)
-        try:
+        name = expanded(os.fspath(name))
+        with loading(f"The search model {name}", "Give the name or the folder of a sequence-to-sequence model."):
             network, report = transformers.AutoModelForSeq2SeqLM.from_pretrained(
                 name,
                 dtype=torch.float32,
@@ -54,17 +56,6 @@ class SearchModel:
             # Without a tokenizer's files, as in the authors' folder, Transformers gives one that knows no word.
             if _knows_no_word(tokenizer) and network.config.model_type == "bart":
                 tokenizer = transformers.AutoTokenizer.from_pretrained(PRETRAINED)
-        except pickle.UnpicklingError as error:
-            raise DataError(
-                f"The search model {name} holds more than weights, and loading it could run code. "
-                "Save it with save_pretrained."
-            ) from error
-        except (OSError, ValueError, RuntimeError, EOFError, SafetensorError) as error:
-            reason = str(error).partition("\n")[0]
-            raise DataError(
-                f"The search model {name} cannot be loaded ({reason}). "
-                "Give the name or the folder of a sequence-to-sequence model."
-            ) from error
         _require_same_keys(name, report)
         if _knows_no_word(tokenizer) or len(tokenizer) > network.get_input_embeddings().num_embeddings:
             raise DataError(f"The search model {name} has no tokenizer that fits it. Save its tokenizer beside it.")
@@ -96,8 +87,7 @@ class SearchModel:
 
     def loss(self, instructions: Sequence[str], queries: Sequence[str]) -> torch.Tensor:
         """The mean cross-entropy of the queries' tokens, each query given the instruction in its place."""
-        cleaned = [query.lower().replace('"', "").replace("'", "").strip() for query in queries]
-        targets = self._encode(cleaned, _QUERY_TOKENS)
+        targets = self._encode([without_case_or_quotes(query) for query in queries], _QUERY_TOKENS)
         labels = targets["input_ids"].masked_fill(targets["attention_mask"] == 0, _IGNORED_LABEL)
         loss: torch.Tensor = self.network(**self._encode_instructions(instructions), labels=labels).loss
         return loss
@@ -125,14 +115,6 @@ def _knows_no_word(tokenizer: Any) -> bool:
 
 def _require_same_keys(name: str, report: dict[str, Any]) -> None:
     """Refuse weights that leave part of the network random. Transformers itself passes over the harmless keys."""
-    faults = {
-        "lacks": report["missing_keys"],
-        "has the unknown": report["unexpected_keys"],
-        "has another shape for": [key for key, *_ in report["mismatched_keys"]],
-    }
-    for fault, keys in faults.items():
-        if keys:
-            more = f" and {len(keys) - 1} more" if len(keys) > 1 else ""
-            raise DataError(
-                f"The search model {name} {fault} {min(keys)}{more}. Check that its weights belong to its config.json."
-            )
+    misshapen = [key for key, *_ in report["mismatched_keys"]]
+    if fault := describe_misfit(report["missing_keys"], report["unexpected_keys"], misshapen):
+        raise DataError(f"The search model {name} {fault}. Check that its weights belong to its config.json.")

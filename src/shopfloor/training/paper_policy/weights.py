@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import pickle
-import struct
 import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -15,6 +13,7 @@ import numpy as np
 from shopfloor.errors import DataError, require_extra
 from shopfloor.training.checkpoint import Arrays, Checkpoint
 from shopfloor.training.paper_policy.choice_model import MARKERS, MOST_TOKENS, ChoiceModel
+from shopfloor.training.paper_policy.loading import describe_misfit, expanded, loading, quietly
 from shopfloor.training.paper_policy.policy import PaperPolicy
 from shopfloor.training.paper_policy.search_model import AUTHORS, SearchModel
 
@@ -23,7 +22,6 @@ if TYPE_CHECKING:
 else:
     torch = require_extra("torch", "local")
 transformers = require_extra("transformers", "local")
-safetensors = require_extra("safetensors", "local")
 
 ENCODER = "bert-base-uncased"
 # As the name of a search model, this stands for none.
@@ -35,7 +33,6 @@ _MAY_BE_LEFT_OVER = ("bert.embeddings.position_ids",)
 _MAY_BE_MISSING = ("bert.pooler.", "linear_3.")
 # In a checkpoint, the arrays with this prefix are the bytes of the models' configs and tokenizers.
 _FILES = "files/"
-_LOADING_ERRORS = (OSError, ValueError, RuntimeError, EOFError, LookupError, struct.error, safetensors.SafetensorError)
 
 
 class AuthorsAgent(NamedTuple):
@@ -56,14 +53,13 @@ AUTHORS_AGENTS = {
 
 def load_search_model(name: str) -> SearchModel | None:
     """The search model of this name or folder, or None for `none`."""
-    with _quietly():
-        return None if name == NO_SEARCH_MODEL else SearchModel.load(name)
+    return None if name == NO_SEARCH_MODEL else SearchModel.load(name)
 
 
 def new_choice_model(encoder: str, *, images: bool) -> ChoiceModel:
     """A pretrained encoder, from the Hub or a folder, under new layers. They are drawn from torch's generator."""
-    with _loading(f"The encoder {encoder}"):
-        name = _expanded(encoder)
+    with loading(f"The encoder {encoder}"):
+        name = expanded(encoder)
         network, report = transformers.AutoModel.from_pretrained(
             name, dtype=torch.float32, weights_only=True, trust_remote_code=False, output_loading_info=True
         )
@@ -92,11 +88,11 @@ def authors_policy(kind: str, choice_model: str | None = None, search_model: str
 def authors_choice_model(agent: AuthorsAgent, source: str) -> ChoiceModel:
     """The choice model in a state dict of the authors' class: a file, a folder, or a repository on the Hub."""
     what = f"The choice model {source}"
-    with _loading(what):
+    with loading(what):
         state = _read_state_dict(_weights_file(source))
     if any(key.startswith(_FILES) for key in state):
         raise DataError(f"{source} is a checkpoint of `shopfloor train`. Give it as --agent, or as --init.")
-    with _loading(f"{ENCODER}, which the authors' choice model is built on,"):
+    with loading(f"{ENCODER}, which the authors' choice model is built on,"):
         tokenizer = transformers.AutoTokenizer.from_pretrained(ENCODER)
         config = transformers.AutoConfig.from_pretrained(ENCODER, vocab_size=len(tokenizer) + len(MARKERS))
     if agent.has_markers:
@@ -133,7 +129,7 @@ def model_files(policy: PaperPolicy) -> Arrays:
     parts = {"choice": [policy.choice_model.bert.config, policy.choice_model.tokenizer]}
     if search := policy.search_model:
         parts["search"] = [search.network.config, search.network.generation_config, search.tokenizer]
-    with tempfile.TemporaryDirectory() as name, _quietly():
+    with tempfile.TemporaryDirectory() as name, quietly():
         folder = Path(name)
         for model, savable in parts.items():
             for part in savable:
@@ -158,7 +154,7 @@ def policy_settings(policy: PaperPolicy) -> dict[str, Any]:
 def policy_of_checkpoint(checkpoint: Checkpoint) -> PaperPolicy:
     """The policy that a checkpoint holds, on the CPU."""
     files = files_in(checkpoint)
-    with tempfile.TemporaryDirectory() as name, _loading(f"The checkpoint {checkpoint.path}"), seeded(0):
+    with tempfile.TemporaryDirectory() as name, loading(f"The checkpoint {checkpoint.path}"), seeded(0):
         for key, content in files.items():
             # Only the last part of a stored name is used, so that nothing is written outside the folder.
             path = Path(name, "search" if key.startswith(f"{_FILES}search/") else "choice", Path(key).name)
@@ -205,7 +201,7 @@ def _weights_file(source: str) -> Path:
     if path.is_file():
         return path
     for name in _WEIGHT_FILES:
-        found = transformers.utils.cached_file(_expanded(source), name, _raise_exceptions_for_missing_entries=False)
+        found = transformers.utils.cached_file(expanded(source), name, _raise_exceptions_for_missing_entries=False)
         if found:
             return Path(found)
     raise FileNotFoundError(f"none of {', '.join(_WEIGHT_FILES)} could be had")
@@ -224,50 +220,9 @@ def _read_state_dict(path: Path) -> dict[str, torch.Tensor]:
 def _misfit(own: Mapping[str, torch.Tensor], given: Mapping[str, torch.Tensor]) -> str | None:
     """How the given weights fail to be those of a network, in words."""
     shared = own.keys() & given.keys()
-    faults = {
-        "lacks": own.keys() - shared,
-        "has the unknown": given.keys() - shared,
-        "has another shape for": {key for key in shared if own[key].shape != given[key].shape},
-        "has numbers that are not finite in": {key for key in shared if not given[key].isfinite().all()},
-    }
-    for fault, keys in faults.items():
-        if keys:
-            more = f" and {len(keys) - 1} more" if len(keys) > 1 else ""
-            return f"{fault} {min(keys)}{more}"
-    return None
-
-
-def _expanded(name: str) -> str:
-    return str(Path(name).expanduser()) if name.startswith("~") else name
-
-
-@contextmanager
-def _loading(what: str) -> Iterator[None]:
-    """A block that reads a model. What goes wrong in it is said of `what`."""
-    try:
-        with _quietly():
-            yield
-    except pickle.UnpicklingError as error:
-        raise DataError(
-            f"{what} holds more than weights, or is damaged, and loading it could run code. "
-            "Save its weights alone, with torch.save(model.state_dict(), path)."
-        ) from error
-    except _LOADING_ERRORS as error:
-        reason = str(error).partition("\n")[0] or "it is empty or cut short"
-        raise DataError(
-            f"{what} cannot be loaded ({reason}). For a name on the Hub, check it and the connection. For a file or a "
-            "folder, copy it again."
-        ) from error
-
-
-@contextmanager
-def _quietly() -> Iterator[None]:
-    """A block without the progress bars of Transformers, which would break into a command's own."""
-    logging = transformers.utils.logging
-    had_bars = logging.is_progress_bar_enabled()
-    logging.disable_progress_bar()
-    try:
-        yield
-    finally:
-        if had_bars:
-            logging.enable_progress_bar()
+    return describe_misfit(
+        missing=own.keys() - shared,
+        unknown=given.keys() - shared,
+        misshapen={key for key in shared if own[key].shape != given[key].shape},
+        not_finite={key for key in shared if not given[key].isfinite().all()},
+    )
