@@ -87,13 +87,13 @@ def fine_tune(model, turns, steps, folder):
 
 
 def main():
-    """Make the data, train, and play the test tasks with the tuned model and with the rule."""
-    parser = argparse.ArgumentParser(description=__doc__)
+    """Make the data, train, and play the test tasks with the rule and with the model before and after."""
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.ArgumentDefaultsHelpFormatter)
     parser.add_argument("--model", default="HuggingFaceTB/SmolLM2-135M-Instruct", help="a name or a folder")
     parser.add_argument("--per-product", type=int, default=2, help="the most training tasks of one product")
-    parser.add_argument("--steps", type=int, default=-1, help="optimizer steps; by default, one pass over the turns")
+    parser.add_argument("--steps", type=int, default=-1, help="optimizer steps, or -1 for one pass over the turns")
     parser.add_argument("--max-tasks", type=int, default=100, help="the first tasks of each test split")
-    parser.add_argument("--output", type=Path, default=Path("tuned"))
+    parser.add_argument("--output", type=Path, default=Path("tuned"), help="a new folder for all that is written")
     flags = parser.parse_args()
 
     turns = teachers_turns(spread_tasks(flags.per_product), flags.output)
@@ -102,9 +102,14 @@ def main():
     fine_tune(flags.model, turns, flags.steps, folder)
     print(f"Training took {(time.process_time() - start) / 3600:.2f} hours of CPU.")
 
-    tuned = {"model": str(folder), "provider": "local", "temperature": 0, "max_tokens": 96, **PROMPT}
+    local = {"provider": "local", "temperature": 0, "max_tokens": 96, "concurrency": 16, **PROMPT}
+    agents = {
+        "rule": {"agent": "rule"},
+        "untuned": {"model": flags.model, **local},
+        "tuned": {"model": str(folder), **local},
+    }
     for protocol in ("holdout", "natural"):
-        for name, agent in {"rule": {"agent": "rule"}, "tuned": tuned}.items():
+        for name, agent in agents.items():
             output = flags.output / f"{protocol}-{name}"
             run = shopfloor.evaluate(**agent, name=name, protocol=protocol, max_tasks=flags.max_tasks, output=output)
             print(f"{protocol}, {name}: {run}")

@@ -49,10 +49,9 @@ def test_the_recipe_trains_and_then_plays_with_the_prompts_of_its_data(
     before, after = (load_file(folder / "model.safetensors") for folder in (tmp_path / "tiny", output / "model"))
     assert not before["lm_head.weight"].equal(after["lm_head.weight"])
     for protocol in ("holdout", "natural"):
-        rule, tuned = (shopfloor.open_run(output / f"{protocol}-{name}") for name in ("rule", "tuned"))
-        assert rule.complete
-        assert tuned.complete
-        assert [row["task_id"] for row in tuned.episodes()] == [row["task_id"] for row in rule.episodes()]
+        runs = [shopfloor.open_run(output / f"{protocol}-{name}") for name in ("rule", "untuned", "tuned")]
+        assert all(run.complete for run in runs)
+        assert len({tuple(row["task_id"] for row in run.episodes()) for run in runs}) == 1
     played = chats(output / "holdout-tuned")
     assert played[0][-1]["content"] == "search[patio lantern]"
     rows = recipe["teachers_turns"](shop.split("test")[:1], tmp_path / "same-task")
