@@ -10,9 +10,9 @@ from shopfloor.core.nodes import BUTTON, OPTION, PRODUCT, Block, Group, Link, No
 from shopfloor.core.page import Page
 from shopfloor.data.product import Product, price_label
 from shopfloor.storefront.offers import Offer
-from shopfloor.storefront.rules import after_click
+from shopfloor.storefront.rules import after_click, chooses_option, with_option
 from shopfloor.storefront.state import START, SUB_PAGES, State
-from shopfloor.storefront.urls import picture_path, reported_url, site_path
+from shopfloor.storefront.urls import options_part, picture_path, reported_url, site_path
 
 RESULTS_PER_PAGE = 10
 BACK, PREVIOUS, NEXT = (Node(text, BUTTON) for text in ("Back to Search", "< Prev", "Next >"))
@@ -29,11 +29,12 @@ _SEARCH_FORM = Block("search", [Node("Search", BUTTON)])
 class ClassicPage(Page):
     """A page whose address holds its whole state, as in the original."""
 
-    __slots__ = ("state",)
+    __slots__ = ("_path_stem", "state")
 
     def __init__(self, state: State, blocks: list[Block]) -> None:
         super().__init__(state.view, blocks, has_search_bar=state.view == START)
         self.state = state
+        self._path_stem = ""
 
     @property
     def url(self) -> str:
@@ -49,6 +50,10 @@ class ClassicPage(Page):
         return (node.group, node.text) in self.state.options
 
     def link(self, node: Node) -> Link:
+        if chooses_option(node):
+            # A page has dozens of these, and their paths differ from its own only in the last part.
+            self._path_stem = self._path_stem or site_path(self.state).rpartition("/")[0]
+            return Link(f"{self._path_stem}/{options_part(with_option(self.state.options, node))}")
         return Link(site_path(after_click(self.state, node)), "post" if self.has_search_bar else "get")
 
 

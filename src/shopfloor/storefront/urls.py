@@ -21,9 +21,14 @@ def reported_url(state: State) -> str:
 
 def site_path(state: State) -> str:
     """The path at which the site serves a state's page."""
-    # The options are written as Python prints a dict. A page's links differ in one, so each is escaped by itself.
-    options = f"%7B{'%2C%20'.join(map(_option_part, state.options))}%7D" if state.options else "%7B%7D"
+    options = options_part(state.options) if state.options else "%7B%7D"
     return _path(state, path_part(state.session), path_part(state.asin or ""), _query_part(state.query), options)
+
+
+def options_part(options: tuple[tuple[str, str], ...]) -> str:
+    """The chosen options as Python prints a dict, escaped. The path of a product's page ends with them."""
+    # A page's links differ in one option, so each is escaped by itself.
+    return f"%7B{'%2C%20'.join(map(_option_part, options))}%7D"
 
 
 @lru_cache(maxsize=256)
