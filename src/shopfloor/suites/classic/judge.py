@@ -9,6 +9,7 @@ from shopfloor.core.checks import Check, failures_of, met_or_missed, table_of
 from shopfloor.core.page import PageView
 from shopfloor.core.results import CheckRow, CheckTable, Outcome, Result
 from shopfloor.errors import UsageError
+from shopfloor.storage.caches import Memo
 from shopfloor.storefront.catalogue import Catalogue
 from shopfloor.storefront.offers import listed_value
 from shopfloor.storefront.similarity import similar
@@ -19,6 +20,7 @@ from shopfloor.suites.classic.own_goals import CHEAPEST, DEAREST, OwnGoal, judge
 from shopfloor.suites.classic.reward import Match, as_colour, match_purchase, pair_as_text
 from shopfloor.suites.classic.strict import NO_PURCHASE, Verdict, judge_purchase
 
+_CACHED_MATCHES = 64
 _TYPE_REASONS = {
     1.0: "WebShop goes by the title's nouns. The strict check goes by how the two are filed, which differs.",
     0.5: "WebShop halves the reward: the title shares few nouns with the target's, and the two are filed apart.",
@@ -44,20 +46,17 @@ class Judge:
         self._catalogue = catalogue
         self._pack = catalogue.pack
         self._goals = goals
+        # A purchase is scored in its step, and most interfaces then ask for the reward's parts.
+        self._matches = Memo(self._match_purchase, _CACHED_MATCHES)
 
     def score(self, state: State) -> float:
         """The reward of the purchase that ended an episode."""
-        if self.reward == "classic":
-            return self._match_of(state).reward
-        verdict = self.verdict(state)
-        return float(verdict.passed) if self.reward == "strict" else verdict.graded
+        return self._reward_of(self._judgement(state))
 
     def appraise(self, state: State) -> tuple[float, Mapping[str, Any]]:
         """What `score` gives, with the parts of that reward."""
-        if self.reward == "classic":
-            match = self._match_of(state)
-            return match.reward, match.parts
-        return self.score(state), self.verdict(state).parts
+        judgement = self._judgement(state)
+        return self._reward_of(judgement), judgement.parts
 
     def verdict(self, state: State) -> Verdict:
         """The strict verdict on an episode, whatever the reward. One that is not over fails."""
@@ -90,13 +89,13 @@ class Judge:
         """A state's reward, with its parts."""
         if not state.done:
             return Outcome(0.0, False, {})
-        return _outcome(state, self._match_of(state) if self.reward == "classic" else self.verdict(state))
+        return Outcome(state.reward, state.reward == 1.0, self._judgement(state).parts)
 
     def result(self, state: State) -> Result:
         """A state's outcome, with what it failed and, after a purchase, the explanation."""
         verdict = self.verdict(state)
         match = self._match_of(state) if state.done and not self._goals.are_own else None
-        outcome = _outcome(state, match) if match and self.reward == "classic" else self.outcome(state)
+        outcome = self.outcome(state)
         classic_reward = None
         if self.reward != "classic" and not self._goals.are_own:
             classic_reward = match.reward if match else 0.0
@@ -133,8 +132,21 @@ class Judge:
         # What is left is a right purchase that the reward denies, or the target lacking what its own goal asks for.
         return "over_budget" if "price" in missed else "denied_by_the_reward"
 
+    def _judgement(self, state: State) -> Match | Verdict:
+        """What the shop's reward makes of a purchase."""
+        return self._match_of(state) if self.reward == "classic" else self.verdict(state)
+
+    def _reward_of(self, judgement: Match | Verdict) -> float:
+        if isinstance(judgement, Match):
+            return judgement.reward
+        return float(judgement.passed) if self.reward == "strict" else judgement.graded
+
     def _match_of(self, state: State) -> Match:
-        return self.match(state.task, state.asin or "", [value for _, value in state.options])
+        return self._matches[state.task, state.asin or "", state.options]
+
+    def _match_purchase(self, purchase: tuple[int, str, tuple[tuple[str, str], ...]]) -> Match:
+        task, asin, options = purchase
+        return self.match(task, asin, [value for _, value in options])
 
     def _explanation(self, state: State, verdict: Verdict, match: Match | None) -> list[str]:
         target = self._pack.product(self._goals[state.task].asin)
@@ -157,10 +169,6 @@ class Judge:
 def _product_mistake(right: Iterable[str], views: Sequence[PageView]) -> str:
     was_listed = any(asin.lower() in view.clickables for asin in right for view in views)
     return "wrong_product" if was_listed else "target_never_in_results"
-
-
-def _outcome(purchase: State, scored: Match | Verdict) -> Outcome:
-    return Outcome(purchase.reward, purchase.reward == 1.0, scored.parts)
 
 
 def _table(goal: Goal, state: State, verdict: Verdict, match: Match | None) -> CheckTable:
