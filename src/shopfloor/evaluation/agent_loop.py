@@ -131,6 +131,10 @@ class AgentLoop:
         """The turns so far."""
         return tuple(self._history)
 
+    def seed_of_turn(self, turn: int) -> int | None:
+        """The seed of the model calls after this many turns. Without a sampling seed there is none."""
+        return self._seed + turn if self._is_seeded else None
+
     async def run(self, agent: Any) -> Trajectory:
         """Let the agent play the episode, and give its trajectory."""
         # The built-in agents make one call a turn, whose prompt can be built again.
@@ -191,12 +195,12 @@ class AgentLoop:
             # State that could not be saved is rebuilt by showing the agent its turns. The recorded actions stand.
             with self._clock.paused():
                 for (observation, _), calls in zip(self._history, recorded, strict=True):
-                    self._calls.begin_turn(self._turn_seed(observation), calls)
+                    self._calls.begin_turn(self.seed_of_turn(observation.turn), calls)
                     yield observation
             self._discard_calls()
         while self._goes_on:
             observation = self._observe()
-            self._calls.begin_turn(self._turn_seed(observation))
+            self._calls.begin_turn(self.seed_of_turn(observation.turn))
             decision = yield observation
             self._end_turn(agent, observation, decision)
 
@@ -210,9 +214,6 @@ class AgentLoop:
 
     def _observe(self) -> Observation:
         return Observation.of(self._episode, tuple(self._history), self._job.trial, self._seed, self._memory)
-
-    def _turn_seed(self, observation: Observation) -> int | None:
-        return observation.seed + observation.turn if self._is_seeded else None
 
     def _discard_calls(self) -> None:
         self._discarded += [call._replace(discarded=True) for call in self._calls.take()]

@@ -291,16 +291,20 @@ class TrainingData:
                 answers += [Answer(episode, chat) for chat in chats]
         self._with_other_prompts += len(first_prompts) > 1
         paired: set[int | None] = set()
+        # By trial. An episode can be the chosen one of many pairs.
+        progress: dict[int | None, Sequence[Progress]] = {}
         for pair in preferences(answers, min_reward):
             chosen = pair.chosen.episode
             paired.update((chosen.trial, pair.rejected.episode.trial))
+            if chosen.trial not in progress:
+                progress[chosen.trial] = self._progress_of(chosen)
             metadata = {
                 **self._metadata(chosen),
                 **_step_of(pair.chosen.chat),
                 "rejected_trial": pair.rejected.episode.trial,
                 "chosen_reward": pair.chosen_reward,
                 "rejected_reward": pair.rejected_reward,
-                **self._progress_columns(self._progress_of(chosen), pair.chosen.chat),
+                **self._progress_columns(progress[chosen.trial], pair.chosen.chat),
             }
             yield pair.for_trl() | {"metadata": metadata}
         self.episodes += len(paired)

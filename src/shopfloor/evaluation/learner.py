@@ -13,7 +13,7 @@ from shopfloor.agents.custom import make_agent, saves_state
 from shopfloor.agents.errors import ServiceError, SetupError, describe_error
 from shopfloor.agents.models.calls import captured_calls
 from shopfloor.errors import MissingExtraError
-from shopfloor.evaluation.agent_loop import AgentLoop, Job, Record, RunStop, episode_seed
+from shopfloor.evaluation.agent_loop import AgentLoop, Job, Record, RunStop
 from shopfloor.evaluation.feedback import outcome_of
 from shopfloor.evaluation.learner_file import LearnerFile
 from shopfloor.evaluation.run_config import RunConfig
@@ -71,16 +71,10 @@ class _Learner:
             return episode
         is_retired = config.until_success and episode.result.success
         trials_left = 0 if is_retired else (config.trials or 1) - job.trial
-        with captured_calls(self._closing_seed(episode, job)) as calls:
+        with captured_calls(loop.seed_of_turn(len(episode.steps))) as calls:
             await self._call_method("on_episode_end", outcome_of(episode, loop.history, suite, trials_left))
         await self._stage_state()
         return episode.with_closing_calls(calls.take(), calls.strays)
-
-    def _closing_seed(self, episode: Trajectory, job: Job) -> int | None:
-        """The seed that one more turn would have."""
-        if (sampling_seed := self._config.agent.sampling_seed) is None:
-            return None
-        return episode_seed(self._config.episodes.spec.seed, job.task, job.trial, sampling_seed) + len(episode.steps)
 
     async def _stage_state(self) -> None:
         if saves_state(self._agent):
