@@ -97,7 +97,7 @@ def _announce(on_episode: Callable[[dict[str, Any]], object] | None, episode: Tr
         try:
             on_episode(row)
         except Exception as error:
-            message = f"on_episode failed, and the run goes on: {redacted(describe_error(error))}"
+            message = f"on_episode failed, and the run continues: {redacted(describe_error(error))}"
             warnings.warn(message, ShopfloorWarning, stacklevel=1)
 
     post_to_caller(call)

@@ -100,7 +100,7 @@ def test_an_import_ends_by_tagging_and_ctrl_c_leaves_the_pack_usable(empty_home,
     assert imported()[1]
     monkeypatch.setattr(title_nouns, "_tag_in_parts", interrupt)
     said, is_tagged = imported()
-    assert ("The pack is usable. To go on: shopfloor data tag big" in said, is_tagged) == (True, False)
+    assert ("The pack is usable. To resume: shopfloor data tag big" in said, is_tagged) == (True, False)
 
 
 def test_the_shortcut_past_the_attribute_ruler_gives_its_nouns(small, tagger):

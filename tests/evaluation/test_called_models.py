@@ -107,7 +107,9 @@ def test_allow_edits_goes_on_and_leaves_one_notice(tmp_path):
     resume(tmp_path, agent("b"), allow_edits=True)
     run = shopfloor.open_run(tmp_path)
     assert (run.complete, run.models) == (True, ["a", "b"])
-    assert run.header.edits == ["After 2 of its episodes, the run went on under --allow-edits with b in place of a."]
+    assert run.header.edits == [
+        "After 2 of its episodes, the run was resumed under --allow-edits with b in place of a."
+    ]
     assert run.header.edits[0] in run.metrics["notices"]
 
 

@@ -103,7 +103,7 @@ def test_a_task_that_is_never_added_leaves_bounds_and_no_score(tmp_path):
         recorder.start(0)
     run = recorder.run
     assert run.score == 2 / 3
-    assert "the mean reward is 0.5000" in notices_with(run, "from 1 to 2 trials")[0]
+    assert "the Score is 0.5000" in notices_with(run, "from 1 to 2 trials")[0]
     assert notices_with(run, "then left out: 1 task")
 
 

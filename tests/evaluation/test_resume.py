@@ -93,7 +93,7 @@ def test_a_line_that_a_full_disk_cut_short_is_not_built_upon(tmp_path):
 
 
 @needs_signals
-def test_ctrl_c_keeps_the_finished_episodes_and_says_how_to_go_on(tmp_path):
+def test_ctrl_c_keeps_the_finished_episodes_and_says_how_to_resume(tmp_path):
     process = start_and_wait(["--agent", "random", "--trials", 1000, tmp_path], lambda: finished(tmp_path) > 2)
     process.send_signal(signal.SIGINT)
     assert f"shopfloor run --resume {tmp_path}" in process.communicate(timeout=120)[1]

@@ -52,7 +52,7 @@ def find_agent(name: str, given: object = None) -> Any:
         if _OF_ONE_PROGRAM.search(name):
             raise SetupError(
                 f"The agent {name} cannot be loaded by its name, since only the Python program that made it has it. "
-                "To go on with its run, call shopfloor.evaluate(agent, output=FOLDER, resume=True) there."
+                "To resume its run, call shopfloor.evaluate(agent, output=FOLDER, resume=True) there."
             ) from error
         raise SetupError(redacted(str(error))) from error
     if not _has_method(found, "act"):

@@ -172,7 +172,7 @@ class AgentTraits(NamedTuple):
     make: Callable[[AgentContext], AgentSupply] | None = None
     # The settings of the agent, the prompts and the cost that have an effect on it. Any other is refused.
     settings: tuple[str, ...] = ()
-    # elizaOS's scripts pass these whatever the agent. A notice says that they have no effect.
+    # As in elizaOS, a script may pass these whatever the agent. A notice says that they have no effect.
     tolerated: tuple[str, ...] = ()
     # Fills in its config from those settings.
     configure: Callable[[AgentConfig, Mapping[str, Any]], AgentConfig] = lambda config, given: config

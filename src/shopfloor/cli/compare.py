@@ -31,7 +31,7 @@ _FORMATS = click.Choice(["text", "markdown", "csv", "latex"])
     "extra.",
 )
 @click.option(
-    "--trial", type=int, help="Compare the results of this trial only. For example, 1 compares the first attempts."
+    "--trial", type=int, help="Compare the results of this trial only. For example, 1 compares the first trials."
 )
 @json_flag
 def compare(runs: tuple[Path, ...], form: str, figure: Path | None, trial: int | None, as_json: bool) -> None:

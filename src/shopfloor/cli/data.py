@@ -235,7 +235,7 @@ def _tagged(path: Path, tagger: str | None, workers: int | None) -> Pack:
         with progress_bars() as progress:
             return tag_pack(path, tagger=tagger, workers=workers, progress=progress)
     except KeyboardInterrupt:
-        print(f"Stopped. The pack is usable. To go on: {tag_command(path)}", file=sys.stderr)
+        print(f"Stopped. The pack is usable. To resume: {tag_command(path)}", file=sys.stderr)
         raise
 
 

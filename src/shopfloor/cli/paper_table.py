@@ -74,7 +74,7 @@ def paper_table(folder: Path, concurrency: int, quiet: bool, as_json: bool, **gi
     if as_json:
         print_json({"rows": paper_rows(runs)})
     if not all(run.complete for run in runs):
-        print("The table is incomplete. To go on, give the same command again.", file=sys.stderr)
+        print("The table is incomplete. To resume, give the same command again.", file=sys.stderr)
         sys.exit(INCOMPLETE)
 
 

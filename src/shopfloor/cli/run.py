@@ -114,7 +114,7 @@ def run(
     if as_json:
         print_json(finished.metrics)
     if not finished.complete:
-        print(f"The run is incomplete. To go on: {finished.folder.resume_command}", file=sys.stderr)
+        print(f"The run is incomplete. To resume: {finished.folder.resume_command}", file=sys.stderr)
         sys.exit(INCOMPLETE)
 
 

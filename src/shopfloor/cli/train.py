@@ -330,7 +330,7 @@ def _run(training: Training, resume: bool) -> list[CurvePoint]:
         try:
             return training.run(resume=resume, watch=watch)
         except KeyboardInterrupt:
-            print("Stopped. Run the same command with --resume to go on from the last save.", file=sys.stderr)
+            print("Stopped. Run the same command with --resume to continue from the last save.", file=sys.stderr)
             raise
 
 

@@ -99,14 +99,14 @@ def change_refusal(change: str, flag: str) -> str:
     """The message that stops a run at a change of its models."""
     return (
         f"The agent now calls {change}, so the run's Score would come from other models than it began with. This "
-        f"episode is not kept. Go on with the earlier models, or start a new run in another folder. If the agent is "
+        f"episode is not kept. Resume with the earlier models, or start a new run in another folder. If the agent is "
         f"meant to call both, add {flag}."
     )
 
 
 def change_notice(change: str, scored: int) -> str:
     """The notice of a run that went on with other models."""
-    return f"After {scored:,} of its episodes, the run went on under --allow-edits with {change}."
+    return f"After {scored:,} of its episodes, the run was resumed under --allow-edits with {change}."
 
 
 def _names(calls: Iterable[SavedCall]) -> frozenset[str]:

@@ -28,7 +28,7 @@ def showing_progress(evaluation: Evaluation) -> Iterator[Callable[[Tally], None]
         with _bar(console) if console.is_terminal or console.is_jupyter else _log_lines() as watch:
             yield watch
     except KeyboardInterrupt:
-        print(f"Stopped. What was played is saved. {evaluation.how_to_go_on}", file=sys.stderr)
+        print(f"Stopped. What was played is saved. {evaluation.how_to_resume}", file=sys.stderr)
         raise
 
 

@@ -65,7 +65,7 @@ def record(
         A `RunRecorder`, which starts episodes and adds them to the run.
     """
     if allow_edits and not resume:
-        raise UsageError("allow_edits is for a run that goes on. Add resume=True, or leave it out.")
+        raise UsageError("allow_edits is for a resumed run. Add resume=True, or leave it out.")
     config = _config_of(settings)
     run_folder = RunFolder(Path(folder).absolute())
     with run_folder.running() as writer, captured_calls(config.agent.sampling_seed) as calls:
@@ -310,7 +310,7 @@ def _saved_run(folder: RunFolder, *, resume: bool) -> Run | None:
     if not saved.is_recorded:
         raise UsageError(f"{folder.path} holds a run that shopfloor.record did not make. Use another folder.")
     if has_episodes and not resume:
-        raise UsageError(f"{folder.path} already holds a run. Add resume=True to go on with it, or use another folder.")
+        raise UsageError(f"{folder.path} already holds a run. Add resume=True to continue it, or use another folder.")
     return saved if resume else None
 
 

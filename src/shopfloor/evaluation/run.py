@@ -213,7 +213,7 @@ class Run:
                 "plain mean, and has no bounds while episodes are missing."
             )
         if failed := [episode for episode in episodes if not episode.is_scored]:
-            how = "starts each one again" if self.config.learns else "goes on from each one's last step"
+            how = "starts each one again" if self.config.learns else "continues from each one's last step"
             notices.append(
                 f"Interrupted and not scored: {len(failed):,} of {counted(len(episodes), 'episode')}. "
                 f"--resume {how}. The first: {failed[0].error}"
@@ -276,7 +276,7 @@ class Run:
         if self.unplayed:
             notices.append(
                 f"No episode was added for {counted(self.unplayed, 'task')} that the loop chose or started, so the run "
-                "has bounds and no Score. Go on with shopfloor.record(..., resume=True), and add one for each."
+                "has bounds and no Score. Resume it with shopfloor.record(..., resume=True), and add one for each."
             )
         elif not episodes:
             notices.append("This run is empty: no episode was started.")
@@ -285,7 +285,7 @@ class Run:
             mean = fmean(fmean(episode.reward for episode in trials) for trials in tasks)
             notices.append(
                 f"Tasks have from {min(counts):,} to {max(counts):,} trials, and Score and SR count each episode once. "
-                f"With each added task counted once, as in `compare`, the mean reward is {mean:.4f}."
+                f"With each added task counted once, as in `compare`, the Score is {mean:.4f}."
             )
         if episodes and not any(episode.usage.finish_reasons for episode in episodes):
             notices.append(_NO_CALLS_NOTICE)

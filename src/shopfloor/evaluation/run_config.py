@@ -38,7 +38,7 @@ _TIMEOUT = (
 LIMIT_SETTINGS = {
     "trials": Setting("How many times each task is played. Default: 1.", 1, 10**4, int),
     "until_success": Setting(
-        "Stop playing a task after its first success. --trials sets the maximum number of attempts.", kind=bool
+        "Stop playing a task after its first success. --trials sets the maximum number of trials.", kind=bool
     ),
     "timeout": Setting(_TIMEOUT, 1, 10**9, int),
     "max_cost": Setting(

@@ -59,7 +59,7 @@ class Evaluation:
         run `is_local`, since this machine may lack what it needs.
         """
         if allow_edits and not resume:
-            raise UsageError("--allow-edits is for a run that goes on. Add --resume, or leave it out.")
+            raise UsageError("--allow-edits is for a resumed run. Add --resume, or leave it out.")
         is_begun = False
         if resume:
             output = output or _newest_run()
@@ -141,17 +141,17 @@ class Evaluation:
             pass
         except (ServiceError, SetupError) as error:
             if _has_played(self.folder):
-                error.args = (f"{error}\nWhat was played is saved. {self.how_to_go_on}",)
+                error.args = (f"{error}\nWhat was played is saved. {self.how_to_resume}",)
             raise
 
     @property
-    def how_to_go_on(self) -> str:
+    def how_to_resume(self) -> str:
         """A sentence for the user of a run that has stopped."""
         if self.config.learns and not saves_state(self.own_agent):
-            return "The agent has no state_dict, so the run cannot go on after its first scored episode."
+            return "The agent has no state_dict, so the run cannot be resumed after its first scored episode."
         if self._given is not None:
-            return f"To go on, call shopfloor.evaluate(agent, output={str(self.folder.path)!r}, resume=True)."
-        return f"To go on: {self.folder.resume_command}"
+            return f"To resume, call shopfloor.evaluate(agent, output={str(self.folder.path)!r}, resume=True)."
+        return f"To resume: {self.folder.resume_command}"
 
     def _begin(self, writer: TrajectoryWriter, announce: Callable[[Trajectory], None]) -> Trajectories:
         """Write the header, and give the episodes that are already on disk."""
@@ -161,7 +161,7 @@ class Evaluation:
         if _has_played(folder):
             if not (self._resume and folder.exists()):
                 raise UsageError(
-                    f"{folder.path} already holds a run. Add --resume to go on with it, or use another folder."
+                    f"{folder.path} already holds a run. Add --resume to continue it, or use another folder."
                 )
             saved = folder.read_header()
             require_same_behaviour(saved, folder.path, self.config.episodes.suite)
@@ -190,7 +190,7 @@ class Evaluation:
         is_saved = self.learner_file.restored is not None
         if self.config.learns and (scored or is_saved) and not (is_saved and saves_state(agent)):
             raise UsageError(
-                f"{cannot}: its agent learns, and would go on without what it has learned. That needs state_dict() "
+                f"{cannot}: its agent learns, and would continue without what it has learned. That needs state_dict() "
                 f"and load_state_dict(state) from the run's start, and their {self.learner_file.path.name}. Give the "
                 "agent both methods, and start a new run in another folder."
             )
@@ -222,7 +222,7 @@ class Evaluation:
             if edited:
                 notices.append(
                     f"The {what}'s code was edited ({edited}) after {scored:,} of {self.config.planned:,} episodes "
-                    "were scored, and the run went on under --allow-edits."
+                    "were scored, and the run was resumed under --allow-edits."
                 )
         return replace(header, code=code, edits=notices)
 
@@ -238,7 +238,7 @@ def _resumed_config(settings: Mapping[str, Any], folder: RunFolder) -> RunConfig
     if saved.is_log:
         raise UsageError(f"{folder.path} is a log, which has no tasks to resume. Use another folder.")
     if saved.agent.kind == RECORDED:
-        raise UsageError(f"A loop of your own recorded {folder.path}. Go on with shopfloor.record(..., resume=True).")
+        raise UsageError(f"Your own loop recorded {folder.path}. Resume it with shopfloor.record(..., resume=True).")
     try:
         check_settings(saved.keywords, RUN_SETTINGS)
     except UsageError as error:

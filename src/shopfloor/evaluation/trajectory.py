@@ -346,8 +346,8 @@ class Recorder:
         """Stop if the last step, which took a saved one again, went elsewhere because its action had lost a key."""
         if HIDDEN in saved.action and self.steps[-1].observation.text != saved.observation.text:
             raise SetupError(
-                f"An action in task {self.episode.task} held a key, which was not saved, so that episode cannot go on. "
-                "Keep keys out of the agent's actions, and start a new run in another folder."
+                f"An action in task {self.episode.task} held a key, which was not saved, so that episode cannot be "
+                "resumed. Keep keys out of the agent's actions, and start a new run in another folder."
             )
 
     def trajectory(

@@ -167,7 +167,7 @@ class Database:
         if stored == _as_text(identity | {"behaviour_version": made_under}):
             raise DataError(
                 f"The store {self.path} was made under behaviour version {made_under} of its suite, which now has "
-                f"version {identity['behaviour_version']}. Its episodes would go on by other rules. {_ANOTHER_FILE}"
+                f"version {identity['behaviour_version']}. Its episodes would continue by other rules. {_ANOTHER_FILE}"
             )
         raise DataError(f"The store {self.path} belongs to another shop: {stored}. {_ANOTHER_FILE}")
 

@@ -44,7 +44,7 @@ def saved_state(folder: Path, settings: dict[str, Any], *, resume: bool) -> Chec
     if not any((folder / name).exists() for name in _FILES):
         return None
     if not resume:
-        raise UsageError(f"{folder} already holds a training. Add --resume to go on with it, or use another --output.")
+        raise UsageError(f"{folder} already holds a training. Add --resume to continue it, or use another --output.")
     if not (folder / STATE_FILE).is_file():
         raise DataError(f"{folder} has no {STATE_FILE}, so it cannot be resumed. Use --init with another --output.")
     state = read_checkpoint(folder / STATE_FILE)

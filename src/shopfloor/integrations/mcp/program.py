@@ -31,7 +31,7 @@ _SUPERVISOR = Path(__file__).with_name("supervisor.py")
 # After its episode is over, a program has this long to finish by itself.
 _GRACE_SECONDS = 30.0
 _QUOTED_CHARACTERS = 600
-_RESUMED = "This episode was interrupted after {} of its turns, and goes on from where it was."
+_RESUMED = "This episode was interrupted after {} of its turns, and continues from where it was."
 # These would tell the program where the pack is, and so the targets.
 _WITHHELD = ("SHOPFLOOR_HOME", "SHOPFLOOR_PROFILE")
 

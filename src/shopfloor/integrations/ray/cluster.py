@@ -178,14 +178,14 @@ class Cluster:
         except (errors.WorkerCrashedError, errors.NodeDiedError) as error:
             raise ClusterError(
                 f"Ray lost the worker of the same episodes {_RETRIES + 1} times. Look in Ray's logs for a crash or a "
-                "lack of memory, then go on with --resume."
+                "lack of memory, then add --resume."
             ) from error
         except errors.LocalRayletDiedError as error:
-            raise ClusterError("Ray has stopped on this machine. Start it again, then go on with --resume.") from error
+            raise ClusterError("Ray has stopped on this machine. Start it again, then add --resume.") from error
         except errors.RayError as error:
             raise ClusterError(
                 f"A Ray worker failed: {str(error).strip().splitlines()[-1]}. Check that every node has "
-                f"shopfloor {__version__} with the extras used here, then go on with --resume."
+                f"shopfloor {__version__} with the extras used here, then add --resume."
             ) from error
         if isinstance(result, ClusterError):
             raise result
