@@ -11,6 +11,7 @@ _LATIN_1 = re.compile(r"[\x80-\xff]")
 _NOT_WORD = re.compile(r"\W")
 
 
+@lru_cache(maxsize=4096)
 def _tokens(text: str) -> frozenset[str]:
     return frozenset(_NOT_WORD.sub(" ", _LATIN_1.sub("", text)).lower().split())
 
