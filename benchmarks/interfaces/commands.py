@@ -129,7 +129,8 @@ class Commands:
         if self.settings["suite"] == "classic":
             found["audit reward"] = command("audit", "reward", f"--profile={self.settings['profile']}", *self.tasks)
         if self.settings["suite"] == "cart":
-            found["audit checks"] = command("audit", "checks", f"--profile={self.settings['profile']}", *self.tasks)
+            flags = ["--near-misses", f"--profile={self.settings['profile']}"]
+            found["audit checks"] = command("audit", "checks", *flags, *self.tasks)
         return found
 
     def dataset(self):

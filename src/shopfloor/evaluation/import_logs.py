@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from shopfloor.core.results import Result
 from shopfloor.core.suite import Suite
 from shopfloor.errors import DataError, EmptySplitError, UsageError
 from shopfloor.evaluation.logged_run import RunLog
@@ -31,6 +32,19 @@ class LogImport:
     other_rewards: list[dict[str, str | float]] = field(default_factory=list)
     # By each way in which an episode may differ from what its person had, the places of those episodes.
     differences: dict[str, list[str]] = field(default_factory=dict)
+
+    def add(self, episode: InferredEpisode, result: Result) -> None:
+        """Count an episode that was written with this result."""
+        self.episodes += 1
+        self.purchases += result.purchased is not None
+        self.held_out += episode.is_held_out
+        for difference in episode.differences:
+            self.differences.setdefault(difference, []).append(episode.place)
+        # The site logs WebShop's own reward, whichever one this shop pays.
+        reward = result.reward if result.classic_reward is None else result.classic_reward
+        if episode.logged_reward is not None and not math.isclose(episode.logged_reward, reward, abs_tol=1e-6):
+            rewards = {"logged": episode.logged_reward, "reward": reward}
+            self.other_rewards.append({"session": episode.session, "place": episode.place, **rewards})
 
 
 def write_run(
@@ -64,18 +78,9 @@ def write_run(
     if not kept:
         raise _nothing_in_split(shop, split)
     log = RunLog(output, shop)
-    for task, episode in kept:
-        result = log.record(task, episode.actions, session=episode.session).result
-        imported.episodes += 1
-        imported.purchases += result.purchased is not None
-        imported.held_out += episode.is_held_out
-        for difference in episode.differences:
-            imported.differences.setdefault(difference, []).append(episode.place)
-        # The site logs WebShop's own reward, whichever one this shop pays.
-        reward = result.reward if result.classic_reward is None else result.classic_reward
-        if episode.logged_reward is not None and not math.isclose(episode.logged_reward, reward, abs_tol=1e-6):
-            rewards = {"logged": episode.logged_reward, "reward": reward}
-            imported.other_rewards.append({"session": episode.session, "place": episode.place, **rewards})
+    with log.folder.appending() as writer:
+        for task, episode in kept:
+            imported.add(episode, log.record(task, episode.actions, session=episode.session, writer=writer).result)
     return imported
 
 

@@ -18,7 +18,7 @@ from shopfloor.core.rules import Rules
 from shopfloor.core.suite import Suite
 from shopfloor.errors import UsageError
 from shopfloor.evaluation.episode_config import EpisodeConfig, PromptConfig, rules_of_turns
-from shopfloor.evaluation.episodes_file import fix_last_line
+from shopfloor.evaluation.episodes_file import TrajectoryWriter, fix_last_line
 from shopfloor.evaluation.log_files import ExtraPurchase, LogFiles, OpenEpisode
 from shopfloor.evaluation.result_files import remove_result_files
 from shopfloor.evaluation.run_config import RunConfig, describe_changes
@@ -113,8 +113,12 @@ class RunLog:
         retry: bool = False,
         closed: bool = False,
         steps_lost: bool = False,
+        writer: TrajectoryWriter | None = None,
     ) -> Trajectory:
-        """Replay the actions and append the trajectory, as the task's next trial."""
+        """Replay the actions and append the trajectory, as the task's next trial.
+
+        To record many, give the `writer` of `folder.appending()`. Otherwise each waits for the disk.
+        """
         played_view = None
         if rules and rules.observation_mode not in ("react", self._rules.observation_mode):
             played_view = rules.observation_mode
@@ -145,7 +149,7 @@ class RunLog:
             played_view=played_view,
         )
         remove_result_files(self.folder.path)
-        self.folder.append(trajectory)
+        (writer or self.folder).append(trajectory)
         return trajectory
 
     def size(self) -> int:

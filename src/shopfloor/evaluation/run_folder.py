@@ -113,8 +113,14 @@ class RunFolder:
 
     def append(self, episode: Trajectory) -> None:
         """Add one episode, beside any other writers."""
-        with self.writing(), closing(TrajectoryWriter(self.path / EPISODES_FILE)) as writer:
+        with self.appending() as writer:
             writer.append(episode)
+
+    @contextmanager
+    def appending(self) -> Iterator[TrajectoryWriter]:
+        """A block in which episodes are added. Other writers wait for its end, at which all is on the disk."""
+        with self.writing(), closing(TrajectoryWriter(self.path / EPISODES_FILE)) as writer:
+            yield writer
 
     def read_trajectories(self) -> Trajectories:
         """The episodes so far."""

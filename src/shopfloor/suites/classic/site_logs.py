@@ -7,9 +7,9 @@ import io
 import json
 import re
 import zipfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import reduce
+from functools import partial, reduce
 from pathlib import Path, PurePosixPath
 from typing import IO, Any, NamedTuple
 from urllib.parse import unquote, urlsplit
@@ -21,17 +21,20 @@ from numpy.typing import NDArray
 from shopfloor.core.actions import MAX_ACTION_LENGTH, search_for
 from shopfloor.core.suite import ShopSpec
 from shopfloor.errors import DataError, UsageError
+from shopfloor.storage.caches import Memo
 from shopfloor.storage.files import encoding_of, open_bytes
 from shopfloor.storefront.pages import RESULTS_PER_PAGE
 from shopfloor.storefront.routes import BACK_TO_SEARCH, ClassicBrowsing, InferredEpisode
 from shopfloor.storefront.state import DONE, ITEM, RESULTS, START, SUB_PAGES, State
 from shopfloor.suites.classic.demonstrations import Demonstration, read_demonstration, replay_demonstrations
+from shopfloor.suites.classic.goals import Goal
 from shopfloor.suites.classic.held_out import held_out_split
 from shopfloor.suites.classic.storefront import Storefront
 
 _VIEWS = {"index": START, "search_results": RESULTS, "item_page": ITEM, "item_sub_page": ITEM, "done": DONE}
 _SUB_PAGE = re.compile(rf"/\d+/({'|'.join(SUB_PAGES)})/", re.IGNORECASE)
 _LAST_PAGE = 1000
+_CACHED_PRODUCTS = 512
 _ZIP_MAGIC = b"PK\x03\x04"
 # An archive made on a Mac has a hidden file of the same ending beside each log.
 _LOG_NAMES = "[!.]*.jsonl"
@@ -235,7 +238,7 @@ def spec_of_sessions(spec: ShopSpec, sessions: Sequence[LoggedSession | Demonstr
 
 def infer_episodes(shop: Storefront, sessions: Sequence[LoggedSession | Demonstration]) -> list[InferredEpisode]:
     """Each session's task and actions, or why it cannot be played in this shop."""
-    positions = shop.tasks.product_positions()
+    goals_of = Memo(partial(_goals_by_wording, shop, shop.tasks.product_positions()), _CACHED_PRODUCTS)
     episodes = replay_demonstrations(shop, [each for each in sessions if isinstance(each, Demonstration)])
     for session in sessions:
         if isinstance(session, Demonstration):
@@ -243,7 +246,7 @@ def infer_episodes(shop: Storefront, sessions: Sequence[LoggedSession | Demonstr
         is_held_out = held_out_split(session.goal.instruction) is not None
         episode = InferredEpisode(session.name, session.place, None, (), session.reward, is_held_out=is_held_out)
         try:
-            task = _find_task(shop, positions, session.goal)
+            task = _find_task(shop, goals_of, session.goal)
             episode = episode._replace(task=task)
             episode = episode._replace(actions=_infer_actions(shop, task, session.pages))
         except _UnplayableError as obstacle:
@@ -256,12 +259,18 @@ class _UnplayableError(Exception):
     """A session's goal or pages cannot be reached in this shop."""
 
 
-def _find_task(shop: Storefront, positions: NDArray[np.int32], logged: LoggedGoal) -> int:
+def _goals_by_wording(shop: Storefront, positions: NDArray[np.int32], asin: str) -> dict[str, list[Goal]]:
+    goals: dict[str, list[Goal]] = {}
+    for index in np.flatnonzero(positions == shop.pack.position(asin)).tolist():
+        goal = shop.tasks[index]
+        goals.setdefault(_wording(goal.instruction), []).append(goal)
+    return goals
+
+
+def _find_task(shop: Storefront, goals_of: Mapping[str, dict[str, list[Goal]]], logged: LoggedGoal) -> int:
     if logged.asin not in shop.pack:
         raise _UnplayableError(f"the pack lacks its goal's product, {logged.asin[:40]}")
-    indices: list[int] = np.flatnonzero(positions == shop.pack.position(logged.asin)).tolist()
-    wording = _wording(logged.instruction)
-    goals = [goal for goal in map(shop.tasks.__getitem__, indices) if _wording(goal.instruction) == wording]
+    goals = goals_of[logged.asin].get(_wording(logged.instruction))
     if not goals:
         raise _UnplayableError(f"no {shop.spec.goals} goal of {logged.asin} has its instruction")
     # Two people may have written the same words for a product, and meant other options.
