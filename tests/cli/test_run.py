@@ -3,6 +3,8 @@
 import json
 import re
 
+import pytest
+
 from tests.agents.conftest import service
 from tests.agents.services import error
 from tests.evaluation.runs import edit_first_episode, play
@@ -77,3 +79,18 @@ def test_the_commands_that_read_runs(tmp_path):
     edit_first_episode(tmp_path / "mock", lambda episode: episode["judged"].update(reward=0.123))
     assert "reward was saved as 0.123" in printed("rescore", "mock", status=1)
     assert "is not a run" in run_cli("report", tmp_path, status=2).stderr
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        ("run", "--profile", ""),
+        ("run", "--model", "any", "--base-url="),
+        ("run", "--agent", "paper-il", "--model", ""),
+        ("train", "rl", "--policy", "paper", "--choice-model="),
+    ],
+)
+def test_an_empty_value_does_not_stand_for_the_default(tmp_path, words):
+    refused = run_cli(*words, "--output", tmp_path / "out", status=2)
+    assert re.match(r"Error: --[a-z-]+ is empty", refused.stderr)
+    assert not (tmp_path / "out").exists()

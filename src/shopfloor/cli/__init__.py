@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import importlib
 import io
+import re
 import sys
 import warnings
+from itertools import zip_longest
 
 import click
 
@@ -32,6 +34,8 @@ _COMMANDS = (
     "train",
 )
 _INTERRUPTED = 130
+# With these, an empty value asks for none.
+_MAY_BE_EMPTY = ("--system-prompt", "--currency")
 
 
 class _Commands(click.Group):
@@ -45,6 +49,10 @@ class _Commands(click.Group):
         command: click.Command = getattr(importlib.import_module(f"{__name__}.{name}"), name)
         return command
 
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        _refuse_empty_values(args)
+        return super().parse_args(ctx, args)
+
     def invoke(self, ctx: click.Context) -> object:
         try:
             return super().invoke(ctx)
@@ -56,6 +64,15 @@ class _Commands(click.Group):
             if redacted(message) != message:
                 raise click.UsageError(redacted(message), error.ctx) from None
             raise
+
+
+def _refuse_empty_values(words: list[str]) -> None:
+    """An empty value mostly comes from an unset variable of the shell, and must not stand for the default."""
+    for word, following in zip_longest(words, words[1:]):
+        flag, equals, value = word.partition("=")
+        is_empty = not value if equals else following == ""
+        if is_empty and re.fullmatch(r"--[a-z-]+", flag) and flag not in _MAY_BE_EMPTY:
+            raise UsageError(f"{flag} is empty. Give it a value, or leave the flag out.")
 
 
 @click.group(cls=_Commands, context_settings={"max_content_width": 120})
