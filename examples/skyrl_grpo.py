@@ -1,6 +1,7 @@
 """GRPO with SkyRL on the holdout protocol. Arguments such as `trainer.epochs=2` replace the settings below."""
 
 import sys
+from pathlib import Path
 
 import ray
 from skyrl.train.config import SkyRLTrainConfig
@@ -21,6 +22,8 @@ SETTINGS = [
     "trainer.train_batch_size=32",
     "trainer.policy_mini_batch_size=32",
     "trainer.logger=console",
+    # SkyRL resumes from whatever is in this folder, which by default all of a user's trainings share.
+    f"trainer.ckpt_path={Path.home() / 'ckpts' / 'shopfloor'}",
 ]
 
 

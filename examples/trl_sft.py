@@ -13,6 +13,7 @@ from pathlib import Path
 
 import torch
 from datasets import Dataset
+from transformers import AutoConfig
 from trl import SFTConfig, SFTTrainer
 
 import shopfloor
@@ -66,7 +67,7 @@ def fine_tune(model, turns, steps, folder):
     config = SFTConfig(
         output_dir=str(folder),
         num_train_epochs=1,
-        max_steps=steps,
+        max_steps=steps or -1,
         learning_rate=3e-4,
         warmup_steps=10,
         # One turn at a time needs no padding.
@@ -76,8 +77,7 @@ def fine_tune(model, turns, steps, folder):
         activation_checkpointing=False,
         bf16=True,
         use_cpu=not torch.cuda.is_available(),
-        save_steps=50,
-        save_total_limit=1,
+        save_strategy="no",
     )
     trainer = AnswerTrainer(model, args=config, train_dataset=turns)
     # They are a fifth of a small model's weights, and the task has no new words.
@@ -86,16 +86,29 @@ def fine_tune(model, turns, steps, folder):
     trainer.save_model()
 
 
-def main():
-    """Make the data, train, and play the test tasks with the rule and with the model before and after."""
+def read_flags():
+    """The script's flags. They are checked here, since a fault would otherwise show only after the training."""
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.ArgumentDefaultsHelpFormatter)
     parser.add_argument("--model", default="HuggingFaceTB/SmolLM2-135M-Instruct", help="a name or a folder")
     parser.add_argument("--per-product", type=int, default=2, help="the most training tasks of one product")
-    parser.add_argument("--steps", type=int, default=-1, help="optimizer steps, or -1 for one pass over the turns")
+    parser.add_argument("--steps", type=int, help="optimizer steps; None is one pass over the turns")
     parser.add_argument("--max-tasks", type=int, default=100, help="the first tasks of each test split")
     parser.add_argument("--output", type=Path, default=Path("tuned"), help="a new folder for all that is written")
     flags = parser.parse_args()
+    if any(count is not None and count < 1 for count in (flags.per_product, flags.steps, flags.max_tasks)):
+        parser.error("--per-product, --steps and --max-tasks must be at least 1.")
+    if flags.output.exists():
+        parser.error(f"{flags.output} exists. Name a new folder with --output.")
+    try:
+        AutoConfig.from_pretrained(flags.model)
+    except (OSError, ValueError) as error:
+        parser.error(f"--model {flags.model} cannot be loaded: {error}")
+    return flags
 
+
+def main():
+    """Make the data, train, and play the test tasks with the rule and with the model before and after."""
+    flags = read_flags()
     turns = teachers_turns(spread_tasks(flags.per_product), flags.output)
     folder = flags.output / "model"
     start = time.process_time()
@@ -111,9 +124,16 @@ def main():
     for protocol in ("holdout", "natural"):
         for name, agent in agents.items():
             output = flags.output / f"{protocol}-{name}"
-            run = shopfloor.evaluate(**agent, name=name, protocol=protocol, max_tasks=flags.max_tasks, output=output)
-            print(f"{protocol}, {name}: {run}")
+            settings = {"name": name, "protocol": protocol, "max_tasks": flags.max_tasks, "output": output}
+            try:
+                print(f"{protocol}, {name}: {shopfloor.evaluate(**agent, **settings)}")
+            except shopfloor.ShopfloorError as error:
+                # A run stops if no reply has an action, as can happen before tuning. The others still count.
+                print(f"{protocol}, {name}: not scored. {error}")
 
 
 if __name__ == "__main__":
-    main()
+    try:
+        main()
+    except shopfloor.ShopfloorError as error:
+        sys.exit(f"Error: {error}")

@@ -110,3 +110,14 @@ def test_the_short_prompt_shows_each_kind_of_page(small, tmp_path):
     assert refused == [item[0], "Clicked: [black] [plaid]", item[2]]
     assert features == ["Answer click[back to search] or click[< prev]."]
     assert nothing_found == ["Answer click[id]."]
+
+
+@pytest.mark.parametrize(
+    "flags", [("--max-tasks", "0"), ("--per-product", "0"), ("--model", "./lost"), ("--output", ".")]
+)
+def test_a_bad_flag_stops_the_recipe_before_it_writes_anything(recipe, model, tmp_path, monkeypatch, capsys, flags):
+    monkeypatch.setattr(sys, "argv", [RECIPE.name, "--model", model, "--output", str(tmp_path / "out"), *flags])
+    with pytest.raises(SystemExit):
+        recipe["main"]()
+    assert flags[0] in capsys.readouterr().err.splitlines()[-1]
+    assert not (tmp_path / "out").exists()

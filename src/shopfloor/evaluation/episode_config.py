@@ -462,7 +462,7 @@ def _overrides(config: EpisodeConfig, protocol: EvaluationProtocol, interface: I
         "step limit": (config.max_turns, protocol.step_limit),
         "view": (rules.observation_mode, protocol.view),
         "rule for thoughts": (rules.thoughts, usual_thoughts),
-        "split": (tasks.split or "a list from a file", "a list from a file" if protocol.listed_tasks else "test"),
+        "split": (tasks.split or "a list of tasks", "a list of tasks" if protocol.listed_tasks else "test"),
         "number of tasks": (len(tasks.indices), protocol.listed_tasks or available),
     }
     return [*shop_overrides(config.spec, pack, protocol), *departures_in_words(used_and_usual)]
