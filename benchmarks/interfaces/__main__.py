@@ -103,7 +103,7 @@ def commands_table(results):
 
     def cell(usual, large):
         seconds = f"{usual['cpu_s']:.1f}, {large['cpu_s']:.1f}"
-        return f"{seconds} ({large['cpu_s'] / large['bare_s']:.0f}×)" if "bare_s" in large else seconds
+        return f"{seconds} ({large['cpu_s'] / large['bare_s']:.1f}×)" if "bare_s" in large else seconds
 
     def at_the_large_size(name):
         return [measured[name][-1] for measured in results.values() if name in measured]

@@ -106,8 +106,9 @@ class Commands:
         return found
 
     def export(self):
-        """Each format of `export`."""
-        return {f"export --format {name}": self._on_the_run("export", "--format", name) for name in EXPORT_FORMATS}
+        """Each format of `export`. The random agent earns nothing in the errands, so they give no pair for `dpo`."""
+        formats = [name for name in EXPORT_FORMATS if name != "dpo" or self.settings["suite"] != "errands"]
+        return {f"export --format {name}": self._on_the_run("export", "--format", name) for name in formats}
 
     def record(self):
         """A loop of one's own under `shopfloor.record`."""
