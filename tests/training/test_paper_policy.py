@@ -16,7 +16,7 @@ transformers = needs("transformers")
 
 import shopfloor  # noqa: E402
 from shopfloor.agents.agent import Observation  # noqa: E402
-from shopfloor.errors import DataError, UsageError  # noqa: E402
+from shopfloor.errors import DataError, ShopfloorWarning, UsageError  # noqa: E402
 from shopfloor.evaluation.logged_run import RunLog  # noqa: E402
 from shopfloor.evaluation.run_folder import RunFolder  # noqa: E402
 from shopfloor.training import checkpoint_agent  # noqa: E402
@@ -363,7 +363,7 @@ def test_imitation_then_rl_then_a_run_that_needs_no_other_file(cli, encoder, sea
     assert checkpoint_agent(tmp_path / "first").policy.bfloat16
     with pytest.raises(UsageError, match="search_candidates was 10, not 1"):
         cli(*rl, "--resume", "--search-candidates", 1)
-    with pytest.raises(UsageError, match="Leave out --encoder"):
+    with pytest.raises(UsageError, match="--init and --encoder both name"):
         cli(*rl, "--encoder", encoder)
     del checkpoint.weights["choice.attn.dot_scale"]
     write_checkpoint(tmp_path / POLICY_FILE, checkpoint)
@@ -375,6 +375,8 @@ def test_imitation_then_rl_then_a_run_that_needs_no_other_file(cli, encoder, sea
     ("flags", "message"),
     [
         (("rl", "--encoder", "any"), "--encoder is for --policy paper"),
+        (("rl", "--choice-model", "any"), "or give --policy paper"),
+        (("rl", "--policy", "paper", "--choice-model", "any", "--encoder", "any"), "both name the weights"),
         (("imitation", "--queries", "any"), "--queries is for --policy paper"),
         (("rl", "--policy", "paper", "--group-size", 2), "--group-size is for --policy features"),
         (("rl", "--policy", "paper", "--ray", "auto"), "--ray is for --policy features"),
@@ -418,3 +420,23 @@ def test_rl_starts_from_the_authors_imitation_weights(cli, state, tmp_path):
         cli("train", "rl", "--init", tmp_path / "rl", "--search-candidates", 5, "--output", tmp_path / "more")
     with pytest.raises(DataError, match="Give it as --agent"):
         weights.authors_policy("paper-il", str(tmp_path / "rl" / POLICY_FILE), "none")
+    with pytest.raises(DataError, match="Give it as --agent"):
+        weights.authors_policy("paper-il", str(tmp_path / "rl"), "none")
+    with pytest.raises(UsageError, match="is of the policy paper"):
+        cli("train", "rl", "--resume", "--output", tmp_path / "rl")
+
+
+@pytest.mark.parametrize("flag", ["--choice-model", "--encoder", "--search-model"])
+@pytest.mark.parametrize("path", ["./lost", "lost.pth", "~/lost/model"])
+def test_a_missing_path_is_not_taken_for_a_name_on_the_hub(cli, encoder, tmp_path, flag, path):
+    others = ("--encoder", encoder) if flag == "--search-model" else ()
+    with pytest.raises(DataError, match="There is no file or folder"):
+        cli("train", "rl", "--policy", "paper", *others, flag, path, "--output", tmp_path / "out")
+
+
+def test_a_training_says_when_its_weights_cannot_use_image_features(cli, state, image_features, tmp_path):
+    image_features()
+    torch.save({key: value for key, value in state.items() if not key.startswith("image_")}, tmp_path / "model.pth")
+    quick = ("--max-turns", 3, "--eval-tasks", 1, "--updates", 1, "--search-model", "none", "--output", tmp_path / "rl")
+    with pytest.warns(ShopfloorWarning, match="no layer for image features"):
+        cli("train", "rl", "--policy", "paper", "--choice-model", tmp_path / "model.pth", *quick)

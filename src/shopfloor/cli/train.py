@@ -255,14 +255,15 @@ def _choose_policy(given: dict[str, Any], start: Checkpoint | None) -> str:
         raise UsageError(f"--init holds another policy than {policy}. Use --policy {started}, or another checkpoint.")
     for owner, names in _OWN_FLAGS.items():
         if owner != policy and (foreign := [name for name in names if name in given]):
-            raise UsageError(f"{flag_of(foreign[0])} is for --policy {owner}, not {policy}. Leave it out.")
+            remedy = "Leave it out" if start else f"Leave it out, or give --policy {owner}"
+            raise UsageError(f"{flag_of(foreign[0])} is for --policy {owner}, not {policy}. {remedy}.")
     return policy
 
 
 def _check_flags(given: dict[str, Any], start: Checkpoint | None) -> None:
     """Refuse flags that another makes idle, and numbers out of range. Click's ranges would let NaN through."""
     if len(starts := [flag_of(name) for name in ("init", "choice_model", "encoder") if name in given]) > 1:
-        raise UsageError(f"With {starts[0]}, the encoder is that of its weights. Leave out {starts[1]}.")
+        raise UsageError(f"{starts[0]} and {starts[1]} both name the weights to start from. Leave one of them out.")
     if "demonstrations" in given and "teacher_share" in given:
         raise UsageError("With --demonstrations, their own actions are taken. Leave out --teacher-share.")
     inherits_none = start is not None and "search_model" not in given and not start.has_search_model

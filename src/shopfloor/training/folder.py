@@ -52,6 +52,11 @@ def saved_state(folder: Path, settings: dict[str, Any], *, resume: bool) -> Chec
         raise DataError(f"{folder / STATE_FILE} holds a policy alone. Use it as --init, with another --output.")
     saved = state.training["settings"]
     changed = [key for key in settings | saved if saved.get(key) != settings.get(key)]
+    if "policy" in changed:
+        raise UsageError(
+            f"The training in {folder} is of the policy {saved.get('policy', 'features')}. To resume it, repeat its "
+            "whole command with --resume."
+        )
     if changed:
         changes = [f"{key} was {saved.get(key, 'unset')}, not {settings.get(key, 'unset')}" for key in changed]
         raise UsageError(

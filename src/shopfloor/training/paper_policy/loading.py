@@ -14,12 +14,18 @@ transformers = require_extra("transformers", "local")
 safetensors = require_extra("safetensors", "local")
 
 _LOADING_ERRORS = (OSError, ValueError, RuntimeError, EOFError, LookupError, struct.error, safetensors.SafetensorError)
+_WEIGHT_SUFFIXES = (".safetensors", ".bin", ".pth", ".pt")
 _COPY_AGAIN = "For a name on the Hub, check it and the connection. For a file or a folder, copy it again."
 
 
-def expanded(name: str) -> str:
-    """A model's name or folder, with a leading `~` replaced by the home folder."""
-    return str(Path(name).expanduser()) if name.startswith("~") else name
+def name_or_path(source: str) -> str:
+    """A model's name on the Hub, or its path with `~` expanded. Raises for a path that does not exist."""
+    path = Path(source).expanduser()
+    if path.exists():
+        return str(path)
+    if path.is_absolute() or source.startswith(".") or path.suffix in _WEIGHT_SUFFIXES:
+        raise DataError(f"There is no file or folder {source}. Check the path.")
+    return source
 
 
 @contextmanager

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from shopfloor.errors import DataError, require_extra
 from shopfloor.storage.unicode import well_formed
 from shopfloor.suites.classic.held_out import clean_instruction, without_case_or_quotes
-from shopfloor.training.paper_policy.loading import describe_misfit, expanded, loading
+from shopfloor.training.paper_policy.loading import describe_misfit, loading, name_or_path
 
 if TYPE_CHECKING:
     import torch
@@ -41,8 +41,8 @@ class SearchModel:
 
         Only weights are read, never code, and they must be exactly those of the network.
         """
-        name = expanded(os.fspath(name))
         with loading(f"The search model {name}", "Give the name or the folder of a sequence-to-sequence model."):
+            name = name_or_path(os.fspath(name))
             network, report = transformers.AutoModelForSeq2SeqLM.from_pretrained(
                 name,
                 dtype=torch.float32,

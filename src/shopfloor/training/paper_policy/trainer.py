@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import random
+import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -15,7 +16,7 @@ import numpy as np
 from shopfloor.core.actions import read_action
 from shopfloor.core.episode import Episode
 from shopfloor.data.image_features import find_image_features
-from shopfloor.errors import EmptySplitError, UsageError, require_extra
+from shopfloor.errors import EmptySplitError, ShopfloorWarning, UsageError, require_extra
 from shopfloor.evaluation.agent_loop import episode_seed
 from shopfloor.training.checkpoint import MOMENTS, Checkpoint, digest_of
 from shopfloor.training.config import TaskPool, TrainingConfig
@@ -43,6 +44,7 @@ _REWARD_SCALE = 10
 _DISCOUNT = 0.9
 _RL_GRADIENT_NORM = 10.0
 _BACK = "click[back to search]"
+_NO_IMAGE_LAYER = "The weights to start from have no layer for image features, so the policy trains without them."
 
 Example = TypeVar("Example")
 
@@ -113,6 +115,8 @@ class _PaperTrainer(ABC):
         policy.search_candidates = self._settings.search_candidates
         policy.bfloat16 = self._settings.bfloat16
         policy.use_images(self._images)
+        if self._images and not policy.reads_images:
+            warnings.warn(_NO_IMAGE_LAYER, ShopfloorWarning, stacklevel=2)
         policy.move_to(self._device)
         self._optimizers = {
             name: torch.optim.Adam(network.parameters(), fused=True) for name, network in policy.networks.items()

@@ -11,9 +11,9 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from shopfloor.errors import DataError, require_extra
-from shopfloor.training.checkpoint import Arrays, Checkpoint
+from shopfloor.training.checkpoint import POLICY_FILE, Arrays, Checkpoint
 from shopfloor.training.paper_policy.choice_model import MARKERS, MOST_TOKENS, ChoiceModel
-from shopfloor.training.paper_policy.loading import describe_misfit, expanded, loading, quietly
+from shopfloor.training.paper_policy.loading import describe_misfit, loading, name_or_path, quietly
 from shopfloor.training.paper_policy.policy import PaperPolicy
 from shopfloor.training.paper_policy.search_model import AUTHORS, SearchModel
 
@@ -59,7 +59,7 @@ def load_search_model(name: str) -> SearchModel | None:
 def new_choice_model(encoder: str, *, images: bool) -> ChoiceModel:
     """A pretrained encoder, from the Hub or a folder, under new layers. They are drawn from torch's generator."""
     with loading(f"The encoder {encoder}"):
-        name = expanded(encoder)
+        name = name_or_path(encoder)
         network, report = transformers.AutoModel.from_pretrained(
             name, dtype=torch.float32, weights_only=True, trust_remote_code=False, output_loading_info=True
         )
@@ -197,11 +197,13 @@ def _untrained(family: Any, folder: Path) -> tuple[Any, Any]:
 
 
 def _weights_file(source: str) -> Path:
-    path = Path(source).expanduser()
-    if path.is_file():
-        return path
+    source = name_or_path(source)
+    # A training's policy is found only so that it can be refused with the right advice.
+    for path in (Path(source), Path(source, POLICY_FILE)):
+        if path.is_file():
+            return path
     for name in _WEIGHT_FILES:
-        found = transformers.utils.cached_file(expanded(source), name, _raise_exceptions_for_missing_entries=False)
+        found = transformers.utils.cached_file(source, name, _raise_exceptions_for_missing_entries=False)
         if found:
             return Path(found)
     raise FileNotFoundError(f"none of {', '.join(_WEIGHT_FILES)} could be had")
