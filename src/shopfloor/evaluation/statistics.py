@@ -13,6 +13,8 @@ import numpy as np
 
 _TAILS = 0.05
 _ROUNDING = 1e-12
+# The error that is left after a step of Newton's method is about the step's square.
+_LAST_STEP = 1e-7
 _Z = NormalDist().inv_cdf(1 - _TAILS / 2)
 
 
@@ -210,21 +212,23 @@ def pass_all_k(trials: int, passes: int, k: int) -> float:
 @lru_cache(maxsize=1024)
 def t_critical(degrees: float) -> float:
     """The value of Student's t that bounds a 95% interval."""
-    # With one degree of freedom, the fewest, the value is 12.7.
-    low = _Z
-    high = 13.0
-    for _ in range(52):
-        middle = (low + high) / 2
-        if t_tails(middle, degrees) > _TAILS:
-            low = middle
-        else:
-            high = middle
-    return high
+    # Newton's method. The tails are convex and the normal's value is too low, so every step goes up.
+    t = _Z
+    step = math.inf
+    while step > _LAST_STEP:
+        step = (t_tails(t, degrees) - _TAILS) / (2 * _t_density(t, degrees))
+        t += step
+    return t
 
 
 def t_tails(t: float, degrees: float) -> float:
     """The chance of a value further from 0 than t."""
     return _incomplete_beta(degrees / (degrees + t * t), degrees / 2, 0.5)
+
+
+def _t_density(t: float, degrees: float) -> float:
+    scale = math.lgamma((degrees + 1) / 2) - math.lgamma(degrees / 2) - math.log(degrees * math.pi) / 2
+    return math.exp(scale - (degrees + 1) / 2 * math.log1p(t * t / degrees))
 
 
 def _incomplete_beta(x: float, a: float, b: float) -> float:
