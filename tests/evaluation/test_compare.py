@@ -59,12 +59,12 @@ def test_the_note_on_pairing_is_true_of_each_row(tmp_path):
         ("unpaired", 0, 3),
         ("bounds", 0, 6),
     ]
-    assert "B: paired on 4 tasks; C: not paired; D: not paired, with bounds only." in str(comparison)
-    assert "b: paired on 4 tasks; c: not paired; d: not paired, with bounds only." in comparison.latex()
+    assert "B: paired on 4 tasks; C: not paired; D: not paired, because episodes are missing." in str(comparison)
+    assert "b: paired on 4 tasks; c: not paired; d: not paired, because episodes are missing." in comparison.latex()
     assert any(warning.startswith("A shares no task with C, so") for warning in comparison.warnings)
     # Nothing is paired with an incomplete first row, though the others have the same tasks.
     assert compare_runs(incomplete, first, first)["paired_tasks"] == 0
-    assert "\nNot paired, with bounds only." in str(shopfloor.compare(incomplete, first, first))
+    assert "\nNot paired, because episodes are missing." in str(shopfloor.compare(incomplete, first, first))
 
 
 def test_rows_with_no_task_in_common_are_each_paired_with_the_first(tmp_path):

@@ -337,7 +337,7 @@ def test_the_table_and_the_figure_mark_each_row_that_needs_a_caveat(tmp_path, ru
     for mark, caveat in zip("abcde", caveats, strict=True):
         assert f"\\textsuperscript{{{mark}}}{caveat}" in text
         assert f"[{mark}] {caveat}" in picture
-    assert ". The catalogue is a generated sample" in text
+    assert ". This is the built-in sample" in text
 
 
 def test_a_departure_from_the_protocol_is_a_caveat_of_a_single_row(rule):
@@ -345,6 +345,25 @@ def test_a_departure_from_the_protocol_is_a_caveat_of_a_single_row(rule):
     episodes = replace(episodes, spec=structs.replace(episodes.spec, protocol="paper"), overrides=["50% of the tasks"])
     run = replace(rule, header=replace(rule.header, config=replace(rule.config, episodes=episodes)))
     assert r" The set-up departs from the paper protocol: 50\% of the tasks." in shopfloor.compare(run).latex()
+
+
+@pytest.mark.parametrize(
+    ("settings", "cause"),
+    [
+        ({"profile": "sample"}, "the built-in sample"),
+        ({"suite": "errands"}, "a generated market"),
+        ({"protocol": "natural", "profile": "small"}, "The natural tasks"),
+        ({"suite": "cart", "profile": "small"}, "the suite cart"),
+    ],
+)
+def test_the_caption_says_when_results_are_not_webshop_scores(tmp_path, small, settings, cause):
+    caption = shopfloor.compare(play(tmp_path, agent="oracle", **settings)).latex()
+    assert cause in caption
+    assert caption.count("not WebShop scores") == 1
+
+
+def test_the_caption_of_webshop_s_own_goals_has_no_such_caveat(tmp_path, small):
+    assert "not WebShop scores" not in shopfloor.compare(play(tmp_path, profile="small")).latex()
 
 
 def test_one_trial_of_each_run_can_be_compared(tmp_path, gamblers):

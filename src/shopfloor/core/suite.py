@@ -37,8 +37,10 @@ SUITES = {
     "cart": "shopfloor.suites.cart.suite:CartShop",
     "errands": "shopfloor.suites.errands.suite:Errands",
 }
-SAMPLE_NOTICE = "This is the built-in sample, a generated catalogue: these results are not WebShop scores."
-EXPORT_NOTICE = "This catalogue is a shop's own export: these results are not WebShop scores."
+# A comparison carries each notice that ends in these words into its table and its figure.
+NOT_WEBSHOP_SCORES = "results are not WebShop scores."
+SAMPLE_NOTICE = f"This is the built-in sample, a generated catalogue: these {NOT_WEBSHOP_SCORES}"
+EXPORT_NOTICE = f"This catalogue is a shop's own export: these {NOT_WEBSHOP_SCORES}"
 
 # These hold large caches, so all in a process who ask for the same shop share it.
 _SHARED_SUITES = ("classic", "cart")
@@ -58,8 +60,8 @@ _PROFILE = (
     "catalogue. Without either, the first that is installed of full, small and the built-in sample."
 )
 _REWARD = (
-    "The reward function: classic, strict or strict-graded. Default: strict-graded for the natural tasks, otherwise "
-    "classic."
+    "The reward function: classic, strict or strict-graded. Default: classic for WebShop's goals, strict-graded for "
+    "the natural tasks, and strict for other tasks."
 )
 _GOALS = (
     "The set of goals: human, synthetic or natural. Default: the protocol's goals, otherwise human for the full "
@@ -70,7 +72,7 @@ _PROTOCOL = (
     "agentgym, eto, eliza, verl-agent, holdout or natural."
 )
 _SEED = "The seed of the shop. It fixes the prices, the price limits and the order of the tasks. Default: 233."
-_LEVELS = "Keep only the tasks of these levels, separated by commas. Classic tasks have no levels."
+_LEVELS = "Keep only the tasks of these levels, separated by commas. WebShop's goals have no levels."
 _KINDS = "Keep only the tasks of these kinds, separated by commas. A WebShop goal's kind is its category."
 _OTHER_PACK = "Allow the protocol on a catalogue other than its own. The results are then not comparable."
 
@@ -136,8 +138,8 @@ class ShopSpec(Struct, frozen=True):
                 return pack
         raise PackError(
             f"This run or shop was made on a pack with digest {self.pack_digest[:12]}. {self.profile} is not that "
-            "pack, and no other local pack is. Import the same files with the same tagger, or name a copy with "
-            "--profile."
+            "pack, and no other local pack is. Import the same files again, with the same flags and under any name, "
+            "or name a copy of the pack with --profile."
         )
 
     def with_pack(self, pack: Pack) -> ShopSpec:
@@ -486,7 +488,8 @@ def _selected_split(suite: Suite[Any], own_split: Callable[[str], Sequence[int]]
     protocol = suite.spec.evaluation_protocol
     tasks = protocol.indices(suite.tasks, name) if protocol else own_split(name)
     if not len(tasks):
-        raise EmptySplitError(f"The {name} split of the {suite.name} suite is empty. Use another: {', '.join(SPLITS)}.")
+        others = ", ".join(split for split in SPLITS if split != name)
+        raise EmptySplitError(f"The {name} split of the {suite.name} suite is empty. Use another: {others}.")
     return suite._filtered(tasks, f"the {name} split") if suite.spec.task_filter else tasks
 
 

@@ -137,7 +137,7 @@ def _pairing(rows: Sequence[Row], names: Sequence[str]) -> str:
         words = {
             "paired": f"paired on {counted(row['paired_tasks'], 'task')}",
             "unpaired": "not paired",
-            "bounds": "not paired, with bounds only",
+            "bounds": "not paired, because episodes are missing",
         }
         names_of_pairings[words[row["pairing"]]].append(name)
     if len(names_of_pairings) > 1:

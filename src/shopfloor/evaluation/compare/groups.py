@@ -162,8 +162,8 @@ class RunGroup:
             left_out = self.seeds[place]
             self.seeds[place] = seed
         self.warnings.append(
-            f"{self.label}: {left_out.run.path} repeats {self.seeds[place].run.path}, and is left out. A further seed "
-            "needs a --sampling-seed of its own, or other weights."
+            f"{self.label}: {left_out.run.path} repeats {self.seeds[place].run.path}, and is left out. To count as "
+            "another seed, a run needs a different --sampling-seed or different weights."
         )
 
 

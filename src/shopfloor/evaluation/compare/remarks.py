@@ -6,7 +6,8 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import fields
 
-from shopfloor.core.suite import SAMPLE_NOTICE
+from shopfloor.core.plugins import short_name
+from shopfloor.core.suite import NOT_WEBSHOP_SCORES
 from shopfloor.evaluation.compare.groups import RunGroup
 from shopfloor.evaluation.episode_config import PromptConfig
 from shopfloor.evaluation.run import Run
@@ -102,8 +103,11 @@ def _run_caveats(run: Run) -> Iterator[str]:
     yield from (notice for episode in run.trajectories.summaries for notice in episode.notices)
     if run.header.edits:
         yield "The run was resumed with an agent or a suite that may not have been the same."
-    if SAMPLE_NOTICE in run.header.notices:
-        yield "The catalogue is a generated sample, so these are not WebShop scores."
+    suite = config.episodes.spec.suite
+    if notices := [notice for notice in run.header.notices if notice.endswith(NOT_WEBSHOP_SCORES)]:
+        yield from notices
+    elif suite != "classic":
+        yield f"The tasks are those of the suite {short_name(suite)}: these {NOT_WEBSHOP_SCORES}"
 
 
 def _changes_of_the_test(first: RunGroup, second: RunGroup, apart_from: Sequence[str] = ()) -> list[str]:

@@ -16,7 +16,7 @@ from shopfloor.core.react import SHOWN_PRODUCTS
 from shopfloor.core.results import REWARDS, Audit, Outcome, Result, TaskInfo
 from shopfloor.core.rules import Rules
 from shopfloor.core.server_hooks import ServerHooks
-from shopfloor.core.suite import ShopSpec, Suite, Traits
+from shopfloor.core.suite import NOT_WEBSHOP_SCORES, ShopSpec, Suite, Traits
 from shopfloor.data.draws import DEFAULT_SEED
 from shopfloor.data.locate import find_pack
 from shopfloor.data.pack import Pack
@@ -42,8 +42,8 @@ from shopfloor.suites.classic.strict import Verdict
 
 PAPER_MAX_STEPS = 100
 _NO_RULES = Rules()
-_NATURAL_NOTICE = "The natural tasks are model-written and model-labelled: these results are not WebShop scores."
-_FILE_NOTICE = "These tasks come from a file: their results are not WebShop scores."
+_NATURAL_NOTICE = f"The natural tasks are model-written and model-labelled: these {NOT_WEBSHOP_SCORES}"
+_FILE_NOTICE = f"These tasks come from a file: their {NOT_WEBSHOP_SCORES}"
 
 
 class Shop(Suite[State]):

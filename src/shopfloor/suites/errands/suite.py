@@ -13,7 +13,7 @@ from shopfloor.core.progress import Progress, whole_state_key
 from shopfloor.core.results import Audit, Result, TaskInfo
 from shopfloor.core.rules import Rules
 from shopfloor.core.splits import check_task_index
-from shopfloor.core.suite import ShopSpec, Suite, Traits
+from shopfloor.core.suite import NOT_WEBSHOP_SCORES, ShopSpec, Suite, Traits
 from shopfloor.errors import require_choice
 from shopfloor.suites.errands import rules
 from shopfloor.suites.errands.audit import certify, summarise
@@ -105,7 +105,7 @@ class Errands(Suite[ErrandState]):
 
     @property
     def notices(self) -> list[str]:
-        return ["Errands are played in a generated market: these results are not WebShop scores."]
+        return [f"Errands are played in a generated market: these {NOT_WEBSHOP_SCORES}"]
 
     def reset(self, task: int, *, session: str | None = None) -> ErrandState:
         return ErrandState(check_task_index(task, len(self.tasks)))
