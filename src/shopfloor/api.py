@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import inspect
 import os
+import sys
 import warnings
 from collections.abc import Callable
 from functools import partial
@@ -73,10 +74,14 @@ def evaluate(
     evaluation = Evaluation(settings, folder, agent=given, is_local=ray is None, resume=resume, allow_edits=allow_edits)
     executor = _executor(evaluation, given, concurrency, ray)
     play = partial(evaluation.play, executor, announce=partial(_announce, on_episode), details=not no_details)
-    if quiet:
-        return play()
-    with showing_progress(evaluation) as watch:
-        run = play(watch)
+    try:
+        if quiet:
+            return play()
+        with showing_progress(evaluation) as watch:
+            run = play(watch)
+    except KeyboardInterrupt:
+        print(f"Stopped. What was played is saved. {evaluation.how_to_resume}", file=sys.stderr)
+        raise
     if run.models:
         say(describe_models(run.models))
     return run

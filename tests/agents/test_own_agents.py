@@ -119,7 +119,7 @@ def test_only_the_oracle_is_marked_as_seeing_the_goal(tmp_path):
     rule, mock, oracle = (play(tmp_path / n, agent=n, max_tasks=30).metrics for n in ("rule", "mock", "oracle"))
     assert rule["average_reward"] < mock["average_reward"] < oracle["average_reward"]
     assert [each["settings"]["sees_hidden_goal"] for each in (rule, mock, oracle)] == [False, False, True]
-    assert any("a ceiling" in notice for notice in oracle["notices"])
+    assert any("an upper limit" in notice for notice in oracle["notices"])
 
 
 def test_a_checkpoint_is_played_from_its_file_or_its_folder(tmp_path):

@@ -14,7 +14,7 @@ from shopfloor.errors import DataError, UsageError
 from shopfloor.evaluation.run import open_run
 from shopfloor.evaluation.run_folder import RunFolder
 from tests.agents.services import HANG, Says, error, shopper
-from tests.evaluation.runs import play, play_model, read_lines, start_and_wait, untimed
+from tests.evaluation.runs import keep_episodes, play, play_model, read_lines, start_and_wait, untimed
 from tests.support import needs, needs_signals, run_cli
 
 RESULT_FILES = ("webshop-results.json", "webshop-detailed.json")
@@ -93,8 +93,9 @@ def test_a_line_that_a_full_disk_cut_short_is_not_built_upon(tmp_path):
 
 
 @needs_signals
-def test_ctrl_c_keeps_the_finished_episodes_and_says_how_to_resume(tmp_path):
-    process = start_and_wait(["--agent", "random", "--trials", 1000, tmp_path], lambda: finished(tmp_path) > 2)
+@pytest.mark.parametrize("flags", [[], ["--quiet"]])
+def test_ctrl_c_keeps_the_finished_episodes_and_says_how_to_resume(tmp_path, flags):
+    process = start_and_wait(["--agent", "random", "--trials", 1000, *flags, tmp_path], lambda: finished(tmp_path) > 2)
     process.send_signal(signal.SIGINT)
     assert f"shopfloor run --resume {tmp_path}" in process.communicate(timeout=120)[1]
     results = json.loads((tmp_path / "webshop-results.json").read_text())
@@ -154,6 +155,50 @@ def test_changed_settings_are_refused_and_nothing_is_lost(tmp_path, change):
     with pytest.raises(UsageError, match=f"changed settings: .*{next(iter(change)).removeprefix('max_')}"):
         play(tmp_path, resume=True, **change)
     assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
+
+
+def test_a_replaced_pack_is_named_as_the_cause_and_a_copy_resumes_the_run(tmp_path, monkeypatch):
+    monkeypatch.setenv("SHOPFLOOR_HOME", str(tmp_path / "home"))
+    export = tmp_path / "export.csv"
+    export.write_text("title,price\nStoneware Mug,11.00\nCanvas Apron,24.00\nLinen Towel,8.50\n")
+    assert "replaces" not in run_cli("data", "import", "mine", "--products", export, "--currency", "EUR").stderr
+    folder = tmp_path / "run"
+    run_cli("run", folder, "--profile", "mine", "--split", "all", "--agent", "oracle")
+    keep_episodes(folder, 1)
+    assert "replaces the pack mine" in run_cli("data", "import", "mine", "--products", export).stderr
+    assert "the pack mine has been replaced" in run_cli("run", "--resume", folder, status=2).stderr
+    assert "with the same flags" in run_cli("rescore", folder, status=1).stderr
+    run_cli("data", "import", "copy", "--products", export, "--currency", "EUR")
+    run_cli("run", "--resume", folder, "--profile", "copy")
+    assert open_run(folder).complete
+
+
+SUITE_WITH_A_FAULT = """
+from shopfloor import Shop
+
+class Faulty(Shop):
+    role = "You are a shopper."
+
+    def step(self, state, action):
+        if state.task == 2:
+            raise ValueError("a fault of the suite")
+        return super().step(state, action)
+"""
+
+
+def test_a_suite_that_raised_is_fixed_and_resumed_but_its_role_may_not_change(tmp_path):
+    source = tmp_path / "faulty.py"
+    source.write_text(SUITE_WITH_A_FAULT)
+    folder = tmp_path / "run"
+    with pytest.raises(ValueError, match="a fault of the suite"):
+        play(folder, suite=f"{source}:Faulty", agent="rule")
+    assert finished(folder) == 2
+    fixed = SUITE_WITH_A_FAULT.replace("== 2", "< 0")
+    source.write_text(fixed.replace("a shopper", "a careful shopper"))
+    assert "Restore the suite's role" in run_cli("run", "--resume", folder, "--allow-edits", status=2).stderr
+    source.write_text(fixed)
+    run_cli("run", "--resume", folder, "--allow-edits")
+    assert finished(folder) == 3
 
 
 def test_a_run_is_neither_overwritten_nor_played_twice_at_once(tmp_path):

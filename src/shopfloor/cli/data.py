@@ -15,7 +15,7 @@ from shopfloor.cli.output import print_json, print_table, progress_bars
 from shopfloor.data.download import install
 from shopfloor.data.exports.formats import SOURCES
 from shopfloor.data.exports.prices import DECIMAL_MARKS
-from shopfloor.data.importer import import_files
+from shopfloor.data.importer import import_files, new_pack_path
 from shopfloor.data.locate import FETCHED_PROFILES, find_pack, list_packs
 from shopfloor.data.official import TAGGER_NAME
 from shopfloor.data.pack import Pack, open_pack, tag_command
@@ -142,6 +142,12 @@ def import_(
     WebShop's format. --instructions, --tagger and --no-tag apply only to WebShop's format. The flags from --column to
     --dry-run apply only to an export.
     """
+    if new_pack_path(name).exists():
+        print(
+            f"An import replaces the pack {name}. If its content changes, runs on the earlier pack can no longer be "
+            "resumed or rescored. To keep both packs, use another name.",
+            file=sys.stderr,
+        )
     if attributes is None:
         reason = "Without --attributes the file is a shop's export"
         _refuse_flags(reason, instructions=instructions, tagger=tagger, no_tag=no_tag)

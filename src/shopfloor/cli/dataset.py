@@ -9,7 +9,7 @@ import click
 
 from shopfloor.cli.options import flags
 from shopfloor.errors import UsageError
-from shopfloor.evaluation.display import counted
+from shopfloor.evaluation.display import counted, describe_split
 from shopfloor.evaluation.episode_config import EPISODE_SETTINGS, EpisodeConfig
 from shopfloor.integrations.dataset import write_parquet
 from shopfloor.integrations.external import TRAINER
@@ -34,7 +34,7 @@ def dataset(output: Path, **settings: Any) -> None:
         raise UsageError(f"The file's name must end in .parquet. Use --output {output / 'train.parquet'}, say.")
     config = EpisodeConfig.from_settings(TRAINER, **settings)
     count = write_parquet(config, output)
-    of_split = f" of the {config.tasks.split} split" if config.tasks.split else ""
+    of_split = f" of {describe_split(config.tasks.split)}" if config.tasks.split else ""
     say(f"Wrote {counted(count, 'task')}{of_split} to {output}.")
     for notice in (*config.suite.notices, *config.tasks.notices):
         say(notice)

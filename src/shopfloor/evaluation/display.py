@@ -52,7 +52,7 @@ def describe_run(header: RunHeader, models: Sequence[str] = ()) -> str:
     if spec.task_filter:
         parts.append(str(spec.task_filter))
     if not config.is_log:
-        source = f"the {tasks.split} split" if tasks.split else "a list"
+        source = describe_split(tasks.split) if tasks.split else "a list"
         parts.append(f"{counted(len(tasks.indices), 'task')} of {source}")
     if config.until_success:
         parts.append(f"each until it succeeds, in at most {config.trials} trials")
@@ -62,6 +62,11 @@ def describe_run(header: RunHeader, models: Sequence[str] = ()) -> str:
         parts.append("with feedback after each episode")
     name = f"{config.name}: " if config.name else ""
     return without_known_secrets(name + ", ".join(parts))
+
+
+def describe_split(split: str) -> str:
+    """A split as a sentence names it, such as `the test split`."""
+    return "all splits" if split == "all" else f"the {split} split"
 
 
 def counted(number: int, noun: str) -> str:

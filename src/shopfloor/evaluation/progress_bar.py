@@ -24,12 +24,8 @@ def showing_progress(evaluation: Evaluation) -> Iterator[Callable[[Tally], None]
     say(f"{describe_run(evaluation.header)}.")
     sys.stdout.flush()
     console = Console(stderr=True)
-    try:
-        with _bar(console) if console.is_terminal or console.is_jupyter else _log_lines() as watch:
-            yield watch
-    except KeyboardInterrupt:
-        print(f"Stopped. What was played is saved. {evaluation.how_to_resume}", file=sys.stderr)
-        raise
+    with _bar(console) if console.is_terminal or console.is_jupyter else _log_lines() as watch:
+        yield watch
 
 
 @contextmanager

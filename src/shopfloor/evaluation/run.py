@@ -40,7 +40,7 @@ _BRANCHING_NOTICE = (
 _NO_CALLS_NOTICE = (
     "Tokens are not recorded: no model was called through shopfloor's backends, and no call was given to `record_call`."
 )
-_HIDDEN_GOAL_NOTICE = "This agent sees the hidden goal: its results are a ceiling, not an agent's score."
+_HIDDEN_GOAL_NOTICE = "This agent sees the hidden goal: its results are an upper limit, not an agent's score."
 _STATUSES = ((0.7, "success"), (0.4, "partial"), (0.0, "needs_improvement"))
 
 

@@ -260,11 +260,27 @@ def _refuse_changes(saved: RunConfig, asked: RunConfig, kept: Iterable[Summary],
         filters = [config.episodes.spec.task_filter._asdict() for config in (saved, asked)]
         changes += describe_changes(*filters)
         changes.append(f"tasks ({counts[0]:,} tasks and another list of {counts[1]:,})")
-    if changes:
+    if not changes:
+        return
+    cannot = f"The run in {path} cannot be resumed"
+    old = saved.episodes.spec
+    new = asked.episodes.spec
+    names_same_pack = (old.profile, old.num_products) == (new.profile, new.num_products)
+    if names_same_pack and old.pack_digest != new.pack_digest:
         raise UsageError(
-            f"The run in {path} cannot be resumed with changed settings: {'; '.join(changes)}. Leave those flags out "
-            "to keep the saved settings, or start a new run in another folder."
+            f"{cannot}: the pack {old.profile} has been replaced since the run was played. Name a copy "
+            "of the earlier pack with --profile, or start a new run in another folder."
         )
+    has_same_flag = saved.keywords.get("system_prompt") == asked.keywords.get("system_prompt")
+    if len(changes) == 1 and has_same_flag and before["system_prompt"] != after["system_prompt"]:
+        raise UsageError(
+            f"{cannot}: its suite now gives another system prompt, which --allow-edits does not cover. Restore the "
+            "suite's role, help and tools, or start a new run in another folder."
+        )
+    raise UsageError(
+        f"{cannot} with changed settings: {'; '.join(changes)}. Leave those flags out to keep the saved settings, or "
+        "start a new run in another folder."
+    )
 
 
 def _count_scored(episodes: Iterable[Summary]) -> int:
