@@ -112,7 +112,7 @@ def test_without_the_pack_it_stops_and_a_copy_can_be_named(tmp_path):
     RunLog(tmp_path / "log", shop).record(0, shop.oracle(0))
     copy = shutil.move(pack.path, tmp_path / "moved.pack")
     run = open_run(tmp_path / "log")
-    with pytest.raises(PackError, match="name a copy with --profile"):
+    with pytest.raises(PackError, match="name a copy of the pack with --profile"):
         export_run(run, "csv", tmp_path / "out.csv", progress=True)
     assert not (tmp_path / "out.csv").exists()
     assert next(run.episodes(progress=True, profile=str(copy)))["reached_bought"]

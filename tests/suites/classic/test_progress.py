@@ -203,4 +203,4 @@ def test_the_teacher_earns_the_best_reward_and_its_run_says_what_it_saw(tmp_path
     for trajectory in run.trajectories:
         start = Episode(shopfloor.load("sample"), trajectory.task, rules).progress()
         assert (trajectory.result.reward, len(trajectory.steps)) == (start.best_reward, start.steps_to_go)
-    assert any("ceiling" in notice for notice in run.notices)
+    assert any("upper limit" in notice for notice in run.notices)
