@@ -1,6 +1,7 @@
 """The CPU time and the peak memory of each whole command, at the usual size and at ten times that size."""
 
 import json
+import math
 import shutil
 import sys
 from functools import cached_property, partial
@@ -12,8 +13,8 @@ from benchmarks.measuring import measure
 
 SCALES = (1, 10)
 EXPORT_FORMATS = ("chat", "art", "grpo", "dpo", "csv")
-# Each task has this many trials, so that the groups of `grpo` and the pairs of `dpo` are not empty.
-TRIALS = 2
+# So that the groups of `grpo` and the pairs of `dpo` are not empty.
+FEWEST_TRIALS = 2
 EXPORT_ROWS_PER_EPISODE = 10
 EPISODES_PER_UPDATE = 100
 MOST_MB_OF_STEPS = 250
@@ -67,7 +68,10 @@ class Commands:
         self.seed = seed
         self.folder = folder
         self.flags = flags_of(settings)
-        self.tasks = ["--split=all", f"--max-tasks={episodes // TRIALS}"]
+        # A shop may have too few tasks for the episodes.
+        self.trials = max(FEWEST_TRIALS, math.ceil(episodes / len(open_shop(settings).tasks)))
+        self.task_count = episodes // self.trials
+        self.tasks = ["--split=all", f"--max-tasks={self.task_count}"]
 
     def _bare_seconds(self, scripts, name):
         path = save_scripts(self.folder / name, self.settings, scripts)
@@ -77,7 +81,7 @@ class Commands:
     @cached_property
     def _played(self):
         """The cost of a run of the random agent, which the other commands then read."""
-        agent = ["--agent=random", f"--sampling-seed={self.seed}", f"--trials={TRIALS}"]
+        agent = ["--agent=random", f"--sampling-seed={self.seed}", f"--trials={self.trials}"]
         measured = command("run", self.folder / "run", *agent, *self.flags, *self.tasks)
         scripts = [(each.task, each.actions) for each in shopfloor.open_run(self.folder / "run").trajectories]
         return measured | {"bare_s": self._bare_seconds(scripts, "played.json")}
@@ -89,7 +93,7 @@ class Commands:
     @cached_property
     def _purchases(self):
         """Episodes that the oracle finishes, with the bare shop's time for them."""
-        scripts = drawn_scripts(open_shop(self.settings), self.episodes // TRIALS, detour=5, seed=self.seed) * TRIALS
+        scripts = drawn_scripts(open_shop(self.settings), self.task_count, detour=5, seed=self.seed) * self.trials
         return scripts, {"bare_s": self._bare_seconds(scripts, "purchases.json")}
 
     def run(self):
