@@ -1,6 +1,6 @@
 """shopfloor beside the original WebShop: speed, memory and disk, from 1,000 to 1.18M products.
 
-All of it takes one to two hours, 16 GB of memory and 25 GB of disk. Above 1,000 products the catalogue is generated.
+All of it takes about an hour, 16 GB of memory and 25 GB of disk. Above 1,000 products the catalogue is generated.
 """
 
 import argparse
