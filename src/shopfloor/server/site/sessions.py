@@ -73,13 +73,14 @@ class SessionPages:
             await self._episodes.show(stored)
         if people and place.view == START:
             return await people.respond(request, place.session)
-        has_form = request.method == "POST" and place.view == START
-        form = await read_form(request, _AgentForm) if has_form else None
+        form = await read_form(request, _AgentForm) if request.method == "POST" else None
         if self._webshop:
             if people:
                 return await self._webshop.person_page(people, place)
-            if form and form.search_query is not None:
+            if form and form.search_query is not None and place.view == START:
                 return self._webshop.search(place, form.search_query)
+            if form and form.action is not None:
+                return self._webshop.act(place, form.action)
             return await self._webshop.agent_page(request, place)
         if place.view != START:
             raise RefusalError(404, "The pages of this server's suite are all at /SESSION.")

@@ -61,6 +61,10 @@ class WebShopRoutes:
         """The answer to the search form: a redirect to the results."""
         return RedirectResponse(site_path(after_search(place, checked_query(query))), 303)
 
+    def act(self, place: State, action: str) -> Response:
+        """The answer to a posted action, as the buttons of a subclass's `TextPage` send: a redirect to its result."""
+        return RedirectResponse(site_path(self._shop.step(self._state_at(place), action)), 303)
+
     async def agent_page(self, request: Request, place: State) -> Response:
         """The page at an address, with exactly the suite's text."""
         state = self._state_at(place)
