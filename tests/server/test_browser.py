@@ -2,6 +2,7 @@
 
 import socket
 from functools import reduce
+from types import SimpleNamespace
 
 import gymnasium
 import pytest
@@ -123,6 +124,74 @@ def test_the_gymnasium_env_refuses_a_view_that_no_browser_shows():
         gymnasium.make("shopfloor:WebShopBrowser-v0", **settings)
     with gymnasium.make("shopfloor:WebShopBrowser-v0", observation_mode="html", **settings) as env:
         assert (env.reset(seed=0)[0].startswith("<!DOCTYPE"), env.unwrapped.max_steps) == (True, 15)
+
+
+class Retold(shopfloor.Shop):
+    """Each page without a search field is plain text with buttons."""
+
+    def page(self, state):
+        page = super().page(state)
+        return page if page.has_search_bar else shopfloor.TextPage("Choose.", page.clickables, page.kind)
+
+
+class NoField(shopfloor.Shop):
+    def page(self, state):
+        return shopfloor.TextPage("Choose.", super().page(state).clickables)
+
+
+class DeadEnd(shopfloor.Shop):
+    def page(self, state):
+        page = super().page(state)
+        return page if page.has_search_bar else shopfloor.TextPage(page.text, kind="bare")
+
+
+class Consent(shopfloor.Suite):
+    state_type = shopfloor.SuiteState
+    tasks = [SimpleNamespace(instruction="Agree.")]  # noqa: RUF012
+
+    def reset(self, task, *, session=None):
+        return shopfloor.SuiteState(task)
+
+    def step(self, state, action):
+        has_agreed = action.lower() == "click[yes]"
+        return state.replace(valid=has_agreed, done=has_agreed, reward=float(has_agreed))
+
+    def page(self, state):
+        return shopfloor.TextPage("Thanks.") if state.done else shopfloor.TextPage("Agree.", ["Yes", "No"])
+
+    def result(self, state):
+        return shopfloor.Result(reward=state.reward, success=state.done)
+
+    def oracle(self, task):
+        return ["click[Yes]"]
+
+
+@pytest.mark.parametrize("suite", [Retold, Consent])
+def test_the_buttons_of_a_text_page_work_in_the_gymnasium_env(sample_shop, suite):
+    task, actions = 0, ["click[yes]"]
+    if suite is Retold:
+        task = task_with_options(sample_shop)
+        search, *clicks, buy = purchase(sample_shop, task)
+        actions = [search, "click[back to search]", search, *clicks, "click[features]", "click[< prev]", buy]
+    found = []
+    for name in ("WebShopBrowser-v0", "WebShop-v0"):
+        with gymnasium.make(f"shopfloor:{name}", suite=suite) as env:
+            found.append([env.reset(options={"task_index": task}), *map(env.step, actions)])
+    assert found[0] == found[1]
+    assert found[0][-1][1:3] == (1.0, True)
+
+
+@pytest.mark.parametrize("suite", ["errands", NoField])
+def test_the_gymnasium_env_refuses_a_suite_whose_first_action_has_no_control(suite):
+    with pytest.raises(UsageError, match=r"cannot be played in a browser: its first page .* Use WebShop-v0"):
+        gymnasium.make("shopfloor:WebShopBrowser-v0", suite=suite)
+
+
+def test_the_gymnasium_env_stops_at_a_page_with_nothing_to_click():
+    with gymnasium.make("shopfloor:WebShopBrowser-v0", suite=DeadEnd) as env:
+        env.reset(seed=0)
+        with pytest.raises(UsageError, match="its bare page has nothing to click"):
+            env.step("search[mug]")
 
 
 def test_the_drop_in_serves_the_goals_of_its_protocol(home, monkeypatch):

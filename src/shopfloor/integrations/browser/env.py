@@ -18,8 +18,9 @@ import numpy as np
 from gymnasium.spaces import Box
 from numpy.typing import NDArray
 
+from shopfloor.core.actions import read_action
 from shopfloor.core.settings import refuse_unknown, require_count
-from shopfloor.core.suite import SHOP_SETTINGS, Suite
+from shopfloor.core.suite import SHOP_SETTINGS, Suite, oracle_actions
 from shopfloor.errors import UsageError, require_choice, require_extra
 from shopfloor.evaluation.sessions import SITE
 from shopfloor.integrations.browser.driver import Browser
@@ -128,6 +129,7 @@ class BrowserEnv(WebShopEnv):
                 f"The {protocol} protocol has the view {self.rules.observation_mode}, which a browser cannot show. "
                 f"Use WebShop-v0, or depart from the protocol with an observation_mode: {', '.join(_MODES)}."
             )
+        self._require_first_control()
         self.observation_mode = mode
         if mode == "screenshot":
             self.observation_space = Box(0, 255, (height, width, 3), np.uint8)  # type: ignore[assignment]
@@ -163,6 +165,8 @@ class BrowserEnv(WebShopEnv):
             return shown, reward, terminated, truncated, step_info(episode, observation)
         accepted = self._perform(action) if callable(action) else self._browser.act(action)
         observation, reward, terminated, truncated = episode.advance(self._site.state_of(self._session) or self.state)
+        if not episode.over and not episode.page.targets:
+            raise self._no_control(f"its {episode.page.kind} page has nothing to click")
         info = step_info(episode, observation) | {"valid": accepted and observation.valid}
         return self._observe(), reward, terminated, truncated, info
 
@@ -174,6 +178,22 @@ class BrowserEnv(WebShopEnv):
         """Close the browser, and stop the site."""
         self._browser.close()
         self._site.close()
+
+    def _require_first_control(self) -> None:
+        """Refuse a suite whose first page has no control for the oracle's first action. Every agent would score 0."""
+        page = self.shop.page(self.shop.reset(0))
+        if page.has_search_bar:
+            return
+        for action in oracle_actions(self.shop, 0, self.rules)[:1]:
+            name, argument = read_action(action)
+            if name != "click" or argument not in page.targets:
+                raise self._no_control("its first page has no field or button for the oracle's first action")
+
+    def _no_control(self, cause: str) -> UsageError:
+        return UsageError(
+            f"The {self.shop.name} suite cannot be played in a browser: {cause}. Use WebShop-v0, which takes actions "
+            "as text."
+        )
 
     def _is_thought(self, action: object) -> bool:
         return self.rules.thoughts != "invalid" and isinstance(action, str) and action.startswith("think[")
