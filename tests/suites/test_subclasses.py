@@ -11,6 +11,7 @@ from shopfloor import Episode, ShopSpec
 from shopfloor.checks import load_cart
 from tests.carts import TEA, task, tiny_pack
 from tests.exports import awkward_shop, imported
+from tests.suites.own_steps import OwnSteps
 from tests.support import run_cli
 
 SOURCE = """
@@ -110,6 +111,19 @@ def test_the_reward_of_a_changed_step_is_the_results(suite, mine, settings):
     full = reduce(base.step, base.oracle(0), base.reset(0)).reward
     end = reduce(taxed.step, taxed.oracle(0), taxed.reset(0))
     assert taxed.result(end).reward == taxed.outcome(end).reward == full / 2 > 0
+    assert taxed.result(end).explanation[-1] == f"Reward: {full / 2:.4g}"
+
+
+@pytest.mark.parametrize("reward", ["classic", "strict"])
+@pytest.mark.parametrize(("steps", "last"), [(1, "click[next >]"), (2, "click[description]")])
+def test_a_changed_step_may_end_an_episode_without_a_purchase(reward, steps, last):
+    shop = opened(OwnSteps, profile="sample", reward=reward)
+    actions = [*shop.oracle(0)[:steps], last]
+    episode = Episode(shop, 0)
+    views = [episode.step(action).observation for action in actions]
+    result = shop.review(episode.state, actions, views)
+    assert (result.reward, result.purchased, result.reason, result.strict) == (0.25, None, "no_purchase", False)
+    assert shop.outcome(episode.state) == (0.25, False, {})
 
 
 def test_the_filter_goes_by_a_changed_description(mine, settings):

@@ -13,7 +13,7 @@ from shopfloor.storage.caches import Memo
 from shopfloor.storefront.catalogue import Catalogue
 from shopfloor.storefront.offers import listed_value
 from shopfloor.storefront.similarity import similar
-from shopfloor.storefront.state import State
+from shopfloor.storefront.state import DONE, State
 from shopfloor.suites.classic.goals import Goal, Goals
 from shopfloor.suites.classic.natural import NaturalGoal, judge_natural
 from shopfloor.suites.classic.own_goals import CHEAPEST, DEAREST, OwnGoal, judge_own
@@ -59,8 +59,8 @@ class Judge:
         return self._reward_of(judgement), judgement.parts
 
     def verdict(self, state: State) -> Verdict:
-        """The strict verdict on an episode, whatever the reward. One that is not over fails."""
-        if not state.done:
+        """The strict verdict on an episode, whatever the reward. One without a purchase fails."""
+        if not _has_bought(state):
             return NO_PURCHASE
         goal = self._goals[state.task]
         bought = self._pack.product(state.asin or "")
@@ -89,12 +89,14 @@ class Judge:
         """A state's reward, with its parts."""
         if not state.done:
             return Outcome(0.0, False, {})
-        return Outcome(state.reward, state.reward == 1.0, self._judgement(state).parts)
+        parts = self._judgement(state).parts if _has_bought(state) else {}
+        return Outcome(state.reward, state.reward == 1.0, parts)
 
     def result(self, state: State) -> Result:
         """A state's outcome, with what it failed and, after a purchase, the explanation."""
         verdict = self.verdict(state)
-        match = self._match_of(state) if state.done and not self._goals.are_own else None
+        has_bought = _has_bought(state)
+        match = self._match_of(state) if has_bought and not self._goals.are_own else None
         outcome = self.outcome(state)
         classic_reward = None
         if self.reward != "classic" and not self._goals.are_own:
@@ -104,16 +106,16 @@ class Judge:
             outcome.success,
             failures=failures_of(verdict.checks),
             parts=dict(outcome.parts),
-            explanation=self._explanation(state, verdict, match) if state.done else [],
-            table=_table(self._goals[state.task], state, verdict, match) if state.done else None,
+            explanation=self._explanation(state, verdict, match) if has_bought else [],
+            table=_table(self._goals[state.task], state, verdict, match) if has_bought else None,
             strict_success=verdict.passed,
-            purchased=state.asin if state.done else None,
+            purchased=state.asin if has_bought else None,
             classic_reward=classic_reward,
         )
 
     def first_mistake(self, state: State, result: Result, views: Sequence[PageView]) -> str:
         """The earliest thing that went wrong, by the kinds of check that the strict verdict failed."""
-        if not state.done:
+        if not _has_bought(state):
             return "no_purchase"
         goal = self._goals[state.task]
         missed = {failure.kind for failure in result.failures}
@@ -157,13 +159,20 @@ class Judge:
             f"Target: {target.asin} {target.title}",
             f"Strict verdict: {'passed' if verdict.passed else 'failed'}",
         ]
+        # A subclass of the shop may pay another reward, too.
+        pays_match = self.reward == "classic" and match is not None and match.reward == state.reward
         if match:
             met = [*match.attributes, *match.options, match.within_budget]
-            name = "Reward" if self.reward == "classic" else "WebShop's reward"
+            name = "Reward" if pays_match else "WebShop's reward"
             lines.append(f"{name}: {sum(met)} of {len(met)} met x {match.type_factor} = {match.reward:.4g}")
-        if self.reward != "classic":
+        if not pays_match:
             lines.append(f"Reward: {state.reward:.4g}")
         return lines
+
+
+def _has_bought(state: State) -> bool:
+    """A subclass of the shop may end an episode on any page, and so without a purchase."""
+    return state.done and state.view == DONE
 
 
 def _product_mistake(right: Iterable[str], views: Sequence[PageView]) -> str:

@@ -9,7 +9,7 @@ from shopfloor.data.money import money
 from shopfloor.storefront.catalogue import Catalogue
 from shopfloor.storefront.pages import NEXT, PREVIOUS
 from shopfloor.storefront.routes import ClassicBrowsing, is_last_page
-from shopfloor.storefront.state import ITEM, State
+from shopfloor.storefront.state import DONE, ITEM, State
 from shopfloor.storefront.urls import picture_path
 
 
@@ -36,7 +36,9 @@ class ShopBrowsing(ClassicBrowsing):
     def is_repeatable(self, button: str) -> bool:
         return button in (NEXT.text, PREVIOUS.text)
 
-    def receipt(self, state: State) -> list[Block]:
+    def receipt(self, state: State) -> list[Block] | None:
+        if state.view != DONE:
+            return None
         offer = self._catalogue.offer(state.asin or "")
         chosen = offer.chosen(state.options)
         line = [

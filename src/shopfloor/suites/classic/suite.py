@@ -178,7 +178,7 @@ class Shop(Suite[State]):
         return self.storefront.catalogue.price(asin)
 
     def verdict(self, state: State) -> Verdict:
-        """The strict verdict on an episode, whatever this shop's reward. One that is not over fails."""
+        """The strict verdict on an episode, whatever this shop's reward. One without a purchase fails."""
         return self.storefront.judge.verdict(state)
 
     def match(self, task: int, asin: str, chosen: Iterable[str] = ()) -> Match:

@@ -1,0 +1,15 @@
+"""A subclass of the classic shop whose steps no address can stand for."""
+
+import shopfloor
+
+
+class OwnSteps(shopfloor.Shop):
+    """It refuses options, halves the reward after any search, and ends with 0.25 at Description or Next."""
+
+    def step(self, state, action):
+        if action.lower() in ("click[description]", "click[next >]"):
+            return state._replace(valid=True, done=True, reward=0.25)
+        after = super().step(state, action)
+        if after.options:
+            return state._replace(valid=False)
+        return after._replace(reward=after.reward / 2) if after.query else after
