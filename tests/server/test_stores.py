@@ -7,10 +7,11 @@ from pathlib import Path
 
 import pytest
 
-from shopfloor import ShopSpec
+from shopfloor import ShopSpec, open_run
 from shopfloor.errors import DataError
 from shopfloor.evaluation.logged_run import RunLog
 from shopfloor.evaluation.run_folder import RunFolder
+from shopfloor.server.closing import close_open_episodes
 from shopfloor.server.config import ServerConfig
 from shopfloor.server.database import default_store
 from shopfloor.server.serve import prepare
@@ -67,6 +68,37 @@ def test_what_the_first_release_left_unlogged_is_logged(sample_shop, tmp_path, v
 def test_default_stores_keep_the_names_that_the_releases_gave_them(sample_shop, cart_shop):
     names = [default_store(shop).name for shop in (sample_shop, cart_shop, ShopSpec(TOY).open())]
     assert names == ["sample-ba662420bff7.sqlite", "sample-ef55517f77f4.sqlite", "Crates-9ecb70303ef3.sqlite"]
+
+
+def suite_in(folder, monkeypatch):
+    """A suite that is named by a relative path, from its own folder."""
+    folder.mkdir()
+    (folder / "mine.py").write_text("from tests.toy_suite import Crates\n\nclass Mine(Crates): pass\n")
+    monkeypatch.chdir(folder)
+    return ShopSpec("mine.py:Mine").open()
+
+
+def test_suites_of_one_name_in_two_folders_have_their_own_default_stores(home, tmp_path, monkeypatch):
+    first = default_store(suite_in(tmp_path / "first", monkeypatch))
+    prepare(ServerConfig(ShopSpec("mine.py:Mine").open(), first))
+    assert default_store(suite_in(tmp_path / "second", monkeypatch)) != first
+    assert default_store(ShopSpec(f"{tmp_path / 'first' / 'mine.py'}:Mine").open()) == first
+
+
+def test_the_default_store_of_a_relative_path_is_found_where_the_last_release_put_it(home, tmp_path, monkeypatch):
+    suite = suite_in(tmp_path / "mine", monkeypatch)
+    earlier = default_store(suite).with_name("Mine-56665a901aeb.sqlite")
+    prepare(ServerConfig(suite, earlier))
+    assert default_store(suite) == earlier
+
+
+def test_the_log_of_a_suite_with_a_relative_path_is_closed_from_any_folder(tmp_path, monkeypatch):
+    suite = suite_in(tmp_path / "mine", monkeypatch)
+    with served(suite, tmp_path, log=RunLog(tmp_path / "log", suite)) as http:
+        play(http, 3, suite.oracle(3)[:1])
+    monkeypatch.chdir(tmp_path)
+    (episode,) = close_open_episodes(open_run("log")).trajectories
+    assert (episode.task, episode.turns, episode.closed) == (3, 1, True)
 
 
 @pytest.mark.parametrize(("suite", "version"), [("classic", 1), ("cart", 3), ("cart", None), (TOY, None)])

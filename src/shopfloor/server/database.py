@@ -14,6 +14,7 @@ from typing import Any, TypeVar
 
 from filelock import FileLock
 
+from shopfloor.core.plugins import absolute_name, short_name
 from shopfloor.core.server_hooks import hooks_of
 from shopfloor.core.suite import Suite
 from shopfloor.data.home import home, writable_home
@@ -36,11 +37,22 @@ def identity_of(suite: Suite[Any]) -> dict[str, Any]:
 def default_store(suite: Suite[Any]) -> Path:
     """The file of a shop's store, where no other is named. Each behaviour version after the first has a new one."""
     facts = _shop_facts(suite) if suite.behaviour_version == 1 else identity_of(suite)
-    digest = hashlib.sha256(_as_text(facts).encode()).hexdigest()[:12]
     shop = suite.pack.name if suite.pack else type(suite).__name__
-    name = f"{shop}-{digest}.sqlite"
-    existing = home() / "server" / name
-    return existing if os.access(existing, os.W_OK) else writable_home() / "server" / name
+    # A suite's file counts by its whole path, since two folders may have one of that name.
+    name = _store_name(shop, _with_suite_named(facts, absolute_name))
+    # A store of 0.1.0 went by the path as it was typed.
+    for existing in (home() / "server" / name, home() / "server" / _store_name(shop, facts)):
+        if os.access(existing, os.W_OK):
+            return existing
+    return writable_home() / "server" / name
+
+
+def _store_name(shop: str, facts: dict[str, Any]) -> str:
+    return f"{shop}-{hashlib.sha256(_as_text(facts).encode()).hexdigest()[:12]}.sqlite"
+
+
+def _with_suite_named(identity: dict[str, Any], rename: Callable[[str], str]) -> dict[str, Any]:
+    return {key: rename(value) if key == "suite" else value for key, value in identity.items()}
 
 
 def _shop_facts(suite: Suite[Any]) -> dict[str, Any]:
@@ -161,10 +173,13 @@ class Database:
 
     def _require_identity(self, identity: dict[str, Any]) -> None:
         (stored,) = self.connection.execute("SELECT identity FROM shop").fetchone()
-        if stored == _as_text(identity):
+        # As in a run, the folder of a suite's file does not count, so any path to that file opens the store.
+        found = _with_suite_named(json.loads(stored), short_name)
+        wanted = _with_suite_named(identity, short_name)
+        if _as_text(found) == _as_text(wanted):
             return
-        made_under = json.loads(stored)["behaviour_version"]
-        if stored == _as_text(identity | {"behaviour_version": made_under}):
+        made_under = found["behaviour_version"]
+        if _as_text(found) == _as_text(wanted | {"behaviour_version": made_under}):
             raise DataError(
                 f"The store {self.path} was made under behaviour version {made_under} of its suite, which now has "
                 f"version {identity['behaviour_version']}. Its episodes would continue by other rules. {_ANOTHER_FILE}"
