@@ -12,6 +12,7 @@ from shopfloor.errors import UsageError
 from shopfloor.integrations.browser.driver import BrowserError
 from tests.catalogues import make_pack, record
 from tests.server.serving import PATIENCE, ordering_tasks, purchase, served, task_with_options
+from tests.suites.own_steps import OwnSteps
 from web_agent_site.envs import WebAgentSiteEnv, web_agent_site_env
 
 pytestmark = pytest.mark.usefixtures("chromium")
@@ -153,11 +154,11 @@ class Consent(shopfloor.Suite):
         return shopfloor.SuiteState(task)
 
     def step(self, state, action):
-        has_agreed = action.lower() == "click[yes]"
+        has_agreed = action.lower() in ("click[yes]", "click[search]")
         return state.replace(valid=has_agreed, done=has_agreed, reward=float(has_agreed))
 
     def page(self, state):
-        return shopfloor.TextPage("Thanks.") if state.done else shopfloor.TextPage("Agree.", ["Yes", "No"])
+        return shopfloor.TextPage("Thanks.") if state.done else shopfloor.TextPage("Agree.", ["Yes", "Search", "No"])
 
     def result(self, state):
         return shopfloor.Result(reward=state.reward, success=state.done)
@@ -166,24 +167,45 @@ class Consent(shopfloor.Suite):
         return ["click[Yes]"]
 
 
-@pytest.mark.parametrize("suite", [Retold, Consent])
-def test_the_buttons_of_a_text_page_work_in_the_gymnasium_env(sample_shop, suite):
-    task, actions = 0, ["click[yes]"]
-    if suite is Retold:
-        task = task_with_options(sample_shop)
-        search, *clicks, buy = purchase(sample_shop, task)
-        actions = [search, "click[back to search]", search, *clicks, "click[features]", "click[< prev]", buy]
+class LateSearch(Consent):
+    def oracle(self, task):
+        return ["click[No]", "search[yes]"]
+
+
+def assert_same_as_text(suite, task, actions):
+    """Gives the last step's reward, and whether it ended the episode."""
     found = []
     for name in ("WebShopBrowser-v0", "WebShop-v0"):
         with gymnasium.make(f"shopfloor:{name}", suite=suite) as env:
             found.append([env.reset(options={"task_index": task}), *map(env.step, actions)])
     assert found[0] == found[1]
-    assert found[0][-1][1:3] == (1.0, True)
+    return found[0][-1][1:3]
 
 
-@pytest.mark.parametrize("suite", ["errands", NoField])
-def test_the_gymnasium_env_refuses_a_suite_whose_first_action_has_no_control(suite):
-    with pytest.raises(UsageError, match=r"cannot be played in a browser: its first page .* Use WebShop-v0"):
+@pytest.mark.parametrize("button", ["yes", "Search"])
+def test_the_buttons_of_a_new_suite_work_in_the_gymnasium_env(button):
+    assert assert_same_as_text(Consent, 0, ["click[no]", f"click[{button}]"]) == (1.0, True)
+
+
+def test_the_buttons_of_a_shops_text_page_work_in_the_gymnasium_env(sample_shop):
+    task = task_with_options(sample_shop)
+    search, *clicks, buy = purchase(sample_shop, task)
+    actions = [search, "click[back to search]", search, *clicks, "click[features]", "click[< prev]", buy]
+    assert assert_same_as_text(Retold, task, actions) == (1.0, True)
+
+
+def test_the_gymnasium_env_takes_the_steps_of_a_subclass(sample_shop):
+    task = task_with_options(sample_shop)
+    search, product, *rest = purchase(sample_shop, task)
+    reward, has_ended = assert_same_as_text(OwnSteps, task, ["click[search]", search, product, *rest])
+    assert 0 < reward < 0.5
+    assert has_ended
+    assert assert_same_as_text(OwnSteps, task, [search, product, "click[description]"]) == (0.25, True)
+
+
+@pytest.mark.parametrize(("suite", "action"), [("errands", 1), (NoField, 1), (LateSearch, 2)])
+def test_the_gymnasium_env_refuses_a_suite_whose_actions_have_no_controls(suite, action):
+    with pytest.raises(UsageError, match=rf"cannot be played in a browser: .* action {action}\. Use WebShop-v0"):
         gymnasium.make("shopfloor:WebShopBrowser-v0", suite=suite)
 
 

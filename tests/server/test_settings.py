@@ -11,6 +11,7 @@ from shopfloor.core import server_hooks
 from shopfloor.evaluation.episode_config import EpisodeConfig
 from tests.server.serving import command, connect, play, purchase, served, start, step
 from tests.server.test_protocols import ask, open_socket
+from tests.suites.own_steps import OwnSteps
 from tests.support import run_cli
 
 FILTERS = {"classic": {"kinds": "beauty"}, "cart": {"levels": "2"}, "errands": {"levels": "2"}}
@@ -200,6 +201,17 @@ def test_every_worker_serves_a_subclass_as_it_is_written_under_the_flags(sample_
             text_of(http.post(session, data={"search_query": "mug"}, follow_redirects=True)),
         ]
     assert [("Buy anything." in page, lantern in page) for page in pages] == [(True, True)] * 3
+
+
+def test_a_subclass_with_its_own_step_has_no_address_that_passes_it_over(tmp_path):
+    shop = ShopSpec.from_settings(suite=OwnSteps, profile="sample").open()
+    with served(shop, tmp_path) as http:
+        refused = http.get(f"/done/fixed_0/{shop.tasks[0].asin}/{{}}")
+        session = start_as_person(http, task=0)
+        for action in [*shop.oracle(0)[:2], "click[description]"]:
+            last_page = text_of(http.post(session, data={"action": action}, follow_redirects=True))
+    assert (refused.status_code, "Use the forms" in refused.text) == (404, True)
+    assert ("0.25" in last_page, "You bought" in last_page) == (True, False)
 
 
 def test_no_request_resolves_settings_or_hooks_again(home, tmp_path, monkeypatch):

@@ -124,7 +124,9 @@ class Browser:
             self.run(lambda page: page.fill("#search_input", argument))
             self._click(".search .btn", 0)
             return True
-        if name != "click" or argument == "search":
+        # The search field's button needs words, and an option of its name cannot be chosen. A text page may have one.
+        has_plain_search_button = not content.has_search_bar and "search" in map(str.lower, content.buttons)
+        if name != "click" or (argument == "search" and not has_plain_search_button):
             return False
         # As in the text interfaces, a button outranks an option, and of equal options the last counts.
         for selector, names in (

@@ -129,7 +129,7 @@ class BrowserEnv(WebShopEnv):
                 f"The {protocol} protocol has the view {self.rules.observation_mode}, which a browser cannot show. "
                 f"Use WebShop-v0, or depart from the protocol with an observation_mode: {', '.join(_MODES)}."
             )
-        self._require_first_control()
+        self._require_controls()
         self.observation_mode = mode
         if mode == "screenshot":
             self.observation_space = Box(0, 255, (height, width, 3), np.uint8)  # type: ignore[assignment]
@@ -179,15 +179,19 @@ class BrowserEnv(WebShopEnv):
         self._browser.close()
         self._site.close()
 
-    def _require_first_control(self) -> None:
-        """Refuse a suite whose first page has no control for the oracle's first action. Every agent would score 0."""
-        page = self.shop.page(self.shop.reset(0))
-        if page.has_search_bar:
+    def _require_controls(self) -> None:
+        """Refuse a suite whose pages lack the controls for the oracle's first episode. Every agent would score 0."""
+        state = self.shop.reset(0)
+        # In a shop, an agent can always go back to this page to search.
+        if self.shop.page(state).has_search_bar:
             return
-        for action in oracle_actions(self.shop, 0, self.rules)[:1]:
+        for number, action in enumerate(oracle_actions(self.shop, 0, self.rules), 1):
+            page = self.shop.page(state)
             name, argument = read_action(action)
-            if name != "click" or argument not in page.targets:
-                raise self._no_control("its first page has no field or button for the oracle's first action")
+            has_control = page.has_search_bar if name == "search" else name == "click" and argument in page.targets
+            if not has_control:
+                raise self._no_control(f"in task 0, the page has no field or button for the oracle's action {number}")
+            state = self.shop.step(state, action)
 
     def _no_control(self, cause: str) -> UsageError:
         return UsageError(

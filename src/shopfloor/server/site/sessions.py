@@ -17,6 +17,8 @@ from starlette.responses import RedirectResponse, Response
 from shopfloor.core.actions import search_for
 from shopfloor.core.episode import Episode
 from shopfloor.core.markup import render_html
+from shopfloor.core.nodes import Link, Node
+from shopfloor.core.page import Page
 from shopfloor.evaluation.logged_run import LoggedAction
 from shopfloor.evaluation.sessions import PERSON, SITE
 from shopfloor.server.episodes import Episodes
@@ -27,6 +29,7 @@ from shopfloor.server.site.people import PeoplePages
 from shopfloor.server.site.webshop import WebShopRoutes, is_visit
 from shopfloor.server.store import StoredEpisode
 from shopfloor.storefront.state import START, State
+from shopfloor.storefront.urls import action_link
 
 # What browsers and crawlers ask any site for, such as robots.txt and apple-touch-icon.png.
 _FILE_NAME = re.compile(
@@ -39,6 +42,23 @@ class _AgentForm(Struct):
     action: ActionText | None = None
     # How many steps the episode had taken when the page was sent.
     steps: NonNegative | None = None
+
+
+class _PostingPage:
+    """A page whose every click is posted to /SESSION, also where its own links are WebShop's addresses."""
+
+    def __init__(self, page: Page, session: str) -> None:
+        self.kind = page.kind
+        self.blocks = page.blocks
+        self.has_search_bar = page.has_search_bar
+        self._page = page
+        self._session = session
+
+    def link(self, node: Node) -> Link:
+        return action_link(self._session, node)
+
+    def is_chosen(self, node: Node) -> bool:
+        return self._page.is_chosen(node)
 
 
 class SessionPages:
@@ -83,7 +103,11 @@ class SessionPages:
                 return self._webshop.act(place, form.action)
             return await self._webshop.agent_page(request, place)
         if place.view != START:
-            raise RefusalError(404, "The pages of this server's suite are all at /SESSION.")
+            raise RefusalError(
+                404,
+                "The pages of this server's suite are all at /SESSION, since its steps are not WebShop's. "
+                "Use the forms of those pages, or the JSON API.",
+            )
         return await self._click(place, form) if form else await self._page(request, place)
 
     def _new_episode(self, place: State) -> Episode[Any]:
@@ -105,7 +129,7 @@ class SessionPages:
         if stored is None and self._episodes.config.log and is_visit(request):
             stored = await self._episodes.start_or_find(SITE, self._new_episode(place), place.session)
         episode = stored.episode if stored else self._new_episode(place)
-        return html_reply(render_html(episode.page, steps=episode.steps))
+        return html_reply(render_html(_PostingPage(episode.page, place.session), steps=episode.steps))
 
     async def _click(self, place: State, form: _AgentForm) -> Response:
         if form.search_query is not None:

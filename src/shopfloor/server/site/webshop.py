@@ -42,7 +42,7 @@ def is_visit(request: Request) -> bool:
 
 
 class WebShopRoutes:
-    """The pages of the classic suite, or of a subclass of it, at the original's addresses."""
+    """The pages of the classic suite, or of a subclass that keeps its `step`, at the original's addresses."""
 
     def __init__(self, episodes: Episodes, shop: Shop) -> None:
         self._episodes = episodes
@@ -55,7 +55,9 @@ class WebShopRoutes:
     @classmethod
     def of(cls, episodes: Episodes) -> WebShopRoutes | None:
         """The routes of a server, or None if its suite does not have them."""
-        return cls(episodes, episodes.suite) if isinstance(episodes.suite, Shop) else None
+        suite = episodes.suite
+        # An address leads straight to its page, so a subclass's own `step` would be passed over.
+        return cls(episodes, suite) if isinstance(suite, Shop) and type(suite).step is Shop.step else None
 
     def search(self, place: State, query: str) -> Response:
         """The answer to the search form: a redirect to the results."""
