@@ -214,6 +214,19 @@ def test_a_subclass_with_its_own_step_has_no_address_that_passes_it_over(tmp_pat
     assert ("0.25" in last_page, "You bought" in last_page) == (True, False)
 
 
+class Retold(shopfloor.Shop):
+    def page(self, state):
+        page = super().page(state)
+        return page if page.has_search_bar else shopfloor.TextPage(page.text, page.clickables, page.kind)
+
+
+def test_a_person_is_not_told_that_a_text_page_of_results_is_empty(sample_shop, tmp_path):
+    with served(ShopSpec.from_settings(suite=Retold, profile="sample").open(), tmp_path) as http:
+        session = start_as_person(http, task=0)
+        page = text_of(http.post(session, data={"search_query": "lantern"}, follow_redirects=True))
+    assert (sample_shop.search("lantern")[0].asin in page, "No products" in page) == (True, False)
+
+
 def test_no_request_resolves_settings_or_hooks_again(home, tmp_path, monkeypatch):
     def visit(http):
         step(http, start(http, 1), "search[mug]").raise_for_status()

@@ -78,14 +78,16 @@ def suite_in(folder, monkeypatch):
     return ShopSpec("mine.py:Mine").open()
 
 
-def test_suites_of_one_name_in_two_folders_have_their_own_default_stores(home, tmp_path, monkeypatch):
+def test_suites_of_one_name_in_two_folders_have_their_own_default_stores(tmp_path, monkeypatch):
+    monkeypatch.setenv("SHOPFLOOR_HOME", str(tmp_path / "home"))
     first = default_store(suite_in(tmp_path / "first", monkeypatch))
     prepare(ServerConfig(ShopSpec("mine.py:Mine").open(), first))
     assert default_store(suite_in(tmp_path / "second", monkeypatch)) != first
     assert default_store(ShopSpec(f"{tmp_path / 'first' / 'mine.py'}:Mine").open()) == first
 
 
-def test_the_default_store_of_a_relative_path_is_found_where_the_last_release_put_it(home, tmp_path, monkeypatch):
+def test_the_default_store_of_a_relative_path_is_found_where_the_last_release_put_it(tmp_path, monkeypatch):
+    monkeypatch.setenv("SHOPFLOOR_HOME", str(tmp_path / "home"))
     suite = suite_in(tmp_path / "mine", monkeypatch)
     earlier = default_store(suite).with_name("Mine-56665a901aeb.sqlite")
     prepare(ServerConfig(suite, earlier))

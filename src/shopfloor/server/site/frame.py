@@ -12,7 +12,7 @@ from starlette.responses import Response
 from shopfloor.core.actions import read_action
 from shopfloor.core.markup import SEARCH_FIELD, HtmlWriter
 from shopfloor.core.nodes import PRODUCT, Group, Link, Node
-from shopfloor.core.page import Page
+from shopfloor.core.page import Page, TextPage
 from shopfloor.core.server_hooks import Browsing, Notice
 from shopfloor.server.episodes import Episodes
 from shopfloor.server.site.addresses import result_path, session_path
@@ -96,6 +96,13 @@ def _empty_place(button: str) -> str:
 
 def _click_on(node: Node) -> str:
     return well_formed(f"click[{node.text.lower()}]")
+
+
+def _has_no_results(page: Page) -> bool:
+    # A subclass's text page lists its products as plain buttons.
+    if page.kind != RESULTS or isinstance(page, TextPage):
+        return False
+    return all(node.role != PRODUCT for node in page.targets.values())
 
 
 def _notice_html(notice: Notice | None, *, takes_focus: bool) -> Markup:
@@ -195,7 +202,7 @@ class TaskFrame:
             content=Markup(content),
             notice=above,
             verdict=self._suite.outcome(state) if needs_verdict else None,
-            has_no_results=page.kind == RESULTS and all(node.role != PRODUCT for node in page.targets.values()),
+            has_no_results=_has_no_results(page),
             query=query,
             is_retry=self._episodes.store.finished_tasks.is_retry(stored),
             steps_left=None if episode.over else (episode.rules.max_steps or 0) - episode.steps,
