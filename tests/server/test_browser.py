@@ -12,7 +12,7 @@ from shopfloor.errors import UsageError
 from shopfloor.integrations.browser.driver import BrowserError
 from tests.catalogues import make_pack, record
 from tests.server.serving import PATIENCE, ordering_tasks, purchase, served, task_with_options
-from tests.suites.own_steps import OwnSteps
+from tests.suites.changed_shops import OwnSteps, Retold
 from web_agent_site.envs import WebAgentSiteEnv, web_agent_site_env
 
 pytestmark = pytest.mark.usefixtures("chromium")
@@ -95,28 +95,34 @@ def test_awkward_options_work_and_a_lost_picture_gets_a_placeholder(page, http, 
             assert (chosen.get_attribute("name"), chosen.get_attribute("value")) == (group, value)
 
 
+def played_in_both(settings, reset, actions):
+    """What the reset and each step give, which must be the same in the browser env and in the text env."""
+    found = []
+    for name in ("WebShopBrowser-v0", "WebShop-v0"):
+        with gymnasium.make(f"shopfloor:{name}", **settings) as env:
+            found.append([env.reset(**reset), *map(env.step, actions)])
+    assert found[0] == found[1]
+    return found[0]
+
+
+def ending_in_both(suite, task, actions, **settings):
+    """The last step's reward, and whether it ended the episode."""
+    return played_in_both({"suite": suite, **settings}, {"options": {"task_index": task}}, actions)[-1][1:3]
+
+
 @pytest.mark.parametrize("suite", ["classic", "cart"])
 def test_the_gymnasium_env_gives_what_the_text_env_gives(sample_shop, cart_shop, suite):
     task = task_with_options(sample_shop) if suite == "classic" else next(ordering_tasks(cart_shop))
     actions = ["click[nothing]", *(purchase(sample_shop, task) if suite == "classic" else cart_shop.oracle(task))]
-    found = []
-    for name in ("WebShopBrowser-v0", "WebShop-v0"):
-        with gymnasium.make(f"shopfloor:{name}", suite=suite, progress=True) as env:
-            found.append([env.reset(options={"task_index": task}), *map(env.step, actions)])
-    assert found[0] == found[1]
-    assert found[0][-1][1:3] == (1.0, True)
+    assert ending_in_both(suite, task, actions, progress=True) == (1.0, True)
 
 
 def test_the_gymnasium_env_follows_a_protocol_a_filter_and_a_rule_for_thoughts():
     settings = {"protocol": "agentgym", "allow_other_pack": True, "kinds": "garden", "thoughts": "free"}
     settings["shaping_discount"] = 0.9
     actions = ["think[a mug]", "search[mug]", "think[none]", *["click[nothing]"] * 9, "think[late]"]
-    found = []
-    for name in ("WebShopBrowser-v0", "WebShop-v0"):
-        with gymnasium.make(f"shopfloor:{name}", **settings) as env:
-            found.append([env.reset(seed=3), *map(env.step, actions)])
-    assert found[0] == found[1]
-    assert [truncated for *_, truncated, _ in found[0][-3:]] == [False, True, True]
+    steps = played_in_both(settings, {"seed": 3}, actions)
+    assert [truncated for *_, truncated, _ in steps[-3:]] == [False, True, True]
 
 
 def test_the_gymnasium_env_refuses_a_view_that_no_browser_shows():
@@ -125,14 +131,6 @@ def test_the_gymnasium_env_refuses_a_view_that_no_browser_shows():
         gymnasium.make("shopfloor:WebShopBrowser-v0", **settings)
     with gymnasium.make("shopfloor:WebShopBrowser-v0", observation_mode="html", **settings) as env:
         assert (env.reset(seed=0)[0].startswith("<!DOCTYPE"), env.unwrapped.max_steps) == (True, 15)
-
-
-class Retold(shopfloor.Shop):
-    """Each page without a search field is plain text with buttons."""
-
-    def page(self, state):
-        page = super().page(state)
-        return page if page.has_search_bar else shopfloor.TextPage("Choose.", page.clickables, page.kind)
 
 
 class NoField(shopfloor.Shop):
@@ -172,35 +170,25 @@ class LateSearch(Consent):
         return ["click[No]", "search[yes]"]
 
 
-def assert_same_as_text(suite, task, actions):
-    """Gives the last step's reward, and whether it ended the episode."""
-    found = []
-    for name in ("WebShopBrowser-v0", "WebShop-v0"):
-        with gymnasium.make(f"shopfloor:{name}", suite=suite) as env:
-            found.append([env.reset(options={"task_index": task}), *map(env.step, actions)])
-    assert found[0] == found[1]
-    return found[0][-1][1:3]
-
-
 @pytest.mark.parametrize("button", ["yes", "Search"])
 def test_the_buttons_of_a_new_suite_work_in_the_gymnasium_env(button):
-    assert assert_same_as_text(Consent, 0, ["click[no]", f"click[{button}]"]) == (1.0, True)
+    assert ending_in_both(Consent, 0, ["click[no]", f"click[{button}]"]) == (1.0, True)
 
 
 def test_the_buttons_of_a_shops_text_page_work_in_the_gymnasium_env(sample_shop):
     task = task_with_options(sample_shop)
     search, *clicks, buy = purchase(sample_shop, task)
     actions = [search, "click[back to search]", search, *clicks, "click[features]", "click[< prev]", buy]
-    assert assert_same_as_text(Retold, task, actions) == (1.0, True)
+    assert ending_in_both(Retold, task, actions) == (1.0, True)
 
 
 def test_the_gymnasium_env_takes_the_steps_of_a_subclass(sample_shop):
     task = task_with_options(sample_shop)
     search, product, *rest = purchase(sample_shop, task)
-    reward, has_ended = assert_same_as_text(OwnSteps, task, ["click[search]", search, product, *rest])
+    reward, has_ended = ending_in_both(OwnSteps, task, ["click[search]", search, product, *rest])
     assert 0 < reward < 0.5
     assert has_ended
-    assert assert_same_as_text(OwnSteps, task, [search, product, "click[description]"]) == (0.25, True)
+    assert ending_in_both(OwnSteps, task, [search, product, "click[description]"]) == (0.25, True)
 
 
 @pytest.mark.parametrize(("suite", "action"), [("errands", 1), (NoField, 1), (LateSearch, 2)])

@@ -11,7 +11,7 @@ from shopfloor.core import server_hooks
 from shopfloor.evaluation.episode_config import EpisodeConfig
 from tests.server.serving import command, connect, play, purchase, served, start, step
 from tests.server.test_protocols import ask, open_socket
-from tests.suites.own_steps import OwnSteps
+from tests.suites.changed_shops import OwnSteps, Retold
 from tests.support import run_cli
 
 FILTERS = {"classic": {"kinds": "beauty"}, "cart": {"levels": "2"}, "errands": {"levels": "2"}}
@@ -212,12 +212,6 @@ def test_a_subclass_with_its_own_step_has_no_address_that_passes_it_over(tmp_pat
             last_page = text_of(http.post(session, data={"action": action}, follow_redirects=True))
     assert (refused.status_code, "Use the forms" in refused.text) == (404, True)
     assert ("0.25" in last_page, "You bought" in last_page) == (True, False)
-
-
-class Retold(shopfloor.Shop):
-    def page(self, state):
-        page = super().page(state)
-        return page if page.has_search_bar else shopfloor.TextPage(page.text, page.clickables, page.kind)
 
 
 def test_a_person_is_not_told_that_a_text_page_of_results_is_empty(sample_shop, tmp_path):

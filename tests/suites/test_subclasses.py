@@ -11,7 +11,7 @@ from shopfloor import Episode, ShopSpec
 from shopfloor.checks import load_cart
 from tests.carts import TEA, task, tiny_pack
 from tests.exports import awkward_shop, imported
-from tests.suites.own_steps import OwnSteps
+from tests.suites.changed_shops import OwnSteps
 from tests.support import run_cli
 
 SOURCE = """

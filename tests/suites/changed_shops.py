@@ -1,6 +1,14 @@
-"""A subclass of the classic shop whose steps no address can stand for."""
+"""Subclasses of the classic shop that several tests play."""
 
 import shopfloor
+
+
+class Retold(shopfloor.Shop):
+    """Each page without a search field is plain text with buttons."""
+
+    def page(self, state):
+        page = super().page(state)
+        return page if page.has_search_bar else shopfloor.TextPage(page.text, page.clickables, page.kind)
 
 
 class OwnSteps(shopfloor.Shop):
