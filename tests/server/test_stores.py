@@ -86,6 +86,16 @@ def test_suites_of_one_name_in_two_folders_have_their_own_default_stores(tmp_pat
     assert default_store(ShopSpec(f"{tmp_path / 'first' / 'mine.py'}:Mine").open()) == first
 
 
+def test_the_store_of_an_absolute_path_opens_only_for_that_file(tmp_path, monkeypatch):
+    store = tmp_path / "store.sqlite"
+    by_relative_path = suite_in(tmp_path / "first", monkeypatch)
+    prepare(ServerConfig(ShopSpec(f"{tmp_path / 'first' / 'mine.py'}:Mine").open(), store))
+    prepare(ServerConfig(by_relative_path, store))
+    namesake = suite_in(tmp_path / "second", monkeypatch)
+    with pytest.raises(DataError, match="belongs to another shop"):
+        prepare(ServerConfig(namesake, store))
+
+
 def test_the_default_store_of_a_relative_path_is_found_where_the_last_release_put_it(tmp_path, monkeypatch):
     monkeypatch.setenv("SHOPFLOOR_HOME", str(tmp_path / "home"))
     suite = suite_in(tmp_path / "mine", monkeypatch)

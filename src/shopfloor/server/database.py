@@ -173,9 +173,11 @@ class Database:
 
     def _require_identity(self, identity: dict[str, Any]) -> None:
         (stored,) = self.connection.execute("SELECT identity FROM shop").fetchone()
-        # As in a run, the folder of a suite's file does not count, so any path to that file opens the store.
-        found = _with_suite_named(json.loads(stored), short_name)
-        wanted = _with_suite_named(identity, short_name)
+        found = json.loads(stored)
+        # A relative path does not say in which folder it began, so only its file's name can be checked.
+        rename = absolute_name if Path(found.get("suite", "")).is_absolute() else short_name
+        found = _with_suite_named(found, rename)
+        wanted = _with_suite_named(identity, rename)
         if _as_text(found) == _as_text(wanted):
             return
         made_under = found["behaviour_version"]
