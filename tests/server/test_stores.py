@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from shopfloor import ShopSpec, open_run
-from shopfloor.errors import DataError
+from shopfloor.errors import DataError, UsageError
 from shopfloor.evaluation.logged_run import RunLog
 from shopfloor.evaluation.run_folder import RunFolder
 from shopfloor.server.closing import close_open_episodes
@@ -94,6 +94,40 @@ def test_the_store_of_an_absolute_path_opens_only_for_that_file(tmp_path, monkey
     namesake = suite_in(tmp_path / "second", monkeypatch)
     with pytest.raises(DataError, match="belongs to another shop"):
         prepare(ServerConfig(namesake, store))
+
+
+def test_the_store_of_a_relative_path_refuses_a_namesake_and_moves_with_its_project(tmp_path, monkeypatch):
+    prepare(ServerConfig(suite_in(tmp_path / "first", monkeypatch), Path("store.sqlite")))
+    suite_in(tmp_path / "second", monkeypatch)
+    monkeypatch.chdir(tmp_path)
+    store = tmp_path / "first" / "store.sqlite"
+    prepare(ServerConfig(ShopSpec("first/mine.py:Mine").open(), store))
+    with pytest.raises(DataError, match=r"its suite is 'mine\.py:Mine', not 'second/mine\.py:Mine'\. To continue"):
+        prepare(ServerConfig(ShopSpec("second/mine.py:Mine").open(), store))
+    monkeypatch.chdir((tmp_path / "first").rename(tmp_path / "moved"))
+    prepare(ServerConfig(ShopSpec("mine.py:Mine").open(), Path("store.sqlite")))
+
+
+def test_a_log_follows_an_edit_of_its_suite_only_until_it_has_an_episode(tmp_path, monkeypatch):
+    RunLog("../log", suite_in(tmp_path / "mine", monkeypatch))
+    file = Path("mine.py")
+    edited = file.read_text() + "FIRST = 1\n"
+    file.write_text(edited)
+    suite = ShopSpec("mine.py:Mine").open()
+    with served(suite, tmp_path, log=RunLog("../log", suite)) as http:
+        play(http, 3, suite.oracle(3)[:1])
+
+    file.write_text(edited + "SECOND = 2\n")
+    refusal = r"code has changed since the log in .* began \(mine\.py\)"
+    with pytest.raises(UsageError, match=refusal):
+        RunLog("../log", ShopSpec("mine.py:Mine").open())
+    with pytest.raises(UsageError, match=refusal):
+        close_open_episodes(open_run("../log"))
+    file.write_text(edited)
+    assert len(close_open_episodes(open_run("../log")).trajectories) == 1
+    file.write_text(edited + "SECOND = 2\n")
+    with pytest.raises(UsageError, match=refusal):
+        RunLog("../log", ShopSpec("mine.py:Mine").open())
 
 
 def test_the_default_store_of_a_relative_path_is_found_where_the_last_release_put_it(tmp_path, monkeypatch):

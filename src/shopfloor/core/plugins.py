@@ -101,6 +101,11 @@ def plugin_digests(name: str) -> dict[str, str]:
     return {}
 
 
+def edited_files(before: dict[str, str], now: dict[str, str]) -> list[str]:
+    """The files whose digests have changed. One that is imported by a computed name may be unknown until it is run."""
+    return [name for name, digest in before.items() if now.get(name, digest) != digest]
+
+
 def source_digests(path: Path, folder: Path | None = None, *, definitions_only: bool = False) -> dict[str, str]:
     """By their paths in `folder`, the SHA-256 of a file and of the modules there that it imports, at any depth.
 

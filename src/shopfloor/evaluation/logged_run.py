@@ -14,6 +14,7 @@ from msgspec import Struct, structs
 
 from shopfloor.agents.registry import AgentConfig
 from shopfloor.core.episode import Episode
+from shopfloor.core.plugins import edited_files, plugin_digests
 from shopfloor.core.rules import Rules
 from shopfloor.core.suite import Suite
 from shopfloor.errors import UsageError
@@ -56,6 +57,7 @@ class RunLog:
         with self.folder.writing():
             if agent:
                 self._start_or_check(agent)
+            self._require_same_code()
             self.id = self.files.id() or self.files.new_id()
 
     def part_from(self, known_place: Path) -> None:
@@ -180,3 +182,19 @@ class RunLog:
             folder.write_header(RunHeader.of(config))
         if changes := describe_changes(folder.read_header().config.result_settings(), config.result_settings()):
             raise UsageError(f"The run in {folder.path} has other settings: {'; '.join(changes)}. Use another folder.")
+
+    def _require_same_code(self) -> None:
+        header = self.folder.read_header()
+        if "suite" not in header.code:
+            return
+        now = plugin_digests(self._suite.spec.suite)
+        edited = edited_files(header.code["suite"], now)
+        if not edited:
+            return
+        if (self.folder.path / EPISODES_FILE).exists() or self.files.open_files():
+            raise UsageError(
+                f"The suite's code has changed since the log in {self.folder.path} began ({', '.join(edited)}), so "
+                "its Score would come from two suites. Restore that code, or start a new log in another folder."
+            )
+        # Code that has shown no episode has decided nothing.
+        self.folder.write_header(replace(header, code={"suite": now}))

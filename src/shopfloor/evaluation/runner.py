@@ -16,6 +16,7 @@ from typing import Any
 from shopfloor.agents.custom import find_agent, learns, may_remember, misspelt_hooks, saves_state
 from shopfloor.agents.errors import ServiceError, SetupError
 from shopfloor.agents.registry import AgentContext
+from shopfloor.core.plugins import edited_files
 from shopfloor.core.settings import check_settings
 from shopfloor.errors import DataError, ShopfloorWarning, UsageError
 from shopfloor.evaluation.agent_loop import AgentLoop, Job, Record, RunStop
@@ -210,9 +211,8 @@ class Evaluation:
         code = dict(header.code)
         notices = list(saved.edits)
         for what, before in saved.code.items():
-            # A module that is imported by a computed name is known only once the code has been loaded.
-            now = code[what] = before | code.get(what, {})
-            edited = ", ".join(name for name in before if now[name] != before[name])
+            code[what] = before | code.get(what, {})
+            edited = ", ".join(edited_files(before, code[what]))
             if edited and not self._allow_edits:
                 raise UsageError(
                     f"The {what}'s code has changed since the run in {self.folder.path} was played ({edited}), so "

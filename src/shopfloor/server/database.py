@@ -14,7 +14,7 @@ from typing import Any, TypeVar
 
 from filelock import FileLock
 
-from shopfloor.core.plugins import absolute_name, short_name
+from shopfloor.core.plugins import absolute_name
 from shopfloor.core.server_hooks import hooks_of
 from shopfloor.core.suite import Suite
 from shopfloor.data.home import home, writable_home
@@ -39,7 +39,7 @@ def default_store(suite: Suite[Any]) -> Path:
     facts = _shop_facts(suite) if suite.behaviour_version == 1 else identity_of(suite)
     shop = suite.pack.name if suite.pack else type(suite).__name__
     # A suite's file counts by its whole path, since two folders may have one of that name.
-    name = _store_name(shop, _with_suite_named(facts, absolute_name))
+    name = _store_name(shop, {key: absolute_name(value) if key == "suite" else value for key, value in facts.items()})
     # A store of 0.1.0 went by the path as it was typed.
     for existing in (home() / "server" / name, home() / "server" / _store_name(shop, facts)):
         if os.access(existing, os.W_OK):
@@ -51,16 +51,12 @@ def _store_name(shop: str, facts: dict[str, Any]) -> str:
     return f"{shop}-{hashlib.sha256(_as_text(facts).encode()).hexdigest()[:12]}.sqlite"
 
 
-def _with_suite_named(identity: dict[str, Any], rename: Callable[[str], str]) -> dict[str, Any]:
-    return {key: rename(value) if key == "suite" else value for key, value in identity.items()}
-
-
 def _shop_facts(suite: Suite[Any]) -> dict[str, Any]:
     pack = suite.pack.info.digest if suite.pack else None
     return {"pack": pack, "seed": suite.spec.seed, **hooks_of(suite).identity}
 
 
-def _as_text(identity: dict[str, Any]) -> str:
+def _as_text(identity: object) -> str:
     return json.dumps(identity, sort_keys=True)
 
 
@@ -174,11 +170,15 @@ class Database:
     def _require_identity(self, identity: dict[str, Any]) -> None:
         (stored,) = self.connection.execute("SELECT identity FROM shop").fetchone()
         found = json.loads(stored)
-        # A relative path does not say in which folder it began, so only its file's name can be checked.
-        rename = absolute_name if Path(found.get("suite", "")).is_absolute() else short_name
-        found = _with_suite_named(found, rename)
-        wanted = _with_suite_named(identity, rename)
+        # A relative path opens a store that was moved with its suite, and the last whole path opens it from any folder.
+        last_path = found.pop("suite_path", None)
+        path = absolute_name(identity.get("suite", ""))
+        wanted = identity
+        if "suite" in found and path in (last_path, absolute_name(found["suite"])):
+            wanted = identity | {"suite": found["suite"]}
         if _as_text(found) == _as_text(wanted):
+            if path != found.get("suite", ""):
+                self.connection.execute("UPDATE shop SET identity = ?", (_as_text(found | {"suite_path": path}),))
             return
         made_under = found["behaviour_version"]
         if _as_text(found) == _as_text(wanted | {"behaviour_version": made_under}):
@@ -186,7 +186,15 @@ class Database:
                 f"The store {self.path} was made under behaviour version {made_under} of its suite, which now has "
                 f"version {identity['behaviour_version']}. Its episodes would continue by other rules. {_ANOTHER_FILE}"
             )
-        raise DataError(f"The store {self.path} belongs to another shop: {stored}. {_ANOTHER_FILE}")
+        differences = "; ".join(
+            f"its {name} is {found.get(name)!r}, not {wanted.get(name)!r}"
+            for name in found | wanted
+            if _as_text(found.get(name)) != _as_text(wanted.get(name))
+        )
+        raise DataError(
+            f"The store {self.path} belongs to another shop: {differences}. To continue its episodes, serve that "
+            "shop. Otherwise, name another file with --store."
+        )
 
     def _commit_waiting(self) -> None:
         waiting, self._waiting = self._waiting, []
