@@ -55,3 +55,14 @@ def test_it_reads_features_and_fills_the_groups_that_are_not_named(tmp_path):
     export = as_csv([("id", "title", "brand", "size", "price", "description"), *rows])
     played = play_task(tmp_path, export, "I need a tray from Kiln.", "B")
     assert played[1:3] == ["click[a]", "click[features]"]
+
+
+@pytest.mark.parametrize("agent", ["lexical", "mock"])
+@pytest.mark.parametrize("colour", ["Black/White", "Black / White"])
+def test_it_finds_an_option_that_has_a_slash(tmp_path, agent, colour):
+    rows = [("A", "Beanie", each, 5) for each in ("Navy", "Black", colour)]
+    pack, _ = imported(tmp_path, as_csv([("id", "title", "color", "price"), *rows]))
+    task = {"instruction": 'I need the "black/white" beanie.', "products": "A"}
+    (tmp_path / "tasks.csv").write_text(as_csv([task]), encoding="utf-8")
+    run = play(tmp_path / "run", agent=agent, profile=pack.path, task_file=tmp_path / "tasks.csv")
+    assert actions(run.trajectories[0])[-2:] == ["click[black | white]", "click[buy now]"]

@@ -44,6 +44,11 @@ def _has_phrase(request: str, phrase: str) -> bool:
     return phrase in request and bool(re.search(rf"(?<![\w-]){re.escape(phrase)}(?![\w-])", request))
 
 
+def _spelt_as_options(observation: Observation, request: str) -> str:
+    """An export's instructions write `black/white` for the option `black | white`."""
+    return request.replace("/", " | ") if _shows_stock(observation) else request
+
+
 class RuleAgent:
     """The paper's baseline: search for the instruction, open the first result, and buy it with no options."""
 
@@ -132,6 +137,7 @@ class MockAgent:
 
 def _named_options(observation: Observation, request: str) -> list[str]:
     """In each group, the longest value that stands in the request as whole words."""
+    request = _spelt_as_options(observation, request)
     chosen: dict[str, str] = {}
     for value in sorted(_offered(observation, OPTION), key=len):
         if value and _has_phrase(request, value):
@@ -265,7 +271,7 @@ def _turns_to_buy(candidate: _Candidate) -> int:
 
 
 def _candidate(observation: Observation, product: str) -> _Candidate:
-    request = _PRICE_LIMIT.sub("", observation.instruction).lower()
+    request = _spelt_as_options(observation, _PRICE_LIMIT.sub("", observation.instruction).lower())
     nodes = observation.page.nodes
     groups: dict[str, list[str]] = {}
     # In each group, the longest value that stands in the request as whole words, best after the group's name.
