@@ -138,3 +138,14 @@ def test_tagging_with_other_weights_than_the_packs_is_refused(files, tagger, tmp
 
 def test_no_tag_says_when_it_skips_nothing(files):
     assert "--no-tag skips nothing" in run_cli("data", "import", "mine", *flags(files), "--no-tag").stderr
+
+
+def test_an_exports_columns_are_named_whole_and_its_tasks_are_listed_as_generated(home, tmp_path):
+    column = "Material (product.metafields.custom.material)"
+    export = tmp_path / "shop.csv"
+    export.write_text(f"id,title,price,{column}\nA,Mug,5,Clay\n")
+    command = ("data", "import", "mine", "--products", export)
+    assert repr(column) in run_cli(*command, "--show", "Fabric", status=2).stderr
+    run_cli(*command, "--show", column)
+    rows = [line.split()[:4] for line in run_cli("data", "list").stdout.splitlines()]
+    assert ["mine", "1", "none", "generated"] in rows

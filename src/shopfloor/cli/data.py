@@ -248,7 +248,9 @@ def _tagged(path: Path, tagger: str | None, workers: int | None) -> Pack:
 def _table_row(pack: Pack) -> list[object]:
     info = pack.info
     megabytes = pack.container.size // 10**6
-    return [pack.name, len(pack), info.human_goals, info.synthetic_goals, info.tagged, megabytes, pack.path]
+    # An export stores no goals, since its tasks are generated.
+    goals: list[object] = ["none", "generated"] if info.export else [info.human_goals, info.synthetic_goals]
+    return [pack.name, len(pack), *goals, info.tagged, megabytes, pack.path]
 
 
 def _described(pack: Pack) -> dict[str, object]:

@@ -35,6 +35,8 @@ SOURCES = {
     "merchant": merchant.SOURCE,
     "table": plain.SOURCE,
 }
+# Long enough for a metafield, whose name must be copied whole.
+_LONGEST_COLUMN_NAME = 200
 _SHOWN_COLUMNS = 40
 
 
@@ -155,4 +157,4 @@ def _check_named(source: Source, table: ExportTable, named: Mapping[str, str], s
 
 
 def _listed(table: ExportTable) -> str:
-    return ", ".join(repr(name[:40]) for name in table.header.cells[:_SHOWN_COLUMNS] if name)
+    return ", ".join(repr(name[:_LONGEST_COLUMN_NAME]) for name in table.header.cells[:_SHOWN_COLUMNS] if name)
