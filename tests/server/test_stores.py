@@ -10,6 +10,7 @@ import pytest
 from shopfloor import ShopSpec, open_run
 from shopfloor.errors import DataError, UsageError
 from shopfloor.evaluation.logged_run import RunLog
+from shopfloor.evaluation.rescore import rescore_run
 from shopfloor.evaluation.run_folder import RunFolder
 from shopfloor.server.closing import close_open_episodes
 from shopfloor.server.config import ServerConfig
@@ -66,8 +67,8 @@ def test_what_the_first_release_left_unlogged_is_logged(sample_shop, tmp_path, v
 
 
 def test_default_stores_keep_the_names_that_the_releases_gave_them(sample_shop, cart_shop):
-    names = [default_store(shop).name for shop in (sample_shop, cart_shop, ShopSpec(TOY).open())]
-    assert names == ["sample-ba662420bff7.sqlite", "sample-ef55517f77f4.sqlite", "Crates-9ecb70303ef3.sqlite"]
+    names = [default_store(shop).name for shop in (sample_shop, cart_shop)]
+    assert names == ["sample-ba662420bff7.sqlite", "sample-ef55517f77f4.sqlite"]
 
 
 def suite_in(folder, monkeypatch):
@@ -86,26 +87,88 @@ def test_suites_of_one_name_in_two_folders_have_their_own_default_stores(tmp_pat
     assert default_store(ShopSpec(f"{tmp_path / 'first' / 'mine.py'}:Mine").open()) == first
 
 
-def test_the_store_of_an_absolute_path_opens_only_for_that_file(tmp_path, monkeypatch):
+def edited_suite():
+    """The suite of `suite_in`, after an edit that leaves its behaviour version as it was."""
+    with Path("mine.py").open("a") as file:
+        file.write("EDITED = True\n")
+    return ShopSpec("mine.py:Mine").open()
+
+
+def test_an_open_episode_goes_on_only_under_the_code_that_began_it(tmp_path, monkeypatch):
+    suite = suite_in(tmp_path / "mine", monkeypatch)
+    code = Path("mine.py").read_text()
+    *actions, last = suite.oracle(3)
+    with served(suite, tmp_path, log=RunLog(tmp_path / "log", suite)) as http:
+        episode = play(http, 3, actions)[0]
     store = tmp_path / "store.sqlite"
-    by_relative_path = suite_in(tmp_path / "first", monkeypatch)
-    prepare(ServerConfig(ShopSpec(f"{tmp_path / 'first' / 'mine.py'}:Mine").open(), store))
-    prepare(ServerConfig(by_relative_path, store))
-    namesake = suite_in(tmp_path / "second", monkeypatch)
-    with pytest.raises(DataError, match="belongs to another shop"):
-        prepare(ServerConfig(namesake, store))
+    before = store.read_bytes()
+    with pytest.raises(DataError, match=r"made with other code of mine\.py:Mine.*Restore that code"):
+        prepare(ServerConfig(edited_suite(), store))
+    assert store.read_bytes() == before
+
+    Path("mine.py").write_text(code)
+    with served(ShopSpec("mine.py:Mine").open(), tmp_path) as http:
+        assert step(http, episode, last).json()["reward"] == 1
+    assert open_run(tmp_path / "log").score == 1
 
 
-def test_the_store_of_a_relative_path_refuses_a_namesake_and_moves_with_its_project(tmp_path, monkeypatch):
+def test_each_edit_of_a_suite_has_its_own_default_store(tmp_path, monkeypatch):
+    monkeypatch.setenv("SHOPFLOOR_HOME", str(tmp_path / "home"))
+    suite = suite_in(tmp_path / "mine", monkeypatch)
+    code = Path("mine.py").read_text()
+    first = default_store(suite)
+    prepare(ServerConfig(suite, first))
+    assert default_store(edited_suite()) != first
+    Path("mine.py").write_text(code)
+    assert default_store(ShopSpec("mine.py:Mine").open()) == first
+
+
+def test_a_store_refuses_a_namesake_and_moves_with_its_project(tmp_path, monkeypatch):
     prepare(ServerConfig(suite_in(tmp_path / "first", monkeypatch), Path("store.sqlite")))
     suite_in(tmp_path / "second", monkeypatch)
+    with pytest.raises(DataError, match="made with other code"):
+        prepare(ServerConfig(edited_suite(), Path("../first/store.sqlite")))
     monkeypatch.chdir(tmp_path)
-    store = tmp_path / "first" / "store.sqlite"
-    prepare(ServerConfig(ShopSpec("first/mine.py:Mine").open(), store))
-    with pytest.raises(DataError, match=r"its suite is 'mine\.py:Mine', not 'second/mine\.py:Mine'\. To continue"):
-        prepare(ServerConfig(ShopSpec("second/mine.py:Mine").open(), store))
-    monkeypatch.chdir((tmp_path / "first").rename(tmp_path / "moved"))
-    prepare(ServerConfig(ShopSpec("mine.py:Mine").open(), Path("store.sqlite")))
+    (tmp_path / "first").rename(tmp_path / "moved")
+    prepare(ServerConfig(ShopSpec("moved/mine.py:Mine").open(), Path("moved/store.sqlite")))
+
+
+def test_an_old_store_takes_on_the_code_of_the_file_that_it_names(tmp_path, monkeypatch):
+    suite = suite_in(tmp_path / "mine", monkeypatch)
+    old_store(tmp_path, 3, "classic")
+    store = tmp_path / "store.sqlite"
+    identity = {"pack": None, "seed": suite.spec.seed, "suite": f"{tmp_path / 'mine' / 'mine.py'}:Mine"}
+    with closing(sqlite3.connect(store)) as connection, connection:
+        connection.execute("DELETE FROM episodes")
+        connection.execute("UPDATE shop SET identity = ?", (json.dumps(identity),))
+    with pytest.raises(DataError, match="belongs to another shop"):
+        prepare(ServerConfig(suite_in(tmp_path / "other", monkeypatch), store))
+    monkeypatch.chdir(tmp_path / "mine")
+    prepare(ServerConfig(suite, store))
+    with pytest.raises(DataError, match="made with other code"):
+        prepare(ServerConfig(edited_suite(), store))
+
+
+def test_a_log_names_both_files_when_a_namesake_has_other_code(tmp_path, monkeypatch):
+    RunLog(tmp_path / "log", suite_in(tmp_path / "first", monkeypatch)).record(3, [])
+    suite_in(tmp_path / "second", monkeypatch)
+    with pytest.raises(UsageError, match=r"began with .*first.mine\.py:Mine, and this is .*second.mine\.py:Mine"):
+        RunLog(tmp_path / "log", edited_suite())
+
+
+def test_a_log_is_closed_and_rescored_in_the_folder_to_which_its_project_has_moved(tmp_path, monkeypatch):
+    suite = suite_in(tmp_path / "first", monkeypatch)
+    with served(suite, tmp_path, log=RunLog("log", suite)) as http:
+        play(http, 3, suite.oracle(3)[:1])
+    suite_in(tmp_path / "other", monkeypatch)
+    edited_suite()
+    log = (tmp_path / "first").rename(tmp_path / "moved") / "log"
+    with pytest.raises(UsageError, match="Run this in the folder that has the file now"):
+        close_open_episodes(open_run(log))
+    monkeypatch.chdir(tmp_path / "moved")
+    (episode,) = close_open_episodes(open_run(log)).trajectories
+    assert (episode.turns, episode.closed) == (1, True)
+    assert rescore_run(open_run(log), lambda *progress: None)["matches"]
 
 
 def test_a_log_follows_an_edit_of_its_suite_only_until_it_has_an_episode(tmp_path, monkeypatch):

@@ -52,7 +52,7 @@ def load_plugin(what: str, name: str) -> Any:
     if name in _HANDED_OVER:
         return _HANDED_OVER[name]
     place, _, attribute = name.rpartition(":")
-    if place.endswith(".py") and not Path(place).expanduser().is_file():
+    if is_missing(name):
         raise UsageError(
             f"The {what} {name} cannot be loaded: there is no such file. Name it by its present path, as file.py:Name."
         )
@@ -65,6 +65,20 @@ def load_plugin(what: str, name: str) -> Any:
             f"The {what} {name} cannot be loaded ({error!r}). Name it as module:Name or file.py:Name, with the "
             "module installed or in the current folder."
         ) from error
+
+
+def is_missing(name: str) -> bool:
+    """Whether a plug-in is named by a file that does not exist."""
+    place = name.rpartition(":")[0]
+    return place.endswith(".py") and not Path(place).expanduser().is_file()
+
+
+def present_name(name: str, digests: dict[str, str]) -> str:
+    """A stored plug-in's name. If its file has moved, that of the same code in the current folder, if there is any."""
+    here = short_name(name)
+    if is_missing(name) and not is_missing(here) and not edited_files(digests, plugin_digests(here)):
+        return absolute_name(here)
+    return name
 
 
 def absolute_name(name: str) -> str:

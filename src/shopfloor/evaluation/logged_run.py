@@ -14,7 +14,7 @@ from msgspec import Struct, structs
 
 from shopfloor.agents.registry import AgentConfig
 from shopfloor.core.episode import Episode
-from shopfloor.core.plugins import edited_files, plugin_digests
+from shopfloor.core.plugins import absolute_name, edited_files, plugin_digests
 from shopfloor.core.rules import Rules
 from shopfloor.core.suite import Suite
 from shopfloor.errors import UsageError
@@ -55,9 +55,8 @@ class RunLog:
         self._suite = suite
         self._rules = rules_of_turns(None, "text", None)
         with self.folder.writing():
-            if agent:
-                self._start_or_check(agent)
-            self._require_same_code()
+            header = self._start_or_check(agent) if agent else self.folder.read_header()
+            self._require_same_code(header)
             self.id = self.files.id() or self.files.new_id()
 
     def part_from(self, known_place: Path) -> None:
@@ -173,28 +172,33 @@ class RunLog:
             file.seek(start)
             return any(mark in line.replace(b'": ', b'":') and line.endswith(b"\n") for line in file)
 
-    def _start_or_check(self, agent: str) -> None:
+    def _start_or_check(self, agent: str) -> RunHeader:
         folder = self.folder
         # Nobody's reply is read here, so none is repaired.
         episodes = EpisodeConfig(self._suite.spec, self._rules, PromptConfig(repair=False), opened=self._suite)
         config = RunConfig(episodes, AgentConfig(agent))
         if not folder.exists():
             folder.write_header(RunHeader.of(config))
-        if changes := describe_changes(folder.read_header().config.result_settings(), config.result_settings()):
+        header = folder.read_header()
+        if changes := describe_changes(header.config.result_settings(), config.result_settings()):
             raise UsageError(f"The run in {folder.path} has other settings: {'; '.join(changes)}. Use another folder.")
+        return header
 
-    def _require_same_code(self) -> None:
-        header = self.folder.read_header()
+    def _require_same_code(self, header: RunHeader) -> None:
         if "suite" not in header.code:
             return
-        now = plugin_digests(self._suite.spec.suite)
+        spec = header.config.episodes.spec
+        present = absolute_name(self._suite.spec.suite)
+        now = plugin_digests(present)
         edited = edited_files(header.code["suite"], now)
         if not edited:
             return
         if (self.folder.path / EPISODES_FILE).exists() or self.files.open_files():
+            places = "" if spec.suite == present else f" It began with {spec.suite}, and this is {present}."
             raise UsageError(
-                f"The suite's code has changed since the log in {self.folder.path} began ({', '.join(edited)}), so "
-                "its Score would come from two suites. Restore that code, or start a new log in another folder."
+                f"The suite's code has changed since the log in {self.folder.path} began ({', '.join(edited)}), so its "
+                f"Score would come from two suites.{places} Restore that code, or start a new log in another folder."
             )
         # Code that has shown no episode has decided nothing.
-        self.folder.write_header(replace(header, code={"suite": now}))
+        episodes = replace(header.config.episodes, spec=structs.replace(spec, suite=present))
+        self.folder.write_header(replace(header, config=replace(header.config, episodes=episodes), code={"suite": now}))

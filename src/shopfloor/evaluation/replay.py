@@ -8,6 +8,7 @@ from typing import Any
 from msgspec import structs
 
 from shopfloor.core.episode import Episode
+from shopfloor.core.plugins import is_missing
 from shopfloor.core.progress import Progress
 from shopfloor.core.suite import SUITES, ShopSpec, Suite
 from shopfloor.data.locate import find_pack, first_products
@@ -56,6 +57,11 @@ class ProgressReplay:
 def reopen_suite(header: RunHeader, path: Path, profile: str | None = None) -> Suite[Any]:
     """The suite in which a run was played, if it still behaves as it did. `profile` names a copy of its pack."""
     spec = header.config.episodes.spec
+    if is_missing(spec.suite):
+        raise UsageError(
+            f"The run in {path} was played in the suite {spec.suite}, whose file is no longer there. Run this in the "
+            "folder that has the file now. Its code must be as it was in the run."
+        )
     if profile:
         _require_copy_of_pack(spec, profile)
         spec = structs.replace(spec, profile=profile)

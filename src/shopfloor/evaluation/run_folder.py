@@ -19,7 +19,7 @@ from filelock import FileLock, Timeout
 from shopfloor.agents.models.service import public_address
 from shopfloor.agents.prompts import STYLES
 from shopfloor.agents.registry import AgentConfig
-from shopfloor.core.plugins import absolute_name
+from shopfloor.core.plugins import absolute_name, present_name
 from shopfloor.core.suite import SAMPLE_NOTICE, ShopSpec
 from shopfloor.data.verify import PackFacts
 from shopfloor.errors import DataError, UsageError
@@ -274,8 +274,9 @@ def _went_without_temperature(folder: Path) -> bool:
 def _header_from_json(saved: _SavedHeader) -> RunHeader:
     settings = saved.settings
     plan = saved.plan
+    spec = msgspec.convert(settings.shop | {"protocol": settings.protocol}, ShopSpec)
     episodes = EpisodeConfig(
-        msgspec.convert(settings.shop | {"protocol": settings.protocol}, ShopSpec),
+        msgspec.structs.replace(spec, suite=present_name(spec.suite, saved.code.get("suite", {}))),
         rules_of_turns(settings.max_turns, settings.view, settings.thoughts),
         msgspec.convert(settings.agent, PromptConfig, from_attributes=True),
     )

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from shopfloor.errors import UsageError
 from shopfloor.evaluation.logged_run import RunLog
+from shopfloor.evaluation.replay import reopen_suite
 from shopfloor.evaluation.run import Run, open_run
 from shopfloor.server.config import ServerConfig
 from shopfloor.server.store import Store
@@ -21,7 +22,7 @@ def close_open_episodes(run: Run) -> Run:
         )
     if not run.open_files:
         return run
-    suite = run.config.episodes.spec.open()
+    suite = reopen_suite(run.header, run.path)
     log = RunLog(run.path, suite, agent=None)
     contents = filter(None, map(log.files.read_open, run.open_files))
     for path in {Path(episode.store) for episode, _ in contents if episode.store}:

@@ -14,11 +14,12 @@ from typing import Any, TypeVar
 
 from filelock import FileLock
 
-from shopfloor.core.plugins import absolute_name
+from shopfloor.core.plugins import absolute_name, plugin_digests, short_name
 from shopfloor.core.server_hooks import hooks_of
-from shopfloor.core.suite import Suite
+from shopfloor.core.suite import SUITES, Suite
 from shopfloor.data.home import home, writable_home
 from shopfloor.errors import DataError
+from shopfloor.evaluation.run_config import describe_changes
 from shopfloor.storage.versions import require_version
 
 STORE_VERSION = 4
@@ -31,15 +32,20 @@ Written = TypeVar("Written")
 
 def identity_of(suite: Suite[Any]) -> dict[str, Any]:
     """What decides a shop's tasks and rewards. A store opens only for its own shop: elsewhere its states are wrong."""
-    return _shop_facts(suite) | {"behaviour_version": suite.behaviour_version}
+    return _shop_facts(suite) | {"behaviour_version": suite.behaviour_version} | _own_code(suite)
 
 
 def default_store(suite: Suite[Any]) -> Path:
-    """The file of a shop's store, where no other is named. Each behaviour version after the first has a new one."""
-    facts = _shop_facts(suite) if suite.behaviour_version == 1 else identity_of(suite)
+    """The file of a shop's store, where no other is named. An edit or a new behaviour version has a new one."""
+    facts = _shop_facts(suite)
+    if suite.behaviour_version != 1:
+        facts["behaviour_version"] = suite.behaviour_version
+    own_code = _own_code(suite)
+    if own_code:
+        # Two folders may have the same code, and other data beside it.
+        own_code["suite"] = absolute_name(suite.spec.suite)
     shop = suite.pack.name if suite.pack else type(suite).__name__
-    # A suite's file counts by its whole path, since two folders may have one of that name.
-    name = _store_name(shop, {key: absolute_name(value) if key == "suite" else value for key, value in facts.items()})
+    name = _store_name(shop, facts | own_code)
     # A store of 0.1.0 went by the path as it was typed.
     for existing in (home() / "server" / name, home() / "server" / _store_name(shop, facts)):
         if os.access(existing, os.W_OK):
@@ -56,11 +62,18 @@ def _shop_facts(suite: Suite[Any]) -> dict[str, Any]:
     return {"pack": pack, "seed": suite.spec.seed, **hooks_of(suite).identity}
 
 
+def _own_code(suite: Suite[Any]) -> dict[str, Any]:
+    """A user's suite is known by its content, as in a run, so its file may move."""
+    if suite.spec.suite in SUITES:
+        return {}
+    return {"suite": short_name(suite.spec.suite), "code": plugin_digests(suite.spec.suite)}
+
+
 def _as_text(identity: object) -> str:
     return json.dumps(identity, sort_keys=True)
 
 
-def upgrade(connection: sqlite3.Connection, version: int) -> None:
+def upgrade(connection: sqlite3.Connection, version: int, suite: Suite[Any]) -> None:
     """Bring a store of an earlier version up to date, within the caller's transaction."""
     execute = connection.execute
     if version < 2:
@@ -77,8 +90,12 @@ def upgrade(connection: sqlite3.Connection, version: int) -> None:
         execute("CREATE INDEX verdicts_by_person ON verdicts (person, task)")
     if version < 4:
         # The suites that did not state their behaviour version were all at their first.
-        (identity,) = execute("SELECT identity FROM shop").fetchone()
-        execute("UPDATE shop SET identity = ?", (_as_text({"behaviour_version": 1} | json.loads(identity)),))
+        (stored,) = execute("SELECT identity FROM shop").fetchone()
+        identity = {"behaviour_version": 1} | json.loads(stored)
+        # A suite's code was not recorded, so the file that the store names is taken as it stands.
+        if absolute_name(identity.get("suite", "")) == absolute_name(_shop_facts(suite).get("suite", "")):
+            identity |= _own_code(suite)
+        execute("UPDATE shop SET identity = ?", (_as_text(identity),))
         # Version 1 queued bare actions and no rules, and versions 2 and 3 left such rows as they were.
         for number, text in execute("SELECT number, episode FROM unlogged").fetchall():
             queued = {"rules": {}, "retry": False} | json.loads(text)
@@ -151,7 +168,7 @@ class Database:
         require_version(f"The store {self.path}", version, STORE_VERSION)
         # In one transaction, so that a store which is refused stays as it was.
         with self.transaction("IMMEDIATE"):
-            upgrade(self.connection, version)
+            upgrade(self.connection, version, suite)
             self._require_identity(identity)
         for setting in ("journal_mode = WAL", "synchronous = NORMAL", "foreign_keys = ON", "temp_store = MEMORY"):
             execute(f"PRAGMA {setting}")
@@ -170,30 +187,25 @@ class Database:
     def _require_identity(self, identity: dict[str, Any]) -> None:
         (stored,) = self.connection.execute("SELECT identity FROM shop").fetchone()
         found = json.loads(stored)
-        # A relative path opens a store that was moved with its suite, and the last whole path opens it from any folder.
-        last_path = found.pop("suite_path", None)
-        path = absolute_name(identity.get("suite", ""))
-        wanted = identity
-        if "suite" in found and path in (last_path, absolute_name(found["suite"])):
-            wanted = identity | {"suite": found["suite"]}
-        if _as_text(found) == _as_text(wanted):
-            if path != found.get("suite", ""):
-                self.connection.execute("UPDATE shop SET identity = ?", (_as_text(found | {"suite_path": path}),))
+        wanted = json.loads(_as_text(identity))
+        if found == wanted:
             return
         made_under = found["behaviour_version"]
-        if _as_text(found) == _as_text(wanted | {"behaviour_version": made_under}):
+        if found == wanted | {"behaviour_version": made_under}:
             raise DataError(
                 f"The store {self.path} was made under behaviour version {made_under} of its suite, which now has "
-                f"version {identity['behaviour_version']}. Its episodes would continue by other rules. {_ANOTHER_FILE}"
+                f"version {wanted['behaviour_version']}. Its episodes would continue by other rules. {_ANOTHER_FILE}"
             )
-        differences = "; ".join(
-            f"its {name} is {found.get(name)!r}, not {wanted.get(name)!r}"
-            for name in found | wanted
-            if _as_text(found.get(name)) != _as_text(wanted.get(name))
-        )
+        if found == wanted | {"code": found.get("code")}:
+            raise DataError(
+                f"The store {self.path} was made with other code of {wanted['suite']}, so its episodes would continue "
+                "by other rules. Restore that code, delete the store, or name another file with --store."
+            )
+        names = dict.fromkeys(found | wanted)
+        changes = describe_changes(names | found, names | wanted)
         raise DataError(
-            f"The store {self.path} belongs to another shop: {differences}. To continue its episodes, serve that "
-            "shop. Otherwise, name another file with --store."
+            f"The store {self.path} belongs to another shop. It and this one differ in: {'; '.join(changes)}. To "
+            "continue its episodes, serve that shop. Otherwise, name another file with --store."
         )
 
     def _commit_waiting(self) -> None:
