@@ -17,6 +17,7 @@ from shopfloor.core.nodes import BUTTON, OPTION, PRODUCT, Node
 from shopfloor.core.rules import Rules
 from shopfloor.core.suite import Suite, oracle_actions
 from shopfloor.core.tools import Toolset
+from shopfloor.data.product import without_slashes
 from shopfloor.errors import UsageError
 from shopfloor.search.analyzer import analyze
 
@@ -46,7 +47,7 @@ def _has_phrase(request: str, phrase: str) -> bool:
 
 def _spelt_as_options(observation: Observation, request: str) -> str:
     """An export's instructions write `black/white` for the option `black | white`."""
-    return request.replace("/", " | ") if _shows_stock(observation) else request
+    return without_slashes(request) if _shows_stock(observation) else request
 
 
 class RuleAgent:

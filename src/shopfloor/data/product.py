@@ -67,6 +67,11 @@ def typeable(text: str) -> str:
     return text.translate(_TYPEABLE).strip()
 
 
+def without_slashes(text: str) -> str:
+    """The text with a bar for each slash, as WebShop spells an option."""
+    return text.replace("/", " | ")
+
+
 class Request(NamedTuple):
     """What a goal asks for, before its price cap is drawn. A synthetic request's options are its product's."""
 

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple, NoReturn
 
 import msgspec
 
-from shopfloor.data.product import Entry, Product, Request
+from shopfloor.data.product import Entry, Product, Request, without_slashes
 from shopfloor.errors import DataError
 from shopfloor.progress import ProgressCallback
 from shopfloor.storage.json_stream import JsonStream, open_json
@@ -261,7 +261,7 @@ def _read_options(fields: Fields, groups: dict[str, Any]) -> tuple[dict[str, tup
             # A catalogue has tens of millions of these, so only an unusual one is given the checks.
             if type(choice) is not dict or type(value := choice.get("value")) is not str:
                 value = Fields(choice, place).text("value")
-            values.append(value.strip().replace("/", " | ").lower())
+            values.append(without_slashes(value.strip()).lower())
             image = choice.get("image")
             if image and type(image) is not str:
                 image = Fields(choice, place).text("image")

@@ -10,7 +10,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from shopfloor.data.money import money
-from shopfloor.data.product import Product, typeable
+from shopfloor.data.product import Product, typeable, without_slashes
 from shopfloor.data.variants import Variant, draw_purchase, find_variant, purchases
 
 _SLASH = re.compile(r"[/|／⁄∕]")
@@ -131,7 +131,7 @@ def _distinct_labels(product: Product, buttons: Collection[str]) -> dict[str, tu
 def listed_value(wanted: str, listed: Iterable[str]) -> str | None:
     """The one listed value that `wanted` means. The closest spelling wins, so two listed values never count as one."""
     values = list(listed)
-    for spelling in (wanted, wanted.strip().replace("/", " | ").lower()):
+    for spelling in (wanted, without_slashes(wanted.strip()).lower()):
         if spelling in values:
             return spelling
     return next((value for value in values if plain_spelling(value) == plain_spelling(wanted)), None)

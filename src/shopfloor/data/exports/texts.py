@@ -7,7 +7,7 @@ import unicodedata
 
 from selectolax.lexbor import LexborHTMLParser
 
-from shopfloor.data.product import typeable
+from shopfloor.data.product import typeable, without_slashes
 
 # The parser's time grows with the square of the depth of nesting.
 MAX_TAGS = 20_000
@@ -42,4 +42,4 @@ def option_text(text: str) -> str:
     text = one_line(text).removeprefix("'")
     text = _DECIMAL_COMMA.sub(".", text)
     text = _POINT_ZERO.sub(r"\1", text)
-    return one_line(typeable(text).replace("/", " | ").lower())
+    return one_line(without_slashes(typeable(text)).lower())

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
+from shopfloor.data.product import without_slashes
 from shopfloor.data.sample import phrases
 from shopfloor.data.sample.departments import DEPARTMENTS, Department, ProductKind
 
@@ -189,7 +190,7 @@ def _human_style_instruction(rng: random.Random, product: SampleProduct) -> dict
         "instruction": rng.choice(phrases.REQUESTS).format(thing=f"{_article(thing)} {thing}", options=options),
         "instruction_attributes": wanted,
         # As the item page spells them.
-        "instruction_options": [value.replace("/", " | ") for value in chosen.values()],
+        "instruction_options": [without_slashes(value) for value in chosen.values()],
     }
 
 

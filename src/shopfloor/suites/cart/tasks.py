@@ -9,6 +9,7 @@ from itertools import combinations
 from typing import Any, Literal, overload
 
 from shopfloor.core.splits import check_task_index, split_indices
+from shopfloor.data.product import without_slashes
 from shopfloor.errors import UsageError
 from shopfloor.storage.caches import Memo
 from shopfloor.storage.schemas import Options, Schema, WholeNumber, convert
@@ -153,4 +154,4 @@ class CartTasks(Sequence[CartTask]):
 
 def _as_listed(options: Iterable[tuple[str, str]]) -> dict[str, str]:
     """As the catalogue spells them. This changes no listed value, so two of those never become one."""
-    return {group.lower(): value.replace("/", " | ").lower() for group, value in options}
+    return {group.lower(): without_slashes(value).lower() for group, value in options}
