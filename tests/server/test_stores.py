@@ -171,6 +171,34 @@ def test_a_log_is_closed_and_rescored_in_the_folder_to_which_its_project_has_mov
     assert rescore_run(open_run(log), lambda *progress: None)["matches"]
 
 
+def test_open_episodes_keep_their_steps_when_a_log_moves_with_its_store(sample_shop, tmp_path):
+    project = tmp_path / "project"
+    with served(sample_shop, project, log=RunLog(project / "log", sample_shop)) as http:
+        play(http, 3, ["search[mug]"])
+    moved = project.rename(tmp_path / "moved")
+    (episode,) = close_open_episodes(open_run(moved / "log")).trajectories
+    assert (episode.actions, episode.steps_lost) == (["search[mug]"], False)
+
+
+def test_an_episode_that_was_closed_without_its_store_is_not_logged_again(sample_shop, tmp_path):
+    *actions, last = sample_shop.oracle(3)
+    with served(sample_shop, tmp_path / "first", log=RunLog(tmp_path / "log", sample_shop)) as http:
+        episode = play(http, 3, actions)[0]
+    elsewhere = (tmp_path / "first").rename(tmp_path / "elsewhere")
+    close_open_episodes(open_run(tmp_path / "log"))
+    with served(sample_shop, elsewhere, log=RunLog(tmp_path / "log", sample_shop)) as http:
+        assert step(http, episode, last).json()["reward"] > 0
+    assert [each.steps_lost for each in open_run(tmp_path / "log").trajectories] == [True]
+
+
+def test_rescore_says_that_the_suite_has_been_edited(tmp_path, monkeypatch):
+    RunLog("log", suite_in(tmp_path / "mine", monkeypatch)).record(3, [])
+    run = open_run("log")
+    assert rescore_run(run, lambda *progress: None)["notices"] == run.notices
+    edited_suite()
+    assert rescore_run(run, lambda *progress: None)["notices"][-1].endswith("than the run did (mine.py).")
+
+
 def test_a_log_follows_an_edit_of_its_suite_only_until_it_has_an_episode(tmp_path, monkeypatch):
     RunLog("../log", suite_in(tmp_path / "mine", monkeypatch))
     file = Path("mine.py")

@@ -54,7 +54,8 @@ def load_plugin(what: str, name: str) -> Any:
     place, _, attribute = name.rpartition(":")
     if is_missing(name):
         raise UsageError(
-            f"The {what} {name} cannot be loaded: there is no such file. Name it by its present path, as file.py:Name."
+            f"The {what} {name} cannot be loaded: there is no such file. Name it by its present path, as in "
+            f"--{what} file.py:Name."
         )
     try:
         with _LOCK:

@@ -78,7 +78,15 @@ class RunLog:
     def begin(self, episode: OpenEpisode) -> None:
         """Note an episode as open. Until it is recorded under its session, the run is incomplete."""
         remove_result_files(self.folder.path)
+        if episode.store and Path(episode.store).anchor == self.folder.path.anchor:
+            relative = os.path.relpath(Path(episode.store).resolve(), self.folder.path.resolve())
+            episode = structs.replace(episode, relative_store=relative)
         self.files.begin(episode)
+
+    def store_of(self, episode: OpenEpisode) -> Path | None:
+        """The store that has an open episode's actions, if it can be found."""
+        places = (self.folder.path / place for place in (episode.store, episode.relative_store) if place)
+        return next((place for place in places if place.exists()), None)
 
     def add_purchase(self, purchase: ExtraPurchase) -> None:
         """Count a purchase beside the Score."""

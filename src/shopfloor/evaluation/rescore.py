@@ -9,6 +9,7 @@ from typing import Any
 from msgspec import structs
 
 from shopfloor.core.episode import Episode
+from shopfloor.core.plugins import edited_files, plugin_digests
 from shopfloor.core.results import Result
 from shopfloor.core.suite import Suite
 from shopfloor.errors import UsageError
@@ -68,8 +69,15 @@ def rescore_run(
         "until_success": run.config.until_success,
         "mismatches": mismatches,
         "results_file": stale,
-        "notices": list(run.notices),
+        "notices": [*run.notices, *_notices_of_edits(run)],
     }
+
+
+def _notices_of_edits(run: Run) -> Iterator[str]:
+    suite = run.config.episodes.spec.suite
+    before = run.header.code.get("suite")
+    if before and (edited := edited_files(before, plugin_digests(suite))):
+        yield f"This replay used other code of {suite} than the run did ({', '.join(edited)})."
 
 
 def _replay(suite: Suite[Any], config: EpisodeConfig, saved: Trajectory) -> Trajectory:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from contextlib import closing
-from pathlib import Path
 
 from shopfloor.errors import UsageError
 from shopfloor.evaluation.logged_run import RunLog
@@ -25,8 +24,8 @@ def close_open_episodes(run: Run) -> Run:
     suite = reopen_suite(run.header, run.path)
     log = RunLog(run.path, suite, agent=None)
     contents = filter(None, map(log.files.read_open, run.open_files))
-    for path in {Path(episode.store) for episode, _ in contents if episode.store}:
-        if path.exists():
+    for path in {log.store_of(episode) for episode, _ in contents}:
+        if path:
             with closing(Store(ServerConfig(suite, path, log=log))) as store:
                 store.close_open_episodes(log.id)
     # What is left has no store, has lost it, or belongs to the log of which this is a copy.

@@ -121,8 +121,10 @@ class LogQueue:
 
 
 def _record(log: RunLog, ended: EndedEpisode) -> None:
-    # A worker may have been killed after it wrote the line, and before the store learnt of that.
-    if not log.holds(ended.session, ended.log_size):
+    # A worker may have been killed after it wrote the line, and before the store learnt of that. An episode that is
+    # no longer open may have been closed without the store, at any time.
+    start = ended.log_size if log.files.is_open(ended.session) else 0
+    if not log.holds(ended.session, start):
         log.record(
             ended.task,
             ended.actions,
