@@ -1,6 +1,7 @@
 """Stores that an earlier release wrote, and a store of a user's own suite."""
 
 import json
+import shutil
 import sqlite3
 from contextlib import closing
 from pathlib import Path
@@ -178,6 +179,21 @@ def test_open_episodes_keep_their_steps_when_a_log_moves_with_its_store(sample_s
     moved = project.rename(tmp_path / "moved")
     (episode,) = close_open_episodes(open_run(moved / "log")).trajectories
     assert (episode.actions, episode.steps_lost) == (["search[mug]"], False)
+
+
+@pytest.mark.parametrize("serves_its_log", [True, False])
+def test_a_copy_of_a_store_and_its_log_goes_on_apart_from_the_original(sample_shop, tmp_path, serves_its_log):
+    original = tmp_path / "original"
+    *actions, last = sample_shop.oracle(3)
+    with served(sample_shop, original, log=RunLog(original / "log", sample_shop)) as http:
+        episode = play(http, 3, actions)[0]
+    copy = shutil.copytree(original, tmp_path / "copy")
+    with served(sample_shop, copy, log=RunLog(copy / "log", sample_shop) if serves_its_log else None) as http:
+        reward = step(http, episode, last).json()["reward"]
+    assert len(open_run(original / "log").open_files) == 1
+    assert close_open_episodes(open_run(copy / "log")).score == reward > 0
+    (left,) = close_open_episodes(open_run(original / "log")).trajectories
+    assert left.actions == actions
 
 
 def test_an_episode_that_was_closed_without_its_store_is_not_logged_again(sample_shop, tmp_path):

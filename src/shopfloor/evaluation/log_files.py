@@ -37,7 +37,7 @@ class OpenEpisode(msgspec.Struct, frozen=True):
     rules: Rules
     # The server's store, which has its actions. Without one, they follow in the episode's file.
     store: str | None = None
-    # The same file from the log's folder, so that it is found after the two have moved together.
+    # The same file from the log's folder, so that it is found after the two are moved or copied together.
     relative_store: str | None = None
     version: int = _VERSION
 

@@ -85,7 +85,7 @@ class RunLog:
 
     def store_of(self, episode: OpenEpisode) -> Path | None:
         """The store that has an open episode's actions, if it can be found."""
-        places = (self.folder.path / place for place in (episode.store, episode.relative_store) if place)
+        places = (self.folder.path / place for place in (episode.relative_store, episode.store) if place)
         return next((place for place in places if place.exists()), None)
 
     def add_purchase(self, purchase: ExtraPurchase) -> None:

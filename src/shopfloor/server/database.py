@@ -107,7 +107,7 @@ def upgrade(connection: sqlite3.Connection, version: int, suite: Suite[Any]) -> 
         execute("ALTER TABLE unlogged RENAME COLUMN folder TO log")
         execute("ALTER TABLE unlogged ADD COLUMN has_ended INTEGER NOT NULL DEFAULT 1")
         execute("CREATE INDEX unlogged_by_log ON unlogged (log)")
-        execute("CREATE TABLE logs (id TEXT NOT NULL UNIQUE, folder TEXT NOT NULL)")
+        execute("CREATE TABLE logs (id TEXT NOT NULL UNIQUE, folder TEXT NOT NULL, store TEXT NOT NULL)")
         execute(
             "CREATE TABLE first_finishes (log TEXT NOT NULL, id TEXT NOT NULL, task INTEGER NOT NULL, "
             "state TEXT NOT NULL, UNIQUE (log, id, task))"

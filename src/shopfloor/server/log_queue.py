@@ -49,13 +49,8 @@ class LogQueue:
         self._due: set[str] = set()
         self._refused: set[str] = set()
         if own_log:
-            folder = str(own_log.folder.path)
             with database.transaction("IMMEDIATE"):
-                if known := self._execute("SELECT folder FROM logs WHERE id = ?", (own_log.id,)).fetchone():
-                    own_log.part_from(Path(known[0]))
-                self._execute("INSERT OR REPLACE INTO logs VALUES (?, ?)", (own_log.id, folder))
-                # What was queued before the log had an id names its folder.
-                self._execute("UPDATE unlogged SET log = ? WHERE log = ?", (own_log.id, folder))
+                self._register(own_log)
 
     def add_beginning(self, log_id: str, session: str, task: int, rules: Rules) -> None:
         """Queue the news that an episode has begun."""
@@ -102,18 +97,36 @@ class LogQueue:
                     log.begin(msgspec.convert(json.loads(text), OpenEpisode))
                 self._execute("DELETE FROM unlogged WHERE number = ?", (number,))
 
+    def _register(self, log: RunLog) -> None:
+        """Note where a log is now. One that was copied together with this store takes the store's episodes."""
+        first_id = log.id
+        if known := self._execute("SELECT folder, store FROM logs WHERE id = ?", (first_id,)).fetchone():
+            log.part_from(Path(known[0]))
+            if self._is_copy_of(known[1]):
+                for table in ("episodes", "unlogged", "first_finishes"):
+                    self._execute(f"UPDATE {table} SET log = ? WHERE log = ?", (log.id, first_id))
+        folder = str(log.folder.path)
+        store = str(self._database.path.absolute())
+        self._execute("INSERT OR REPLACE INTO logs VALUES (?, ?, ?)", (log.id, folder, store))
+        # What was queued before the log had an id names its folder.
+        self._execute("UPDATE unlogged SET log = ? WHERE log = ?", (log.id, folder))
+
+    def _is_copy_of(self, store: str) -> bool:
+        """Whether another file is in a place where this store once was."""
+        return Path(store).exists() and not self._database.path.samefile(store)
+
     def _add(self, log_id: str, episode: OpenEpisode | EndedEpisode) -> None:
         row = (log_id, isinstance(episode, EndedEpisode), json.dumps(msgspec.to_builtins(episode)))
         self._execute("INSERT INTO unlogged (log, has_ended, episode) VALUES (?, ?, ?)", row)
         self._due.add(log_id)
 
     def _find(self, log_id: str) -> RunLog | None:
-        """A log, if it is still where a server last had it."""
+        """A log, if it is still where a server last had it. A copy of the store leaves it to the original."""
         if self._own_log and self._own_log.id == log_id:
             return self._own_log
-        row = self._execute("SELECT folder FROM logs WHERE id = ?", (log_id,)).fetchone()
+        row = self._execute("SELECT folder, store FROM logs WHERE id = ?", (log_id,)).fetchone()
         try:
-            if row and LogFiles(Path(row[0])).id() == log_id:
+            if row and LogFiles(Path(row[0])).id() == log_id and not self._is_copy_of(row[1]):
                 return RunLog(row[0], self._suite, agent=None)
         except (OSError, ShopfloorError) as error:
             _logger.warning("An episode stays in the store until its log can be read: %s", error)

@@ -60,10 +60,11 @@ CREATE TABLE verdicts (
 
 CREATE INDEX verdicts_by_person ON verdicts (person, task);
 
--- Where a server last had each log.
+-- Where a server last had each log, and where this store was then.
 CREATE TABLE logs (
     id     TEXT NOT NULL UNIQUE,
-    folder TEXT NOT NULL
+    folder TEXT NOT NULL,
+    store  TEXT NOT NULL
 );
 
 -- The beginnings and ends of episodes, on their way to a log. Each is queued with its change, so a crash loses none.
