@@ -93,12 +93,21 @@ class Person(Tab):
         self._last_click = (*place, time.monotonic())
         return self
 
-    def double_click(self, name, gap_ms):
-        place = self.aim(name)
+    def double_click(self, name, gap_ms, lag_ms=0):
+        """Click twice. Each click carries its time, as a real mouse's does, so a busy machine cannot widen the gap."""
+        x, y = self.aim(name)
+        devtools = self.page.context.new_cdp_session(self.page)
+
+        def click_at(moment):
+            for kind in ("mousePressed", "mouseReleased"):
+                event = {"type": kind, "x": x, "y": y, "button": "left", "clickCount": 1, "timestamp": moment}
+                devtools.send("Input.dispatchMouseEvent", event)
+
         with self.leaving():
-            self.page.mouse.click(*place)
-            time.sleep(gap_ms / 1000)
-            self.page.mouse.click(*place)
+            began = time.time()
+            click_at(began)
+            time.sleep((gap_ms + lag_ms) / 1000)
+            click_at(began + gap_ms / 1000)
             time.sleep(PAUSE_SECONDS)
         return self
 

@@ -61,14 +61,15 @@ def test_a_double_click_places_one_order(visit, cart_shop, tmp_path, viewport, g
     assert (episode.reward, episode.actions.count("click[place order]")) == (1, 1)
 
 
-def test_a_double_click_removes_or_decreases_once(visit, cart_shop):
+@pytest.mark.parametrize("lag_ms", [0, 700], ids=["idle computer", "busy computer"])
+def test_a_double_click_removes_or_decreases_once(visit, cart_shop, lag_ms):
     adding = up_to(cart_shop.oracle(8), "add to cart")
     person = visit(cart_shop, 8).play([*adding, "click[qty 3]", "click[add to cart]"])
-    assert "now holds 2 of" in person.double_click("Decrease Item 1", 200).notice
+    assert "now holds 2 of" in person.double_click("Decrease Item 1", 200, lag_ms).notice
     other = next(product for product in cart_shop.pack if not product.options)
     person.play([f"search[{other.title}]", f"click[{other.asin}]", "click[add to cart]"])
     lines = person.page.locator(".line").count()
-    assert person.double_click("Remove Item 1", 200).page.locator(".line").count() == lines - 1
+    assert person.double_click("Remove Item 1", 200, lag_ms).page.locator(".line").count() == lines - 1
 
 
 def test_a_click_in_an_older_tab_is_done_or_refused_in_words(visit, cart_shop):

@@ -12,10 +12,15 @@ const form = document.getElementById("clicks");
 let last = JSON.parse(sessionStorage.getItem("press"));
 let lastControl = null;
 
+// When the person pressed. A busy computer may pass the press on much later.
+function timeOf(event) {
+  return Date.now() - (performance.now() - event.timeStamp);
+}
+
 // Whether a press is the second half of one gesture. It must not press whatever has loaded under the pointer.
 function isSecondHalf(event, control) {
   if (!last) return false;
-  const elapsed = Date.now() - last.time;
+  const elapsed = timeOf(event) - last.time;
   if ("repeatable" in control.dataset && control.value === last.action) {
     return event.pointerType === "mouse" && elapsed < REPEATABLE_DOUBLE_CLICK_MS;
   }
@@ -35,7 +40,7 @@ addEventListener("click", (event) => {
     form.elements.presses.value = isAgain ? Number(form.elements.presses.value) + 1 : 1;
   }
   const { top } = control.getBoundingClientRect();
-  last = { x: event.clientX, y: event.clientY, time: Date.now(), action: control.value, top };
+  last = { x: event.clientX, y: event.clientY, time: timeOf(event), action: control.value, top };
   lastControl = control;
   sessionStorage.setItem("press", JSON.stringify(last));
   if (!choice) return;
