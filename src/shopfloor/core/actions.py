@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from functools import lru_cache
-
 MAX_ACTION_LENGTH = 10_000
 # Taken when a reply holds no action. No suite knows it, so the step is spent.
 NO_ACTION = "__invalid__"
@@ -21,12 +19,6 @@ def read_action(text: str) -> tuple[str, str]:
     """The name and the lower-cased argument. Both are empty if the text cannot be an action."""
     if not isinstance(text, str) or len(text) > MAX_ACTION_LENGTH:
         return "", ""
-    return _read_text(text)
-
-
-# Most actions are clicks on a few buttons.
-@lru_cache(maxsize=256)
-def _read_text(text: str) -> tuple[str, str]:
     name, argument = split_action(text)
     return ("", "") if argument is None else (name, argument.lower())
 

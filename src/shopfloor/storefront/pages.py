@@ -175,14 +175,15 @@ def sub_page_block(product: Product, view: str) -> Block:
 
 def done_blocks(state: State) -> list[Block]:
     """The page after a purchase, with its reward."""
-    receipt = _receipt_block(state.asin or "", state.options)
-    return [_THANKS, receipt, _UNFILLED, _reward_block(str(state.reward)), _NO_DETAILS]
-
-
-@lru_cache(maxsize=256)
-def _receipt_block(asin: str, options: tuple[tuple[str, str], ...]) -> Block:
-    chosen = json.dumps(dict(sorted(options))).translate(_SAFE_IN_SCRIPTS)
-    return Block("receipt", [Node("Purchased", "title"), _fields("bought", "asin", asin, "options", chosen)])
+    chosen = json.dumps(dict(sorted(state.options))).translate(_SAFE_IN_SCRIPTS)
+    bought = _fields("bought", "asin", state.asin or "", "options", chosen)
+    return [
+        _THANKS,
+        Block("receipt", [Node("Purchased", "title"), bought]),
+        _UNFILLED,
+        _reward_block(str(state.reward)),
+        _NO_DETAILS,
+    ]
 
 
 @lru_cache(maxsize=256)

@@ -141,7 +141,6 @@ def wanted_texts(wanted: Sequence[str], names: Sequence[str] | None) -> list[str
     return list(map(as_colour, wanted) if names is None else map(pair_as_text, names, wanted))
 
 
-@lru_cache(maxsize=4096)
 def as_colour(text: str) -> str:
     """The first of the colour words that the text holds, or else the text."""
     return next(filter(text.__contains__, COLOURS), text)

@@ -45,7 +45,6 @@ class Storefront:
         self._show_attrs = spec.show_attrs
         self._instructions = Memo(self._read_instruction, _CACHED_PAGES)
         self._items = Memo(self._make_item, _CACHED_ITEMS)
-        self._sub_pages = Memo(self._make_sub_page, _CACHED_PAGES)
 
     def reset(self, task: int, session: str | None = None) -> State:
         """The first state of a task."""
@@ -88,7 +87,7 @@ class Storefront:
             return ClassicPage(state, [heading, *self.catalogue.result_blocks(state)])
         asin = state.asin or ""
         if view != ITEM:
-            return ClassicPage(state, [heading, self._sub_pages[asin, view]])
+            return ClassicPage(state, [heading, pages.sub_page_block(self.pack.product(asin), view)])
         if self.catalogue.as_in_webshop:
             return ClassicPage(state, [heading, self._items[asin]])
         offer = self.catalogue.offer(asin)
@@ -101,10 +100,6 @@ class Storefront:
 
     def _make_item(self, asin: str) -> Block:
         return pages.item_block(self.pack.product(asin), show_attrs=self._show_attrs)
-
-    def _make_sub_page(self, place: tuple[str, str]) -> Block:
-        asin, view = place
-        return pages.sub_page_block(self.pack.product(asin), view)
 
 
 def _tasks_of(spec: ShopSpec, catalogue: Catalogue, draws: random.Random) -> Goals:
