@@ -219,10 +219,12 @@ def _load_file(path: Path) -> ModuleType:
 
 def _search_first(folder: Path) -> None:
     """Let imports find this folder's modules, and not their namesakes beside code that was loaded earlier."""
-    for other in _FOLDERS - {folder}:
+    if others := _FOLDERS - {folder}:
+        packages = {name.partition(".")[0] for name in list(sys.modules)}
+        namesakes = {each for each in packages if (folder / each).is_dir() or (folder / f"{each}.py").exists()}
         for name, module in list(sys.modules.items()):
             package = name.partition(".")[0]
-            if _holds(other, package, module) and ((folder / package).is_dir() or (folder / f"{package}.py").exists()):
+            if package in namesakes and any(_holds(other, package, module) for other in others):
                 del sys.modules[name]
     _FOLDERS.add(folder)
     if str(folder) in sys.path:
