@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import NamedTuple
 
 from msgspec import Struct
 
@@ -13,7 +12,8 @@ CLICKABLE = frozenset({BUTTON, PRODUCT, OPTION})
 _ASCII_SPACE = " \t\n\r\f"
 
 
-class Node(NamedTuple):
+# Pages hold thousands of nodes and groups. Neither can be in a cycle, so the garbage collector need not visit them.
+class Node(Struct, frozen=True, gc=False):
     """One piece of a page's text, which may be clickable."""
 
     text: str
@@ -23,7 +23,7 @@ class Node(NamedTuple):
     group: str = ""
 
 
-class Group(NamedTuple):
+class Group(Struct, frozen=True, gc=False):
     """Nodes that belong together in the markup. `kind` names the markup, and `image` is a picture's address."""
 
     kind: str
@@ -60,12 +60,13 @@ class Block:
         buttons: dict[str, Node] = {}
         links: dict[str, Node] = {}
         for node in self.group.nodes():
-            written, role, _ = node
-            text = written.strip()
-            if text or visible_text(written):
+            text = node.text.strip()
+            if text or visible_text(node.text):
                 texts.append(text)
-            if role in CLICKABLE:
-                (buttons if role == BUTTON else links)[written.lower()] = node
+            if node.role == BUTTON:
+                buttons[node.text.lower()] = node
+            elif node.role in CLICKABLE:
+                links[node.text.lower()] = node
         self.text = SEPARATOR.join(texts)
         # What a click may name, in the order listed. Of equal options the last counts, and a button outranks them.
         self.targets = {**buttons, **links, **buttons} if links else buttons

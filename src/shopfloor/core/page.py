@@ -6,7 +6,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from operator import attrgetter
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from shopfloor.core.markup import render_html
 from shopfloor.core.nodes import BUTTON, OPTION, PRODUCT, SEPARATOR, Block, Link, Node, visible_text
@@ -70,7 +70,8 @@ class Page(ABC):
     @property
     def nodes(self) -> list[Node]:
         """The nodes that show any text, in order."""
-        shown = (node._replace(text=visible_text(node.text)) for block in self.blocks for node in block.group.nodes())
+        nodes = (node for block in self.blocks for node in block.group.nodes())
+        shown = (structs.replace(node, text=visible_text(node.text)) for node in nodes)
         return [node for node in shown if node.text]
 
     @property

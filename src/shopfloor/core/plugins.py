@@ -76,10 +76,12 @@ def is_missing(name: str) -> bool:
 
 def present_name(name: str, digests: dict[str, str]) -> str:
     """A stored plug-in's name. If its file has moved, that of the same code in the current folder, if there is any."""
+    if not is_missing(name):
+        return name
     here = short_name(name)
-    if is_missing(name) and not is_missing(here) and not edited_files(digests, plugin_digests(here)):
-        return absolute_name(here)
-    return name
+    if is_missing(here) or edited_files(digests, plugin_digests(here)):
+        return name
+    return absolute_name(here)
 
 
 def absolute_name(name: str) -> str:
