@@ -11,10 +11,11 @@ from shopfloor.core.page import Page, PageView
 from shopfloor.core.progress import Progress
 from shopfloor.core.settings import refuse_unknown, require_count
 from shopfloor.errors import UsageError
-from shopfloor.evaluation.episode_config import ProgressConfig
 
 if TYPE_CHECKING:
     from numpy.random import Generator
+
+    from shopfloor.evaluation.episode_config import ProgressConfig
 
 
 def read_options(options: object, *allowed: str) -> Mapping[str, Any]:
