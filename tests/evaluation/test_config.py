@@ -9,7 +9,7 @@ from shopfloor.agents.registry import AGENT_KINDS
 from shopfloor.core.settings import flag_of
 from shopfloor.data.home import pack_path
 from shopfloor.errors import ShopfloorWarning, UsageError
-from shopfloor.evaluation.run_config import DEPENDS_ON_AGENT, RunConfig
+from shopfloor.evaluation.run_config import DEPENDS_ON_AGENT, RunConfig, describe_changes
 from tests.evaluation.runs import keep_episodes, play
 from tests.support import run_cli
 from tests.toy_suite import GAPPED, Crates
@@ -119,6 +119,11 @@ def test_a_resumed_run_keeps_its_tasks_when_their_file_has_changed(tmp_path):
     assert [episode.task for episode in play(tmp_path / "run", resume=True).trajectories] == [3, 7, 9]
     with pytest.raises(UsageError, match="changed settings: tasks"):
         play(tmp_path / "run", resume=True, tasks=tmp_path / "tasks.txt")
+
+
+def test_a_change_that_is_only_a_line_break_can_be_seen():
+    changes = describe_changes({"system_prompt": "Buy.\n"}, {"system_prompt": "Buy."})
+    assert changes == [r"system prompt ('Buy.\n' and Buy.)"]
 
 
 class Signed(Crates):

@@ -310,8 +310,13 @@ def describe_changes(before: Mapping[str, Any], after: Mapping[str, Any]) -> lis
             continue
         words = name.replace("_", " ")
         is_short = max(len(str(old)), len(str(new))) <= _LONGEST_VALUE_SHOWN
-        changes.append(f"{words} ({old} and {new})" if is_short else words)
+        changes.append(f"{words} ({_on_one_line(old)} and {_on_one_line(new)})" if is_short else words)
     return changes
+
+
+def _on_one_line(value: object) -> str:
+    text = str(value)
+    return text if text.isprintable() else repr(text)
 
 
 def _check_agent_settings(agent: AgentConfig, given: Mapping[str, Any]) -> list[str]:
