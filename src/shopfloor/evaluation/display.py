@@ -43,7 +43,7 @@ def describe_run(header: RunHeader, models: Sequence[str] = ()) -> str:
     pack = header.pack
     spec = config.episodes.spec
     tasks = config.episodes.tasks
-    catalogue = f" on {pack.name} ({pack.products:,} products)" if pack else ""
+    catalogue = f" on {pack.name} ({counted(pack.products, 'product')})" if pack else ""
     parts = [f"Agent {describe_agent(config.agent.label, models)}{catalogue}", spec.tasks_label]
     if spec.reward not in (None, "classic"):
         parts.append(f"{spec.reward} reward")
@@ -224,7 +224,7 @@ def settings_table(results: Mapping[str, Any]) -> ResultTable:
     pack = settings.pop("pack")
     del settings["system_prompt"]
     settings["services"] = ", ".join(settings["services"]) or None
-    shown = {"pack": pack and f"{pack['name']} ({pack['products']:,} products)", **settings}
+    shown = {"pack": pack and f"{pack['name']} ({counted(pack['products'], 'product')})", **settings}
     rows = [[_words(name), str(value)] for name, value in shown.items() if value is not None]
     return ResultTable("Settings", ["Setting", "Value"], rows)
 
