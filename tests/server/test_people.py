@@ -1,5 +1,6 @@
 """The site as people really browse it, in Chromium."""
 
+import re
 import time
 from contextlib import ExitStack
 
@@ -282,6 +283,33 @@ def test_every_tap_on_increase_counts(visit, cart_shop):
         person.page.touchscreen.tap(*place)
         time.sleep(0.2)
     person.page.get_by_text(f"Your cart now holds {before + 9} of").wait_for()
+
+
+def test_presses_on_several_lines_all_count_before_the_next_page(visit, cart_shop):
+    def quantities():
+        return [int(each) for each in re.findall(r"Quantity: (\d+)", person.text)]
+
+    person = with_two_lines(visit, cart_shop)
+    first, second, *others = quantities()
+    with_latency(person, 2000)
+    with person.leaving():
+        person.run("""async () => {
+            for (const line of [1, 2, 1]) {
+                document.querySelector(`[value="click[increase item ${line}]"]`).click();
+                await new Promise(resume => setTimeout(resume, 100));
+            }
+        }""")
+    assert quantities() == [first + 2, second + 1, *others]
+
+
+@pytest.mark.parametrize("suite", ["classic", "cart"])
+def test_next_and_prev_keep_the_focus_for_another_enter(visit, small, suite):
+    person = visit(ShopSpec(suite, profile=small).open(), 0).search("black cotton set")
+    for name, page in (("Next >", 3), ("Next >", 5), ("< Prev", 3)):
+        person.press(name)
+        with person.leaving():
+            person.page.keyboard.press("Enter")
+        assert f"Page {page} " in person.text
 
 
 @pytest.mark.parametrize("viewport", [DESKTOP, PHONE], ids=["desktop", "phone"])

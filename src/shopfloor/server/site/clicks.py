@@ -30,7 +30,6 @@ REFUSALS = {
     "far": "Your last click was not carried out: too few steps are left to return to its page. This is the latest one.",
 }
 _DOUBLE_CLICK_SECONDS = 2.0
-_MOST_PRESSES = 100
 
 
 class ClickForm(Struct):
@@ -48,8 +47,8 @@ class ClickForm(Struct):
     digest: int | None = None
     # For each group of choices, the click on the one that the page showed as chosen.
     choices: list[ActionText] = field(default_factory=list)
-    # How often in a row the button was pressed. Each press cancels the request of the one before.
-    presses: Annotated[int, Meta(ge=1, le=_MOST_PRESSES)] = 1
+    # The repeatable buttons that were already pressed on the same page. A press cancels the request before it.
+    earlier: list[ActionText] = field(default_factory=list)
 
 
 class ClickResult(NamedTuple):
@@ -105,11 +104,12 @@ class Clicks:
 
     async def take(self, session: str, click: ClickForm, logged: LoggedAction) -> ClickResult:
         """Carry out each press of a click that is not yet carried out, up to the first that is refused."""
-        result = await self._take_press(session, click, logged, 1, None)
-        for press in range(2, click.presses + 1):
+        first, *later = [*map(LoggedAction, click.earlier), logged]
+        result = await self._take_press(session, click, first, 1, None)
+        for press, action in enumerate(later, 2):
             if result.outcome not in (CARRIED_OUT, "repeated"):
                 break
-            result = await self._take_press(session, click, logged, press, result)
+            result = await self._take_press(session, click, action, press, result)
         return result
 
     async def _take_press(
@@ -141,7 +141,7 @@ class Clicks:
         return _ShownPage(at, state, click.digest if is_as_loaded else None, click.choices)
 
     def _shown_after(self, history: EpisodeHistory, step: int) -> _ShownPage:
-        """The page that a step led to, from which the next press of its button goes on."""
+        """The page that a step led to, from which the next press goes on."""
         state = history.states[step]
         return _ShownPage(step, state, page_digest(self._suite.page(state)))
 

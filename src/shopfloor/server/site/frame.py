@@ -165,11 +165,9 @@ class TaskFrame:
         _, name = read_action(action)
         if page.kind != self._suite.page(before).kind or name not in page.targets:
             return None
-        if self._browsing.is_choice(before, after):
+        if self._browsing.is_choice(before, after) or self._browsing.is_repeatable(page.targets[name].text):
             return name
-        if notice and (notice.is_warning or self._browsing.is_repeatable(page.targets[name].text)):
-            return name
-        return None
+        return name if notice and notice.is_warning else None
 
     def _render(
         self,

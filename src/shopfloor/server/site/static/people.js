@@ -11,6 +11,9 @@ const form = document.getElementById("clicks");
 // The last press, which outlives its page, and the control of this page that was last pressed.
 let last = JSON.parse(sessionStorage.getItem("press"));
 let lastControl = null;
+// The actions of this page's repeatable buttons that were pressed, and those of them that the next request takes along.
+const presses = [];
+let earlier = [];
 
 // When the person pressed. A busy computer may pass the press on much later.
 function timeOf(event) {
@@ -35,10 +38,9 @@ addEventListener("click", (event) => {
   const control = choice ? choice.querySelector("button") : event.target.closest("a, button");
   if (!control) return;
   if (isSecondHalf(event, control)) return event.preventDefault();
-  if (form) {
-    const isAgain = control === lastControl && "repeatable" in control.dataset;
-    form.elements.presses.value = isAgain ? Number(form.elements.presses.value) + 1 : 1;
-  }
+  const isRepeatable = "repeatable" in control.dataset;
+  earlier = isRepeatable ? [...presses] : [];
+  if (isRepeatable) presses.push(control.value);
   const { top } = control.getBoundingClientRect();
   last = { x: event.clientX, y: event.clientY, time: timeOf(event), action: control.value, top };
   lastControl = control;
@@ -47,6 +49,10 @@ addEventListener("click", (event) => {
   // The choice shows at once, so a click that comes before the next page has loaded takes it along.
   choice.querySelector("input").checked = true;
   if (event.target !== control) form.requestSubmit(control);
+});
+
+form?.addEventListener("formdata", (event) => {
+  earlier.forEach((action, number) => event.formData.append(`earlier.${number}`, action));
 });
 
 // A key that is held down is one press.
