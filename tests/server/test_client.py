@@ -90,6 +90,21 @@ def test_a_refused_task_leaves_the_episode_as_it_is(http):
         assert env.step("search[mug]")[4]["task_index"] == 3
 
 
+def test_a_reset_within_a_split_without_gaps_asks_for_no_list_of_tasks(http, monkeypatch):
+    send = httpx.HTTPTransport.handle_request
+    methods = []
+
+    def note(transport, request):
+        methods.append(request.method)
+        return send(transport, request)
+
+    with RemoteEnv(http.url, split="eval") as env:
+        monkeypatch.setattr(httpx.HTTPTransport, "handle_request", note)
+        assert env.reset(options={"task_index": 500})[1]["task_index"] == 500
+        assert env.reset()[1]["task_index"] >= 500
+        assert methods == ["POST", "DELETE", "POST"]
+
+
 def test_gymnasium_accepts_it_and_closing_frees_its_episodes(sample_shop, tmp_path):
     with served(sample_shop, tmp_path) as http:
         with RemoteEnv(http.url) as env:

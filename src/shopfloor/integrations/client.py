@@ -169,12 +169,18 @@ class RemoteEnv(gymnasium.Env[str, str]):
 
 
 class _RemoteSplit(Sequence[int]):
-    """The task indices of a server's split. It may have gaps and millions of tasks, so they are fetched on use."""
+    """The task indices of a server's split. It may have millions, so those of a split with gaps are fetched on use."""
 
     def __init__(self, server: _ApiConnection, name: str) -> None:
         self._server = server
         self._name = name
-        self._count: int = self._list(limit=1)["total"]
+        listing = self._list(limit=1)
+        self._count: int = listing["total"]
+        # The indices that are known without a request: all of them, or none.
+        self._known = range(0)
+        if listing["consecutive"] and listing["tasks"]:
+            first = listing["tasks"][0]["index"]
+            self._known = range(first, first + self._count)
 
     def __len__(self) -> int:
         return self._count
@@ -187,6 +193,8 @@ class _RemoteSplit(Sequence[int]):
         places = range(self._count)[index]
         if isinstance(places, range):
             return [self[place] for place in places]
+        if self._known:
+            return self._known[places]
         (task,) = self._list(offset=places, limit=1)["tasks"]
         return int(task["index"])
 
@@ -200,6 +208,8 @@ class _RemoteSplit(Sequence[int]):
         if not is_whole_number(task):
             raise TaskIndexError(f"There is no task {task!r}. Use a whole number.")
         index = operator.index(task)
+        if index in self._known:
+            return index
         try:
             self._list(task_index=index)
         except ServerError as error:

@@ -148,7 +148,8 @@ class JsonApi:
             indices = [self._episodes.check_task(asked.task_index, asked.split)]
         shown = indices[asked.offset : asked.offset + asked.limit]
         listed = [ListedTask(index, self._suite.tasks[index].instruction) for index in shown]
-        return json_reply(TasksReply(len(indices), listed))
+        is_consecutive = isinstance(indices, range) and indices.step == 1
+        return json_reply(TasksReply(len(indices), listed, is_consecutive))
 
     async def health(self, request: Request) -> Response:
         """Say which shop is served."""

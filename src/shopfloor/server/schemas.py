@@ -118,6 +118,8 @@ class TasksReply(Struct):
 
     total: int
     tasks: list[ListedTask]
+    # If true, the first task and the total give every index of the split.
+    consecutive: bool
 
 
 class ServedProtocol(Struct):
