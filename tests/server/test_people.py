@@ -285,21 +285,34 @@ def test_every_tap_on_increase_counts(visit, cart_shop):
     person.page.get_by_text(f"Your cart now holds {before + 9} of").wait_for()
 
 
+def press_before_the_next_page(person, names):
+    press_all = """async names => {
+        for (const name of names) {
+            document.querySelector(`[value="click[${name}]"]`).click();
+            await new Promise(resume => setTimeout(resume, 50));
+        }
+    }"""
+    with_latency(person, 2000)
+    with person.leaving():
+        person.run(press_all, names)
+    with_latency(person, 0)
+
+
 def test_presses_on_several_lines_all_count_before_the_next_page(visit, cart_shop):
     def quantities():
         return [int(each) for each in re.findall(r"Quantity: (\d+)", person.text)]
 
     person = with_two_lines(visit, cart_shop)
     first, second, *others = quantities()
-    with_latency(person, 2000)
-    with person.leaving():
-        person.run("""async () => {
-            for (const line of [1, 2, 1]) {
-                document.querySelector(`[value="click[increase item ${line}]"]`).click();
-                await new Promise(resume => setTimeout(resume, 100));
-            }
-        }""")
+    press_before_the_next_page(person, ["increase item 1", "increase item 2", "increase item 1"])
     assert quantities() == [first + 2, second + 1, *others]
+
+
+def test_quick_presses_on_next_stop_at_the_last_page(visit, small):
+    person = visit(load(small), 0).search("black cotton set")
+    press_before_the_next_page(person, ["next >"] * 6)
+    assert "Page 5 (Total results: 50)" in person.text
+    assert "Page 4 " in person.press("< Prev").text
 
 
 @pytest.mark.parametrize("suite", ["classic", "cart"])

@@ -10,7 +10,7 @@ from typing import Annotated, Any, NamedTuple
 
 from msgspec import Meta, Struct, field
 
-from shopfloor.core.actions import search_for
+from shopfloor.core.actions import read_action, search_for
 from shopfloor.core.page import Page
 from shopfloor.evaluation.logged_run import LoggedAction
 from shopfloor.evaluation.sessions import PERSON
@@ -124,9 +124,16 @@ class Clicks:
             if stored.episode.over:
                 return ClickResult(stored.action_count, "over")
             shown = self._shown_after(history, previous.at) if previous else self._shown(history, click)
+            if previous and self._is_hidden(shown.state, logged.action):
+                return previous
             if result := await self._advance(stored, shown, logged, request_id):
                 return result
         return ClickResult(0, "over")
+
+    def _is_hidden(self, state: Any, action: str) -> bool:
+        """Whether a person's page leaves this click's button out, as the last page of results does with Next."""
+        _, name = read_action(action)
+        return any(button.lower() == name for button in self._browsing.hidden_buttons(state))
 
     def _shown(self, history: EpisodeHistory, click: ClickForm) -> _ShownPage:
         """The page that a form came from, with the choices that were made on it before the next had loaded."""
