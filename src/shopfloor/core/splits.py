@@ -5,7 +5,7 @@ from __future__ import annotations
 import operator
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeGuard
 
 from shopfloor.core.results import TaskInfo
 from shopfloor.core.settings import is_whole_number
@@ -26,6 +26,11 @@ def split_indices(name: str, tasks: int) -> range:
             "Use the test split, other goals or a larger pack."
         )
     return indices
+
+
+def is_consecutive_range(indices: Sequence[int]) -> TypeGuard[range]:
+    """Whether the indices are a range without gaps. A list is not searched, since it may have millions."""
+    return isinstance(indices, range) and indices.step == 1
 
 
 def check_task_index(task: Any, tasks: int) -> int:

@@ -18,7 +18,7 @@ from shopfloor.core.plugins import absolute_name
 from shopfloor.core.progress import Progress
 from shopfloor.core.rules import Rules
 from shopfloor.core.settings import Setting, check_settings, is_whole_number, refuse_unknown, require_count
-from shopfloor.core.splits import SPLITS, EvaluationProtocol
+from shopfloor.core.splits import SPLITS, EvaluationProtocol, is_consecutive_range
 from shopfloor.core.suite import SHOP_SETTINGS, ShopSpec, Suite, as_flags
 from shopfloor.data.draws import DEFAULT_SEED
 from shopfloor.data.official import TAGGER_NAME
@@ -469,6 +469,6 @@ def _overrides(config: EpisodeConfig, protocol: EvaluationProtocol, interface: I
 
 
 def _choices(indices: Sequence[int]) -> str:
-    if isinstance(indices, range) and indices.step == 1:
+    if is_consecutive_range(indices):
         return f"a whole number from {indices[0]} to {indices[-1]}"
     return f"one of its {len(indices):,} tasks, such as {', '.join(map(str, indices[:_TASKS_LISTED]))}"

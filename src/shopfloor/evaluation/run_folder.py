@@ -20,6 +20,7 @@ from shopfloor.agents.models.service import public_address
 from shopfloor.agents.prompts import STYLES
 from shopfloor.agents.registry import AgentConfig
 from shopfloor.core.plugins import absolute_name, present_name
+from shopfloor.core.splits import is_consecutive_range
 from shopfloor.core.suite import SAMPLE_NOTICE, ShopSpec
 from shopfloor.data.verify import PackFacts
 from shopfloor.errors import DataError, UsageError
@@ -344,7 +345,7 @@ def _header_as_json(header: RunHeader) -> _SavedHeader:
 
 
 def _spans_of(indices: Sequence[int]) -> list[tuple[int, int]]:
-    if isinstance(indices, range) and indices.step == 1:
+    if is_consecutive_range(indices):
         return [(indices.start, indices.stop)]
     spans: list[tuple[int, int]] = []
     for index in indices:

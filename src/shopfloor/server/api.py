@@ -16,6 +16,7 @@ from starlette.routing import Route
 from starlette.types import Receive, Scope, Send
 
 from shopfloor.core.episode import Episode
+from shopfloor.core.splits import is_consecutive_range
 from shopfloor.errors import ShopfloorError
 from shopfloor.server.episodes import Episodes
 from shopfloor.server.messages import RefusalError, convert, decode, json_reply, status_of
@@ -148,8 +149,7 @@ class JsonApi:
             indices = [self._episodes.check_task(asked.task_index, asked.split)]
         shown = indices[asked.offset : asked.offset + asked.limit]
         listed = [ListedTask(index, self._suite.tasks[index].instruction) for index in shown]
-        is_consecutive = isinstance(indices, range) and indices.step == 1
-        return json_reply(TasksReply(len(indices), listed, is_consecutive))
+        return json_reply(TasksReply(len(indices), listed, is_consecutive_range(indices)))
 
     async def health(self, request: Request) -> Response:
         """Say which shop is served."""
