@@ -13,6 +13,7 @@ from shopfloor.agents import ServiceError, SetupError
 from shopfloor.errors import DataError, UsageError
 from shopfloor.evaluation.run import open_run
 from shopfloor.evaluation.run_folder import RunFolder
+from shopfloor.evaluation.threads import run_to_end
 from tests.agents.services import HANG, Says, error, shopper
 from tests.evaluation.runs import keep_episodes, play, play_model, read_lines, start_and_wait, untimed
 from tests.support import needs, needs_signals, run_cli
@@ -223,3 +224,21 @@ def test_a_newer_or_damaged_run_is_refused(tmp_path, name, old, new, message):
     (tmp_path / name).write_text((tmp_path / name).read_text().replace(old, new))
     with pytest.raises(DataError, match=message):
         open_run(tmp_path)
+
+
+def test_ctrl_c_while_the_loop_s_thread_starts_is_still_a_ctrl_c(monkeypatch):
+    start = threading.Thread.start
+
+    def start_and_interrupt(thread):
+        start(thread)
+        time.sleep(0.1)
+        raise KeyboardInterrupt
+
+    async def busy():
+        time.sleep(0.5)
+
+    monkeypatch.setattr(threading.Thread, "start", start_and_interrupt)
+    coroutine = busy()
+    with pytest.raises(KeyboardInterrupt):
+        run_to_end(coroutine)
+    coroutine.close()

@@ -28,6 +28,8 @@ def run_to_end(coroutine: Coroutine[Any, Any, Value]) -> Value:
     context = contextvars.copy_context()
     context.run(_caller.set, caller)
     with closing(caller), closing(asyncio.new_event_loop()) as loop, ThreadPoolExecutor(1, "shopfloor-loop") as pool:
+        # The pool does not wait for a thread whose start Ctrl-C has interrupted, so its thread starts without the loop.
+        pool.submit(lambda: None).result()
         task = context.run(loop.create_task, coroutine)
         try:
             return caller.serve_until(pool.submit(loop.run_until_complete, task))
