@@ -2,7 +2,7 @@
 
 import re
 import time
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 
 import pytest
 
@@ -44,11 +44,14 @@ def up_to(actions, name):
     return actions[: actions.index(f"click[{name}]")]
 
 
-def with_latency(person, milliseconds):
+@contextmanager
+def latency(person, milliseconds):
     session = person.page.context.new_cdp_session(person.page)
     session.send("Network.enable")
-    conditions = {"offline": False, "latency": milliseconds, "downloadThroughput": -1, "uploadThroughput": -1}
-    session.send("Network.emulateNetworkConditions", conditions)
+    conditions = {"offline": False, "downloadThroughput": -1, "uploadThroughput": -1}
+    session.send("Network.emulateNetworkConditions", conditions | {"latency": milliseconds})
+    yield
+    session.send("Network.emulateNetworkConditions", conditions | {"latency": 0})
 
 
 @pytest.mark.parametrize(
@@ -87,12 +90,12 @@ def test_a_click_in_an_older_tab_is_done_or_refused_in_words(visit, cart_shop):
 
 def test_a_quick_second_click_builds_on_the_first(visit, cart_shop):
     person = visit(cart_shop, 8).play(up_to(cart_shop.oracle(8), "add to cart"))
-    with_latency(person, 400)
     person.aim("Add to Cart")
     places = [person.aim("Qty 5"), person.aim("Add to Cart")]
-    for place in places:
-        person.page.mouse.click(*place)
-        time.sleep(0.15)
+    with latency(person, 400):
+        for place in places:
+            person.page.mouse.click(*place)
+            time.sleep(0.15)
     assert "Added to your cart: 5 of" in person.page.inner_text(".notice")
 
 
@@ -278,10 +281,10 @@ def test_every_tap_on_increase_counts(visit, cart_shop):
             person.page.touchscreen.tap(*place)
     assert f"Your cart now holds {before + 6} of" in person.notice
     # These taps all come before the next page.
-    with_latency(person, 800)
-    for _ in range(3):
-        person.page.touchscreen.tap(*place)
-        time.sleep(0.2)
+    with latency(person, 800):
+        for _ in range(3):
+            person.page.touchscreen.tap(*place)
+            time.sleep(0.2)
     person.page.get_by_text(f"Your cart now holds {before + 9} of").wait_for()
 
 
@@ -292,10 +295,8 @@ def press_before_the_next_page(person, names):
             await new Promise(resume => setTimeout(resume, 50));
         }
     }"""
-    with_latency(person, 2000)
-    with person.leaving():
+    with person.leaving(), latency(person, 2000):
         person.run(press_all, names)
-    with_latency(person, 0)
 
 
 def test_presses_on_several_lines_all_count_before_the_next_page(visit, cart_shop):
