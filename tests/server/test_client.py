@@ -102,6 +102,7 @@ def test_a_reset_within_a_split_without_gaps_asks_for_no_list_of_tasks(http, mon
         monkeypatch.setattr(httpx.HTTPTransport, "handle_request", note)
         assert env.reset(options={"task_index": 500})[1]["task_index"] == 500
         assert env.reset()[1]["task_index"] >= 500
+        assert list(env.task_indices) == list(range(500, 1500))
         assert methods == ["POST", "DELETE", "POST"]
 
 

@@ -199,6 +199,9 @@ class _RemoteSplit(Sequence[int]):
         return int(task["index"])
 
     def __iter__(self) -> Iterator[int]:
+        if self._known:
+            yield from self._known
+            return
         for offset in range(0, self._count, MAX_LISTED_TASKS):
             for task in self._list(offset=offset, limit=MAX_LISTED_TASKS)["tasks"]:
                 yield task["index"]
