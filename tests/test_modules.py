@@ -12,7 +12,7 @@ from tests.support import ROOT
 
 SOURCE = ROOT / "src" / "shopfloor"
 LAYERS = [
-    "errors progress version",
+    "errors progress version wording",
     "storage",
     "search",
     "data",

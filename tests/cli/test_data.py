@@ -136,6 +136,11 @@ def test_tagging_with_other_weights_than_the_packs_is_refused(files, tagger, tmp
     assert "2 titles tagged" in run_cli("data", "tag", "mine", "--tagger", tagger).stdout
 
 
+def test_one_product_is_counted_in_the_singular(files, tmp_path):
+    one = write_files(tmp_path / "one", [record("A")])
+    assert "mine: 1 product from 1 record," in run_cli("data", "import", "mine", *flags(one)).stdout
+
+
 def test_no_tag_says_when_it_skips_nothing(files):
     assert "--no-tag skips nothing" in run_cli("data", "import", "mine", *flags(files), "--no-tag").stderr
 

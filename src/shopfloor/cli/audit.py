@@ -17,6 +17,7 @@ from shopfloor.core.suite import ShopSpec, Suite
 from shopfloor.errors import UsageError
 from shopfloor.progress import ProgressCallback, say, tracked
 from shopfloor.storage.files import replacing
+from shopfloor.wording import counted
 
 _SHOWN_DISAGREEMENTS = 20
 # Every human goal of the full catalogue fits below the first; its millions of synthetic ones do not.
@@ -91,11 +92,11 @@ def checks(
     if as_json:
         print_json(audit.as_dict() | _about(shop))
         return
-    say(f"{len(audit.cases):,} labelled episodes on {shop.pack.name}. A positive is a pass.")
+    say(f"{counted(len(audit.cases), 'labelled episode')} on {shop.pack.name}. A positive is a pass.")
     say(f"The first one asks: {audit.cases[0].instruction}\n")
     print_table(["Check", "TP", "FP", "FN", "TN"], [[name, *audit.matrix(name).values()] for name in audit.checks])
     disputed = audit.disagreements
-    say(f"\nThe checks and the label disagree on {len(disputed):,} cases.")
+    say(f"\nThe checks and the label disagree on {counted(len(disputed), 'case')}.")
     if disputed:
         words = {True: "pass", False: "fail"}
         rows = [[case.name, words[case.right], *map(words.get, case.passed.values())] for case in disputed]
@@ -176,4 +177,4 @@ def _about(suite: Suite[Any]) -> dict[str, Any]:
 
 def _say_scope(suite: Suite[Any], audited: int) -> None:
     place = f" in {suite.pack.name}" if suite.pack else ""
-    say("\n".join([f"Audited {audited:,} of the {len(suite.tasks):,} tasks{place}.", *suite.notices]))
+    say("\n".join([f"Audited {audited:,} of the {counted(len(suite.tasks), 'task')}{place}.", *suite.notices]))

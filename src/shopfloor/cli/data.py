@@ -24,6 +24,7 @@ from shopfloor.data.verify import official_profile, verify_pack
 from shopfloor.data.webshop_files import SourceFiles
 from shopfloor.errors import UsageError
 from shopfloor.progress import say
+from shopfloor.wording import counted
 
 _tagger = click.option(
     "--tagger",
@@ -263,8 +264,9 @@ def _report(pack: Pack, as_json: bool) -> None:
         return
     info = pack.info
     say(
-        f"{pack.name}: {info.products:,} products from {info.records:,} records, {info.human_goals:,} human and "
-        f"{info.synthetic_goals:,} synthetic goals, {info.tagged:,} titles tagged by {info.tagger['name']}.\n"
+        f"{pack.name}: {counted(info.products, 'product')} from {counted(info.records, 'record')}, "
+        f"{info.human_goals:,} human and {counted(info.synthetic_goals, 'synthetic goal')}, "
+        f"{counted(info.tagged, 'title')} tagged by {info.tagger['name']}.\n"
         f"Stored in {pack.path}. Try: shopfloor run --profile {pack.name} --agent rule"
     )
     if info.tagged < info.products:

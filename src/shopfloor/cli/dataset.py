@@ -9,11 +9,12 @@ import click
 
 from shopfloor.cli.options import flags
 from shopfloor.errors import UsageError
-from shopfloor.evaluation.display import counted, describe_split
+from shopfloor.evaluation.display import describe_split
 from shopfloor.evaluation.episode_config import EPISODE_SETTINGS, EpisodeConfig
 from shopfloor.integrations.dataset import write_parquet
 from shopfloor.integrations.external import TRAINER
 from shopfloor.progress import say
+from shopfloor.wording import counted
 
 
 @click.command()

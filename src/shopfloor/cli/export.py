@@ -8,11 +8,11 @@ import click
 
 from shopfloor.cli.options import PATH, close_open_flag, copy_of_pack_flag, json_flag
 from shopfloor.cli.output import print_json
-from shopfloor.evaluation.display import counted
 from shopfloor.evaluation.export import export_run
 from shopfloor.evaluation.run import open_run
 from shopfloor.progress import say
 from shopfloor.server.closing import close_open_episodes
+from shopfloor.wording import counted
 
 
 @click.command()

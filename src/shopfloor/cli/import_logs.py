@@ -12,9 +12,9 @@ from shopfloor import Shop
 from shopfloor.cli.options import PATH, json_flag, shop_flags
 from shopfloor.cli.output import print_json
 from shopfloor.core.suite import ShopSpec
-from shopfloor.evaluation.display import counted
 from shopfloor.evaluation.import_logs import write_run
 from shopfloor.progress import say
+from shopfloor.wording import counted
 
 _LISTED = 10
 

@@ -10,10 +10,11 @@ import click
 
 from shopfloor.cli.options import PATH, json_flag
 from shopfloor.cli.output import print_json, progress_bars
-from shopfloor.evaluation.display import counted, headline
+from shopfloor.evaluation.display import headline
 from shopfloor.evaluation.rescore import rescore_run
 from shopfloor.evaluation.run import open_run
 from shopfloor.progress import say
+from shopfloor.wording import counted
 
 _MISMATCHES_SHOWN = 20
 

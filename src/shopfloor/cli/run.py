@@ -18,6 +18,7 @@ from shopfloor.evaluation.run import Run
 from shopfloor.evaluation.run_config import RUN_SETTINGS
 from shopfloor.progress import say
 from shopfloor.storage.text import read_text
+from shopfloor.wording import counted
 
 _RAY = (
     "Play the episodes on a Ray cluster. The address is HOST:PORT, ray://HOST:PORT or auto. --concurrency then applies "
@@ -144,6 +145,6 @@ def _print_metrics(finished: Run) -> None:
             say(f"{table.title}:")
             print_table(table.columns, table.rows)
     if errors := [each.error for each in finished.trajectories.summaries if each.error and each.is_scored]:
-        say(f"The agent failed in {display.counted(len(errors), 'episode')}, scored 0. The first: {errors[0]}")
+        say(f"The agent failed in {counted(len(errors), 'episode')}, scored 0. The first: {errors[0]}")
     if differences := metrics["protocol"]["differences"]:
         say("\n  - ".join(["This protocol differs from the published set-up:", *differences]))

@@ -8,6 +8,8 @@ from typing import Any, NamedTuple
 
 from msgspec import Struct, field
 
+from shopfloor.wording import counted
+
 # Where an instruction opens with a date or limits, this line comes before the request. The report lists what follows.
 REQUEST_HEADING = "The customer writes:\n"
 
@@ -124,7 +126,7 @@ class Audit(NamedTuple):
             {"tasks": len(rows), "mean_best_score": mean, "full_score_unreachable": short},
             rows,
             {"task": "Task", "best_score": "Best score"},
-            f"The best scores average {mean:.4f}, and {short:,} tasks cannot reach 1.",
+            f"The best scores average {mean:.4f}, and {counted(short, 'task')} cannot reach 1.",
         )
 
 

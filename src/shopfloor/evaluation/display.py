@@ -8,6 +8,7 @@ from typing import Any
 from shopfloor.evaluation.run_folder import RunHeader
 from shopfloor.evaluation.tables import ResultTable
 from shopfloor.storage.redaction import without_known_secrets
+from shopfloor.wording import counted
 
 MEASURES = {"average_reward": "Score", "success_rate": "SR", "strict_success_rate": "Strict SR"}
 # The metrics that `headline` reads.
@@ -55,7 +56,7 @@ def describe_run(header: RunHeader, models: Sequence[str] = ()) -> str:
         source = describe_split(tasks.split) if tasks.split else "a list"
         parts.append(f"{counted(len(tasks.indices), 'task')} of {source}")
     if config.until_success:
-        parts.append(f"each until it succeeds, in at most {config.trials} trials")
+        parts.append(f"each until it succeeds, in at most {counted(config.trials or 1, 'trial')}")
     elif (config.trials or 1) > 1:
         parts.append(f"{config.trials} trials each")
     if config.learns:
@@ -67,11 +68,6 @@ def describe_run(header: RunHeader, models: Sequence[str] = ()) -> str:
 def describe_split(split: str) -> str:
     """A split as a sentence names it, such as `the test split`."""
     return "all splits" if split == "all" else f"the {split} split"
-
-
-def counted(number: int, noun: str) -> str:
-    """A number with its noun, such as `1 task` or `2,000 tasks`."""
-    return f"1 {noun}" if number == 1 else f"{number:,} {noun}s"
 
 
 def measure(name: str, value: float, sign: str = "") -> str:

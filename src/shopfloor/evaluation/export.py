@@ -12,7 +12,6 @@ from typing import Any, NamedTuple
 from shopfloor.core.progress import Progress
 from shopfloor.errors import UsageError, require_choice
 from shopfloor.evaluation.chats import NO_CALL, NOT_RECORDED, UNKNOWN_CALL, Chat, Chats
-from shopfloor.evaluation.display import counted
 from shopfloor.evaluation.episodes_file import Trajectories
 from shopfloor.evaluation.metrics import by_task
 from shopfloor.evaluation.preferences import Answer, preferences, prompt_key
@@ -30,6 +29,7 @@ from shopfloor.evaluation.summary import Summary
 from shopfloor.evaluation.tables import csv_line
 from shopfloor.evaluation.trajectory import Trajectory
 from shopfloor.storage.unicode import well_formed
+from shopfloor.wording import counted
 
 FILE_NAMES = {"chat": "chat.jsonl", "art": "art.jsonl", "grpo": "grpo.jsonl", "dpo": "dpo.jsonl", "csv": "episodes.csv"}
 _STEPS_FILE = "steps.csv"
@@ -163,7 +163,8 @@ def _chosen(run: Run, filters: Iterable[_Filter]) -> tuple[Trajectories, dict[st
 
 
 def _nothing_to_export(run: Run, remedy: str) -> UsageError:
-    return UsageError(f"Of the {len(run.trajectories):,} episodes in {run.folder.path}, none can be exported. {remedy}")
+    episodes = counted(len(run.trajectories), "episode")
+    return UsageError(f"Of the {episodes} in {run.folder.path}, none can be exported. {remedy}")
 
 
 def _write(run: Run, path: Path, lines: Iterable[str]) -> int:

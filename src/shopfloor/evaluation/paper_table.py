@@ -7,11 +7,11 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from shopfloor.errors import UsageError
-from shopfloor.evaluation.display import counted
 from shopfloor.evaluation.run import Run
 from shopfloor.evaluation.run_config import RunConfig
 from shopfloor.evaluation.run_folder import RunFolder
 from shopfloor.evaluation.tables import ResultTable
+from shopfloor.wording import counted
 
 
 class PublishedResult(NamedTuple):

@@ -21,7 +21,6 @@ from shopfloor.core.settings import check_settings, refuse_unknown
 from shopfloor.core.suite import SHOP_SETTINGS, S
 from shopfloor.errors import UsageError
 from shopfloor.evaluation.called_models import EpisodeModels, ModelCheck, change_notice, change_refusal
-from shopfloor.evaluation.display import counted
 from shopfloor.evaluation.episode_config import (
     RULE_SETTINGS,
     RUN,
@@ -36,6 +35,7 @@ from shopfloor.evaluation.run import RECORDED, Run, open_run
 from shopfloor.evaluation.run_config import RUN_SETTINGS, RunConfig, describe_changes
 from shopfloor.evaluation.run_folder import EPISODES_FILE, RunFolder, RunHeader
 from shopfloor.evaluation.trajectory import LEFT, Recorder, SavedReply, Trajectory, with_probes
+from shopfloor.wording import counted
 
 _RECORD = Interface((*SHOP_SETTINGS, *TASK_SETTINGS, *RULE_SETTINGS), RUN.rules)
 _OWN_SETTINGS = ("name", "sampling_seed")

@@ -16,7 +16,7 @@ from shopfloor.core.rules import Rules
 from shopfloor.core.splits import EvaluationProtocol
 from shopfloor.errors import UsageError
 from shopfloor.evaluation.called_models import model_names
-from shopfloor.evaluation.display import counted, describe_agent, describe_run, headline
+from shopfloor.evaluation.display import describe_agent, describe_run, headline
 from shopfloor.evaluation.episode_config import PROGRESS_SETTINGS, RUN, departures_in_words, shop_overrides
 from shopfloor.evaluation.episodes_file import Trajectories
 from shopfloor.evaluation.log_files import LogFiles
@@ -29,6 +29,7 @@ from shopfloor.evaluation.sessions import is_on_site
 from shopfloor.evaluation.tables import ResultTable, html_table
 from shopfloor.evaluation.trajectory import AGENT_ERROR, CRASHED, Trajectory
 from shopfloor.storage.unicode import well_formed
+from shopfloor.wording import counted
 
 # The kind of agent in a run that `shopfloor.record` made.
 RECORDED = "recorded"

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import random
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 from shopfloor.data.product import without_slashes
 from shopfloor.data.sample import phrases
 from shopfloor.data.sample.departments import DEPARTMENTS, Department, ProductKind
+from shopfloor.wording import listed
 
 _SEED = 1
 # Together two pages of results, so that a search can miss.
@@ -86,7 +87,7 @@ class SampleProduct:
         return {
             "asin": asin,
             "name": self.title,
-            "full_description": self.description.format(attributes=_in_words(self.attributes), **names),
+            "full_description": self.description.format(attributes=listed(self.attributes), **names),
             "small_description": [
                 bullet.format(attribute=subject.capitalize(), **names)
                 for bullet, subject in zip(self.bullets, subjects, strict=True)
@@ -179,12 +180,12 @@ def _human_style_instruction(rng: random.Random, product: SampleProduct) -> dict
         if rng.random() < 0.8:
             chosen[name.lower()] = rng.choice(values).lower()
     kind = product.kind.nickname if rng.random() < 0.3 else product.kind.name.lower()
-    thing = rng.choice(phrases.THINGS).format(attributes=_in_words(wanted), kind=kind)
+    thing = rng.choice(phrases.THINGS).format(attributes=listed(wanted), kind=kind)
     options = ""
     if chosen:
         options = rng.choice(phrases.OPTION_CLAUSES).format(
-            values=_in_words(list(chosen.values())),
-            named=_in_words([f"the {value} {name}" for name, value in chosen.items()]),
+            values=listed(list(chosen.values())),
+            named=listed([f"the {value} {name}" for name, value in chosen.items()]),
         )
     return {
         "instruction": rng.choice(phrases.REQUESTS).format(thing=f"{_article(thing)} {thing}", options=options),
@@ -192,11 +193,6 @@ def _human_style_instruction(rng: random.Random, product: SampleProduct) -> dict
         # As the item page spells them.
         "instruction_options": [without_slashes(value) for value in chosen.values()],
     }
-
-
-def _in_words(items: Sequence[str]) -> str:
-    """A list as a sentence gives it: "a, b and c"."""
-    return " and ".join(filter(None, (", ".join(items[:-1]), items[-1])))
 
 
 def _article(phrase: str) -> str:

@@ -20,13 +20,14 @@ from shopfloor.evaluation.compare.formats import (
     trial_sentences,
 )
 from shopfloor.evaluation.compare.groups import RunGroup, TaskKey, at_trial, group_runs
-from shopfloor.evaluation.compare.remarks import agent_notes, caveats, listed, run_notices, setting_warnings
-from shopfloor.evaluation.display import counted, describe_agent
+from shopfloor.evaluation.compare.remarks import agent_notes, caveats, run_notices, setting_warnings
+from shopfloor.evaluation.display import describe_agent
 from shopfloor.evaluation.metrics import VALUES, has_bounded_rewards
 from shopfloor.evaluation.run import Run, open_run
 from shopfloor.evaluation.statistics import holm
 from shopfloor.evaluation.tables import html_table, text_lines
 from shopfloor.storage.unicode import well_formed
+from shopfloor.wording import counted, listed
 
 _TRIAL = Setting("", 1, 10**4, int)
 

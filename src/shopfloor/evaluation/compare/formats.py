@@ -8,9 +8,9 @@ from pathlib import PurePath
 from string import ascii_lowercase
 from typing import Any
 
-from shopfloor.evaluation.compare.remarks import listed
-from shopfloor.evaluation.display import MEASURES, counted, measure, span
+from shopfloor.evaluation.display import MEASURES, measure, span
 from shopfloor.evaluation.tables import ResultTable, latex_text, printable_line
+from shopfloor.wording import counted, listed
 
 # The measures that papers report. Tables show the differences of these alone.
 MAIN_MEASURES = ("average_reward", "success_rate")

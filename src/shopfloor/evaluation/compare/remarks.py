@@ -12,6 +12,7 @@ from shopfloor.evaluation.compare.groups import RunGroup
 from shopfloor.evaluation.episode_config import PromptConfig
 from shopfloor.evaluation.run import Run
 from shopfloor.evaluation.run_config import RunConfig, describe_changes
+from shopfloor.wording import listed
 
 # The table shows the agent and the seeds.
 _SHOWN = ("agent", "model", "checkpoint_sha256", "sampling_seed")
@@ -23,12 +24,6 @@ _PROMPTING = (
 _OF_THE_AGENT = (*_PROMPTING, "learns")
 # These have a caveat of their own.
 _OF_THE_TRIES = ("until_success", "most_trials")
-
-
-def listed(words: Sequence[str]) -> str:
-    """Words as in a sentence, such as `A, B and C`."""
-    *others, last = words
-    return f"{', '.join(others)} and {last}" if others else last
 
 
 def setting_warnings(groups: Sequence[RunGroup]) -> Iterator[str]:
