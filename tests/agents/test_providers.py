@@ -6,8 +6,10 @@ import sys
 
 import pytest
 
+from shopfloor import evaluate
 from shopfloor.agents import SetupError
 from shopfloor.agents.models.remote import PROVIDERS
+from shopfloor.core.settings import flag_of
 from shopfloor.errors import UsageError
 from shopfloor.evaluation.run_config import RunConfig
 from tests.agents.services import Raw, Says, error, is_probe, shopper
@@ -260,6 +262,32 @@ def test_a_model_that_is_served_by_an_api_with_no_seed_refuses_one(tmp_path, ser
     with pytest.raises(SetupError, match="has no seed"):
         play_model(tmp_path, service, provider, model=model, sampling_seed=0)
     assert not service.requests
+
+
+@pytest.mark.parametrize(
+    ("provider", "setting", "body"),
+    [
+        ("openai", {"temperature": 0.9}, {"top_p": 0.5, "temperature": 0.1}),
+        ("openai", {"temperature": 0}, {"temperature": None}),
+        ("openai", {"max_tokens": 50}, {"max_completion_tokens": 9}),
+        ("openai-responses", {"reasoning_effort": "low"}, {"reasoning": {"summary": "auto"}}),
+        ("anthropic", {"system_prompt": "Buy."}, {"system": "Do not buy."}),
+        ("google", {"max_tokens": 50}, {"generationConfig": {"maxOutputTokens": 9}}),
+        ("local", {"temperature": 0.9}, {"do_sample": False}),
+    ],
+)
+def test_a_setting_that_the_extra_body_would_replace_is_refused(tmp_path, provider, setting, body):
+    (name,) = setting
+    address = {} if provider == "local" else {"base_url": "http://127.0.0.1:9/v1"}
+    with pytest.raises(UsageError, match=f"would replace {flag_of(name)}"):
+        evaluate(model="tiny", provider=provider, extra_body=body, output=tmp_path / "run", **address, **setting)
+    assert not (tmp_path / "run").exists()
+
+
+def test_a_field_that_replaces_no_given_setting_is_sent(tmp_path, service):
+    body = {"temperature": 0.1, "thinking": {"type": "enabled"}}
+    play_model(tmp_path, service, max_tasks=1, reasoning_effort="low", extra_body=body)
+    assert service.requests[0].body.items() >= (body | {"reasoning_effort": "low"}).items()
 
 
 def test_a_seed_that_cannot_hold_is_named(tmp_path, service):

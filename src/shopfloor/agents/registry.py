@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import os
 import pkgutil
 from collections.abc import Callable, Mapping
@@ -16,6 +15,7 @@ from shopfloor.agents.command import public_command, read_command
 from shopfloor.agents.custom import own_agents
 from shopfloor.agents.model_agent import ModelAgent
 from shopfloor.agents.models.backend import SamplingParams
+from shopfloor.agents.models.extra_body import read_extra_body
 from shopfloor.agents.models.local import TransformersBackend
 from shopfloor.agents.models.remote import PROVIDERS, RemoteBackend
 from shopfloor.agents.models.service import DEFAULT_REQUEST_SECONDS, DEFAULT_RETRIES
@@ -26,7 +26,6 @@ from shopfloor.core.rules import Rules
 from shopfloor.core.settings import Setting
 from shopfloor.core.suite import Suite
 from shopfloor.errors import UsageError, require_choice
-from shopfloor.storage.redaction import note_secrets_in
 
 _AGENT = (
     "The agent that plays: rule, lexical, random, oracle, teacher, paper-il, paper-il-rl, the path of a checkpoint, or "
@@ -87,8 +86,6 @@ AGENT_SETTINGS = {
 # The provider of a model whose name starts so.
 _MAKERS = {"claude-": "anthropic", "gemini-": "google"}
 _PAPER_AGENTS = ("paper-il", "paper-il-rl")
-# The run writes these fields of a request, and reads whole answers.
-_OWN_FIELDS = ("model", "messages", "input", "contents", "stream")
 
 
 @dataclass(frozen=True)
@@ -249,7 +246,7 @@ def _configure_sampling(config: AgentConfig, given: Mapping[str, Any]) -> AgentC
         temperature=params.temperature,
         max_tokens=params.max_tokens,
         reasoning_effort=params.reasoning_effort,
-        extra_body=_extra_body(given["extra_body"]) if "extra_body" in given else None,
+        extra_body=read_extra_body(given["extra_body"]) if "extra_body" in given else None,
     )
 
 
@@ -268,21 +265,6 @@ def _configure_bridge(config: AgentConfig, given: Mapping[str, Any]) -> AgentCon
 def _configure_learned(config: AgentConfig, given: Mapping[str, Any]) -> AgentConfig:
     temperature = SamplingParams(given.get("temperature")).temperature
     return replace(config, temperature=temperature, search_model=given.get("search_model"), device=given.get("device"))
-
-
-def _extra_body(text: str) -> dict[str, Any]:
-    advice = """Write it like '{"top_k": 20}', inside quotes that your shell removes."""
-    try:
-        body = json.loads(text)
-        json.dumps(body, allow_nan=False)
-    except (ValueError, RecursionError) as error:
-        raise UsageError(f"--extra-body is not JSON ({error}). {advice}") from None
-    if not isinstance(body, dict):
-        raise UsageError(f"--extra-body is not a JSON object. {advice}")
-    if own := [name for name in _OWN_FIELDS if name in body]:
-        raise UsageError(f"--extra-body cannot set {own[0]!r}, which the run itself decides. Leave that field out.")
-    note_secrets_in(body)
-    return body
 
 
 def _learned_agents() -> Any:

@@ -15,6 +15,7 @@ from typing import Any
 
 from shopfloor.agents.custom import find_agent, learns, may_remember, misspelt_hooks, saves_state
 from shopfloor.agents.errors import ServiceError, SetupError
+from shopfloor.agents.models.extra_body import refuse_replaced_settings
 from shopfloor.agents.registry import AgentContext
 from shopfloor.core.plugins import edited_files
 from shopfloor.core.settings import check_settings
@@ -74,6 +75,8 @@ class Evaluation:
         self._resume = resume
         self._allow_edits = allow_edits
         if not is_begun:
+            # Only for a new run: one that an earlier release began with such a field must still resume.
+            refuse_replaced_settings(self.config.agent.extra_body or {}, self.config.agent.kind, self.config.keywords)
             self.config = replace(self.config, learns=learns(self.own_agent))
             for name in misspelt_hooks(self.own_agent):
                 message = (

@@ -34,7 +34,7 @@ class SamplingParams:
     presence_penalty: float | None = None
     frequency_penalty: float | None = None
     seed: int | None = None
-    #: Further fields of the request, sent as they are.
+    #: Further fields of the request, sent as they are. Each replaces any field of the same name.
     extra: Mapping[str, Any] = field(default_factory=dict)
     reasoning_effort: str | None = None
     #: Asks Anthropic to cache the messages. That pays only if the next request begins with them.
