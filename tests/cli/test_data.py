@@ -141,6 +141,13 @@ def test_one_product_is_counted_in_the_singular(files, tmp_path):
     assert "mine: 1 product from 1 record," in run_cli("data", "import", "mine", *flags(one)).stdout
 
 
+@pytest.mark.parametrize("name", ["small", "full"])
+def test_an_export_cannot_take_the_name_of_an_official_catalogue(tmp_path, name):
+    export = tmp_path / "export.csv"
+    export.write_text("title,price\nBlue Mug,9.50\n")
+    assert "Give your shop another" in run_cli("data", "import", name, "--products", export, status=2).stderr
+
+
 def test_no_tag_says_when_it_skips_nothing(files):
     assert "--no-tag skips nothing" in run_cli("data", "import", "mine", *flags(files), "--no-tag").stderr
 
