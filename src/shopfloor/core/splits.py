@@ -23,7 +23,7 @@ def split_indices(name: str, tasks: int) -> range:
     if not indices:
         raise EmptySplitError(
             f"The {name} split is empty: it starts at task {first}, and there are {tasks} tasks. "
-            "Use the test split, other goals or a larger pack."
+            "Use the test split, or a shop with more tasks. A suite of your own can define `split`."
         )
     return indices
 

@@ -14,7 +14,7 @@ from shopfloor.core.results import Audit, Result, TaskInfo
 from shopfloor.core.rules import Rules
 from shopfloor.core.splits import check_task_index
 from shopfloor.core.suite import NOT_WEBSHOP_SCORES, ShopSpec, Suite, Traits
-from shopfloor.errors import require_choice
+from shopfloor.errors import UsageError, require_choice
 from shopfloor.suites.errands import rules
 from shopfloor.suites.errands.audit import certify, summarise
 from shopfloor.suites.errands.generator.levels import MOST_CALLS, TWINS
@@ -98,7 +98,8 @@ class Errands(Suite[ErrandState]):
     tasks: Sequence[ErrandTask]
 
     def __init__(self, spec: ShopSpec) -> None:
-        require_choice("profile for errands", spec.profile or "market", ["market"])
+        if spec.profile not in (None, "market"):
+            raise UsageError("The errands have a market of their own, and use no pack. Leave out --profile.")
         self._is_graded = require_choice("reward", spec.reward or "strict", REWARDS) == "strict-graded"
         self.tasks = _ErrandTasks(spec.seed)
         super().__init__(structs.replace(spec, profile=None))
