@@ -32,7 +32,8 @@ def home(tmp_path_factory):
         patch.setenv("SHOPFLOOR_HOME", str(folder))
         # The default would otherwise change once a test has imported `small`.
         patch.setenv("SHOPFLOOR_PROFILE", "sample")
-        patch.delenv("SHOPFLOOR_TAGGER", raising=False)
+        for name in ("SHOPFLOOR_TAGGER", "SHOPFLOOR_PROTOCOL", "SHOPFLOOR_REWARD"):
+            patch.delenv(name, raising=False)
         yield folder
 
 

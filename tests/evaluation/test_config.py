@@ -1,17 +1,21 @@
 """Settings that decide which code plays, on which pack and on which tasks."""
 
 import shutil
+from functools import reduce
 
 import pytest
+from click.testing import CliRunner
+from msgspec import structs
 
 import shopfloor
 from shopfloor.agents.registry import AGENT_KINDS
+from shopfloor.cli import _shopfloor
 from shopfloor.core.settings import flag_of
 from shopfloor.data.home import pack_path
 from shopfloor.errors import ShopfloorWarning, UsageError
 from shopfloor.evaluation.run_config import DEPENDS_ON_AGENT, RunConfig, describe_changes
 from tests.evaluation.runs import keep_episodes, play
-from tests.support import run_cli
+from tests.support import ROOT, run_cli
 from tests.toy_suite import GAPPED, Crates
 
 AGENT = """
@@ -135,6 +139,39 @@ class Signed(Crates):
 def test_a_reward_outside_the_range_stops_the_run(tmp_path):
     arguments = ("run", "--suite", f"{__file__}:Signed", "--agent", "random", "--output", tmp_path)
     assert "rewards from 0 to 1" in run_cli(*arguments, status=2).stderr
+
+
+class Halved(Crates):
+    def result(self, state):
+        return structs.replace(super().result(state), reward=state.reward / 2)
+
+
+@pytest.mark.parametrize("command", ["run --agent oracle --output run", "audit tasks"])
+def test_a_result_with_another_reward_than_its_state_is_refused(tmp_path, command):
+    suite = ("--suite", f"{__file__}:Halved", "--max-tasks", 1)
+    refusal = run_cli(*command.split(), *suite, status=2, cwd=tmp_path, env={"PYTHONPATH": ROOT}).stderr
+    assert "a reward of 1.0, but its result has 0.5" in refusal
+
+
+def test_a_trainer_is_not_given_such_a_reward_either():
+    suite = shopfloor.ShopSpec.from_settings(suite=Halved).open()
+    with pytest.raises(UsageError, match="give the same reward"):
+        suite.outcome(reduce(suite.step, suite.oracle(0), suite.reset(0)))
+
+
+@pytest.mark.parametrize("command", ["run --output run", "dataset --output a.parquet", "audit tasks", "play"])
+@pytest.mark.parametrize(("name", "value"), [("protocol", "natural"), ("reward", "strict")])
+def test_a_command_does_not_ignore_a_variable_of_the_drop_in(tmp_path, monkeypatch, command, name, value):
+    monkeypatch.chdir(tmp_path)
+    refusal = CliRunner().invoke(_shopfloor, command.split(), env={f"SHOPFLOOR_{name.upper()}": value}).exception
+    assert isinstance(refusal, UsageError)
+    assert f"Add --{name} {value}, or unset" in str(refusal)
+
+
+def test_a_flag_outranks_such_a_variable(tmp_path):
+    arguments = ("run", "--reward", "strict-graded", "--max-tasks", 1, "--output", tmp_path)
+    run_cli(*arguments, env={"SHOPFLOOR_REWARD": "strict"})
+    assert shopfloor.open_run(tmp_path).config.episodes.spec.reward == "strict-graded"
 
 
 VALUES = {

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -10,8 +12,11 @@ import click
 
 from shopfloor.core.settings import Setting, flag_of
 from shopfloor.core.suite import SHOP_SETTINGS
+from shopfloor.errors import UsageError
 
 Command = TypeVar("Command", bound=Callable[..., Any])
+
+_DROP_IN_VARIABLES = {"protocol": "SHOPFLOOR_PROTOCOL", "reward": "SHOPFLOOR_REWARD"}
 
 PATH = click.Path(path_type=Path)
 json_flag = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
@@ -48,10 +53,22 @@ def flags(settings: Mapping[str, Setting]) -> Callable[[Command], Command]:
     def decorate(command: Command) -> Command:
         for name, setting in reversed(list(settings.items())):
             form: dict[str, Any] = {"is_flag": True} if setting.kind is bool else {"type": setting.kind}
+            if name in _DROP_IN_VARIABLES:
+                form["callback"] = partial(_refuse_variable_alone, name)
             command = click.option(flag_of(name), help=setting.help, default=None, **form)(command)
         return command
 
     return decorate
+
+
+def _refuse_variable_alone(name: str, ctx: click.Context, param: click.Parameter, value: str | None) -> str | None:
+    """A shell that was set up for a fork's training must not seem to choose a command's tasks or reward."""
+    variable = _DROP_IN_VARIABLES[name]
+    if value is None and (chosen := os.environ.get(variable, "").strip()):
+        raise UsageError(
+            f"{variable} is set, but only the drop-in reads it. Add {flag_of(name)} {chosen}, or unset the variable."
+        )
+    return value
 
 
 def shop_flags(*, without: tuple[str, ...] = ()) -> Callable[[Command], Command]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import inspect
 import json
+import math
 import pkgutil
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -445,6 +446,7 @@ class Suite(ABC, Generic[S]):
     def outcome(self, state: S) -> Outcome:
         """The part of the result that a trainer needs, for a suite that can give it at less cost."""
         result = self.result(state)
+        require_same_reward(self, state, result)
         return Outcome(result.reward, result.success, result.parts)
 
     def progress(self, state: S, rules: Rules, steps_left: int | None) -> Progress:
@@ -470,6 +472,7 @@ class Suite(ABC, Generic[S]):
             actions = self.oracle(task)
             for action in actions[: self.max_steps]:
                 state = self.step(state, action)
+            require_same_reward(self, state, self.result(state))
             rows.append({"task": task, "best_score": state.reward, "steps": len(actions)})
         return Audit.of_best_scores(rows)
 
@@ -491,6 +494,15 @@ def _selected_split(suite: Suite[Any], own_split: Callable[[str], Sequence[int]]
         others = ", ".join(split for split in SPLITS if split != name)
         raise EmptySplitError(f"The {name} split of the {suite.name} suite is empty. Use another: {others}.")
     return suite._filtered(tasks, f"the {name} split") if suite.spec.task_filter else tasks
+
+
+def require_same_reward(suite: Suite[Any], state: AnyState, result: Result) -> None:
+    """Refuse a result whose reward is not its final state's. Trainers read the state's, and metrics the result's."""
+    if state.done and not math.isclose(state.reward, result.reward):
+        raise UsageError(
+            f"In task {state.task} of the suite {suite.name}, the final state has a reward of {state.reward}, but its "
+            f"result has {result.reward}. Make `step` and `result` give the same reward."
+        )
 
 
 def oracle_actions(suite: Suite[Any], task: int, rules: Rules) -> list[str]:

@@ -17,6 +17,7 @@ from shopfloor.core.episode import Episode, Transition
 from shopfloor.core.page import PageView
 from shopfloor.core.results import Result
 from shopfloor.core.rules import Rules
+from shopfloor.core.suite import require_same_reward
 from shopfloor.errors import DataError
 from shopfloor.storage.excerpts import Excerpt, TextSeries
 from shopfloor.storage.redaction import HIDDEN, redacted
@@ -363,6 +364,7 @@ class Recorder:
         result = suite.review(
             episode.state, [step.action for step in self.steps], [step.observation for step in self.steps]
         )
+        require_same_reward(suite, episode.state, result)
         return Trajectory(
             suite=suite.name,
             task=episode.task,
