@@ -153,6 +153,16 @@ def test_a_result_with_another_reward_than_its_state_is_refused(tmp_path, comman
     assert "a reward of 1.0, but its result has 0.5" in refusal
 
 
+def test_a_stored_run_of_such_a_suite_is_still_replayed(tmp_path, monkeypatch):
+    with monkeypatch.context() as patch:
+        # Version 0.1.0 wrote such runs.
+        patch.setattr("shopfloor.evaluation.trajectory.require_same_reward", lambda *_: None)
+        run = shopfloor.evaluate("oracle", suite=f"{__file__}:Halved", max_tasks=2, output=tmp_path / "run")
+    assert run.score == 0.5
+    assert "every page and reward is as recorded" in run_cli("rescore", run.path, env={"PYTHONPATH": ROOT}).stdout
+    run_cli("report", run.path, env={"PYTHONPATH": ROOT})
+
+
 def test_a_trainer_is_not_given_such_a_reward_either():
     suite = shopfloor.ShopSpec.from_settings(suite=Halved).open()
     with pytest.raises(UsageError, match="give the same reward"):

@@ -84,7 +84,7 @@ def _replay(suite: Suite[Any], config: EpisodeConfig, saved: Trajectory) -> Traj
     recorder = Recorder(Episode(suite, saved.task, saved.rules or config.rules, session=saved.session), saved.session)
     for step in saved.steps:
         recorder.step(*step.decision)
-    return recorder.trajectory(saved.trial, saved.ended, saved.duration_ms, saved.error)
+    return recorder.trajectory(saved.trial, saved.ended, saved.duration_ms, saved.error, is_stored=True)
 
 
 def _differences(suite: Suite[Any], saved: Trajectory, again: Trajectory) -> Iterator[str]:

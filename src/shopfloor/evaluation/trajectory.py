@@ -352,9 +352,18 @@ class Recorder:
             )
 
     def trajectory(
-        self, trial: int | None = 1, ended: str = LEFT, duration_ms: float = 0.0, error: str | None = None
+        self,
+        trial: int | None = 1,
+        ended: str = LEFT,
+        duration_ms: float = 0.0,
+        error: str | None = None,
+        *,
+        is_stored: bool = False,
     ) -> Trajectory:
-        """The record so far. `ended` and `error` say why it stops here, unless the episode is over."""
+        """The record so far. `ended` and `error` say why it stops here, unless the episode is over.
+
+        The replay of an episode that `is_stored` may have a result whose reward is not its state's.
+        """
         episode = self.episode
         suite = episode.suite
         if episode.over:
@@ -364,7 +373,8 @@ class Recorder:
         result = suite.review(
             episode.state, [step.action for step in self.steps], [step.observation for step in self.steps]
         )
-        require_same_reward(suite, episode.state, result)
+        if not is_stored:
+            require_same_reward(suite, episode.state, result)
         return Trajectory(
             suite=suite.name,
             task=episode.task,
