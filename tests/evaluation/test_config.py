@@ -3,6 +3,7 @@
 import shutil
 from functools import reduce
 
+import gymnasium
 import pytest
 from click.testing import CliRunner
 from msgspec import structs
@@ -169,13 +170,36 @@ def test_a_trainer_is_not_given_such_a_reward_either():
         suite.outcome(reduce(suite.step, suite.oracle(0), suite.reset(0)))
 
 
+def test_a_person_is_not_shown_such_a_reward_either():
+    episode = shopfloor.Episode(shopfloor.ShopSpec.from_settings(suite=Halved).open(), 0)
+    for action in episode.suite.oracle(0):
+        episode.step(action)
+    with pytest.raises(UsageError, match="give the same reward"):
+        episode.result()
+
+
+class Consoling(Crates):
+    def result(self, state):
+        return structs.replace(super().result(state), reward=state.reward if state.done else 0.5)
+
+
+def test_a_reward_for_an_episode_at_the_step_limit_is_refused(tmp_path):
+    arguments = ("run", "--suite", f"{__file__}:Consoling", "--agent", "oracle", "--max-turns", 1, "--output", tmp_path)
+    assert "such an episode earns 0" in run_cli(*arguments, status=2, env={"PYTHONPATH": ROOT}).stderr
+    env = gymnasium.make("shopfloor:WebShop-v0", suite=Consoling, max_steps=1)
+    env.reset(seed=0)
+    with pytest.raises(UsageError, match="such an episode earns 0"):
+        env.step("nothing")
+
+
 @pytest.mark.parametrize("command", ["run --output run", "dataset --output a.parquet", "audit tasks", "play"])
 @pytest.mark.parametrize(("name", "value"), [("protocol", "natural"), ("reward", "strict")])
 def test_a_command_does_not_ignore_a_variable_of_the_drop_in(tmp_path, monkeypatch, command, name, value):
     monkeypatch.chdir(tmp_path)
     refusal = CliRunner().invoke(_shopfloor, command.split(), env={f"SHOPFLOOR_{name.upper()}": value}).exception
     assert isinstance(refusal, UsageError)
-    assert f"Add --{name} {value}, or unset" in str(refusal)
+    assert "Unset the variable" in str(refusal)
+    assert f"add --{name} {value} instead" in str(refusal)
 
 
 def test_a_flag_outranks_such_a_variable(tmp_path):

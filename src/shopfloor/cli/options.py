@@ -66,7 +66,8 @@ def _refuse_variable_alone(name: str, ctx: click.Context, param: click.Parameter
     variable = _DROP_IN_VARIABLES[name]
     if value is None and (chosen := os.environ.get(variable, "").strip()):
         raise UsageError(
-            f"{variable} is set, but only the drop-in reads it. Add {flag_of(name)} {chosen}, or unset the variable."
+            f"{variable} is set, but only the drop-in reads it. Unset the variable. If you meant it for this command "
+            f"too, you can add {flag_of(name)} {chosen} instead."
         )
     return value
 

@@ -12,7 +12,7 @@ from shopfloor.core.progress import Progress
 from shopfloor.core.results import Result
 from shopfloor.core.rules import Rules
 from shopfloor.core.splits import check_task_index
-from shopfloor.core.suite import S, Suite
+from shopfloor.core.suite import S, Suite, require_same_reward
 from shopfloor.errors import UsageError, require_choice
 
 _NO_RULES = Rules()
@@ -133,7 +133,9 @@ class Episode(Generic[S]):
 
     def result(self) -> Result:
         """The suite's verdict on the current state."""
-        return self.suite.result(self.state)
+        result = self.suite.result(self.state)
+        require_same_reward(self.suite, self.state, result)
+        return result
 
     def progress(self) -> Progress:
         """How far the episode has come, and the best that it can still do. It tells of the hidden goal."""

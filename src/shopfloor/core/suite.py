@@ -497,11 +497,16 @@ def _selected_split(suite: Suite[Any], own_split: Callable[[str], Sequence[int]]
 
 
 def require_same_reward(suite: Suite[Any], state: AnyState, result: Result) -> None:
-    """Refuse a result whose reward is not its final state's. Trainers read the state's, and metrics the result's."""
+    """Refuse a result whose reward is not what the episode pays. Trainers read the one, and metrics the other."""
     if state.done and not math.isclose(state.reward, result.reward):
         raise UsageError(
             f"In task {state.task} of the suite {suite.name}, the final state has a reward of {state.reward}, but its "
             f"result has {result.reward}. Make `step` and `result` give the same reward."
+        )
+    if not state.done and result.reward != 0:
+        raise UsageError(
+            f"In task {state.task} of the suite {suite.name}, the result of an unfinished state has a reward of "
+            f"{result.reward}, but such an episode earns 0. Make `result` give 0, or end the episode in `step`."
         )
 
 

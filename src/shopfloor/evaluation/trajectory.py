@@ -362,7 +362,7 @@ class Recorder:
     ) -> Trajectory:
         """The record so far. `ended` and `error` say why it stops here, unless the episode is over.
 
-        The replay of an episode that `is_stored` may have a result whose reward is not its state's.
+        The replay of an episode that `is_stored` may have a result whose reward is not what the episode paid.
         """
         episode = self.episode
         suite = episode.suite
