@@ -141,7 +141,7 @@ def test_one_product_is_counted_in_the_singular(files, tmp_path):
     assert "mine: 1 product from 1 record," in run_cli("data", "import", "mine", *flags(one)).stdout
 
 
-@pytest.mark.parametrize("name", ["small", "full"])
+@pytest.mark.parametrize("name", ["small", "full", "Small"])
 def test_an_export_cannot_take_the_name_of_an_official_catalogue(tmp_path, name):
     export = tmp_path / "export.csv"
     export.write_text("title,price\nBlue Mug,9.50\n")

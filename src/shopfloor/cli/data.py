@@ -143,6 +143,9 @@ def import_(
     WebShop's format. --instructions, --tagger and --no-tag apply only to WebShop's format. The flags from --column to
     --dry-run apply only to an export.
     """
+    # Many disks ignore the case of a file's name.
+    if attributes is None and name.lower() in FETCHED_PROFILES:
+        raise UsageError(f"The name {name!r} is reserved for WebShop's catalogue. Give your shop another name.")
     if new_pack_path(name).exists():
         print(
             f"An import replaces the pack {name}. If its content changes, runs on the earlier pack can no longer be "

@@ -11,7 +11,6 @@ from shopfloor.core.suite import ShopSpec, Suite
 from shopfloor.data.exports.importer import Export, import_export
 from shopfloor.data.exports.summary import ImportSummary
 from shopfloor.data.importer import new_pack_path
-from shopfloor.data.locate import FETCHED_PROFILES
 from shopfloor.data.pack import Pack, open_pack
 from shopfloor.errors import EmptySplitError, UsageError
 from shopfloor.progress import say
@@ -27,8 +26,6 @@ def import_own(
     name: str, file: Path, *, columns: tuple[str, ...], dry_run: bool, workers: int, as_json: bool, **reading: Any
 ) -> None:
     """Import an export as the pack `name`, and print what it holds. A dry run stores nothing."""
-    if name in FETCHED_PROFILES:
-        raise UsageError(f"The name {name!r} is for WebShop's catalogue, which is a default. Give your shop another.")
     named = dict(map(_column, columns))
     if len(named) < len(columns):
         raise UsageError("--column names one field twice. Give each field one column.")
