@@ -284,8 +284,21 @@ def test_a_setting_that_the_extra_body_would_replace_is_refused(tmp_path, provid
     assert not (tmp_path / "run").exists()
 
 
+@pytest.mark.parametrize(
+    ("provider", "style", "body", "replaced"),
+    [
+        ("openai", "tools", {"tools": []}, "the suite's tools"),
+        ("anthropic", "actions", {"system": "Do not buy."}, "--system-prompt"),
+    ],
+)
+def test_the_extra_body_cannot_replace_what_the_run_records(tmp_path, service, provider, style, body, replaced):
+    with pytest.raises(UsageError, match=f"would replace {replaced}"):
+        play_model(tmp_path, service, provider, style=style, extra_body=body)
+    assert not service.requests
+
+
 def test_a_field_that_replaces_no_given_setting_is_sent(tmp_path, service):
-    body = {"temperature": 0.1, "thinking": {"type": "enabled"}}
+    body = {"temperature": 0.1, "thinking": {"type": "enabled"}, "tools": [{"type": "web_search"}]}
     play_model(tmp_path, service, max_tasks=1, reasoning_effort="low", extra_body=body)
     assert service.requests[0].body.items() >= (body | {"reasoning_effort": "low"}).items()
 

@@ -76,7 +76,9 @@ class Evaluation:
         self._allow_edits = allow_edits
         if not is_begun:
             # Only for a new run: one that an earlier release began with such a field must still resume.
-            refuse_replaced_settings(self.config.agent.extra_body or {}, self.config.agent.kind, self.config.keywords)
+            if body := self.config.agent.extra_body:
+                has_tools = bool(self.config.episodes.prompting.tools)
+                refuse_replaced_settings(body, self.config.agent.kind, self.config.keywords, has_tools=has_tools)
             self.config = replace(self.config, learns=learns(self.own_agent))
             for name in misspelt_hooks(self.own_agent):
                 message = (

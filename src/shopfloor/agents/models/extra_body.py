@@ -63,12 +63,22 @@ def read_extra_body(text: str) -> dict[str, Any]:
     return body
 
 
-def refuse_replaced_settings(body: Mapping[str, Any], provider: str, given: Collection[str]) -> None:
-    """Refuse a given setting that a field would replace, since the run would report a value that was not sent."""
+def refuse_replaced_settings(
+    body: Mapping[str, Any], provider: str, given: Collection[str], *, has_tools: bool
+) -> None:
+    """Refuse a field that would replace a given setting, the system prompt or the tools.
+
+    The run would otherwise record something that was not sent.
+    """
+    if has_tools and "tools" in body:
+        raise UsageError("The field tools of --extra-body would replace the suite's tools. Leave that field out.")
     settings = _IN_OTHER_APIS.get(provider, _IN_OPENAI_APIS)
     for path in _field_paths(body):
-        if path in settings and settings[path] in given:
-            flag = flag_of(settings[path])
+        setting = settings.get(path)
+        if setting == "system_prompt":
+            raise UsageError(f"The field {path} of --extra-body would replace --system-prompt. Use only that flag.")
+        if setting is not None and setting in given:
+            flag = flag_of(setting)
             raise UsageError(f"The field {path} of --extra-body would replace {flag}. Leave out one of them.")
 
 
